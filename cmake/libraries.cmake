@@ -1,0 +1,53 @@
+# Finding the system's C libraries.
+
+# Sets `result` to whether the parts of `archive` that define `symbols` can go into a shared object.
+function(tensorspan_check_archive result archive symbols)
+  list(TRANSFORM symbols REPLACE ".+" "void \\0(void)@" OUTPUT_VARIABLE declarations)
+  list(TRANSFORM symbols APPEND "()@" OUTPUT_VARIABLE calls)
+  string(CONCAT code ${declarations} "int main(void) {" ${calls} "}\n")
+  string(REPLACE "@" ";" code "${code}")
+  set(source "${PROJECT_BINARY_DIR}/archive_check.c")
+  file(WRITE "${source}" "${code}")
+  if(NOT APPLE)
+    set(options -shared "LINKER:--exclude-libs,ALL" "LINKER:-z,text")
+  endif()
+  try_compile(${result} "${PROJECT_BINARY_DIR}/archive_check" "${source}"
+    LINK_OPTIONS ${options} LINK_LIBRARIES "${archive}")
+endfunction()
+
+# Gives `target` a library's HEADERS and, unless they are all there is, the LIBRARY. `package` is Debian's name for it.
+# A static archive is preferred, because Node exports its own OpenSSL and zstd, which would take the place of shared ones.
+function(tensorspan_use_library target package)
+  cmake_parse_arguments(PARSE_ARGV 2 arg "" LIBRARY "HEADERS;SYMBOLS")
+  set(advice "Install its development package, which on Debian and Ubuntu is:\n  sudo apt install ${package}")
+  foreach(header IN LISTS arg_HEADERS)
+    string(MAKE_C_IDENTIFIER "TENSORSPAN_FOLDER_${header}" folder)
+    find_path(${folder} "${header}")
+    if(NOT ${folder})
+      message(FATAL_ERROR "${header} is missing. ${advice}")
+    endif()
+    target_include_directories(${target} SYSTEM PUBLIC "${${folder}}")
+  endforeach()
+  tensorspan_add_system_notice(${package} "${${folder}}")
+  if(NOT arg_LIBRARY)
+    return()
+  endif()
+
+  set(archive TENSORSPAN_ARCHIVE_${arg_LIBRARY})
+  find_library(${archive} "lib${arg_LIBRARY}.a")
+  if(${archive} AND NOT DEFINED ${archive}_IS_PIC)
+    tensorspan_check_archive(${archive}_IS_PIC "${${archive}}" "${arg_SYMBOLS}")
+  endif()
+  if(${archive}_IS_PIC)
+    target_link_libraries(${target} PUBLIC "${${archive}}")
+    return()
+  endif()
+
+  set(shared TENSORSPAN_SHARED_${arg_LIBRARY})
+  find_library(${shared} "lib${arg_LIBRARY}${CMAKE_SHARED_LIBRARY_SUFFIX}")
+  if(NOT ${shared})
+    message(FATAL_ERROR "lib${arg_LIBRARY} is missing. ${advice}")
+  endif()
+  message(STATUS "Linking ${${shared}}, for lack of a position-independent static archive")
+  target_link_libraries(${target} PUBLIC "${${shared}}")
+endfunction()

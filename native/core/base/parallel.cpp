@@ -1,0 +1,44 @@
+#include "core/base/parallel.h"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <atomic>
+#include <exception>
+#include <system_error>
+#include <vector>
+
+#include "core/base/thread.h"
+
+namespace tensorspan {
+
+size_t core_count() {
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return static_cast<size_t>(CPU_COUNT(&allowed));
+  return std::max(1U, std::thread::hardware_concurrency());
+}
+
+void parallel_for(size_t count, const std::function<void(size_t)>& work, size_t most_threads) {
+  std::atomic<size_t> next{0};
+  std::atomic<bool> has_failed{false};
+  std::exception_ptr failure;
+  const auto drain = [&] {
+    try {
+      for (size_t index = 0; !has_failed && (index = next++) < count;) work(index);
+    } catch (const std::exception&) {
+      if (!has_failed.exchange(true)) failure = std::current_exception();
+    }
+  };
+  std::vector<std::thread> threads;
+  threads.reserve(std::min(count, most_threads));
+  try {
+    while (threads.size() + 1 < std::min(count, most_threads)) threads.push_back(start_thread(drain));
+  } catch (const std::system_error&) {
+    // The threads that did start do all the work.
+  }
+  drain();
+  for (std::thread& thread : threads) thread.join();
+  if (failure) std::rethrow_exception(failure);
+}
+
+}  // namespace tensorspan

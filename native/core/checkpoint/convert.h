@@ -1,0 +1,33 @@
+#pragma once
+
+#include "core/checkpoint/format.h"
+
+namespace tensorspan {
+
+struct QuantType;
+
+struct ConvertOptions {
+  WriteOptions write;
+  /// For the real floats that are not quantized.
+  std::optional<DType> dtype;
+  const QuantType* quantize = nullptr;
+  bool dequantize = false;
+  bool allow_overflow = false;
+  std::vector<std::string> include;
+  std::vector<std::string> exclude;
+  /// Refuses attributes and metadata that the target has no place for. Otherwise they are dropped with a note.
+  bool strict = true;
+  bool overwrite = true;
+};
+
+/// As `parse_write_options`, with the names of the fields above as further keys.
+ConvertOptions parse_convert_options(Value options);
+
+/// Streams anything that `open_checkpoint` opens into another checkpoint, verifying as it goes. The source's metadata
+/// comes first, and that of `options` goes over it. The old checkpoint stays whole unless this succeeds.
+///
+/// Returns the report of docs/formats.md: a dict of format, tensors, bytes, cast, quantized, dequantized, excluded and
+/// notes.
+Value convert_checkpoint(const std::string& from, const std::string& to, const ConvertOptions& options, Task& task);
+
+}  // namespace tensorspan

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "core/checkpoint/item.h"
+
+namespace tensorspan {
+
+/// A sparse item as a contiguous tensor in shared memory. Values at one position are summed: integers wrap, and floats
+/// are rounded once. Throws as `check_item` does, and is safe while another process writes to the indices.
+Tensor densify(const Item& sparse);
+
+}  // namespace tensorspan

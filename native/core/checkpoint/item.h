@@ -1,0 +1,84 @@
+#pragma once
+
+#include <functional>
+#include <span>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "core/tensor/tensor.h"
+#include "core/value/value.h"
+
+namespace tensorspan {
+
+namespace layout {
+/// One part, "data".
+inline constexpr std::string_view kDense = "dense";
+/// "values" [nnz], "indices" [nnz] and "indptr" [rows + 1]. Indices have any integer type in a file, and int64 in
+/// memory.
+inline constexpr std::string_view kCsr = "sparse_csr";
+/// "values" [nnz] and "coords" [rank, nnz].
+inline constexpr std::string_view kCoo = "sparse_coo";
+}  // namespace layout
+
+/// What a checkpoint holds under one name, apart from its data.
+struct Description {
+  /// One of the three above, or a format's own name for a layout whose parts are only carried.
+  std::string layout{layout::kDense};
+  /// The elements' type: a name in the dtype table; "float4_e2m1fn", "float6_e2m3fn" or "float6_e3m2fn", which are
+  /// packed into one uint8 part; a format's own name for a type that is only carried; or empty where the layout has
+  /// none.
+  std::string dtype;
+  /// Counts elements, also of a packed type.
+  Dims shape;
+  /// Null, or a dict.
+  Value attributes;
+  /// Where the tensor was when it was saved. Empty where the format does not say.
+  std::string device;
+
+  /// Whether it is an ordinary tensor: dense, with a dtype of the table.
+  bool is_plain() const { return layout == layout::kDense && find_dtype(dtype).has_value(); }
+  bool is_sparse() const { return layout == layout::kCsr || layout == layout::kCoo; }
+};
+
+/// A description with its data, in memory.
+struct Item : Description {
+  struct Part {
+    std::string role;
+    Tensor tensor;
+    /// A format's own name for what the elements mean, where the dtype table has none. Else empty.
+    std::string type;
+  };
+  std::vector<Part> parts;
+
+  static Item plain(Tensor tensor);
+  /// Null when there is none.
+  const Tensor* find(std::string_view role) const;
+};
+
+/// An item that takes a quarter of the memory when it is an ordinary tensor, for saves of many thousands.
+class CompactItem {
+ public:
+  explicit CompactItem(Tensor tensor) : held_(std::move(tensor)) {}
+  explicit CompactItem(Item item) : held_(std::make_shared<const Item>(std::move(item))) {}
+
+  Item expand() const;
+  /// Null for an item with no parts.
+  const Tensor* first_part() const;
+
+ private:
+  std::variant<Tensor, std::shared_ptr<const Item>> held_;
+};
+
+/// 4 or 6 for the packed types above, else 0.
+unsigned packed_bits(std::string_view dtype);
+
+/// Throws `Code::Shape` or `Code::DType`, with a clause, unless the parts fit the description. For a sparse item that
+/// includes every index being in range, though not their being sorted or distinct.
+void check_item(const Item& item);
+
+/// Passes the elements to `sink` in row-major order, in runs of whole elements and at most `most` bytes, of which all
+/// but the last are equally long. Only a tensor that is not contiguous is copied, one run at a time.
+void for_each_run(const Tensor& tensor, size_t most, const std::function<void(std::span<const std::byte>)>& sink);
+
+}  // namespace tensorspan

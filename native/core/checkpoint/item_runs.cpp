@@ -1,0 +1,70 @@
+#include <algorithm>
+#include <utility>
+
+#include "core/checkpoint/download.h"
+#include "core/checkpoint/item.h"
+#include "core/tensor/copy.h"
+
+namespace tensorspan {
+namespace {
+
+/// Gathers a strided view into runs of one length, a slab at a time.
+class Gatherer {
+ public:
+  Gatherer(const Tensor& tensor, size_t run, const std::function<void(std::span<const std::byte>)>& sink)
+      : tensor_(tensor),
+        item_(info(tensor.dtype()).item_size),
+        buffer_(std::min(run, tensor.byte_length())),
+        sink_(sink) {}
+
+  /// `size` is that of one position of `dim`, times its length.
+  void gather(const std::byte* first, size_t dim, size_t size) {
+    Dims shape(tensor_.shape().begin() + static_cast<ptrdiff_t>(dim), tensor_.shape().end());
+    const auto strides = std::span(tensor_.strides()).subspan(dim);
+    const int64_t length = shape[0];
+    const size_t slab = size / static_cast<size_t>(length);
+    for (int64_t at = 0; at < length;) {
+      const std::byte* start = first + at * strides[0] * static_cast<int64_t>(item_);
+      shape[0] = std::min(length - at, static_cast<int64_t>((buffer_.size() - used_) / slab));
+      if (shape[0] == 0) {
+        gather(start, dim + 1, slab);
+        ++at;
+        continue;
+      }
+      copy_strided(start, tensor_.dtype(), shape, strides, buffer_.data() + used_);
+      used_ += static_cast<size_t>(shape[0]) * slab;
+      at += shape[0];
+      if (used_ == buffer_.size()) flush();
+    }
+  }
+
+  void flush() {
+    if (used_ > 0) sink_(std::span(buffer_).first(std::exchange(used_, 0)));
+  }
+
+ private:
+  const Tensor& tensor_;
+  size_t item_;
+  std::vector<std::byte> buffer_;
+  size_t used_ = 0;
+  const std::function<void(std::span<const std::byte>)>& sink_;
+};
+
+}  // namespace
+
+void for_each_run(const Tensor& tensor, size_t most, const std::function<void(std::span<const std::byte>)>& sink) {
+  const size_t item = info(tensor.dtype()).item_size;
+  const size_t run = std::max(most / item, size_t{1}) * item;
+  if (tensor.device() != kHost) return download_runs(tensor, run, sink);
+  if (tensor.is_contiguous()) {
+    for (size_t at = 0; at < tensor.byte_length(); at += run) {
+      sink({tensor.data() + at, std::min(run, tensor.byte_length() - at)});
+    }
+    return;
+  }
+  Gatherer gatherer(tensor, run, sink);
+  gatherer.gather(tensor.data(), 0, tensor.byte_length());
+  gatherer.flush();
+}
+
+}  // namespace tensorspan

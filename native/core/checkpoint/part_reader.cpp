@@ -1,0 +1,204 @@
+#include "core/checkpoint/part_reader.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+
+#include "core/codec/deflate.h"
+#include "core/codec/shuffle.h"
+#include "core/codec/zstd.h"
+#include "core/cuda/memory.h"
+#include "core/cuda/staging.h"
+#include "core/memory/private.h"
+#include "core/memory/segment.h"
+#include "core/memory/stats.h"
+
+namespace tensorspan {
+namespace {
+
+/// The unit of a plain read, of progress, and of looking for a cancel.
+constexpr uint64_t kStep = uint64_t{8} << 20;
+/// Up to this, copying from a window is cheaper than a system call.
+constexpr size_t kLargestBuffered = size_t{8} << 10;
+/// Below this, taking the page faults one by one is as cheap.
+constexpr size_t kSmallestPopulated = size_t{128} << 10;
+
+/// Shared memory has no huge pages, so one call saves hundreds of faults for each megabyte.
+void populate(std::span<std::byte> bytes) {
+#ifdef MADV_POPULATE_WRITE
+  if (bytes.size() < kSmallestPopulated) return;
+  const size_t lead = reinterpret_cast<uintptr_t>(bytes.data()) % page_size();
+  madvise(bytes.data() - lead, lead + bytes.size(), MADV_POPULATE_WRITE);
+#endif
+}
+
+void verify_bytes(const Checksum& stored, std::span<const std::byte> bytes, Task& task, bool counts) {
+  if (bytes.size() <= kStep) {
+    task.advance(counts ? bytes.size() : 0);
+    return compare_checksums(stored, checksum_of(stored.algorithm, bytes));
+  }
+  Hasher hasher(stored.algorithm);
+  for (uint64_t at = 0; at < bytes.size(); at += kStep) {
+    const auto run = bytes.subspan(at, std::min(kStep, bytes.size() - at));
+    hasher.update(run);
+    task.advance(counts ? run.size() : 0);
+  }
+  compare_checksums(stored, hasher.finish());
+}
+
+void check_in_file(const File& file, uint64_t offset, uint64_t size) {
+  if (offset <= file.size() && size <= file.size() - offset) return;
+  fail(Code::Format, "its data takes ", size, " bytes from byte ", offset, ", but the file has ", file.size(),
+       ". It may be cut off; try downloading it again.");
+}
+
+bool can_decode(const Piece& piece) {
+  if (piece.deflated) return piece.size <= flate::decoded_bound(piece.stored_size);
+  return piece.is_zstd ? piece.size <= zstd::decoded_bound(piece.stored_size) : piece.size == piece.stored_size;
+}
+
+void check_raw_size(const StoredPart& part, uint64_t size) {
+  if (part.stored_size != size) fail(Code::Format, "it needs ", size, " bytes, but has ", part.stored_size, ".");
+}
+
+}  // namespace
+
+void compare_checksums(const Checksum& stored, const Checksum& found) {
+  if (stored == found) return;
+  fail(Code::Checksum, "its ", name_of(stored.algorithm), " is ", found.hex(), ", but the file says ", stored.hex(),
+       ". The file is damaged.");
+}
+
+void verify_raw(const StoredPart& part, Window& window, Task& task) {
+  check_in_file(*part.file, part.offset, part.stored_size);
+  check_raw_size(part, static_cast<uint64_t>(element_count(part.shape, part.dtype)) * info(part.dtype).item_size);
+  if (!part.checksum) return task.advance(part.stored_size);
+  verify_bytes(part.checksum, window.view(*part.file, part.offset, part.stored_size), task, true);
+}
+
+PartReader::PartReader(const StoredPart& part, const ReadOptions& options, Task& task)
+    : part_(part), options_(options), task_(task), shape_(part.shape) {
+  check_in_file(*part.file, part.offset, part.stored_size);
+  const size_t item_size = info(part.dtype).item_size;
+  if (part.has_unknown_length) shape_.at(0) = 1;
+  size_ = static_cast<uint64_t>(element_count(shape_, part.dtype)) * item_size;
+  find_pieces();
+  task.total_bytes += size_;
+
+  const bool is_plain = !part.pieces && !needs_swap();
+  const bool is_aligned = part.offset % item_size == 0;
+  const bool is_host = options.device == kHost;
+  is_mapped_ = is_host && is_plain && is_aligned && options.mmap;
+  if (!is_host) {
+    storage_ = cuda::allocate_on(options.device, size_);
+  } else if (is_mapped_) {
+    storage_ = part.file->map(part.offset, size_, options.for_peers);
+  } else {
+    storage_ = options.for_peers ? allocate(size_) : allocate_private(size_);
+    if (is_plain && options.mmap) count_copy(size_);
+  }
+  if (!part.pieces && !is_mapped_) {
+    const uint64_t step = is_host ? kStep : cuda::kStagingBytes;
+    for (uint64_t at = 0; at < size_; at += step) {
+      const uint64_t size = std::min(step, size_ - at);
+      pieces_.push_back({part.offset + at, size, size, false, 0, {}});
+      starts_.push_back(at);
+    }
+  }
+
+  if (options.verify && part.checksum) {
+    if (!is_mapped_ && (part.checksum_is_of_decoded || !part.pieces)) {
+      checks_decoded_ = true;
+    } else if (pieces_.size() == 1 && !pieces_[0].checksum && pieces_[0].offset == part.offset &&
+               pieces_[0].stored_size == part.stored_size) {
+      pieces_[0].checksum = part.checksum;
+    } else {
+      has_checksum_step_ = true;
+    }
+  }
+  if (is_mapped_ && !has_checksum_step_) task.advance(size_);
+}
+
+void PartReader::find_pieces() {
+  if (!part_.pieces) return check_raw_size(part_, size_);
+  pieces_ = part_.pieces(part_);
+  for (const Piece& piece : pieces_) check_in_file(*part_.file, piece.offset, piece.stored_size);
+  if (part_.has_unknown_length) {
+    Piece& only = pieces_.at(0);
+    Window window(options_.mmap);
+    only.size = zstd::decoded_size(window.view(*part_.file, only.offset, only.stored_size), machine_memory());
+    shape_[0] = size_ == 0 ? 0 : static_cast<int64_t>(only.size / size_);
+    size_ *= static_cast<uint64_t>(shape_[0]);
+  }
+  uint64_t total = 0;
+  for (const Piece& piece : pieces_) {
+    if (!can_decode(piece)) {
+      fail(Code::Format, "its ", piece.stored_size, " stored bytes cannot decode to ", piece.size, ".");
+    }
+    if (piece.shuffle != 0 && piece.size % piece.shuffle != 0) {
+      fail(Code::Format, "its ", piece.size, " bytes cannot be shuffled by ", piece.shuffle, ".");
+    }
+    starts_.push_back(total);
+    if (piece.size > size_ - total) fail(Code::Format, "it decodes to more than the ", size_, " bytes that it needs.");
+    total += piece.size;
+  }
+  if (total != size_) fail(Code::Format, "it needs ", size_, " bytes, but decodes to ", total, ".");
+}
+
+void PartReader::run_step(size_t step, Window& window) {
+  task_.advance();
+  if (has_checksum_step_ && step-- == 0) return check_stored(window);
+  decode(pieces_[step], {storage_->data() + starts_[step], pieces_[step].size}, window);
+}
+
+void PartReader::check_stored(Window& window) {
+  if (is_mapped_) return verify_bytes(part_.checksum, {storage_->data(), size_}, task_, true);
+  verify_bytes(part_.checksum, window.view(*part_.file, part_.offset, part_.stored_size), task_, false);
+}
+
+void PartReader::decode(const Piece& piece, std::span<std::byte> out, Window& window) {
+  const bool checks = options_.verify && piece.checksum;
+  const bool is_raw = !piece.is_zstd && !piece.deflated && piece.shuffle == 0;
+  // The rest of a larger piece is left to faults, between which a cancel is seen.
+  if (options_.for_peers && options_.device == kHost) populate(out.first(std::min<size_t>(out.size(), 8 * kStep)));
+  if (is_raw && out.size() > kLargestBuffered) {
+    for (uint64_t at = 0; at < out.size(); at += kStep) {
+      const auto run = out.subspan(at, std::min(kStep, out.size() - at));
+      part_.file->read(piece.offset + at, run, "its data");
+      task_.advance(run.size());
+    }
+    if (checks) verify_bytes(piece.checksum, out, task_, false);
+    return;
+  }
+  const auto stored = window.view(*part_.file, piece.offset, piece.stored_size);
+  if (checks) verify_bytes(piece.checksum, stored, task_, false);
+  if (is_raw) {
+    std::ranges::copy(stored, out.begin());
+    return task_.advance(out.size());
+  }
+  // Otherwise a tensor that is one stream would be in memory twice.
+  const auto shed = [&] { window.shed(); };
+  if (piece.deflated)
+    return flate::decompress(stored, piece.deflated->skipped, out, piece.deflated->is_last, task_, shed);
+  if (piece.shuffle == 0) return zstd::decompress(stored, out, task_, shed);
+  if (!piece.is_zstd) {
+    unshuffle(stored, out, piece.shuffle);
+    return task_.advance(out.size());
+  }
+  const StoragePtr shuffled = allocate_private(out.size());
+  zstd::decompress(stored, {shuffled->data(), out.size()}, task_);
+  unshuffle({shuffled->data(), out.size()}, out, piece.shuffle);
+}
+
+Tensor PartReader::finish() {
+  if (has_work_left()) {
+    const std::span<std::byte> bytes(storage_->data(), size_);
+    if (checks_decoded_) verify_bytes(part_.checksum, bytes, task_, false);
+    if (needs_swap()) swap_bytes(bytes, alignment_of(part_.dtype));
+  }
+  if (options_.device != kHost) count_copy(size_);
+  Dims strides = contiguous_strides(shape_);
+  return {std::move(storage_), part_.dtype, std::move(shape_), std::move(strides), 0};
+}
+
+}  // namespace tensorspan

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "core/checkpoint/index.h"
+
+namespace tensorspan {
+
+using KeptStorages = std::unordered_map<const SharedStorage*, StoragePtr>;
+
+struct ReadOptions {
+  /// Checks the checksums that are stored.
+  bool verify = false;
+  /// Raw, aligned data is mapped copy-on-write. Otherwise, and without this, it is read into memory.
+  bool mmap = true;
+  /// For a host: what is not mapped goes to shared memory, and each file stays open while a mapped tensor of it lives,
+  /// so that any of them reaches a worker with no copy.
+  bool for_peers = false;
+  /// For a pass in batches that writes to no item: keeps compressed storages from one batch for the views of the next.
+  KeptStorages* kept = nullptr;
+  /// A GPU takes only ordinary tensors. They pass through pinned buffers, and are complete when the read returns.
+  int device = kHost;
+};
+
+/// Reads the entries at `positions`, in parallel. Only views of one storage share writes. Sparse indices come as int64,
+/// checked for range. A damaged one throws `Code::Format` or `Code::Checksum`, naming the file, the tensor and the
+/// cause.
+std::vector<Item> read_items(const Index& index, std::span<const size_t> positions, const ReadOptions& options,
+                             Task& task);
+
+struct Verified {
+  /// Entries whose every part has a checksum, and the rest, which are only decoded.
+  size_t checked = 0;
+  size_t unchecked = 0;
+};
+
+/// Decodes and checks every entry, a bounded amount at a time, and then runs the checks of whole files. An entry that
+/// cannot be read for lack of support counts as unchecked.
+Verified verify_checkpoint(const Index& index, Task& task);
+
+/// A dict of name, shape, dtype, layout, encoding, offset, stored_size, checksum ("crc32:1a2b3c4d" or null), device,
+/// file, attributes, alias_of and parts, each of which has a role, dtype, shape, encoding, offset, stored_size and
+/// checksum.
+Value describe_entry(const Index& index, size_t position);
+
+/// The structure, or the flat dict that its absence stands for. Tied names give one position.
+Value structure_of(const Index& index);
+
+}  // namespace tensorspan

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <array>
+
+#include "core/base/task.h"
+#include "core/checkpoint/item.h"
+
+namespace tensorspan {
+
+/// Of a tensor's elements, or for complex ones their magnitudes. All but the three counts leave out what is not finite.
+struct Statistics {
+  uint64_t finite = 0;
+  uint64_t nan = 0;
+  uint64_t infinite = 0;
+  /// Null when nothing is finite. The extremes of 64-bit integers are exact.
+  Value min;
+  Value max;
+  Value mean;
+  /// Equal ranges from `min` to `max`. Where those are the same, everything is in the first.
+  std::array<uint64_t, 16> histogram{};
+};
+
+/// For a dense, quantized or checked sparse item, a few megabytes at a time. The pages of an unchanged file are dropped
+/// once read. Advances `task` by about the item's bytes. Throws `Code::Unsupported`, with a clause, for values that
+/// cannot be decoded.
+Statistics statistics_of(const Item& item, Task& task);
+
+}  // namespace tensorspan

@@ -1,0 +1,122 @@
+#include "core/compute/threads.h"
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <mutex>
+#include <system_error>
+
+#include "core/base/parallel.h"
+#include "core/base/process_local.h"
+#include "core/base/thread.h"
+
+namespace tensorspan {
+namespace {
+
+/// Waking a thread takes as long as a kernel on a megabyte, and operations tend to come in runs.
+constexpr std::chrono::microseconds kReadyFor{200};
+
+std::atomic<size_t> chosen_count{0};
+
+struct Job {
+  size_t count;
+  size_t grain;
+  const std::function<void(size_t, size_t)>& work;
+  size_t helpers;
+  std::atomic<size_t> next{0};
+  std::atomic<bool> has_failed{false};
+  std::exception_ptr failure{};
+
+  void drain() noexcept {
+    try {
+      for (size_t begin = 0; !has_failed && (begin = next.fetch_add(grain)) < count;) {
+        work(begin, std::min(begin + grain, count));
+      }
+    } catch (const std::exception&) {
+      if (!has_failed.exchange(true)) failure = std::current_exception();
+    }
+  }
+};
+
+/// The caller never waits for a helper to wake: one that comes late finds nothing left.
+class Crew {
+ public:
+  /// False, with nothing done, when it is taken.
+  bool run(Job& job) {
+    if (is_taken_.exchange(true)) return false;
+    hire(job.helpers);
+    job_ = &job;
+    ++round_;
+    if (sleepers_ > 0) {
+      const std::lock_guard lock(mutex_);
+      has_work_.notify_all();
+    }
+    job.drain();
+    // A helper counts itself in before it reads `job_`, so none can take the job up once this has seen zero.
+    job_ = nullptr;
+    for (unsigned spins = 0; inside_ > 0; ++spins) spins < 2000 ? relax() : std::this_thread::yield();
+    is_taken_ = false;
+    return true;
+  }
+
+ private:
+  void hire(size_t wanted) {
+    try {
+      for (; size_ < wanted; ++size_) start_thread([this, rank = size_] { help(rank); }).detach();
+    } catch (const std::system_error&) {
+      // Those that did start do all the work.
+    }
+  }
+
+  [[noreturn]] void help(size_t rank) {
+    for (;;) {
+      const uint64_t seen = round_;
+      ++inside_;
+      Job* const job = job_;
+      const bool is_needed = job == nullptr ? rank + 1 < thread_count() : rank < job->helpers;
+      if (job != nullptr && is_needed) job->drain();
+      --inside_;
+      wait_for_round_after(seen, is_needed);
+    }
+  }
+
+  void wait_for_round_after(uint64_t seen, bool may_spin) {
+    const auto deadline = std::chrono::steady_clock::now() + kReadyFor;
+    while (may_spin && round_ == seen && std::chrono::steady_clock::now() < deadline) relax();
+    if (round_ != seen) return;
+    std::unique_lock lock(mutex_);
+    ++sleepers_;
+    has_work_.wait(lock, [&] { return round_ != seen; });
+    --sleepers_;
+  }
+
+  std::atomic<bool> is_taken_{false};
+  size_t size_ = 0;
+  std::atomic<Job*> job_{nullptr};
+  std::atomic<uint64_t> round_{0};
+  std::atomic<size_t> inside_{0};
+  std::atomic<size_t> sleepers_{0};
+  std::mutex mutex_;
+  std::condition_variable has_work_;
+};
+
+}  // namespace
+
+size_t thread_count() {
+  static const size_t cores = std::min(core_count(), kMaxThreads);
+  const size_t chosen = chosen_count;
+  return chosen != 0 ? chosen : cores;
+}
+
+void set_thread_count(size_t count) { chosen_count = std::clamp<size_t>(count, 1, kMaxThreads); }
+
+void split_work(size_t count, size_t grain, const std::function<void(size_t, size_t)>& work) {
+  grain = std::max<size_t>(grain, 1);
+  if (count <= grain) return count == 0 ? void() : work(0, count);
+  Job job{count, grain, work, std::min(thread_count(), (count + grain - 1) / grain) - 1};
+  if (job.helpers == 0 || !process_local<Crew>().run(job)) job.drain();
+  if (job.failure) std::rethrow_exception(job.failure);
+}
+
+}  // namespace tensorspan

@@ -1,0 +1,96 @@
+#include "core/cuda/loader.h"
+
+#include <dlfcn.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cstdlib>
+
+#include "core/base/error.h"
+#include "core/cuda/constants.h"
+
+namespace tensorspan::cuda {
+namespace {
+
+std::atomic<pid_t> initialised_in{0};
+
+std::string explain_init(const Driver& table, Status status) {
+  const std::string failure = describe_status(table, status);
+  switch (status) {
+    case kNotInitialized:
+      return "The CUDA driver cannot start, as happens in a process that was forked after CUDA was used: " + failure +
+             ".";
+    case kStubLibrary:
+      return "The CUDA library that was found is the toolkit's stub, not a driver. Take its folder out of "
+             "LD_LIBRARY_PATH.";
+    case kNoDevice:
+      return "The CUDA driver finds no GPU. Check `nvidia-smi` and CUDA_VISIBLE_DEVICES.";
+    case kDriverMismatch:
+      return "The CUDA library does not match the kernel's driver: " + failure + ". Reboot after a driver update.";
+    default:
+      return "The CUDA driver cannot start: " + failure + ".";
+  }
+}
+
+/// Returns the reason for a failure. The library is never closed, since the driver's threads outlive any use of it.
+std::string load_into(Loaded& loaded) {
+  const char* setting = std::getenv("TENSORSPAN_CUDA_LIBRARY");
+  const bool is_chosen = setting != nullptr && *setting != '\0';
+  const std::string path = is_chosen ? setting : "libcuda.so.1";
+  void* const library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (library == nullptr) {
+    return std::string(is_chosen ? "TENSORSPAN_CUDA_LIBRARY names no CUDA driver" : "No CUDA driver is installed") +
+           " (" + dlerror() + ").";
+  }
+
+  Driver& table = loaded.table;
+  const char* missing = nullptr;
+#define TENSORSPAN_CUDA_FIND(name, ...)                                       \
+  table.name = reinterpret_cast<decltype(table.name)>(dlsym(library, #name)); \
+  if (table.name == nullptr && missing == nullptr) missing = #name;
+  TENSORSPAN_CUDA_SYMBOLS(TENSORSPAN_CUDA_FIND)
+#undef TENSORSPAN_CUDA_FIND
+  if (table.cuDriverGetVersion != nullptr && table.cuDriverGetVersion(&loaded.version) != kSuccess) loaded.version = 0;
+  if (missing != nullptr) return path + " lacks " + missing + ". A driver for CUDA 11.4 or later is needed.";
+
+  if (const Status status = table.cuInit(0); status != kSuccess) return explain_init(table, status);
+  initialised_in = getpid();
+  return {};
+}
+
+}  // namespace
+
+const Loaded& load_driver() {
+  // Never destroyed, since threads and deleters outlive `main`.
+  static const Loaded* const loaded = [] {
+    auto* result = new Loaded();
+    result->reason = load_into(*result);
+    return result;
+  }();
+  if (!is_forked_child()) return *loaded;
+  static const Loaded* const forked =
+      new Loaded{{},
+                 loaded->version,
+                 "CUDA does not work in a process that was forked after its parent had used it. Start the process with "
+                 "multiprocessing's \"spawn\" method instead."};
+  return *forked;
+}
+
+bool is_forked_child() {
+  const pid_t owner = initialised_in;
+  return owner != 0 && owner != getpid();
+}
+
+std::string describe_status(const Driver& table, Status status) {
+  const char* name = nullptr;
+  if (table.cuGetErrorName(status, &name) != kSuccess || name == nullptr) name = "CUDA error";
+  return std::string(name) + " (" + std::to_string(status) + ")";
+}
+
+const Driver& driver() {
+  const Loaded& loaded = load_driver();
+  if (!loaded.reason.empty()) fail(Code::NoDevice, "Cannot use a GPU. ", loaded.reason);
+  return loaded.table;
+}
+
+}  // namespace tensorspan::cuda

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/base/descriptor.h"
+#include "core/base/error.h"
+#include "core/memory/storage.h"
+
+namespace tensorspan {
+
+class File;
+class Mapping;
+using FilePtr = std::shared_ptr<File>;
+
+/// A regular file that is open for reading. It stays the same file when its path is replaced. Thread-safe.
+class File : public std::enable_shared_from_this<File> {
+ public:
+  /// Throws `Code::File`, with the `errno`.
+  static FilePtr open(const std::string& path);
+  /// `name` stands for the path in messages.
+  File(Descriptor descriptor, std::string name);
+  ~File();
+
+  const std::string& path() const { return path_; }
+  /// When it was opened.
+  uint64_t size() const { return size_; }
+  int fd() const { return descriptor_.get(); }
+  /// Random, and names the file to peers.
+  uint64_t id() const { return id_; }
+
+  /// Throws `Code::Format` unless the range is in the file. `what` is a subject, such as "its header".
+  void check_range(uint64_t offset, uint64_t size, std::string_view what) const;
+  /// Both check the range first, so a size from the file can never allocate more than the file has.
+  void read(uint64_t offset, std::span<std::byte> out, std::string_view what) const;
+  std::string read(uint64_t offset, uint64_t size, std::string_view what) const;
+
+  /// Throws `Code::Format` if the file is shorter than it was, when touching a mapping of it could raise SIGBUS.
+  void check_unshrunk() const;
+
+  /// A copy-on-write view of a range, which shares its writes with no other. With `for_peers` it keeps this object
+  /// alive, so that it can go to a worker as a descriptor. Where no mapping can be had, a counted copy.
+  StoragePtr map(uint64_t offset, uint64_t size, bool for_peers);
+
+  /// Throws `code` as `Cannot read <path>: <parts>`. The parts are a clause that ends with a full stop.
+  template <typename... Parts>
+  [[noreturn]] void refuse(const Parts&... parts) const {
+    fail(Code::Format, "Cannot read ", path_, ": ", parts...);
+  }
+  /// The same as `Cannot read "<name>" from <path>: <parts>`.
+  template <typename... Parts>
+  [[noreturn]] void refuse_tensor(std::string_view name, const Parts&... parts) const {
+    fail(Code::Format, about(name), parts...);
+  }
+  /// `Cannot read "<name>" from <path>: `
+  std::string about(std::string_view name) const;
+
+ private:
+  Descriptor descriptor_;
+  std::string path_;
+  uint64_t size_ = 0;
+  uint64_t id_;
+  std::vector<std::weak_ptr<Mapping>> mappings_;
+};
+
+}  // namespace tensorspan

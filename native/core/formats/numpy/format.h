@@ -1,0 +1,11 @@
+#pragma once
+
+#include "core/checkpoint/format.h"
+
+namespace tensorspan {
+
+extern const Format kNpy;
+/// Detects any zip archive, so it comes after the other formats that are one.
+extern const Format kNpz;
+
+}  // namespace tensorspan

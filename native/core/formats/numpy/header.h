@@ -1,0 +1,37 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "core/tensor/tensor.h"
+
+/// The header of an .npy file. What these throw is a clause.
+namespace tensorspan::numpy {
+
+inline constexpr std::string_view kMagic = "\x93NUMPY";
+/// Data starts at a multiple of this in the files that NumPy writes.
+inline constexpr uint32_t kAlignment = 64;
+
+struct Header {
+  /// All that comes before the data.
+  std::string bytes;
+  int version = 1;
+  /// Absent when no tensor has such elements. `foreign` then names their kind, such as "object", and `refusal` is a
+  /// clause.
+  std::optional<DType> dtype;
+  std::string foreign;
+  std::string refusal;
+  bool is_big_endian = false;
+  bool is_fortran = false;
+  Dims shape;
+};
+
+/// `read_start(size)` gives the file's first `size` bytes, or all of a shorter one.
+Header read_header(const std::function<std::string(uint64_t)>& read_start);
+
+bool has_descr(DType dtype);
+
+/// For row-major, little-endian data of a dtype that `has_descr`.
+std::string make_header(DType dtype, const Dims& shape, int version);
+
+}  // namespace tensorspan::numpy

@@ -1,0 +1,98 @@
+#include <algorithm>
+
+#include "core/formats/numpy/array.h"
+#include "core/formats/numpy/format.h"
+
+namespace tensorspan {
+namespace numpy {
+namespace {
+
+/// What `numpy.savez` calls an array that is given no name. The file's own would make equal files differ.
+constexpr std::string_view kName = "arr_0";
+
+bool detect(std::string_view start, uint64_t) { return start.starts_with(kMagic); }
+
+Index read(const FilePtr& file) try {
+  const Header header =
+      read_header([&](uint64_t size) { return file->read(0, std::min(size, file->size()), "its header"); });
+  if (!header.dtype) fail(Code::Unsupported, "Cannot read ", file->path(), ": ", header.refusal);
+  Index index;
+  index.version = std::to_string(header.version) + ".0";
+  index.structure = Value::from_item(0);
+  Entry& entry = index.entries.emplace_back();
+  entry.name = kName;
+  describe_array(header, file->size() - header.bytes.size(), entry);
+  StoredPart& part = entry.parts[0];
+  part.file = file;
+  part.offset = header.bytes.size();
+  part.stored_size = file->size() - part.offset;
+  return index;
+} catch (const Error& error) {
+  if (error.code() != Code::Format || std::string_view(error.what()).starts_with("Cannot ")) throw;
+  file->refuse(error.what());
+}
+
+[[noreturn]] void refuse_contents(std::string_view what) {
+  fail(Code::Unsupported, "npy holds exactly one tensor, and cannot hold ", what, ". An .npz file can.");
+}
+
+void check_uncompressed(const Encoding& encoding) {
+  if (encoding.level) fail(Code::InvalidArgument, "npy has no compress option, but npz has.");
+}
+
+class NpyWriter final : public FormatWriter {
+ public:
+  NpyWriter(Output& output, int version) : output_(output), version_(version) {}
+
+  /// So that `begin` sees what was saved, and not a layout among the metadata.
+  Abilities abilities() const override {
+    return {.holds_structure = true, .holds_aliases = true, .holds_metadata = [](const Value&) { return true; }};
+  }
+
+  void check(const std::string&, const Description& item, const Encoding& encoding) const override {
+    if (has_array_) refuse_contents("a second");
+    check_uncompressed(encoding);
+    check_array(kNpy.name, item, encoding);
+  }
+
+  std::vector<size_t> begin(const Contents& contents, std::span<const Planned> plan) override {
+    if (plan.size() > 1) refuse_contents(std::to_string(plan.size()));
+    if (contents.structure && !contents.structure->is(Value::Kind::Item)) refuse_contents("nesting or other values");
+    if (!contents.metadata.items.empty()) refuse_contents("metadata such as " + quote(contents.metadata.items[0].text));
+    return {};
+  }
+
+  void add(const std::string&, const Item& item, const Encoding&, Task& task) override {
+    const Tensor& data = item.parts.at(0).tensor;
+    output_.write(make_header(data.dtype(), data.shape(), version_));
+    write_elements(data, task, [&](std::span<const std::byte> run) { output_.write(run); });
+    has_array_ = true;
+  }
+
+  void add_alias(const std::string&, const std::string&) override { refuse_contents("a second name"); }
+
+  void finish(Task& task) override {
+    task.advance();
+    if (!has_array_) fail(Code::Unsupported, "npy holds exactly one tensor, and there is none.");
+  }
+
+ private:
+  Output& output_;
+  int version_;
+  bool has_array_ = false;
+};
+
+std::unique_ptr<FormatWriter> create(Output& output, const WriteOptions& options) {
+  check_uncompressed(options.encoding);
+  if (options.checksum.value_or(Algorithm::None) != Algorithm::None) {
+    fail(Code::InvalidArgument, "npy has no checksum option.");
+  }
+  return std::make_unique<NpyWriter>(output, check_options(kNpy.name, options));
+}
+
+}  // namespace
+}  // namespace numpy
+
+const Format kNpy{"npy", ".npy", numpy::detect, numpy::read, numpy::create};
+
+}  // namespace tensorspan

@@ -1,0 +1,95 @@
+#include <algorithm>
+
+#include "core/formats/numpy/array.h"
+#include "core/formats/numpy/format.h"
+#include "core/formats/numpy/npz.h"
+#include "core/value/json.h"
+#include "core/zip/archive.h"
+
+namespace tensorspan {
+namespace numpy {
+namespace {
+
+/// What archivers add by themselves when a folder is zipped.
+bool is_clutter(const zip::Member& member) {
+  return (member.name.ends_with('/') && member.size == 0) ||
+         (member.name.starts_with("__MACOSX/") && member.name.find("/._") != std::string::npos);
+}
+
+bool is_array(const zip::Member& member) { return member.name.ends_with(kMemberSuffix); }
+
+Header header_of(const zip::Archive& archive, const zip::Member& member) {
+  return read_header([&](uint64_t size) { return archive.read_start(member, size); });
+}
+
+/// A member that cannot be read is listed with the reason, and leaves the others readable.
+Entry entry_of(const zip::Archive& archive, const zip::Member& member) {
+  Entry entry;
+  entry.name = member.name.substr(0, member.name.size() - (is_array(member) ? kMemberSuffix.size() : 0));
+  try {
+    if (!is_array(member)) fail(Code::Unsupported, "it is a member of the archive that is not an .npy array.");
+    const Header header = header_of(archive, member);
+    if (!header.dtype) {
+      entry.dtype = header.foreign;
+      entry.shape = header.shape;
+      fail(Code::Unsupported, header.refusal);
+    }
+    describe_array(header, member.size - header.bytes.size(), entry);
+    archive.locate_after(member, header.bytes, entry.parts[0]);
+  } catch (const Error& error) {
+    if (error.code() != Code::Format && error.code() != Code::Unsupported) throw;
+    entry.refusal = error.what();
+    entry.refusal_code = error.code();
+  }
+  return entry;
+}
+
+Value metadata_of(const zip::Archive& archive, const zip::Member* member) try {
+  std::string json;
+  if (member != nullptr) {
+    const size_t start = header_of(archive, *member).bytes.size();
+    json = archive.read(*member, start + kMaxMetadataSize).erase(0, start);
+  } else if (archive.comment().starts_with(kCommentPrefix)) {
+    json = archive.comment().substr(kCommentPrefix.size());
+  } else {
+    return Value::of(Value::Kind::Dict);
+  }
+  Value metadata = parse_json(json);
+  if (!metadata.is(Value::Kind::Dict)) fail(Code::Format, "it is ", describe(metadata.kind), ", not a dict.");
+  return metadata;
+} catch (const Error& error) {
+  if (error.code() == Code::File) throw;
+  fail(error.code(), "Cannot read the metadata of ", archive.file()->path(), ": ", error.what());
+}
+
+bool detect(std::string_view start, uint64_t) { return zip::has_magic(start); }
+
+}  // namespace
+
+Index read_npz(const FilePtr& file) {
+  const zip::Archive archive(file);
+  const std::vector<zip::Member>& members = archive.members();
+  if (!members.empty() && std::ranges::none_of(members, is_array)) {
+    file->refuse("it is a zip archive, but neither a PyTorch nor a NumPy one. Its first member is ",
+                 quote(members[0].name), ".");
+  }
+  const zip::Member* metadata = archive.find(std::string(kMetadataName).append(kMemberSuffix));
+  Index index;
+  index.metadata = metadata_of(archive, metadata);
+  index.entries.reserve(members.size());
+  for (const zip::Member& member : members) {
+    if (&member == metadata || is_clutter(member)) continue;
+    if (!is_utf8(member.name)) file->refuse("the name of its member ", quote(member.name), " is not UTF-8.");
+    if (!is_array(member) && archive.find(member.name + std::string(kMemberSuffix)) != nullptr) {
+      file->refuse("it has both an array and another member named ", quote(member.name), ".");
+    }
+    index.entries.push_back(entry_of(archive, member));
+  }
+  return index;
+}
+
+}  // namespace numpy
+
+const Format kNpz{"npz", ".npz", numpy::detect, numpy::read_npz, numpy::create_npz};
+
+}  // namespace tensorspan

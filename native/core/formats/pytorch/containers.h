@@ -1,0 +1,15 @@
+#pragma once
+
+#include "core/checkpoint/index.h"
+
+/// The two layouts that `torch.save` writes. What their readers throw is a clause.
+namespace tensorspan::pytorch {
+
+/// For a zip archive, whose first bytes are `start`: whether it has a `data.pkl` in a folder.
+bool is_pytorch_archive(const FilePtr& file, std::string_view start);
+Index read_archive(const FilePtr& file);
+
+bool has_legacy_magic(std::string_view start);
+Index read_legacy(const FilePtr& file);
+
+}  // namespace tensorspan::pytorch

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "core/checkpoint/format.h"
+
+namespace tensorspan {
+
+/// Its `detect` knows only the legacy layout. A zip archive is told by its members, in checkpoint/detect.cpp.
+extern const Format kPyTorch;
+
+}  // namespace tensorspan

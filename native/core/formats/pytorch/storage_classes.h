@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string_view>
+
+#include "core/tensor/dtype.h"
+
+namespace tensorspan::pytorch {
+
+struct StorageClass {
+  /// In the module `torch`.
+  std::string_view name;
+  DType dtype;
+};
+
+/// The dtypes that `_rebuild_tensor_v2` takes from the storage's class. Every other goes through `_rebuild_tensor_v3`,
+/// with a `torch.storage.UntypedStorage` that counts bytes and the global `torch.<dtype>`.
+inline constexpr StorageClass kStorageClasses[] = {
+    {"FloatStorage", DType::Float32},
+    {"DoubleStorage", DType::Float64},
+    {"HalfStorage", DType::Float16},
+    {"BFloat16Storage", DType::BFloat16},
+    {"LongStorage", DType::Int64},
+    {"IntStorage", DType::Int32},
+    {"ShortStorage", DType::Int16},
+    {"CharStorage", DType::Int8},
+    {"ByteStorage", DType::UInt8},
+    {"BoolStorage", DType::Bool},
+    {"ComplexFloatStorage", DType::Complex64},
+    {"ComplexDoubleStorage", DType::Complex128},
+};
+
+/// Whether PyTorch has it.
+inline bool has_dtype(DType dtype) {
+  return dtype != DType::Float8E3M4 && dtype != DType::Float8E4M3 && dtype != DType::Float8E4M3B11FNUZ;
+}
+
+}  // namespace tensorspan::pytorch

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "core/checkpoint/format.h"
+
+namespace tensorspan {
+
+extern const Format kSafetensors;
+
+}  // namespace tensorspan

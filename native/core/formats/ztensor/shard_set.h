@@ -1,0 +1,50 @@
+#pragma once
+
+#include <deque>
+
+#include "core/formats/ztensor/blob_file.h"
+#include "core/formats/ztensor/cbor.h"
+
+namespace tensorspan::ztensor {
+
+/// The data shards of one save. Their names are new, so those of the root that is being replaced stay whole. Destroying
+/// it removes the old shards if the new root has been committed, and otherwise its own.
+class ShardSet {
+ public:
+  ShardSet(const std::string& root, uint64_t alignment, Algorithm of_parts, bool sync);
+  ShardSet(const ShardSet&) = delete;
+  ~ShardSet();
+
+  bool is_empty() const { return shards_.empty(); }
+  /// The last shard, of which there must be one.
+  BlobFile& file() { return *file_; }
+  const std::string& name() const { return shards_.back().name; }
+
+  /// Ends the last shard, and starts another.
+  void start();
+  /// Ends the last shard, and gives each its path.
+  void finish();
+  void write_table(cbor::Writer& writer) const;
+
+ private:
+  struct Shard {
+    std::string name;
+    uint64_t size = 0;
+    Checksum digest;
+    std::unique_ptr<Output> output;
+  };
+
+  void end_last();
+
+  std::string root_;
+  uint64_t alignment_;
+  Algorithm of_parts_;
+  bool sync_;
+  std::string tag_;
+  std::deque<Shard> shards_;
+  std::optional<BlobFile> file_;
+  std::vector<std::string> replaced_;
+  size_t placed_ = 0;
+};
+
+}  // namespace tensorspan::ztensor

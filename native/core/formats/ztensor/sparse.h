@@ -1,0 +1,24 @@
+#pragma once
+
+#include "core/checkpoint/item.h"
+
+/// What version 2 demands of an item's contents. Each item has passed `check_item`.
+namespace tensorspan::ztensor {
+
+/// Throws `Code::Format`, with a clause, unless a CSR matrix's columns rise within each row, or a COO tensor's
+/// coordinates are distinct.
+void verify_order(const Item& item);
+
+/// An equal sparse item that passes `verify_order`: sorted, and with the values of one position added up. Empty when
+/// the item passes as it is.
+std::optional<Item> in_order(const Item& item);
+
+/// Whether each byte of a bool tensor is 0 or 1.
+bool has_only_bits(const Tensor& tensor);
+/// A copy in which they are.
+Tensor to_bits(const Tensor& tensor);
+
+/// Whether it is packed float4 with an odd count, and the spare half of its last byte is not zero.
+bool has_stray_nibble(const Item& item);
+
+}  // namespace tensorspan::ztensor

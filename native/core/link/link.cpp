@@ -1,0 +1,145 @@
+#include "core/link/link.h"
+
+#include <poll.h>
+#include <sys/socket.h>
+
+#include "core/base/thread.h"
+#include "core/base/unforked.h"
+#include "core/file/file.h"
+#include "core/link/bequests.h"
+
+namespace tensorspan {
+namespace {
+
+/// How long a release may wait for a frame to ride on.
+constexpr int kFlushMs = 20;
+constexpr size_t kNoticesPerWrite = 400;
+
+bool is_writable(int fd) {
+  pollfd socket{fd, POLLOUT, 0};
+  return poll(&socket, 1, 0) > 0 && socket.revents == POLLOUT;
+}
+
+}  // namespace
+
+Link::Link(Descriptor socket, std::function<void()> on_hang_up)
+    : socket_(std::move(socket)), thread_(start_thread([this, done = std::move(on_hang_up)] { run(done); })) {}
+
+Link::~Link() {
+  hang_up();
+  if (thread_.joinable()) thread_.join();
+  debts_->cancel();
+  devices_->close();
+  loans_.bequeath();
+  if (is_independent()) stop_closing_in_forks(socket_.fd());
+}
+
+void Link::mark_independent(pid_t pid) {
+  is_independent_ = true;
+  peer_pid_ = pid;
+  debts_->set_independent_lender(socket_, pid);
+  close_in_forks(socket_.fd());
+}
+
+void Link::mark_host() {
+  ucred host{};
+  socklen_t size = sizeof host;
+  peer_pid_ = getsockopt(socket_.fd(), SOL_SOCKET, SO_PEERCRED, &host, &size) == 0 ? host.pid : 0;
+  debts_->set_independent_lender(socket_, *peer_pid_);
+}
+
+/// Frames that were never read took holds and carried releases, so the counts are void. Each side lists what it has.
+void Link::part(std::unique_ptr<Link> link) {
+  for (const BlockPtr& block : live_blocks()) {
+    if (Borrowing* borrowed = Borrowing::from(*block, *link->debts_)) borrowed->keep();
+  }
+  link->devices_->keep_all();
+  link->devices_->close();
+  link->debts_->add({wire::NoticeKind::Farewell, 0, 0, 0, 0});
+  link->loans_.note_parting(false);
+  if (Link* parted = link.release(); parted->is_half_done_.exchange(true)) delete parted;
+}
+
+void Link::run(const std::function<void()>& on_hang_up) {
+  serve(on_hang_up);
+  if (!is_half_done_.exchange(true)) return;
+  thread_.detach();
+  delete this;
+}
+
+void Link::serve(const std::function<void()>& on_hang_up) {
+  std::vector<wire::Notice> notices;
+  try {
+    for (bool is_open = true; is_open;) {
+      pollfd sources[] = {{socket_.fd(), POLLIN, 0}, {debts_->bell().fd(), POLLIN, 0}};
+      poll(sources, 2, debts_->go_quiet() ? -1 : kFlushMs);
+      if (sources[0].revents != 0) is_open = drain();
+      if (sources[1].revents != 0) {
+        debts_->bell().silence();
+        continue;
+      }
+      // A socket that polls writable has room, so this thread never blocks on a peer that is writing too.
+      do {
+        notices.clear();
+        if (is_writable(socket_.fd())) debts_->take(notices, kNoticesPerWrite);
+        if (!notices.empty()) socket_.send(notices);
+      } while (notices.size() == kNoticesPerWrite);
+      if (loans_.is_wound_up() && debts_->is_wound_up()) hang_up();
+    }
+  } catch (const std::exception&) {
+    hang_up();
+  }
+  if (on_hang_up) on_hang_up();
+}
+
+bool Link::drain() {
+  return socket_.drain([this](const wire::Notice& notice, Descriptor file) { receive(notice, std::move(file)); });
+}
+
+void Link::receive(const wire::Notice& notice, Descriptor attachment) {
+  if (notice.kind == wire::NoticeKind::Release) return loans_.release(notice);
+  if (notice.kind == wire::NoticeKind::Farewell) return loans_.note_parting(true);
+  if (notice.kind == wire::NoticeKind::Linger) return has_peer_shut_down_.store(true);
+  if (notice.kind > wire::NoticeKind::Release) {
+    const StoragePtr block = loans_.amend(notice);
+    if (block && notice.kind == wire::NoticeKind::PassedOn) {
+      Borrowing::pass_on(*block, static_cast<pid_t>(notice.amount), true);
+    }
+    return;
+  }
+  if (notice.kind == wire::NoticeKind::Retire) devices_->receive_retirement(notice);
+  if (notice.kind == wire::NoticeKind::Announce &&
+      (notice.extra == wire::kDeviceSegment || notice.extra == wire::kExporter)) {
+    return devices_->receive_announcement(notice, std::move(attachment));
+  }
+  const std::lock_guard lock(segments_mutex_);
+  if (notice.kind == wire::NoticeKind::Retire) {
+    peer_segments_.erase(notice.segment);
+  } else if (notice.kind == wire::NoticeKind::Announce) {
+    PeerSegment& entry = peer_segments_[notice.segment];
+    try {
+      if (!attachment) fail(Code::Protocol, "Its descriptor did not arrive; `ulimit -n` may be too low.");
+      if (notice.extra == wire::kFile) {
+        entry = {nullptr, false, {}, std::make_shared<File>(std::move(attachment), "a file that a peer mapped")};
+      } else {
+        entry = {Segment::open(std::move(attachment), notice.segment, notice.amount),
+                 notice.extra == wire::kMadeBySender,
+                 {},
+                 nullptr};
+      }
+    } catch (const Error& error) {
+      entry.failure = error.what();
+    }
+  }
+}
+
+void Link::bury_peer() {
+  drain();
+  const std::lock_guard lock(segments_mutex_);
+  for (const auto& [id, entry] : peer_segments_) {
+    if (!entry.made_by_peer || entry.segment->is_own() || is_served(entry.segment->fd())) continue;
+    adopt_orphan(*entry.segment);
+  }
+}
+
+}  // namespace tensorspan

@@ -1,0 +1,133 @@
+#include "core/link/share.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "core/base/error.h"
+#include "core/link/device_share.h"
+#include "core/memory/born_shared.h"
+#include "core/memory/pool.h"
+#include "core/memory/stats.h"
+#include "core/tensor/copy.h"
+
+namespace tensorspan {
+namespace {
+
+struct Value {
+  Tensor* tensor;
+  const std::byte* begin;
+  const std::byte* end;
+  /// Others may write to its block, so that block cannot be handed over.
+  bool must_copy = false;
+};
+
+Value locate(Tensor& tensor) {
+  const Extent extent = tensor.extent();
+  return {&tensor, tensor.data() + extent.low, tensor.data() + extent.high};
+}
+
+void rebase(Tensor& tensor, StoragePtr storage, int64_t offset) {
+  tensor = Tensor(std::move(storage), tensor.dtype(), tensor.shape(), tensor.strides(), offset);
+}
+
+/// Transposed and broadcast layouts are cheapest copied as they are. Gaps are not worth keeping, and PyTorch cannot
+/// take a reversed one back.
+bool keeps_layout(const Value& value) {
+  const Tensor& tensor = *value.tensor;
+  return static_cast<size_t>(value.end - value.begin) <= tensor.byte_length() && value.begin == tensor.data();
+}
+
+using CopyBytes = void* (*)(void* to, const void* from, size_t size);
+
+void* copy_in_parallel(void* to, const void* from, size_t size) {
+  const Dims shape{static_cast<int64_t>(size)};
+  copy_strided(static_cast<const std::byte*>(from), DType::UInt8, shape, Dims{1}, static_cast<std::byte*>(to));
+  return to;
+}
+
+/// Copies `[begin, end)`, which holds all of `group`, once.
+void copy_together(std::span<const Value> group, const std::byte* begin, const std::byte* end, CopyBytes copy_bytes) {
+  // Views of different dtypes keep their alignment.
+  const size_t lead = group.size() > 1 ? reinterpret_cast<uintptr_t>(begin) % Pool::kAlignment : 0;
+  const auto size = static_cast<size_t>(end - begin);
+  const StoragePtr copy = allocate(lead + size);
+  copy_bytes(copy->data() + lead, begin, size);
+  count_copy(size);
+  for (const Value& value : group) {
+    rebase(*value.tensor, copy, static_cast<int64_t>(lead) + (value.tensor->data() - begin));
+  }
+}
+
+/// Gives `visit` each run of values that overlap, and where the run ends.
+template <typename Visit>
+void for_each_group(std::vector<Value>& values, Visit visit) {
+  std::ranges::sort(values, {}, &Value::begin);
+  for (auto first = values.begin(); first != values.end();) {
+    auto last = first + 1;
+    const std::byte* end = first->end;
+    for (; last != values.end() && last->begin < end; ++last) end = std::max(end, last->end);
+    visit(std::span<const Value>(first, last), end);
+    first = last;
+  }
+}
+
+bool is_compacted(std::span<const Value> group) { return group.size() == 1 && !keeps_layout(group[0]); }
+
+void deliver_values(std::vector<Value>& values, CopyBytes copy_bytes) {
+  for_each_group(values, [&](std::span<const Value> group, const std::byte* end) {
+    Tensor& first = *group[0].tensor;
+    Block* const block = first.storage()->as_block();
+    if (is_compacted(group)) {
+      first = clone(first);
+    } else if (block == nullptr || group[0].must_copy || !born_shared::hand_over(*block)) {
+      copy_together(group, group[0].begin, end, copy_bytes);
+    }
+  });
+}
+
+}  // namespace
+
+void share_all(std::vector<Tensor>& tensors) {
+  std::vector<Value> values;
+  bool has_devices = false;
+  for (Tensor& tensor : tensors) {
+    has_devices |= tensor.device() != kHost;
+    if (tensor.device() != kHost || tensor.is_shared() || tensor.storage()->as_unchanged_file() != nullptr) continue;
+    if (tensor.size() == 0) {
+      tensor = Tensor::empty(tensor.dtype(), tensor.shape());
+      continue;
+    }
+    const Value value = locate(tensor);
+    BlockPtr block = find_block(value.begin, static_cast<size_t>(value.end - value.begin));
+    if (!block || born_shared::is_private(*block)) values.push_back(value);
+    // This pins the block and drops the array. If nothing else refers to that, its library now frees the block.
+    if (block) rebase(tensor, block, tensor.data() - block->data());
+  }
+  deliver_values(values, std::memcpy);
+  if (has_devices) share_on_devices(tensors);
+}
+
+void snapshot_all(std::vector<Tensor>& tensors, size_t limit) {
+  std::vector<Value> values;
+  for (Tensor& tensor : tensors) {
+    if (tensor.device() != kHost) {
+      fail(Code::Device, "A tensor on a GPU cannot cross to another machine. Copy it to the CPU first, with ",
+           "toDevice(\"cpu\") in JavaScript or cpu() in PyTorch.");
+    }
+    if (tensor.size() == 0) continue;
+    Value& value = values.emplace_back(locate(tensor));
+    const auto size = static_cast<size_t>(value.end - value.begin);
+    const BlockPtr block = tensor.is_shared() ? nullptr : find_block(value.begin, size);
+    value.must_copy = !block || !born_shared::is_private(*block);
+    if (block) rebase(tensor, block, tensor.data() - block->data());
+  }
+  size_t total = 0;
+  for_each_group(values, [&](std::span<const Value> group, const std::byte* end) {
+    total += is_compacted(group) ? group[0].tensor->byte_length() : static_cast<size_t>(end - group[0].begin);
+  });
+  if (total > limit) fail(Code::TooLarge, "The tensors have ", total, " bytes, and there is room for ", limit, ".");
+  // Nothing is on the wire until this is done, so the other cores are idle.
+  deliver_values(values, copy_in_parallel);
+}
+
+}  // namespace tensorspan

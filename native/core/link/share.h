@@ -1,0 +1,19 @@
+#pragma once
+
+#include <vector>
+
+#include "core/tensor/tensor.h"
+
+namespace tensorspan {
+
+/// Puts the tensors of one message in shared memory. One that already lies in a shared block becomes a view of that
+/// block. The rest are values. A born-shared one that only `tensors` kept alive is handed over, and the others are
+/// copied; those that overlap each other are copied together and stay aliases. Device tensors go through
+/// `share_on_devices`.
+void share_all(std::vector<Tensor>& tensors);
+
+/// Like `share_all`, but every tensor is a value, so that no later write reaches the result. Before it copies anything,
+/// it throws `Code::TooLarge` when they come to more than `limit` bytes, and `Code::Device` for one on a GPU.
+void snapshot_all(std::vector<Tensor>& tensors, size_t limit);
+
+}  // namespace tensorspan

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "core/memory/segment.h"
+#include "core/memory/storage.h"
+
+namespace tensorspan {
+
+class Block;
+using BlockPtr = std::shared_ptr<Block>;
+
+/// One allocation in a segment: the unit that processes lend each other.
+class Block : public Storage, public std::enable_shared_from_this<Block> {
+ public:
+  /// A block of no bytes, which needs no segment.
+  static BlockPtr empty();
+
+  Block* as_block() override { return this; }
+  /// Null for the empty block.
+  const SegmentPtr& segment() const { return segment_; }
+  size_t offset() const { return offset_; }
+
+  /// Makes a block and enters it in the index that `find_block` reads.
+  template <typename Derived, typename... Arguments>
+  static std::shared_ptr<Derived> make(Arguments&&... arguments) {
+    auto block = std::make_shared<Derived>(std::forward<Arguments>(arguments)...);
+    block->list();
+    return block;
+  }
+
+ protected:
+  Block(SegmentPtr segment, size_t offset, size_t size);
+
+  /// A subclass's destructor calls this first, and gives the bytes back only on true: in a forked child they are still
+  /// the parent's.
+  [[nodiscard]] bool unlist();
+
+ private:
+  void list();
+
+  SegmentPtr segment_;
+  size_t offset_;
+  Birthplace birthplace_;
+};
+
+/// The live block, this process's or a peer's, that holds all of `[address, address + size)`, or null. Thread-safe.
+BlockPtr find_block(const std::byte* address, size_t size);
+
+/// Every live block, in address order. Thread-safe.
+std::vector<BlockPtr> live_blocks();
+
+}  // namespace tensorspan

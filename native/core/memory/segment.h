@@ -1,0 +1,75 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+
+#include "core/base/descriptor.h"
+#include "core/base/process_local.h"
+
+namespace tensorspan {
+
+enum class Backing { Memfd, Shm };
+
+/// The backing that `TENSORSPAN_SHM` selects: "memfd" (the default) or "shm".
+Backing configured_backing();
+
+size_t page_size();
+/// In bytes, with swap.
+size_t machine_memory();
+/// Never 0.
+uint64_t random_id();
+
+[[noreturn]] void fail_shm_full(size_t bytes_needed);
+
+/// A nameless shared-memory file, mapped whole. The kernel frees it when the last process that has it lets go, however
+/// that process ends. Thread-safe.
+class Segment {
+ public:
+  static std::shared_ptr<Segment> create(size_t size, Backing backing);
+  /// Maps a peer's segment. A process maps each id once, so that one address names one byte.
+  static std::shared_ptr<Segment> open(Descriptor file, uint64_t id, size_t size);
+
+  /// Maps the whole of a file that holds no blocks, and so needs no id.
+  static std::shared_ptr<Segment> open(Descriptor file);
+
+  Segment(const Segment&) = delete;
+  Segment& operator=(const Segment&) = delete;
+  ~Segment();
+
+  /// Random, not 0, and the same in every process.
+  uint64_t id() const { return id_; }
+  int fd() const { return file_.get(); }
+  std::byte* base() const { return base_; }
+  size_t size() const { return size_; }
+  /// Whether this process's pool allocates from it.
+  bool is_own() const { return is_own_; }
+
+  /// Sets pages aside, so that touching them cannot raise SIGBUS. False when the file system is full.
+  bool reserve(size_t offset, size_t size);
+  /// Gives back to the system the whole pages inside the range, in every process. They then read as zeros.
+  bool discard(size_t offset, size_t size);
+
+  /// Maps whole pages of the file back in their place, over whatever was put there.
+  bool remap(size_t offset, size_t size);
+
+  /// Whether its maker has ended, which leaves it to those who hold its blocks to discard them.
+  bool is_orphan() const { return is_orphan_; }
+  void mark_orphan() { is_orphan_ = true; }
+
+ private:
+  Segment(Descriptor file, uint64_t id, size_t size, bool is_own);
+
+  Descriptor file_;
+  uint64_t id_;
+  std::byte* base_ = nullptr;
+  size_t size_;
+  bool is_own_;
+  std::atomic<bool> is_orphan_{false};
+  Birthplace birthplace_;
+};
+
+using SegmentPtr = std::shared_ptr<Segment>;
+
+}  // namespace tensorspan

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <chrono>
+
+#include "core/ring/ring.h"
+
+namespace tensorspan {
+
+/// Waits for a ring's input by watching it, which is ten times faster than sleeping and being woken, and a waste of a
+/// core when nothing comes. So each miss in a row doubles the number of waits that go straight to sleep. That covers
+/// long calls, whose threads need the core, and a busy machine, where the peer is not running. For one thread.
+class Spinner {
+ public:
+  /// Longer than waking a sleeping peer takes, or two sleepers could never find their way back to spinning.
+  static constexpr std::chrono::microseconds kBudget{50};
+  static constexpr unsigned kMaxSkips = 127;
+
+  Spinner();
+
+  /// Returns whether `ring` has input.
+  bool spin(const Ring& ring);
+
+  /// How many spins have used their whole budget for nothing.
+  uint64_t misses() const { return misses_; }
+
+ private:
+  /// With one core, the peer cannot answer until this side stops.
+  bool is_useful_;
+  unsigned penalty_ = 0;
+  unsigned skips_left_ = 0;
+  uint64_t misses_ = 0;
+};
+
+}  // namespace tensorspan

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string_view>
+
+namespace tensorspan {
+
+/// The values travel in tensor records (see protocol/), so new ones go at the end.
+enum class DType : uint8_t {
+  Bool,
+  Int8,
+  Int16,
+  Int32,
+  Int64,
+  UInt8,
+  UInt16,
+  UInt32,
+  UInt64,
+  Float16,
+  BFloat16,
+  Float32,
+  Float64,
+  Complex64,
+  Complex128,
+  Float8E4M3FN,
+  Float8E4M3FNUZ,
+  Float8E5M2,
+  Float8E5M2FNUZ,
+  Float8E8M0FNU,
+  Float8E3M4,
+  Float8E4M3,
+  Float8E4M3B11FNUZ,
+};
+
+struct DTypeInfo {
+  DType dtype;
+  /// PyTorch's name, or ml_dtypes' for a type that PyTorch lacks.
+  std::string_view name;
+  size_t item_size;
+  uint8_t dlpack_code;
+};
+
+/// Every dtype, indexed by its value.
+std::span<const DTypeInfo> dtypes();
+inline const DTypeInfo& info(DType dtype) { return dtypes()[static_cast<size_t>(dtype)]; }
+std::optional<DType> find_dtype(std::string_view name);
+
+inline bool is_complex(DType dtype) { return dtype == DType::Complex64 || dtype == DType::Complex128; }
+inline size_t alignment_of(DType dtype) { return info(dtype).item_size / (is_complex(dtype) ? 2 : 1); }
+
+}  // namespace tensorspan

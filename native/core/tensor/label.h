@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+
+#include "core/tensor/tensor.h"
+
+namespace tensorspan {
+
+/// "float32[2, 3]", for messages.
+inline std::string dtype_and_shape(const Tensor& tensor) {
+  return std::string(info(tensor.dtype()).name) + to_string(tensor.shape());
+}
+
+}  // namespace tensorspan

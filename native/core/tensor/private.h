@@ -1,0 +1,18 @@
+#pragma once
+
+#include "core/memory/private.h"
+#include "core/tensor/tensor.h"
+
+namespace tensorspan {
+
+/// `Tensor::empty` in memory from `allocate_private`.
+inline Tensor private_tensor(DType dtype, const Dims& shape) {
+  const size_t size = static_cast<size_t>(element_count(shape, dtype)) * info(dtype).item_size;
+  return {allocate_private(size), dtype, shape, contiguous_strides(shape), 0};
+}
+
+inline Tensor empty_tensor(DType dtype, const Dims& shape, bool is_shared) {
+  return is_shared ? Tensor::empty(dtype, shape) : private_tensor(dtype, shape);
+}
+
+}  // namespace tensorspan

@@ -1,0 +1,252 @@
+#include "core/value/wire.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "core/base/error.h"
+#include "core/value/record.h"
+
+namespace tensorspan {
+namespace {
+
+using Kind = Value::Kind;
+
+enum Tag : uint8_t { kList, kTuple, kDict, kSet, kNamedTuple, kBigInt, kFloat, kUtf16, kTensor, kRecord = 12 };
+
+/// Python's own limit on converting integers to text, which takes quadratic time.
+constexpr size_t kMaxDigits = 4300;
+
+void check_length(std::string_view text) {
+  if (text.size() > kMaxDigits) fail(Code::TooLarge, "An integer in a checkpoint has at most ", kMaxDigits, " digits.");
+}
+
+/// Rewrites the digits of an integer, which may have a sign, in another base.
+std::string rebase(std::string_view text, unsigned from, unsigned to) {
+  check_length(text);
+  const bool is_negative = text.starts_with('-');
+  std::string digits(1, 0);
+  for (const char character : text.substr(is_negative)) {
+    auto carry = static_cast<unsigned>(character <= '9' ? character - '0' : character - 'a' + 10);
+    for (char& digit : digits) {
+      carry += static_cast<unsigned>(digit) * from;
+      digit = static_cast<char>(carry % to);
+      carry /= to;
+    }
+    for (; carry != 0; carry /= to) digits += static_cast<char>(carry % to);
+  }
+  for (char& digit : digits) digit = "0123456789abcdef"[static_cast<size_t>(digit)];
+  if (is_negative) digits += '-';
+  std::ranges::reverse(digits);
+  return digits;
+}
+
+class Packer {
+ public:
+  std::string out;
+
+  void value(const Value& value) {
+    switch (value.kind) {
+      case Kind::Null:
+        return head(0xc0, 0, 0);
+      case Kind::Bool:
+        return head(value.integer != 0 ? 0xc3 : 0xc2, 0, 0);
+      case Kind::Int:
+        return integer(value.integer);
+      case Kind::BigInt:
+        tagged(kBigInt, 1);
+        return bytes(0xdb, rebase(value.text, 10, 16));
+      case Kind::Float:
+        if (std::isfinite(value.real) && value.real == std::trunc(value.real)) tagged(kFloat, 1);
+        return head(0xcb, std::bit_cast<uint64_t>(value.real), 8);
+      case Kind::Text:
+        return text(value.text);
+      case Kind::Bytes:
+        return bytes(0xc6, value.text);
+      case Kind::List:
+        return container(kList, value);
+      case Kind::Tuple:
+        return container(kTuple, value);
+      case Kind::Set:
+        return container(kSet, value);
+      case Kind::Dict:
+        return container(kDict, value);
+      case Kind::Item:
+        tagged(kTensor, 1);
+        return integer(value.integer);
+      case Kind::Record:
+        tagged(kRecord, 2 + value.items.size());
+        text(value.text);
+        head(value.integer != 0 ? 0xc3 : 0xc2, 0, 0);
+        for (const Value& field : value.items) this->value(field);
+    }
+  }
+
+ private:
+  void head(uint8_t type, uint64_t number, unsigned width) {
+    out += static_cast<char>(type);
+    while (width-- > 0) out += static_cast<char>(number >> (8 * width));
+  }
+
+  void integer(int64_t number) {
+    const bool is_small = number == static_cast<int32_t>(number);
+    head(is_small ? 0xd2 : 0xd3, static_cast<uint64_t>(number), is_small ? 4 : 8);
+  }
+
+  void bytes(uint8_t type, std::string_view data) {
+    if (data.size() >= size_t{1} << 29) fail(Code::TooLarge, "A string of ", data.size(), " bytes is over the limit.");
+    if (type == 0xdb && data.size() < 32) {
+      head(static_cast<uint8_t>(0xa0 | data.size()), 0, 0);
+    } else {
+      head(type, data.size(), 4);
+    }
+    out += data;
+  }
+
+  void text(std::string_view data) {
+    if (!is_utf8(data)) return bytes(0xc6, data);
+    if (!data.starts_with("\xef\xbb\xbf")) return bytes(0xdb, data);
+    // JavaScript's decoder would drop the byte-order mark.
+    std::string units;
+    const auto put = [&](uint32_t unit) { units += {static_cast<char>(unit), static_cast<char>(unit >> 8)}; };
+    for (size_t at = 0; at < data.size();) {
+      const auto lead = static_cast<unsigned char>(data[at++]);
+      const int ones = std::countl_one(lead);
+      uint32_t code = lead & (0x7fU >> ones);
+      for (int more = 1; more < ones; ++more) code = code << 6 | (static_cast<uint32_t>(data[at++]) & 0x3f);
+      if (code > 0xffff) put(0xd7c0 + (code >> 10));
+      put(code > 0xffff ? 0xdc00 | (code & 0x3ff) : code);
+    }
+    tagged(kUtf16, 1);
+    bytes(0xc6, units);
+  }
+
+  void tagged(Tag tag, size_t fields) {
+    head(0xdd, fields + 1, 4);
+    head(tag, 0, 0);
+  }
+
+  void container(Tag tag, const Value& parent) {
+    tagged(tag, parent.items.size());
+    for (const Value& item : parent.items) value(item);
+  }
+};
+
+class Unpacker {
+ public:
+  explicit Unpacker(std::span<const std::byte> bytes)
+      : rest_(reinterpret_cast<const char*>(bytes.data()), bytes.size()) {}
+
+  Value value(size_t depth) {
+    Value read = raw(depth);
+    return read.is(Kind::List) ? untag(std::move(read.items)) : read;
+  }
+
+ private:
+  [[noreturn]] static void malformed() { fail(Code::Protocol, "The core was given a malformed value."); }
+
+  std::string_view take(uint64_t size) {
+    if (size > rest_.size()) malformed();
+    const std::string_view taken = rest_.substr(0, size);
+    rest_.remove_prefix(size);
+    return taken;
+  }
+
+  uint64_t number(unsigned width) {
+    uint64_t result = 0;
+    for (const char byte : take(width)) result = result << 8 | static_cast<unsigned char>(byte);
+    return result;
+  }
+
+  /// The items after the tag are values, except for a named tuple's names.
+  Value array(uint64_t count, size_t depth) {
+    if (count > rest_.size() || depth > kMaxValueDepth + 1) malformed();
+    std::vector<Value> items;
+    items.reserve(count);
+    while (items.size() < count) {
+      const bool is_names = items.size() == 1 && items[0].is(Kind::Int) && items[0].integer == kNamedTuple;
+      items.push_back(is_names ? raw(depth + 1) : value(depth + 1));
+    }
+    return Value::of(Kind::List, std::move(items));
+  }
+
+  Value raw(size_t depth) {
+    const auto type = static_cast<unsigned>(number(1));
+    if (type < 0x80 || type >= 0xe0) return Value::from_int(static_cast<int8_t>(type));
+    if (type >= 0x90 && type < 0xa0) return array(type & 0xf, depth);
+    if (type >= 0xa0 && type < 0xc0) return Value::from_text(std::string(take(type & 0x1f)));
+    if (type == 0xc0) return {};
+    if (type == 0xc2 || type == 0xc3) return Value::from_bool(type == 0xc3);
+    if (type >= 0xc4 && type <= 0xc6) return Value::from_bytes(std::string(take(number(1U << (type - 0xc4)))));
+    if (type == 0xca) return Value::from_float(std::bit_cast<float>(static_cast<uint32_t>(number(4))));
+    if (type == 0xcb) return Value::from_float(std::bit_cast<double>(number(8)));
+    if (type >= 0xcc && type <= 0xcf) return Value::from_uint(number(1U << (type - 0xcc)));
+    if (type >= 0xd0 && type <= 0xd3) {
+      const unsigned width = 1U << (type - 0xd0);
+      return Value::from_int(static_cast<int64_t>(number(width) << (64 - 8 * width)) >> (64 - 8 * width));
+    }
+    if (type >= 0xd9 && type <= 0xdb) return Value::from_text(std::string(take(number(1U << (type - 0xd9)))));
+    if (type == 0xdc || type == 0xdd) return array(number(type == 0xdc ? 2 : 4), depth);
+    malformed();
+  }
+
+  static std::string from_utf16(std::string_view units) {
+    std::string text;
+    const auto unit = [&](size_t at) -> uint32_t {
+      return at + 1 < units.size() ? static_cast<uint8_t>(units[at]) | static_cast<uint8_t>(units[at + 1]) << 8 : 0;
+    };
+    for (size_t at = 0; at < units.size(); at += 2) {
+      uint32_t code = unit(at);
+      if (code >> 10 == 0x36 && unit(at + 2) >> 10 == 0x37) code = (code - 0xd7c0) << 10 | (unit(at += 2) & 0x3ff);
+      if (code >> 11 == 0x1b) fail(Code::InvalidArgument, "A file cannot hold text with a lone surrogate.");
+      const int more = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
+      text += static_cast<char>(more == 0 ? code : (0xff80U >> more) | code >> (6 * more));
+      for (int shift = 6 * (more - 1); shift >= 0; shift -= 6) text += static_cast<char>(0x80 | (code >> shift & 0x3f));
+    }
+    return text;
+  }
+
+  static Value untag(std::vector<Value> items) {
+    if (items.empty() || !items[0].is(Kind::Int)) malformed();
+    const int64_t tag = items[0].integer;
+    items.erase(items.begin(), items.begin() + (tag == kNamedTuple && items.size() > 1 ? 2 : 1));
+    if (tag == kList) return Value::of(Kind::List, std::move(items));
+    if (tag == kTuple || tag == kNamedTuple) return Value::of(Kind::Tuple, std::move(items));
+    if (tag == kSet) return Value::of(Kind::Set, std::move(items));
+    if (tag == kDict && items.size() % 2 == 0) return Value::of(Kind::Dict, std::move(items));
+    if (tag == kRecord) {
+      std::optional<Value> record = record::from_list(std::move(items));
+      if (!record) malformed();
+      return std::move(*record);
+    }
+    if (items.empty()) malformed();
+    Value& field = items[0];
+    if (tag == kTensor && field.as_uint()) return Value::from_item(*field.as_uint());
+    if (tag == kUtf16) return Value::from_text(from_utf16(field.text));
+    if (tag == kFloat && field.is(Kind::Int)) return Value::from_float(static_cast<double>(field.integer));
+    if (tag == kFloat) return Value::from_float(field.is(Kind::Text) ? -0.0 : field.real);
+    if (tag == kBigInt) {
+      const std::string_view digits = std::string_view(field.text).substr(field.text.starts_with('-'));
+      if (digits.empty() || digits.find_first_not_of("0123456789abcdef") != digits.npos) malformed();
+      field.kind = Kind::BigInt;
+      field.text = rebase(field.text, 16, 10);
+      check_length(field.text);
+      return std::move(field);
+    }
+    fail(Code::InvalidArgument, "A file cannot hold a handle or a function.");
+  }
+
+  std::string_view rest_;
+};
+
+}  // namespace
+
+std::string to_wire(const Value& value) {
+  Packer packer;
+  packer.value(value);
+  return std::move(packer.out);
+}
+
+Value from_wire(std::span<const std::byte> bytes) { return Unpacker(bytes).value(0); }
+
+}  // namespace tensorspan

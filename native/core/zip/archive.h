@@ -1,0 +1,62 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "core/checkpoint/index.h"
+
+namespace tensorspan::zip {
+
+/// Whether a file's first bytes are those of a zip archive, empty or not.
+bool has_magic(std::string_view start);
+
+struct Member {
+  /// The bytes that the archive has, which need not be UTF-8. A folder's ends with "/".
+  std::string name;
+  /// `kStored`, `kDeflated` or one that cannot be read.
+  uint16_t method = 0;
+  bool is_encrypted = false;
+  /// Of the decoded bytes.
+  uint32_t crc = 0;
+  uint64_t size = 0;
+  /// Where its data lies in the file.
+  uint64_t offset = 0;
+  uint64_t stored_size = 0;
+};
+
+/// The directory of a zip archive, zip64 included. Its members lie inside the file, do not overlap, have distinct names
+/// and claim no size that their stored bytes could not decode to. Threads may share it.
+class Archive {
+ public:
+  /// Throws `Code::Format`, as `File::refuse` does.
+  explicit Archive(FilePtr file);
+  Archive(const Archive&) = delete;
+
+  const FilePtr& file() const { return file_; }
+  /// In the directory's order.
+  const std::vector<Member>& members() const { return members_; }
+  /// Null when there is none.
+  const Member* find(std::string_view name) const;
+  const std::string& comment() const { return comment_; }
+
+  // What the rest throw is a clause: `Code::Unsupported` for a member that is encrypted or has another method, and
+  // otherwise `Code::Format` or `Code::Checksum`.
+
+  /// All of a member, unless it has more than `limit` bytes.
+  std::string read(const Member& member, uint64_t limit, bool checks_crc = true) const;
+  /// The first `size` bytes, or all of a shorter member.
+  std::string read_start(const Member& member, uint64_t size) const;
+
+  /// Makes `part` the `size` decoded bytes from `start` on: sets its file, offset, stored size, encoding and pieces,
+  /// and its checksum if that is the whole member. The part does not refer to the archive afterwards.
+  void locate(const Member& member, uint64_t start, uint64_t size, StoredPart& part) const;
+  /// The same for all that follows `head`, which came from `read_start`. The checksum then vouches for both.
+  void locate_after(const Member& member, std::string_view head, StoredPart& part) const;
+
+ private:
+  FilePtr file_;
+  std::vector<Member> members_;
+  std::unordered_map<std::string_view, size_t> positions_;
+  std::string comment_;
+};
+
+}  // namespace tensorspan::zip

@@ -1,0 +1,133 @@
+#include "node/collector.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/cuda/memory.h"
+#include "core/dlpack/dlpack.h"
+#include "core/memory/stats.h"
+#include "node/binding.h"
+
+namespace tensorspan {
+namespace {
+
+/// Roughly the heap behind one item: its table node, dims and reference.
+constexpr int64_t kBytesPerItem = 400;
+constexpr int64_t kReportStep = int64_t{16} << 20;
+/// Left to itself, V8 lets gigabytes of garbage build up while a busy loop keeps its marking from finishing. So a
+/// collection is forced when memory has both doubled and grown by this much.
+constexpr int64_t kMostGrowth = int64_t{512} << 20;
+constexpr int64_t kFirstSweep = 4096;
+constexpr auto kPeakLifetime = std::chrono::seconds(1);
+/// V8 collects at once when external memory grows by more than half of its heap limit.
+constexpr int64_t kOverwhelming = int64_t{1} << 40;
+
+}  // namespace
+
+Watched::~Watched() {
+  if (collector_ == nullptr) return;
+  unlink();
+  --collector_->count_;
+  // Also cancels the finalizer, even one that is already queued.
+  napi_delete_reference(collector_->env_, owner_);
+}
+
+void Watched::link(Watched*& head) {
+  next_ = head;
+  link_to_this_ = &head;
+  if (next_ != nullptr) next_->link_to_this_ = &next_;
+  head = this;
+}
+
+void Watched::unlink() {
+  *link_to_this_ = next_;
+  if (next_ != nullptr) next_->link_to_this_ = link_to_this_;
+}
+
+Collector::~Collector() {
+  while (items_ != nullptr) items_->collected();
+}
+
+void Collector::watch(Watched& item, napi_value owner) {
+  if (item.collector_ != nullptr) fail(Code::InvalidArgument, "This tensor already has an owner.");
+  const napi_finalize finalize = [](napi_env, void* data, void*) {
+    auto* dead = static_cast<Watched*>(data);
+    dead->collector_->release(*dead);
+  };
+  check(napi_add_finalizer(env_, owner, &item, finalize, nullptr, &item.owner_));
+  item.collector_ = this;
+  item.link(items_);
+  ++count_;
+  relieve();
+}
+
+void Collector::collect_now() {
+  report(usage() + kOverwhelming);
+  sweep();
+  *freed_ = 0;
+  report(usage());
+  settled_ = reported_;
+}
+
+int64_t Collector::usage() const {
+  return static_cast<int64_t>(live_bytes() + cuda::live_device_bytes() + imported_bytes()) + count_ * kBytesPerItem;
+}
+
+// V8 starts a collection whenever the figure climbs 64 MiB above its lowest point since the last one. A program that
+// makes and disposes large tensors would pay for one each time if the figure followed it down. So it rises at once,
+// but falls only by what collecting has freed, or when a whole second has stayed below it.
+void Collector::relieve() {
+  const int64_t used = usage();
+  // A sweep visits every item, so a larger table waits for more growth.
+  const int64_t step = std::max(kReportStep, count_ * kBytesPerItem);
+  const bool has_grown = used >= reported_ + step;
+  if (has_grown && used - settled_ >= std::max(kMostGrowth, settled_)) return collect_now();
+  if (has_grown) report(used);
+  if (has_grown || count_ >= sweep_at_count_) sweep();
+
+  if (*freed_ >= kReportStep) {
+    report(std::max(reported_ - freed_->exchange(0), usage()));
+  } else if (used + step > reported_) {
+    peak_expires_ = {};
+  } else if (const Clock::time_point now = Clock::now(); peak_expires_ == Clock::time_point{}) {
+    peak_expires_ = now + kPeakLifetime;
+    recent_peak_ = used;
+  } else {
+    recent_peak_ = std::max(recent_peak_, used);
+    if (now >= peak_expires_) report(recent_peak_);
+  }
+}
+
+void Collector::report(int64_t bytes) {
+  int64_t total = 0;
+  napi_adjust_external_memory(env_, bytes - reported_, &total);
+  reported_ = bytes;
+  settled_ = std::min(settled_, bytes);
+  peak_expires_ = {};
+}
+
+void Collector::release(Watched& dead) {
+  const int64_t before = usage();
+  dead.collected();
+  *freed_ += std::max<int64_t>(before - usage(), 0);
+}
+
+void Collector::sweep() {
+  // Set aside first: freeing one item may run another library's deleter, which may do anything to the rest.
+  Watched* dead = nullptr;
+  napi_handle_scope scope = nullptr;
+  check(napi_open_handle_scope(env_, &scope));
+  for (Watched *item = items_, *next = nullptr; item != nullptr; item = next) {
+    next = item->next_;
+    napi_value owner = nullptr;
+    if (napi_get_reference_value(env_, item->owner_, &owner) != napi_ok || owner != nullptr) continue;
+    item->unlink();
+    item->link(dead);
+  }
+  napi_close_handle_scope(env_, scope);
+
+  while (dead != nullptr) release(*dead);
+  sweep_at_count_ = std::max(kFirstSweep, 2 * count_);
+}
+
+}  // namespace tensorspan

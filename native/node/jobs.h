@@ -1,0 +1,26 @@
+#pragma once
+
+#include <napi.h>
+
+#include <functional>
+
+#include "core/base/task.h"
+
+/// Long work runs on threads of our own, because libuv's four also serve every file and DNS call of the program.
+namespace tensorspan {
+
+/// Turns a job's outcome into a JavaScript value, on the environment's thread. It may never be called.
+using Finish = std::function<napi_value(Napi::Env)>;
+
+/// Runs on another thread, so it owns all that it uses and never calls Node-API. What it throws reaches JavaScript.
+/// It is destroyed on the environment's thread, where another addon's deleter may expect to run. An environment that
+/// ends cancels its tasks and waits for them.
+using Work = std::function<Finish(Task&)>;
+
+/// Returns the id that `runJob` in src/job.ts takes. Jobs with the same non-null `lane` run one at a time, in
+/// the order that they were started.
+napi_value start_job(napi_env env, Work work, const void* lane = nullptr);
+
+void register_jobs(Napi::Env env, Napi::Object exports);
+
+}  // namespace tensorspan

@@ -1,0 +1,54 @@
+#include <cstring>
+
+#include "core/base/error.h"
+#include "core/link/parcel.h"
+#include "core/memory/stats.h"
+#include "node/binding.h"
+#include "node/bridge.h"
+#include "node/peers.h"
+#include "node/tensor_arguments.h"
+#include "node/tensor_table.h"
+
+namespace tensorspan {
+namespace {
+
+Napi::Object pack(const Napi::CallbackInfo& info) {
+  const Napi::Env env = info.Env();
+  Parcel parcel = pack_parcel(to_tensors_anywhere(info[0]), static_cast<size_t>(to_integer(info[1])));
+  Napi::Array sizes = Napi::Array::New(env, parcel.blocks.size());
+  uint32_t index = 0;
+  for (const Tensor& block : parcel.blocks) sizes.Set(index++, from_integer(env, block.size()));
+  Napi::Object result = Napi::Object::New(env);
+  result.Set("records", Napi::Buffer<int64_t>::Copy(env, parcel.records.data(), parcel.records.size()));
+  result.Set("sizes", sizes);
+  result.Set("blocks", add_tensors(env, std::move(parcel.blocks)));
+  return result;
+}
+
+Napi::Array unpack(const Napi::CallbackInfo& info) {
+  const std::vector<Tensor> blocks = to_tensors_anywhere(info[0]);
+  for (const Tensor& block : blocks) count_copy(block.byte_length());
+  return add_tensors(info.Env(), unpack_parcel(blocks, to_bytes(info[1])));
+}
+
+void fill(const Napi::CallbackInfo& info) {
+  const Tensor& block = tensors(info.Env()).get(to_integer(info[0]));
+  const int64_t offset = to_integer(info[1]);
+  const auto chunk = to_bytes(info[2]);
+  if (offset < 0 || offset > block.size() - std::ssize(chunk))
+    fail(Code::Protocol, "A chunk reaches outside its block.");
+  std::memcpy(block.data() + offset, chunk.data(), chunk.size());
+  // Left to the collector, chunks pile up, and each new one takes fresh pages.
+  Napi::ArrayBuffer memory = info[2].As<Napi::TypedArray>().ArrayBuffer();
+  if (memory.ByteLength() == chunk.size()) memory.Detach();
+}
+
+}  // namespace
+
+void register_parcels(Napi::Object exports) {
+  define(exports, "packParcel", pack);
+  define(exports, "fillBlock", fill);
+  define(exports, "unpackParcel", unpack);
+}
+
+}  // namespace tensorspan

@@ -1,0 +1,107 @@
+#include "node/peers.h"
+
+#include <sys/wait.h>
+
+#include <chrono>
+#include <csignal>
+#include <fstream>
+#include <iterator>
+#include <thread>
+
+#include "core/link/share.h"
+#include "node/binding.h"
+#include "node/state.h"
+#include "node/tensor_arguments.h"
+
+namespace tensorspan {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+/// Reaps the process, since the event loop that would have done so has ended.
+bool reap_by(pid_t pid, Clock::time_point deadline) {
+  while (waitpid(pid, nullptr, WNOHANG) == 0) {
+    if (Clock::now() > deadline) return false;
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+  return true;
+}
+
+/// Nothing where the kernel does not list them.
+std::optional<std::set<pid_t>> children_of_this_thread() {
+  std::ifstream list("/proc/thread-self/children");
+  if (!list) return std::nullopt;
+  return std::set(std::istream_iterator<pid_t>(list), std::istream_iterator<pid_t>());
+}
+
+/// 0 when there is none.
+pid_t find_new_child(const std::set<pid_t>& older) {
+  for (const pid_t child : children_of_this_thread().value_or(older)) {
+    if (!older.contains(child)) return child;
+  }
+  return 0;
+}
+
+}  // namespace
+
+Peers& peers(napi_env env) { return state<Peers>(env); }
+
+int64_t Peers::add(Descriptor socket) {
+  peers_.emplace(++last_id_, std::make_unique<Peer>(std::move(socket)));
+  return last_id_;
+}
+
+Peer& Peers::get(Napi::Value id) {
+  const auto peer = peers_.find(to_integer(id));
+  if (peer == peers_.end()) fail(Code::InvalidArgument, "The link to the worker is closed.");
+  return *peer->second;
+}
+
+void Peers::expect_child(Napi::Value id) { get(id).older_children = children_of_this_thread(); }
+
+void Peers::remove(Napi::Value id) {
+  // An independent peer may be alive, and if it is not, its other clients may still hold its blocks.
+  if (Peer& peer = get(id); !peer.link.is_independent()) peer.link.bury_peer();
+  peers_.erase(to_integer(id));
+}
+
+void Peers::stop_all() {
+  for (const auto& [id, peer] : peers_) {
+    if (!peer->link.is_independent()) peer->link.hang_up();
+    if (const auto older = std::exchange(peer->older_children, std::nullopt)) peer->pid = find_new_child(*older);
+  }
+  // A little longer than the second that a worker's own watchdog allows.
+  const auto deadline = Clock::now() + std::chrono::milliseconds(1200);
+  for (const auto& [id, peer] : peers_) {
+    const pid_t pid = std::exchange(peer->pid, 0);
+    if (pid == 0) continue;
+    const bool has_ended = reap_by(pid, deadline);
+    killpg(pid, SIGKILL);
+    if (!has_ended) reap_by(pid, Clock::now() + std::chrono::seconds(1));
+    peer->link.bury_peer();
+  }
+}
+
+void pack_head(Link& link, Napi::Value ids, size_t body_size, std::vector<std::byte>& head) {
+  std::vector<Tensor> outgoing;
+  if (!ids.IsUndefined()) {
+    outgoing = to_tensors_anywhere(ids);
+    share_all(outgoing);
+  }
+  link.pack(std::move(outgoing), body_size, head);
+}
+
+napi_value adopt_received(Napi::Env env, Link::Received& received) {
+  if (received.refusal) return make_error(env, received.refusal->code(), received.refusal->what());
+  if (received.tensors.empty()) return env.Undefined();
+  return add_tensors(env, std::move(received.tensors));
+}
+
+std::span<std::byte> to_bytes(Napi::Value buffer) {
+  void* data = nullptr;
+  size_t size = 0;
+  check(napi_get_buffer_info(buffer.Env(), buffer, &data, &size));
+  return {static_cast<std::byte*>(data), size};
+}
+
+}  // namespace tensorspan

@@ -1,0 +1,85 @@
+#include <utility>
+
+#include "core/checkpoint/convert.h"
+#include "core/checkpoint/write.h"
+#include "core/value/wire.h"
+#include "node/box.h"
+#include "node/concepts.h"
+#include "node/items.h"
+#include "node/jobs.h"
+
+namespace tensorspan {
+namespace {
+
+/// Only the jobs of its own lane touch it. The one that takes `writer` empties the box, and so is the last.
+struct OpenWriter {
+  std::unique_ptr<Writer> writer;
+  Encoding defaults;
+};
+using WriterBox = Box<OpenWriter>;
+
+napi_value nothing(Napi::Env env) { return env.Undefined(); }
+
+std::string to_text(Napi::Value value) { return value.As<Napi::String>(); }
+
+napi_value save(const Napi::CallbackInfo& info) {
+  return start_job(info.Env(),
+                   [path = to_text(info[0]), root = Packed(info[1]), items = ItemsIn(info[2], info[3]),
+                    options = Packed(info[4])](Task& task) mutable -> Finish {
+                     save_checkpoint(path, root.parse(), items.build(), parse_write_options(options.parse()), task);
+                     return nothing;
+                   });
+}
+
+napi_value convert(const Napi::CallbackInfo& info) {
+  return start_job(info.Env(),
+                   [from = to_text(info[0]), to = to_text(info[1]), options = Packed(info[2])](Task& task) -> Finish {
+                     const Value report = convert_checkpoint(from, to, parse_convert_options(options.parse()), task);
+                     return [wire = to_wire(report)](Napi::Env env) { return to_buffer(env, wire); };
+                   });
+}
+
+napi_value create(const Napi::CallbackInfo& info) {
+  return start_job(info.Env(), [path = to_text(info[0]), packed = Packed(info[1])](Task&) -> Finish {
+    const WriteOptions options = parse_write_options(packed.parse());
+    const auto open = std::make_shared<OpenWriter>();
+    open->writer = std::make_unique<Writer>(path, options);
+    open->defaults = options.encoding;
+    return [open](Napi::Env env) { return WriterBox::make(env, open); };
+  });
+}
+
+napi_value add(const Napi::CallbackInfo& info) {
+  const auto open = WriterBox::open(info[0]);
+  Work work = [open, name = to_text(info[1]), items = ItemsIn(info[2], info[3]),
+               packed = Packed(info[4])](Task& task) mutable -> Finish {
+    const Value options = packed.parse();
+    std::optional<Encoding> encoding;
+    if (!options.items.empty()) encoding = parse_encoding(options, open->defaults);
+    open->writer->add(name, items.build_one(), encoding, task);
+    return nothing;
+  };
+  return start_job(info.Env(), std::move(work), open.get());
+}
+
+napi_value end(const Napi::CallbackInfo& info) {
+  const auto open = std::move(WriterBox::open(info[0]));
+  Work work = [open, commits = info[1].ToBoolean().Value()](Task& task) -> Finish {
+    const std::unique_ptr<Writer> writer = std::move(open->writer);
+    if (commits) writer->finish(task);
+    return nothing;
+  };
+  return start_job(info.Env(), std::move(work), open.get());
+}
+
+}  // namespace
+
+void register_writers(Napi::Env, Napi::Object exports) {
+  define(exports, "checkpointSave", save);
+  define(exports, "checkpointConvert", convert);
+  define(exports, "writerCreate", create);
+  define(exports, "writerAdd", add);
+  define(exports, "writerEnd", end);
+}
+
+}  // namespace tensorspan

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <memory>
+
+#include "core/base/process_local.h"
+#include "core/link/link.h"
+#include "python/binding.h"
+
+namespace tensorspan::python {
+
+/// The value inside a Python `Link`.
+class LinkOwner {
+ public:
+  LinkOwner(std::unique_ptr<Link> link, bool is_permanent) : link_(std::move(link)), is_permanent_(is_permanent) {}
+  LinkOwner(LinkOwner&&) = default;
+  ~LinkOwner() {
+    if (is_permanent_ || birthplace_.inherited()) static_cast<void>(link_.release());
+    if (link_ && link_->is_independent()) Link::part(std::move(link_));
+  }
+
+  /// Throws in a forked child.
+  Link& get() const;
+
+ private:
+  std::unique_ptr<Link> link_;
+  bool is_permanent_;
+  Birthplace birthplace_;
+};
+
+/// Empties `tensors`, a list of `Tensor`, into a frame's head. Whatever only that list kept alive is freed on the way.
+/// An entry may be a `Claim` instead. Kernels that may have written to shared memory are waited for.
+void pack_head(Link& link, PyObject* tensors, std::span<const std::byte> body, std::vector<std::byte>& head);
+
+/// `(tensors, body)`, where `tensors` is a tuple, or the error that a bad record calls for.
+Ref to_frame(Link::Received received);
+
+/// Moves the tensors into a tuple.
+Ref wrap_all(std::vector<Tensor>& tensors);
+
+}  // namespace tensorspan::python

@@ -1,0 +1,60 @@
+#include "core/cuda/memory.h"
+#include "core/memory/block.h"
+#include "core/memory/fork.h"
+#include "core/memory/stats.h"
+#include "python/binding.h"
+#include "python/devices.h"
+#include "python/display.h"
+
+namespace tensorspan::python {
+namespace {
+
+Ref stats(PyObject*, Arguments) {
+  const MemoryStats now = memory_stats();
+  const cuda::DeviceStats device = cuda::device_stats();
+  const std::pair<const char*, uint64_t> figures[] = {
+      // Arrays hold blocks, not `Tensor` objects, so blocks are what there is to count.
+      {"live_tensors", live_blocks().size()},       {"live_bytes", now.live_bytes},
+      {"pooled_bytes", now.pooled_bytes},           {"copies", now.copies},
+      {"copied_bytes", now.copied_bytes},           {"segments", now.segments},
+      {"segments_created", now.segments_created},   {"live_device_bytes", device.live_bytes},
+      {"pooled_device_bytes", device.pooled_bytes},
+  };
+  Ref result(PyDict_New());
+  for (const auto& [name, value] : figures) {
+    if (PyDict_SetItemString(result.get(), name, Ref(PyLong_FromUnsignedLongLong(value)).get()) != 0) throw Raised{};
+  }
+  return result;
+}
+
+Ref record_copy(PyObject*, Arguments arguments) {
+  count_copy(static_cast<size_t>(to_integer(arguments[0])));
+  return none();
+}
+
+PyMethodDef functions[] = {method<stats, 0>("stats"), method<record_copy, 1>("count_copy"), {}};
+
+PyModuleDef definition = {
+    PyModuleDef_HEAD_INIT, "tensorspan._native", nullptr, -1, functions, nullptr, nullptr, nullptr, nullptr};
+
+}  // namespace
+}  // namespace tensorspan::python
+
+PyMODINIT_FUNC PyInit__native() {
+  using namespace tensorspan::python;
+  return guarded([] {
+    Ref module(PyModule_Create(&definition));
+    tensorspan::guard_forks();
+    define_tensor(module.get());
+    define_capsules(module.get());
+    define_devices(module.get());
+    define_link(module.get());
+    define_ring(module.get());
+    define_allocators(module.get());
+    define_quantized(module.get());
+    define_display(module.get());
+    define_reader(module.get());
+    define_writer(module.get());
+    return module;
+  });
+}

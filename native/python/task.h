@@ -1,0 +1,21 @@
+#pragma once
+
+#include <functional>
+
+#include "core/base/task.h"
+#include "python/binding.h"
+
+namespace tensorspan::python {
+
+/// Less data than this takes a few milliseconds at most, which is not worth a thread.
+inline constexpr double kBriefBytes = 4 << 20;
+
+enum class Length { Brief, Long };
+
+/// Runs `work` with the GIL released, and calls `progress(done, total)`, unless that is None, at least once.
+///
+/// Long work gets a thread, while this one runs signal handlers and `progress`. What either raises cancels the task,
+/// and comes out of here once the work has stopped.
+void run_task(Task& task, Length length, PyObject* progress, const std::function<void()>& work);
+
+}  // namespace tensorspan::python
