@@ -1,0 +1,68 @@
+"""Tensors that Python and Node hold at the same time."""
+
+from typing import TYPE_CHECKING, Any
+
+from ._errors import Cancelled, FormatError, JavaScriptError, TensorspanError
+
+if TYPE_CHECKING:
+    from ._arrays import from_dlpack
+    from ._checkpoint import Checkpoint, Writer, convert, load, open, save
+    from ._display.render import show
+    from ._items import QuantizedTensor, RawTensor, quantize
+    from ._jupyter import load_ipython_extension as load_ipython_extension
+    from ._jupyter import unload_ipython_extension as unload_ipython_extension
+    from ._memory import empty, share, zeros
+    from ._native import Tensor
+    from ._serve import Server, serve
+    from ._values.python_object import PythonObject
+
+__all__ = [
+    "Cancelled",
+    "Checkpoint",
+    "FormatError",
+    "JavaScriptError",
+    "PythonObject",
+    "QuantizedTensor",
+    "RawTensor",
+    "Server",
+    "Tensor",
+    "TensorspanError",
+    "Writer",
+    "convert",
+    "empty",
+    "from_dlpack",
+    "load",
+    "open",
+    "quantize",
+    "save",
+    "serve",
+    "share",
+    "show",
+    "zeros",
+]
+
+# Imported on use, so that the value codec can run where the extension cannot.
+_HOMES = {
+    "PythonObject": "_values.python_object",
+    "Tensor": "_native",
+    "from_dlpack": "_arrays",
+    "show": "_display.render",
+    **dict.fromkeys(("QuantizedTensor", "RawTensor", "quantize"), "_items"),
+    **dict.fromkeys(("Server", "serve"), "_serve"),
+    **dict.fromkeys(("load_ipython_extension", "unload_ipython_extension"), "_jupyter"),
+    **dict.fromkeys(("empty", "zeros", "share"), "_memory"),
+    **dict.fromkeys(("Checkpoint", "Writer", "convert", "load", "open", "save"), "_checkpoint"),
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from importlib import import_module
+
+        value = globals()[name] = getattr(import_module(f".{_HOMES[name]}", __name__), name)
+        return value
+
+    def __dir__() -> list[str]:
+        return sorted({*(name for name in globals() if name.startswith("_")), *__all__})

@@ -1,0 +1,131 @@
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from operator import attrgetter, methodcaller
+from typing import Any
+
+import numpy as np
+
+from .. import _native
+from .._errors import TensorspanError
+from .._native import Tensor
+from . import from_protocol
+
+_NAMES = (
+    *("bool", "float16", "float32", "float64", "complex64", "complex128"),
+    *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)),
+)
+_BUILT_IN_NAMES = frozenset(_NAMES)
+_BUILT_IN = frozenset(np.dtype(name) for name in _NAMES)
+_DTYPES = {name: np.dtype(name) for name in _NAMES}
+_export = methodcaller("__dlpack__", max_version=(1, 3))
+
+# Older releases make every array that they import read-only.
+_IMPORTS_WRITABLE = np.from_dlpack(np.zeros(1)).flags.writeable
+
+
+class _Interface:
+    """Shows a tensor to an older NumPy, which keeps this object as the array's base."""
+
+    def __init__(self, tensor: Tensor) -> None:
+        dtype = np.dtype(tensor.dtype)
+        self._tensor = tensor
+        self.__array_interface__ = {
+            "version": 3,
+            "data": (tensor._address, tensor._is_read_only),
+            "typestr": dtype.str,
+            "shape": tensor.shape,
+            "strides": tuple(stride * dtype.itemsize for stride in tensor.strides),
+        }
+
+
+def _through_interface(tensor: Tensor) -> Any:
+    return np.asarray(_Interface(tensor)) if tensor.nbytes else np.empty(tensor.shape, tensor.dtype)
+
+
+_view: Callable[[Any], Any] = np.from_dlpack if _IMPORTS_WRITABLE else _through_interface
+
+
+def _bits_of(dtype: np.dtype[Any]) -> str:
+    return f"uint{8 * dtype.itemsize}"
+
+
+def to_array(tensor: Tensor) -> Any:
+    if tensor._is_on_device:
+        raise TensorspanError(
+            "ERR_DEVICE",
+            f"NumPy cannot hold a tensor on {tensor.device}. Ask for PyTorch, or move it to the CPU first.",
+        )
+    if tensor._is_reversed:
+        return _flip_back(tensor)
+    if tensor.dtype in _BUILT_IN_NAMES:
+        return _view(tensor)
+    import ml_dtypes
+
+    # NumPy's DLPack knows no ml_dtypes type, so the bits cross as integers.
+    dtype = np.dtype(getattr(ml_dtypes, tensor.dtype))
+    return _view(_native.reinterpret(tensor, _bits_of(dtype))).view(dtype)
+
+
+def from_loaded(tensor: Tensor) -> Any:
+    try:
+        # Unlike DLPack, a buffer serves ml_dtypes and older releases of NumPy in one step.
+        return np.ndarray(tensor.shape, _DTYPES[tensor.dtype], tensor)  # type: ignore[arg-type, unused-ignore]
+    except KeyError:
+        import ml_dtypes
+
+        _DTYPES[tensor.dtype] = np.dtype(getattr(ml_dtypes, tensor.dtype))
+        return from_loaded(tensor)
+    except BufferError:
+        # A strided view, such as an array in Fortran order, has no buffer.
+        return to_array(tensor)
+    except ValueError as error:
+        raise TensorspanError("ERR_SHAPE", f"NumPy cannot hold its shape: {error}") from None
+
+
+def _flip_back(tensor: Tensor) -> Any:
+    """`__dlpack__` copies a view with a negative stride, so it crosses unreversed and NumPy reverses it again."""
+    dims = list(zip(tensor.shape, tensor.strides, strict=True))
+    shift = sum((length - 1) * stride for length, stride in dims if stride < 0)
+    item_size = tensor.nbytes // int(np.prod(tensor.shape))
+    forward = _native.view(tensor, tensor.shape, [abs(stride) for _, stride in dims], shift * item_size)
+    return to_array(forward)[tuple(slice(None, None, -1 if stride < 0 else 1) for _, stride in dims)]
+
+
+def to_tensor(array: Any) -> Tensor:
+    dtype = array.dtype
+    if type(array) is not np.ndarray:
+        if isinstance(array, getattr(sys.modules.get("numpy.ma"), "MaskedArray", ())):
+            raise TensorspanError("ERR_VALUE", "A tensor has no mask. Use the array's filled() or compressed().")
+        array = np.asarray(array)
+    if dtype in _BUILT_IN:
+        if not array.flags.aligned:
+            return _copy(array)
+        try:
+            return from_protocol(array)
+        except BufferError:
+            # Its strides are no multiple of its item size, or it is read-only and NumPy is older than 2.1.
+            return _copy(array)
+    if dtype.type.__module__ == "ml_dtypes" and dtype.isnative:
+        return _native.reinterpret(to_tensor(array.view(_bits_of(dtype))), dtype.name)
+    if dtype.kind in "iufc" and dtype.newbyteorder("=") in _BUILT_IN:
+        return _copy(array)
+    raise TensorspanError("ERR_DTYPE", f"A tensor cannot hold NumPy's dtype {dtype}. Use astype() or tolist() first.")
+
+
+for_message = to_tensor
+
+
+def to_tensors(arrays: Sequence[Any]) -> list[Tensor]:
+    """For arrays of no subclass."""
+    if _BUILT_IN.issuperset(map(attrgetter("dtype"), arrays)):
+        with suppress(BufferError, TypeError):
+            return list(map(_native.from_capsule, map(_export, arrays)))
+    return list(map(to_tensor, arrays))
+
+
+def _copy(array: Any) -> Tensor:
+    tensor = _native.empty(array.shape, array.dtype.name, False)
+    np.copyto(to_array(tensor), array)
+    _native.count_copy(tensor.nbytes)
+    return tensor

@@ -1,0 +1,45 @@
+"""What the host runs to start a worker. It reports on old interpreters too, so it keeps to their syntax."""
+
+import os
+import sys
+
+REPORT_FD = 4
+
+
+def report(**fields: object) -> None:
+    import json
+
+    os.write(REPORT_FD, json.dumps(fields).encode() + b"\n")
+    os.close(REPORT_FD)
+
+
+def main() -> None:
+    if sys.version_info[:2] < (3, 11):
+        report(tooOld=sys.version.split()[0])
+        return
+    # The last report needs it when the user's folder, which may have a json.py, is on the path.
+    import json  # noqa: F401
+    from importlib.util import find_spec
+
+    # Python put this file's folder first, where its modules would hide others.
+    here = os.path.dirname(os.path.abspath(__file__))
+    sys.path[:] = [os.path.dirname(here)] + [entry for entry in sys.path if entry != here]
+
+    missing = [module for module in ("zmq", "msgspec") if find_spec(module) is None]
+    if missing:
+        report(missing=missing + [module for module in ("numpy", "ml_dtypes") if find_spec(module) is None])
+        return
+    try:
+        import tensorspan._native  # noqa: F401
+    except ImportError as error:
+        report(notBuilt=str(error))
+        return
+
+    from tensorspan._bridge.worker import run
+
+    run(report)
+
+
+# The `spawn` start method of multiprocessing runs this file again, under another name.
+if __name__ == "__main__":
+    main()

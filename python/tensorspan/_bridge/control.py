@@ -1,0 +1,78 @@
+"""The thread that serves the control channel, so that a cancel never queues behind work."""
+
+import socket
+from collections.abc import Callable, Iterator
+from threading import Event
+
+from .._errors import TensorspanError
+from . import protocol
+from .packing import DecodeError, pack, unpack
+from .session import Session
+
+PROD_INTERVAL = 0.02
+_MAX_BYTES = 1 << 16
+
+
+class ControlStream:
+    """Control messages on a stream socket, each after its length."""
+
+    def __init__(self, stream: socket.socket) -> None:
+        self.socket = stream
+        self._unread = bytearray()
+        self._has_ended = False
+
+    def read(self) -> Iterator[bytes]:
+        """The whole messages that have arrived. Raises `EOFError` when the host has gone."""
+        if not (data := self.socket.recv(_MAX_BYTES)):
+            raise EOFError
+        self._unread += data
+        while len(self._unread) >= 4:
+            end = 4 + int.from_bytes(self._unread[:4], "little")
+            if end > _MAX_BYTES:
+                raise protocol.malformed(f"a control message has {end} bytes")
+            if end > len(self._unread):
+                return
+            body = bytes(self._unread[4:end])
+            del self._unread[:end]
+            yield body
+
+    def wait(self, timeout: float | None) -> list[bytes]:
+        """Gives SHUTDOWN in place of the stream's end or of a fault in it, and then nothing more."""
+        if self._has_ended:
+            Event().wait(timeout)
+            return []
+        try:
+            self.socket.settimeout(timeout)
+            return list(self.read())
+        except TimeoutError:
+            return []
+        except (EOFError, OSError, TensorspanError):
+            self._has_ended = True
+            return [pack([protocol.SHUTDOWN])]
+
+
+def serve_control(wait: Callable[[float | None], list[bytes]], session: Session) -> None:
+    interrupts = session.interrupts
+    while True:
+        # A signal that lands just before a system call does not interrupt it, so prodding repeats until it works.
+        is_due = interrupts.prod() or interrupts.cancelled
+        for body in wait(PROD_INTERVAL if is_due else None):
+            if not obey(body, session):
+                interrupts.is_stopping = True
+
+
+def obey(body: bytes, session: Session) -> bool:
+    """Acts on a control message. False when it asks the session to end."""
+    try:
+        message = unpack(body)
+    except (DecodeError, ValueError, RecursionError):
+        return True
+    match message:
+        case [protocol.CANCEL, int() | float() as call, *_] if 0 < call < 2**53:
+            session.cancel(int(call))
+            session.interrupts.cancels_read += 1
+        case [protocol.FORGET, int() | float() as call, *_]:
+            session.interrupts.cancelled.discard(call)
+        case [protocol.SHUTDOWN, *_]:
+            return False
+    return True

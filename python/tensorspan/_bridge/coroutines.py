@@ -1,0 +1,150 @@
+"""Runs `async def` calls on the session's thread, between the ordinary ones."""
+
+import asyncio
+from collections.abc import Callable, Coroutine, Generator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from inspect import CORO_CLOSED, getcoroutinestate
+from typing import Any
+
+from .._errors import Cancelled
+from .interrupts import Interrupts
+
+Job = Coroutine[Any, Any, Any]
+
+
+class _Stepped:
+    """Runs each step of a coroutine as its call, so that cancelling also stops code that never awaits."""
+
+    def __init__(self, call: int, job: Job, interrupts: Interrupts, spare: Callable[[], object]) -> None:
+        """`spare` keeps the task from being cancelled later, which would interrupt the coroutine's clean-up."""
+        self._spare = spare
+        self._call = call
+        self._job = job
+        self._interrupts = interrupts
+
+    def __await__(self) -> Generator[Any, Any, Any]:
+        job, interrupts = self._job, self._interrupts
+        resume: Callable[[Any], Any] = job.send
+        value: Any = None
+        is_told = False
+        while True:
+            outer = interrupts.status[0]
+            try:
+                if is_told:
+                    # The coroutine may await in its clean-up.
+                    interrupts.status[0] = self._call
+                    awaited = resume(value)
+                else:
+                    awaited = interrupts.run(self._call, resume, (value,), {})
+                    if interrupts.interrupted == self._call:
+                        is_told = True
+                        self._spare()
+            except StopIteration as stop:
+                return stop.value
+            except Cancelled:
+                if getcoroutinestate(job) == CORO_CLOSED:
+                    raise
+                # It came between two steps, so the coroutine has yet to hear of it.
+                is_told = True
+                self._spare()
+                resume, value = job.throw, asyncio.CancelledError()
+                continue
+            finally:
+                if getcoroutinestate(job) == CORO_CLOSED:
+                    # An exception that stayed here would keep the call's arguments in a cycle with its traceback.
+                    value = None
+                interrupts.status[0] = outer
+            try:
+                resume, value = job.send, (yield awaited)
+            except BaseException as error:
+                resume, value = job.throw, error
+
+
+class EventLoop:
+    """The loop runs only while no ordinary call does, so those may use `asyncio.run` as they would in a script."""
+
+    def __init__(self, interrupts: Interrupts, loop: asyncio.AbstractEventLoop | None = None) -> None:
+        self._loop = loop or asyncio.new_event_loop()
+        self._tasks: dict[int, asyncio.Task[Any] | None] = {}
+        self._interrupts = interrupts
+        self._is_sleeping = False
+
+    def start(self, call: int, job: Job, settle: Callable[[list[Any], BaseException | None], None]) -> None:
+        """`settle` gets the result in a list that it may empty, or the exception."""
+
+        async def run() -> None:
+            try:
+                outcome = [await self._supervise(call, job)]
+            except BaseException as error:
+                if self._interrupts.is_stopping:
+                    raise
+                settle([], error)
+            else:
+                settle(outcome, None)
+
+        self._loop.create_task(run())
+
+    def finish_now(self, call: int, job: Job) -> Any:
+        """For a call that a callback made, whose caller is waiting on this very thread."""
+        if self._interrupts.on_this_thread() is self._interrupts and asyncio._get_running_loop() is None:
+            return self._loop.run_until_complete(self._supervise(call, job))
+        with ThreadPoolExecutor(1) as elsewhere:
+            return elsewhere.submit(asyncio.run, self._supervise(call, job)).result()
+
+    async def _supervise(self, call: int, job: Job) -> Any:
+        # Listed before the check, so that a cancel from another thread meets one or the other.
+        self._tasks[call] = asyncio.current_task()
+        try:
+            if call in self._interrupts.cancelled:
+                job.close()
+                raise asyncio.CancelledError
+            if self._interrupts.on_this_thread() is not self._interrupts:
+                return await job
+            return await _Stepped(call, job, self._interrupts, lambda: self._tasks.pop(call, None))
+        finally:
+            self._tasks.pop(call, None)
+
+    def calls(self) -> list[int]:
+        return list(self._tasks)
+
+    def cancel(self, call: int) -> None:
+        """From any thread."""
+        if task := self._tasks.get(call):
+            # The loop of a nested call closes when that call ends.
+            with suppress(RuntimeError):
+                task.get_loop().call_soon_threadsafe(lambda: call in self._tasks and task.cancel())
+
+    def wake(self) -> None:
+        """From any thread."""
+        self._loop.call_soon_threadsafe(self._end_sleep)
+
+    def turn(self) -> None:
+        """Runs what is ready, without waiting."""
+        self._loop.stop()
+        self._loop.run_forever()
+
+    def sleep(self, descriptor: int | None) -> None:
+        """Runs until `descriptor` is readable or `wake` is called."""
+        if descriptor is not None:
+            self._loop.add_reader(descriptor, self._end_sleep)
+        self._is_sleeping = True
+        try:
+            self._loop.run_forever()
+        finally:
+            self._is_sleeping = False
+            if descriptor is not None:
+                self._loop.remove_reader(descriptor)
+
+    def _end_sleep(self) -> None:
+        if self._is_sleeping:
+            self._loop.stop()
+
+    def close(self) -> None:
+        """Lets the tasks that are left run their `finally` blocks."""
+        tasks = asyncio.all_tasks(self._loop)
+        for task in tasks:
+            task.cancel()
+        if tasks:
+            self._loop.run_until_complete(asyncio.gather(*tasks, return_exceptions=True))
+        self._loop.run_until_complete(self._loop.shutdown_asyncgens())

@@ -1,0 +1,54 @@
+"""Describes an exception for the host."""
+
+import os
+from typing import Any
+
+from .._errors import JavaScriptError, TensorspanError
+from .._values.text import printable
+
+_OUR_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_HIDDEN = (_OUR_FOLDER, "<frozen importlib")
+
+
+def _traceback(error: BaseException) -> str:
+    import traceback
+
+    try:
+        report = traceback.TracebackException.from_exception(error)
+        reports = [report]
+        for each in reports:
+            each.stack[:] = [frame for frame in each.stack if not frame.filename.startswith(_HIDDEN)]
+            reports.extend(filter(None, (each.__cause__, each.__context__, *(each.exceptions or ()))))
+        return "".join(report.format())
+    except Exception:
+        # Formatting reads attributes of the exception, which its class may have made into anything.
+        return "".join(traceback.format_tb(error.__traceback__)) + type(error).__name__
+
+
+def _is_refusal(error: BaseException) -> bool:
+    """Whether the worker raised it, with none of the user's code in between."""
+    step = error.__traceback__
+    while step is not None and step.tb_frame.f_code.co_filename.startswith(_OUR_FOLDER):
+        step = step.tb_next
+    return step is None
+
+
+def describe(error: BaseException) -> list[Any]:
+    """The fields of an ERROR message."""
+    try:
+        text = str(error)
+    except Exception:
+        text = "<its __str__ failed>"
+    if isinstance(error, TensorspanError) and _is_refusal(error):
+        return [error.code, printable(text), None, None, None]
+    missing = printable(error.name) if isinstance(error, ModuleNotFoundError) and type(error.name) is str else None
+    return ["ERR_PYTHON", printable(text), type(error).__name__, printable(_traceback(error)), missing]
+
+
+def javascript_cause(error: BaseException | None) -> object:
+    """The reference to what a callback threw, if `error` is that or was raised because of it."""
+    for _ in range(32):
+        if error is None or isinstance(error, JavaScriptError):
+            break
+        error = error.__cause__
+    return error._original if isinstance(error, JavaScriptError) else None

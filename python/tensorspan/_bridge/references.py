@@ -1,0 +1,62 @@
+"""The objects that each side keeps for the other."""
+
+from collections import deque
+from collections.abc import Iterable
+from itertools import count
+from typing import Any
+
+from .._errors import TensorspanError
+from .._values.function import Function, Invoke, is_function_of
+from .protocol import malformed
+
+
+class References:
+    """A positive reference names an object here, and a negative one a value in the host."""
+
+    def __init__(self, invoke: Invoke) -> None:
+        self.dropped: deque[int] = deque()
+        self.objects: dict[int, object] = {}
+        self.function_count = 0
+        """How many of the host's values have not been released. With none, no thread can be waiting for a callback."""
+        self._ids = count(1)
+        self.invoke = invoke
+
+    def __len__(self) -> int:
+        return len(self.objects)
+
+    def register(self, objects: Iterable[object]) -> list[int]:
+        references = []
+        for value in objects:
+            if is_function_of(value, self.invoke):
+                references.append(value.reference)
+            else:
+                references.append(next(self._ids))
+                self.objects[references[-1]] = value
+        return references
+
+    def resolve(self, references: Any) -> list[Any]:
+        if type(references) is not list or not all(type(reference) in (int, float) for reference in references):
+            raise malformed("its references are not a list of numbers")
+        # The host's come first, so that they are released even if one of ours is unknown.
+        functions = {ref: Function(ref, self.invoke, self.dropped) for ref in references if ref < 0}
+        self.function_count += len(functions)
+        try:
+            return [functions[ref] if ref < 0 else self.objects[ref] for ref in references]
+        except KeyError as error:
+            raise TensorspanError("ERR_DISPOSED", f"The worker has no handle {error}.") from None
+
+    def release(self, references: Iterable[int]) -> list[object]:
+        """Returns the objects, so that the caller chooses where their finalizers run."""
+        return [self.objects.pop(reference, None) for reference in references]
+
+    def take_dropped(self) -> list[int]:
+        taken = []
+        try:
+            while True:
+                taken.append(self.dropped.popleft())
+        except IndexError:
+            self.function_count -= len(taken)
+            return taken
+
+    def clear(self) -> None:
+        self.objects.clear()

@@ -1,0 +1,118 @@
+"""Values to and from the core, in the bridge's encoding."""
+
+import re
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+import msgspec
+
+from .._arrays import from_dlpack, from_each, library_of
+from .._errors import FormatError, TensorspanError
+from .._items import RawTensor
+from .._values import tags
+from .._values.decode import Decoder
+from .._values.encode import Encoder
+from .._values.paths import BadValue
+from .attributes import loaded, with_attributes
+
+_pack = msgspec.msgpack.encode
+_unpack = msgspec.msgpack.decode
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
+
+
+def is_well_formed(text: str) -> bool:
+    return text.isascii() or not _SURROGATE.search(text)
+
+
+class _FileEncoder(Encoder):
+    """Its `tensors` are the core's items."""
+
+    __slots__ = ()
+    _ACTION = "save"
+
+    def handle(self, value: object) -> NoReturn:
+        kind = type(value)
+        name = kind.__qualname__ if kind.__module__ == "builtins" else f"{kind.__module__}.{kind.__qualname__}"
+        advice = " Save its state_dict()." if hasattr(kind, "state_dict") else ""
+        raise BadValue(f"a file cannot hold a {name}.{advice}")
+
+    def _text(self, value: str) -> Any:
+        if not is_well_formed(value):
+            raise BadValue("a file cannot hold text with a lone surrogate.")
+        return super()._text(value)
+
+    def _tensor(self, value: Any, depth: int) -> list[Any]:
+        is_on_gpu = library_of(value) == "torch" and value.is_cuda
+        # Sparse and packed tensors are taken apart on the CPU.
+        if is_on_gpu and (str(value.layout) != "torch.strided" or str(value.dtype) == "torch.float4_e2m1fn_x2"):
+            value = value.cpu()
+        return super()._tensor(value, depth)
+
+    def _item(self, item: RawTensor, depth: int) -> list[Any]:
+        count = len(self.tensors)
+        _, layout, dtype, shape, attributes, *rest = super()._item(item, depth)
+        if len(self.tensors) - count != len(item.parts):
+            raise BadValue("its attributes cannot hold a tensor.")
+        if not is_well_formed("".join((layout, dtype, *rest[::3], *rest[1::3]))):
+            raise BadValue("a file cannot hold text with a lone surrogate.")
+        parts = list(zip(rest[::3], rest[1::3], self.tensors[count:], strict=True))
+        self.tensors[count:] = [(layout, dtype, shape, _pack(attributes), parts)]
+        return [tags.TENSOR, count]
+
+
+class _AttributeEncoder(_FileEncoder):
+    """Costs more for each value, so it serves only while some loaded array has attributes."""
+
+    __slots__ = ()
+
+    def _value(self, value: Any, depth: int) -> Any:
+        if id(value) not in loaded:
+            return super()._value(value, depth)
+        if id(value) not in self._seen:
+            self._seen[id(value)] = (self._item(with_attributes(value), depth), value)
+        return self._seen[id(value)][0]
+
+
+def _item_encoder() -> _FileEncoder:
+    return (_AttributeEncoder if loaded else _FileEncoder)(from_dlpack, keeps_parameters=False)
+
+
+def encode_root(value: object, name: str) -> tuple[bytes | list[str], list[Any]]:
+    """The structure and its items. A flat dict of dense arrays, the commonest and largest, skips the codec."""
+    if isinstance(value, dict) and set(map(type, value)) == {str}:
+        keys, arrays = list(value), list(value.values())
+        has_attributes = loaded and any(id(array) in loaded for array in arrays)
+        if not has_attributes and is_well_formed("".join(keys)) and (tensors := from_each(arrays)):
+            return keys, tensors
+    encoder = _item_encoder()
+    return _pack(encoder.encode(value, name)), encoder.tensors
+
+
+def encode_item(value: object, name: str) -> Any:
+    encoder = _item_encoder()
+    if encoder.encode(value, name) != [tags.TENSOR, 0]:
+        raise TensorspanError("ERR_VALUE", f"Cannot save {name}: it is a {type(value).__name__}, not an array.")
+    return encoder.tensors[0]
+
+
+def _refuse_tensor(_: object) -> NoReturn:
+    raise TensorspanError("ERR_VALUE", "it cannot be a tensor.")
+
+
+def encode_options(**options: object) -> bytes:
+    encoder = _FileEncoder(_refuse_tensor, keeps_parameters=False)
+    wire: list[Any] = [tags.DICT]
+    for name, value in options.items():
+        if value is not None:
+            wire += (name, encoder.encode(value, name))
+    return _pack(wire)
+
+
+def decode(encoded: bytes, path: str, name: str, items: Sequence[Any] = ()) -> Any:
+    """`items` take the place of the value's tensors as they are."""
+    try:
+        return Decoder(items, (), "", lambda item, _: item).decode(_unpack(encoded), name)
+    except TensorspanError as error:
+        # Such as the keys 1 and 1.0, which a file can tell apart and a dict cannot.
+        cause = str(error).removeprefix("Cannot receive ")
+        raise FormatError("ERR_FORMAT", f"Cannot read {path}: in {cause}") from None

@@ -1,0 +1,126 @@
+import reprlib
+from collections.abc import Iterator, Mapping
+from itertools import islice
+from typing import Any
+
+from .. import _native
+from .._arrays import from_dlpack
+from .._errors import bad_argument
+from .._items import QuantizedTensor, RawTensor, take_apart
+from .._values.tags import MAX_DEPTH
+from .._values.text import printable
+from . import Displayed
+
+# MessagePack's nil.
+_NO_ATTRIBUTES = b"\xc0"
+_MAX_VISITED = 200_000
+_MAX_FETCHED_BYTES = 1 << 22
+_MAX_NAME = 1000
+
+
+class _Shown(Displayed):
+    """Holds only text, so that a notebook's history keeps no tensor alive."""
+
+    def __init__(self, bundle: dict[str, str]) -> None:
+        self._bundle = bundle
+
+    def _repr_mimebundle_(self, include: object = None, exclude: object = None) -> dict[str, str]:
+        return dict(self._bundle)
+
+    def __repr__(self) -> str:
+        return self._bundle["text/plain"]
+
+
+def show(value: Any) -> Displayed:
+    """An array of any library, or a dict or list that holds some, as a table or a heat map.
+
+    End a notebook's cell with the result, pass it to `display`, or print it.
+
+    >>> tensorspan.show(model.state_dict())
+    """
+    if isinstance(value, Displayed):
+        return _Shown(value._repr_mimebundle_())
+    if _is_tensor(value):
+        return _Shown(render_tensor(value))
+    if isinstance(value, Mapping | list | tuple):
+        return _Shown(_render_collection(value))
+    raise bad_argument("value", "an array, a checkpoint, or a dict or list of arrays", value)
+
+
+def render_tensor(tensor: Any) -> dict[str, str]:
+    return _native.display_item(*_to_subject(tensor))
+
+
+def _is_tensor(value: object) -> bool:
+    kind = type(value)
+    # SciPy's sparse arrays have no DLPack.
+    return hasattr(kind, "__dlpack__") or hasattr(kind, "tocoo") or isinstance(value, QuantizedTensor | RawTensor)
+
+
+def _to_subject(tensor: Any) -> tuple[Any, str]:
+    """The core's item, or only its description and why its values are out of reach."""
+    try:
+        is_elsewhere = not getattr(tensor, "is_cpu", True)
+        if is_elsewhere and not tensor.is_meta and tensor.nbytes <= _MAX_FETCHED_BYTES:
+            tensor = tensor.detach().cpu()
+        if getattr(tensor, "is_meta", False):
+            return _describe(tensor), "a meta tensor has none."
+        item = take_apart(tensor)
+        if item is None:
+            return from_dlpack(tensor), ""
+        parts = [(printable(role), "", from_dlpack(part)) for role, part in item.parts.items()]
+        return (printable(item.layout), printable(item.dtype or ""), item.shape, _NO_ATTRIBUTES, parts), ""
+    except Exception as error:
+        return _describe(tensor), printable(str(error)) or type(error).__name__
+
+
+def _describe(tensor: Any) -> tuple[Any, ...]:
+    try:
+        shape = tuple(map(int, tensor.shape))
+    except Exception:
+        # A nested tensor has no shape, and nor has the parameter of a lazy module.
+        shape = ()
+    return "dense", printable(str(getattr(tensor, "dtype", "")).removeprefix("torch.")), shape, _NO_ATTRIBUTES, ()
+
+
+def _walk(container: Any, path: str, around: tuple[int, ...]) -> Iterator[tuple[str, Any, bool]]:
+    """Each value with its path, and whether it is a leaf."""
+    around = (*around, id(container))
+    for key, value in container.items() if isinstance(container, Mapping) else enumerate(container):
+        name = (path + (key if isinstance(key, str) else _abbreviate(key)))[:_MAX_NAME]
+        is_branch = _is_branch(value) and id(value) not in around and len(around) < MAX_DEPTH
+        yield name, value, not is_branch
+        if is_branch:
+            yield from _walk(value, f"{name}.", around)
+
+
+def _is_branch(value: object) -> bool:
+    """A list of numbers or words reads better as one value."""
+    if isinstance(value, list | tuple):
+        return any(_is_tensor(each) or isinstance(each, Mapping | list | tuple) for each in value[:8])
+    return isinstance(value, Mapping) and len(value) > 0
+
+
+def _abbreviate(value: object) -> str:
+    try:
+        return value[:_MAX_NAME] if isinstance(value, str) else reprlib.repr(value)
+    except ValueError:
+        # An integer of more digits than Python will print.
+        return type(value).__name__
+
+
+def _render_collection(container: Any) -> dict[str, str]:
+    tensors: list[tuple[str, Any, str]] = []
+    values: list[tuple[str, str]] = []
+    tensor_count = value_count = 0
+    walk = _walk(container, "", ())
+    for name, value, is_leaf in islice(walk, _MAX_VISITED):
+        if _is_tensor(value):
+            tensor_count += 1
+            if tensor_count <= _native.LISTED_TENSORS:
+                tensors.append((printable(name), *_to_subject(value)))
+        elif is_leaf:
+            value_count += 1
+            if value_count <= _native.LISTED_VALUES:
+                values.append((printable(name), printable(_abbreviate(value))))
+    return _native.display_collection(tensors, tensor_count, values, value_count, next(walk, None) is None)

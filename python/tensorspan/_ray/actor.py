@@ -1,0 +1,120 @@
+"""The Ray actor that is one worker of a pool."""
+
+import os
+import sys
+import traceback
+from contextlib import suppress
+from threading import Lock, Thread
+from types import ModuleType
+from typing import Any
+
+import ray
+
+from .. import _native
+from .._arrays import from_dlpack, to_array
+from .._bridge.control import obey
+from .._bridge.session import Session
+from .._bridge.targets import Targets
+from .._errors import Cancelled, TensorspanError
+from .._serve.interrupts import ClientInterrupts
+from . import moves
+from .batches import InOrder
+from .channel import ActorChannel
+
+THREADS = 4
+"""For an exchange, a listen and the brief calls. Ray starts them all at once."""
+
+
+class _ShippedTargets(Targets):
+    def __init__(self, origins: list[str]) -> None:
+        """`origins` are the paths, on Node's machine, of the folder that Ray has shipped and made the current one."""
+        super().__init__(os.getcwd())
+        self._origins = origins
+
+    def module(self, name: str) -> ModuleType:
+        for origin in self._origins:
+            if name.startswith(origin.rstrip("/") + "/"):
+                return super().module("./" + os.path.relpath(name, origin))
+        return super().module(name)
+
+    def files(self) -> list[str]:
+        return [os.path.relpath(path, self._folder) for path in self._files]
+
+
+def _host_tensor(array: Any) -> _native.Tensor:
+    tensor = from_dlpack(array)
+    if tensor._is_on_device:
+        advice = 'Copy it to the CPU, or leave it in the cluster with result: "handle".'
+        raise TensorspanError("ERR_DEVICE", f"it is on {tensor.device} of a Ray node. {advice}")
+    return tensor
+
+
+def _stats() -> dict[str, Any]:
+    reason = "a Ray worker's results are copied"
+    return {**_native.stats(), "shared_allocator": {"numpy": reason, "torch": reason}}
+
+
+def _for_ray(batch: list[Any] | None) -> Any:
+    return batch[0] if batch and len(batch) == 1 else batch
+
+
+class Worker:
+    """Its session has a thread of its own, since Ray keeps the main one to hand out calls."""
+
+    def __init__(self, origins: list[str]) -> None:
+        self._channel = ActorChannel()
+        self._interrupts = ClientInterrupts()
+        targets = _ShippedTargets(origins)
+        self._session = Session(
+            self._channel, self._interrupts, to_tensor=_host_tensor, to_array=to_array, stats=_stats, targets=targets
+        )
+        self._controls = InOrder(self._obey)
+        self._controlling = Lock()
+        moves.prepare(ray.get_runtime_context().get_actor_name() or "", targets.files, targets.module)
+        os.register_at_fork(after_in_child=lambda: setattr(self._session.courier, "is_forked", True))
+        Thread(target=self._serve, name="tensorspan-calls", daemon=True).start()
+
+    def describe(self) -> dict[str, Any]:
+        return {"pid": os.getpid(), "python": sys.executable}
+
+    def exchange(self, head: bytes, *arrays: Any) -> Any:
+        return _for_ray(self._channel.exchange(head, arrays))
+
+    def listen(self) -> Any:
+        batch = self._channel.listen()
+        if batch is None:
+            ray.actor.exit_actor()
+        return _for_ray(batch)
+
+    def control(self, number: int, body: bytes) -> None:
+        with self._controlling:
+            self._controls.add(number, body)
+        self._interrupts.prod()
+
+    def running(self) -> float:
+        """The call that has the session's thread, or 0. A cancel that came too early to land is repeated."""
+        self._interrupts.prod()
+        return self._interrupts.status[0]
+
+    def offered(self, ticket: int) -> Any:
+        return moves.offered(ticket)
+
+    def _obey(self, body: bytes) -> None:
+        if not obey(body, self._session):
+            self._interrupts.is_stopping = True
+            self._interrupts.disconnect()
+            self._channel.wake()
+
+    def _serve(self) -> None:
+        try:
+            with self._interrupts.hosting():
+                while not self._interrupts.is_stopping:
+                    # One that gets here was meant for a call that has just ended.
+                    with suppress(Cancelled):
+                        self._session.serve_forever()
+                self._session.close()
+        except BaseException:
+            if not self._interrupts.is_stopping:
+                traceback.print_exc()
+        finally:
+            self._channel.close()

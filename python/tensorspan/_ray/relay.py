@@ -1,0 +1,201 @@
+"""Carries one pool member's frames between Node and its actor."""
+
+import select
+import socket
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from threading import Lock
+from typing import Any
+
+import msgspec
+import ray
+
+from .._bridge import protocol
+from .._bridge.channel import Frame
+from .._errors import TensorspanError
+from .._serve.bell import Bell
+from .._serve.channel import ClientChannel, ControlSocket
+from . import batches
+
+_POLL = 0.05
+_SILENCE = 1.0
+"""An actor that does not say for this long what it is running has a call that holds the GIL."""
+_BATCH_FRAMES = 256
+_LABELS = ("class_name:", "actor_id:", "pid:", "name:", "namespace:", "ip:")
+_ANSWERS = (protocol.RESULT, protocol.ERROR, protocol.DONE)
+
+
+class _Head(msgspec.Struct, array_like=True):
+    kind: int
+    id: float = 0
+
+
+_head_of = msgspec.msgpack.Decoder(_Head).decode
+
+
+def _explain(error: BaseException) -> str:
+    """Ray's text, without the lines that name the actor."""
+    lines = (line.strip() for line in str(error).splitlines())
+    return " ".join(line for line in lines if line and not line.startswith(_LABELS)).rstrip(".")
+
+
+class Relay:
+    """The actor lives as long as the socket. Node's first control message has the variables to give it."""
+
+    def __init__(self, client: socket.socket, pid: int, hire: Callable[[dict[str, str]], Any]) -> None:
+        self._control = ControlSocket(client)
+        self._pid = pid
+        self._hire = hire
+        self._bell = Bell()
+        self._poller = select.poll()
+        for source in (client, self._bell):
+            self._poller.register(source, select.POLLIN)
+        self._channel: ClientChannel | None = None
+        self._actor: Any = None
+        self._failure: BaseException | None = None
+        self._lock = Lock()
+        self._replies = batches.InOrder(self._deliver)
+        self._batches = self._controls = 0
+        self._status: memoryview[float] | None = None
+        """The host's status tensor, which is kept here on the actor's behalf."""
+        self._unanswered: dict[float, None] = {}
+        self._cancelled: set[float] = set()
+        self._is_stopping = False
+        self._asked_at: float | None = None
+        self._next_question = 0.0
+
+    def run(self) -> None:
+        try:
+            self._wait(None)
+            self._channel = channel = ClientChannel(self._control.take_descriptors(), self._pid, self._bell)
+            self._attend(channel)
+        except (EOFError, ConnectionError):
+            pass
+        except Exception as error:
+            self._control.report(error=_explain(error))
+        finally:
+            if self._actor is not None:
+                with suppress(Exception):
+                    ray.kill(self._actor)
+            self._control.hang_up()
+            with self._lock:
+                self._status = None
+                if self._channel:
+                    self._channel.close()
+
+    def _attend(self, channel: ClientChannel) -> None:
+        control = self._control.socket.fileno()
+        while self._failure is None:
+            timeout: float | None = None
+            if channel.has_backlog:
+                channel.flush(_POLL)
+                timeout = 0
+            if self._cancelled or self._is_stopping:
+                self._ask_what_runs()
+                timeout = _POLL if timeout is None else 0
+            if self._actor is None:
+                ready = self._wait(timeout)
+            else:
+                ready = self._wait(timeout if channel.arm() else 0)
+                self._forward(channel)
+            if control in ready:
+                for body in self._control.read():
+                    self._obey(body)
+        raise self._failure
+
+    def _wait(self, timeout: float | None) -> list[int]:
+        ready = [fd for fd, _ in self._poller.poll(None if timeout is None else timeout * 1000)]
+        if self._bell.fileno() in ready:
+            self._bell.silence()
+        return ready
+
+    def _obey(self, body: bytes) -> None:
+        if self._actor is None:
+            self._actor = self._hire(msgspec.json.decode(body))
+            if self._channel:
+                self._poller.register(self._channel, select.POLLIN)
+            self._then(self._actor.describe.remote(), self._on_start)
+            return
+        head = _head_of(body)
+        if head.kind == protocol.CANCEL:
+            self._cancelled.add(head.id)
+        elif head.kind == protocol.FORGET:
+            self._cancelled.discard(head.id)
+        else:
+            self._is_stopping = True
+        self._actor.control.remote(self._controls, body)
+        self._controls += 1
+
+    def _forward(self, channel: ClientChannel) -> None:
+        frames: list[Frame] = []
+        while len(frames) < _BATCH_FRAMES and (frame := channel.receive(0)):
+            frames.append(self._inspect(*frame))
+            # Asking an empty ring for more would spin.
+            if channel.arm():
+                break
+        if frames:
+            self._then(self._actor.exchange.remote(*batches.pack(self._batches, frames)), self._on_batch)
+            self._batches += 1
+
+    def _inspect(self, tensors: Any, body: bytes) -> Frame:
+        head = _head_of(body)
+        if head.kind == protocol.HELLO:
+            self._status = memoryview(tensors[0]).cast("d")
+            return (), body
+        if head.kind == protocol.CALL and self._status is not None:
+            self._unanswered[head.id] = None
+            # Nobody can tell whether a lost actor started a call, so each that leaves here counts as started.
+            self._status[2] = head.id
+        return tensors, body
+
+    def _ask_what_runs(self) -> None:
+        now = time.monotonic()
+        if self._asked_at is None:
+            if now >= self._next_question:
+                self._asked_at, self._next_question = now, now + _POLL / 2
+                self._then(self._actor.running.remote(), self._on_running)
+        elif now - self._asked_at > _SILENCE and self._status is not None:
+            self._status[0] = min(self._unanswered.copy(), default=0)
+
+    def _then(self, reference: Any, use: Callable[[Any], None]) -> None:
+        """`use` runs on a thread of Ray's, so it must not wait."""
+
+        def settle(future: Future[Any]) -> None:
+            try:
+                use(future.result())
+            except Exception as error:
+                self._failure = self._failure or error
+                self._bell.ring()
+
+        reference.future().add_done_callback(settle)
+
+    def _on_start(self, description: dict[str, Any]) -> None:
+        self._control.report(**description)
+        self._then(self._actor.listen.remote(), self._on_heard)
+
+    def _on_heard(self, batch: Any) -> None:
+        self._on_batch(batch)
+        self._then(self._actor.listen.remote(), self._on_heard)
+
+    def _on_running(self, call: float) -> None:
+        self._asked_at = None
+        if (status := self._status) is not None:
+            status[0] = call
+
+    def _on_batch(self, batch: Any) -> None:
+        if batch is not None:
+            numbered = batches.unpack(batch, ()) if type(batch) is bytes else batches.unpack(batch[0], batch[1:])
+            with self._lock:
+                self._replies.add(*numbered)
+
+    def _deliver(self, frames: list[Frame]) -> None:
+        for tensors, body in frames:
+            if isinstance(tensors, TensorspanError):
+                raise tensors
+            if self._channel:
+                self._channel.send(list(tensors), body)
+            head = _head_of(body)
+            if head.kind in _ANSWERS:
+                self._unanswered.pop(head.id, None)

@@ -1,0 +1,74 @@
+"""A session's end of a remote connection. The gateway's thread is at the other."""
+
+import select
+from collections import deque
+from typing import Any
+
+import msgspec
+
+from .._bridge import protocol
+from .._bridge.channel import Frame
+from .._errors import TensorspanError
+from .._serve.bell import Bell
+from . import wire
+from .outbox import Outbox, pack
+
+
+class RemoteChannel:
+    has_backlog = False
+
+    def __init__(self, limit: int, gateway: Bell) -> None:
+        self.outbox = Outbox()
+        self._limit = limit
+        self._gateway = gateway
+        self._frames: deque[Frame] = deque()
+        self._bell = Bell()
+        self._is_closed = False
+
+    def deliver(self, frame: Frame) -> None:
+        self._frames.append(frame)
+        self._bell.ring()
+        if self._is_closed:
+            self._frames.clear()
+
+    def send(self, tensors: list[Any], body: bytes, /) -> None:
+        if self._is_closed:
+            return tensors.clear()
+        # An array's header comes first, and then the kind.
+        try:
+            frame = pack(tensors, body, self._limit)
+        except TensorspanError as error:
+            if body[1] != protocol.ERROR:
+                raise
+            # Nothing else would answer the call.
+            fields = [*msgspec.msgpack.decode(body)[:3], error.code, str(error), None, None, None]
+            frame = pack([], msgspec.msgpack.encode(fields), self._limit)
+        if body[1] == protocol.RESULT and sum(map(len, frame.pieces)) > wire.WINDOW and len(frame.pieces) > 1:
+            frame.call = msgspec.msgpack.decode(msgspec.msgpack.decode(body, type=list[msgspec.Raw])[1])
+        self.outbox.frames.append(frame)
+        return self._gateway.ring()
+
+    def flush(self, seconds: float) -> None:
+        """The gateway does that."""
+
+    def receive(self, timeout: float | None, /) -> Frame | None:
+        if timeout != 0 and self.arm():
+            poller = select.poll()
+            poller.register(self._bell, select.POLLIN)
+            # The wait is in whole milliseconds, so a shorter one is none.
+            poller.poll(None if timeout is None else int(timeout * 1000))
+        try:
+            return self._frames.popleft()
+        except IndexError:
+            return None
+
+    def arm(self) -> bool:
+        self._bell.silence()
+        return not self._frames
+
+    def fileno(self) -> int:
+        return self._bell.fileno()
+
+    def close(self) -> None:
+        self._is_closed = True
+        self._frames.clear()

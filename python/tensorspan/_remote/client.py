@@ -1,0 +1,134 @@
+"""One host that is connected over the network."""
+
+import json
+import os
+import socket
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+
+from .. import _native
+from .._arrays import from_dlpack, to_array
+from .._bridge import protocol
+from .._bridge.allocators import Allocators
+from .._bridge.session import Session
+from .._bridge.targets import Targets
+from .._serve.bell import Bell
+from .._serve.channel import ServedChannel
+from .._serve.connection import Connection
+from .._serve.executor import Executor
+from .._serve.forks import no_fork
+from . import wire
+from .channel import RemoteChannel
+from .inbox import Inbox
+
+_MAX_CONTROL_BYTES = 1024
+
+
+class _RemoteConnection(Connection):
+    def __init__(
+        self,
+        control: socket.socket,
+        channel: RemoteChannel,
+        executor: Executor,
+        targets: Targets,
+        allocators: Allocators,
+    ) -> None:
+        super().__init__(control, 0, executor, targets)
+        self._channel = channel
+        self._allocators = allocators
+
+    def _shake_hands(self) -> RemoteChannel:
+        return self._channel
+
+    def _open_session(self, channel: ServedChannel) -> Session:
+        return Session(
+            channel,
+            self._interrupts,
+            to_tensor=from_dlpack,
+            to_array=to_array,
+            stats=_native.stats,
+            allocators=self._allocators,
+            targets=self._targets,
+            new_loop=self._new_loop,
+        )
+
+
+class Client:
+    """It is served like a local one, and a socket pair stands in for the socket that a local one dials."""
+
+    def __init__(
+        self,
+        send: Callable[[bytes, Any], None],
+        limits: tuple[int, int],
+        bell: Bell,
+        executor: Executor,
+        targets: Targets,
+        allocators: Allocators,
+    ) -> None:
+        """`limits` are for the messages from the client and to it. `bell` rings when there is something to `flush`."""
+        self.token = os.urandom(wire.TOKEN_BYTES)
+        self._has_token = False
+        self._is_closing = False
+        self._send = send
+        self._channel = RemoteChannel(limits[1], bell)
+        self._inbox = Inbox(limits[0], self._channel.deliver, lambda total: send(wire.CREDIT, wire.COUNT.pack(total)))
+        self.socket, theirs = socket.socketpair()
+        self._reports = b""
+        self._connection = _RemoteConnection(theirs, self._channel, executor, targets, allocators)
+        with no_fork:
+            self._connection.start()
+
+    def take(self, kind: bytes, payload: memoryview) -> None:
+        """Raises `ValueError` for what breaks the protocol."""
+        if not self._has_token:
+            # This shows that the connection was still open after its user had been checked.
+            if kind != wire.PROBE or payload != self.token:
+                raise ValueError("the token was not repeated")
+            self._has_token = True
+        elif kind in (wire.FRAME, wire.DATA, wire.ABANDON):
+            self._inbox.take(kind, payload)
+        elif kind == wire.CREDIT and len(payload) == wire.COUNT.size:
+            self._channel.outbox.credit(*wire.COUNT.unpack(payload))
+        else:
+            raise ValueError(f"the kind {kind!r:.20} with {len(payload)} bytes is unknown")
+
+    def control(self, body: bytes) -> None:
+        if len(body) > _MAX_CONTROL_BYTES:
+            return
+        with suppress(msgspec.DecodeError, ValueError, RecursionError):
+            match msgspec.msgpack.decode(body):
+                case [protocol.CANCEL, call, *_]:
+                    self._channel.outbox.abandon(call)
+        with suppress(OSError):
+            self.socket.sendall(len(body).to_bytes(4, "little") + body, socket.MSG_NOSIGNAL)
+
+    def flush(self) -> None:
+        for part in self._channel.outbox.due():
+            self._send(*part)
+
+    def last_report(self) -> dict[str, Any] | None:
+        """For when `socket` is readable. None until the connection has ended."""
+        with suppress(OSError):
+            if data := self.socket.recv(4096):
+                self._reports += data
+                return None
+        # The first is the greeting for a local host.
+        return dict(json.loads([b"{}", *self._reports.splitlines()[1:]][-1]))
+
+    def close_soon(self) -> None:
+        """Gives a running call a moment to answer. `last_report` then tells of the end."""
+        if not self._is_closing:
+            self._is_closing = True
+            self._connection.close(is_exiting=False)
+
+    def close(self) -> None:
+        """Stops its calls and frees its handles."""
+        self._inbox.close()
+        self._channel.close()
+        self._channel.outbox.frames.clear()
+        with suppress(OSError):
+            self.socket.shutdown(socket.SHUT_RDWR)
+        self.socket.close()

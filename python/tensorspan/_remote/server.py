@@ -1,0 +1,66 @@
+"""Runs every client's calls on the main thread, where a signal can end a sleep."""
+
+import faulthandler
+import io
+import os
+import signal
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from threading import Thread
+
+from .._bridge.allocators import Allocators
+from .._bridge.interrupts import SIGNAL
+from .._bridge.targets import Targets
+from .._serve.executor import JobQueue
+from .._serve.forks import in_child
+from . import wire
+from .client import Client
+from .forks import drop_sockets
+from .gateway import Gateway, Keys
+
+_STOPS = (signal.SIGINT, signal.SIGTERM)
+
+
+def _keep_room_for_chunks() -> None:
+    """glibc keeps free twice the largest block that it has unmapped. With less, arriving chunks take fresh pages."""
+    bytes(wire.WINDOW)
+
+
+def run(endpoint: str, keys: Keys | None, limit: int, announce: Callable[[str], None]) -> None:
+    """Returns after SIGINT or SIGTERM. A second one ends the process at once."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(line_buffering=True, errors="backslashreplace")
+    with suppress(OSError, RuntimeError):
+        faulthandler.enable(all_threads=False)
+    sys.argv[:] = [""]
+    _keep_room_for_chunks()
+    jobs = JobQueue()
+    new_client = partial(Client, executor=jobs, targets=Targets(os.getcwd()), allocators=Allocators())
+    gateway = Gateway(endpoint, keys, limit, new_client)
+
+    def restore_signals() -> None:
+        for number in _STOPS:
+            signal.signal(number, signal.SIG_DFL)
+
+    def stop(*_: object) -> None:
+        restore_signals()
+        gateway.close()
+
+    def attend() -> None:
+        try:
+            gateway.run()
+        finally:
+            jobs.close()
+
+    # Running any handler is enough for Python to notice the exception that a cancel has set.
+    signal.signal(SIGNAL, lambda *_: None)
+    for number in _STOPS:
+        signal.signal(number, stop)
+    os.register_at_fork(after_in_child=restore_signals)
+    in_child.add(partial(drop_sockets, gateway.address))
+    Thread(target=attend, name="tensorspan-gateway", daemon=True).start()
+    announce(gateway.address)
+    jobs.run()

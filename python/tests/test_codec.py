@@ -1,0 +1,48 @@
+import subprocess
+import sys
+
+import msgspec
+import pytest
+from vectors import VECTORS, build, each
+
+from tensorspan import TensorspanError
+from tensorspan._bridge import protocol
+from tensorspan._values.decode import Decoder
+from tensorspan._values.encode import Encoder
+
+
+def read(vector):
+    return Decoder((), (), "numpy", None).decode(msgspec.msgpack.decode(bytes.fromhex(vector["hex"])), "value")
+
+
+def test_the_vectors_are_for_this_version():
+    assert VECTORS["version"] == protocol.VERSION
+
+
+@each("values", "readers")
+def test_reads(vector):
+    # Unlike ==, repr tells 1 from 1.0 and 0.0 from -0.0, and finds NaN equal to itself.
+    assert repr(read(vector)) == repr(build(vector["value"]))
+
+
+@each("values", "writers")
+def test_writes(vector):
+    assert msgspec.msgpack.encode(Encoder(None).encode(build(vector["value"]), "value")).hex() == vector["hex"]
+
+
+@each("invalidValues")
+def test_refuses(vector):
+    with pytest.raises(TensorspanError) as caught:
+        read(vector)
+    assert caught.value.code == vector["error"]
+
+
+def test_the_codec_and_the_session_need_no_sockets_extension_or_numpy():
+    program = """
+import sys
+sys.modules.update(dict.fromkeys(["zmq", "numpy", "tensorspan._native"]))
+from tensorspan._bridge import session
+from tensorspan._values import decode, encode
+print(decode.Decoder((), (), "numpy", None).decode(encode.Encoder(None).encode({"a": (1,)}, "x"), "x"))
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "{'a': (1,)}\n"
