@@ -1,0 +1,43 @@
+import { type ErrorCode, TensorspanError } from "../errors.js";
+import { PythonError } from "./errors.js";
+
+/** Modules whose package has another name. */
+const PACKAGES = new Map([
+  ["sklearn", "scikit-learn"],
+  ["skimage", "scikit-image"],
+  ["PIL", "pillow"],
+  ["cv2", "opencv-python"],
+  ["yaml", "pyyaml"],
+  ["zmq", "pyzmq"],
+]);
+
+export function packageOf(module: string): string {
+  return PACKAGES.get(module) ?? module;
+}
+
+/** The error for the fields of a worker's ERROR message. */
+export function failureFrom(
+  [code, text, type, traceback, missing]: unknown[],
+  cause: unknown,
+  installCommand: (packages: string[]) => string,
+): TensorspanError {
+  if (typeof code !== "string" || typeof text !== "string") {
+    return new TensorspanError("ERR_PROTOCOL", "The worker reported an error, but not which.");
+  }
+  // Both sides have the same codes.
+  if (code !== "ERR_PYTHON") return new TensorspanError(code as ErrorCode, text);
+  // A dotted name means that the package is there, and only that part of it is not.
+  const isPackage = typeof missing === "string" && /^\w+$/.test(missing);
+  const advice = isPackage ? `. If it is a package, install it with: ${installCommand([packageOf(missing)])}` : "";
+  return new PythonError(String(type), text + advice, String(traceback), cause === undefined ? {} : { cause });
+}
+
+/** The message and the stack that Python shows for what a callback threw. */
+export function describeThrown(thrown: unknown): [string, string] {
+  try {
+    const stack = thrown instanceof Error && typeof thrown.stack === "string" ? thrown.stack : "";
+    return [String(thrown).toWellFormed(), stack.toWellFormed()];
+  } catch {
+    return ["a value that cannot be printed", ""];
+  }
+}

@@ -1,0 +1,35 @@
+import { statSync } from "node:fs";
+import { resolve } from "node:path";
+import { fileURLToPath } from "node:url";
+import { invalidArgument } from "../arguments.js";
+import type { OutputTarget } from "../process/output.js";
+import type { InterpreterOptions } from "../setup/interpreter.js";
+import type { ArrayLibrary } from "./options.js";
+
+export interface SpawnOptions extends Omit<InterpreterOptions, "cwd"> {
+  /** `"pyodide"` runs Python as WebAssembly in a thread, so none need be installed. The default is `"cpython"`. */
+  runtime?: "cpython" | "pyodide" | undefined;
+  /** The worker's folder, where `"./file.py"` and the search for `.venv` start. */
+  cwd?: string | URL | undefined;
+  /** What tensors become in Python, where neither an annotation nor the call says. The default is `"numpy"`. */
+  arrays?: ArrayLibrary | undefined;
+  /** Milliseconds that a cancelled call, or a closing worker, may take before the process is killed. The default is 5000. */
+  gracePeriod?: number | undefined;
+  /** Milliseconds that the interpreter may take to start, not counting `packages`. The default is 60,000. */
+  startTimeout?: number | undefined;
+  /** Where the worker's output goes. The default is this process's own stream. */
+  stdout?: OutputTarget | undefined;
+  stderr?: OutputTarget | undefined;
+  /** How calls travel. The default is `TENSORSPAN_TRANSPORT`, else `"ring"`, through shared memory. */
+  transport?: "ring" | "zeromq" | undefined;
+  /** False keeps NumPy and PyTorch on their own allocators, so that each result is copied once. */
+  sharedAllocator?: boolean | undefined;
+}
+
+export function resolveFolder(cwd: string | URL = "."): string {
+  const path = cwd instanceof URL && cwd.protocol === "file:" ? fileURLToPath(cwd) : cwd;
+  if (typeof path !== "string" || path.includes("\0") || !statSync(path, { throwIfNoEntry: false })?.isDirectory()) {
+    throw invalidArgument("cwd", "a folder that exists", cwd);
+  }
+  return resolve(path);
+}

@@ -1,0 +1,78 @@
+import { type Interpreter, setupAdvice } from "../environment/index.js";
+import { TensorspanError } from "../errors.js";
+import type { WorkerProcess } from "../process/worker-process.js";
+import { packageOf } from "./failure.js";
+import { VERSION } from "./protocol.js";
+
+const TICK_MS = 50;
+
+/** Gives the address of one of the worker's ZeroMQ sockets, and throws if it did not report that one. */
+export type Addresses = (socket: "calls" | "replies" | "control") => string;
+
+export type Report = Partial<Record<string, unknown>>;
+
+export function parseReport(line: string): Report {
+  try {
+    const fields: unknown = JSON.parse(line);
+    return typeof fields === "object" ? { ...fields } : {};
+  } catch {
+    return {};
+  }
+}
+
+/** Reads the line that a worker writes at start-up. Throws what it reports to be wrong, with the fix. */
+export function readReport(line: string, interpreter: Interpreter): Addresses {
+  const { tooOld, missing, notBuilt, protocol, ...addresses } = parseReport(line);
+  const python = `${interpreter.path} (from ${interpreter.source})`;
+  if (typeof tooOld === "string") {
+    const advice = "Choose another with the python option or TENSORSPAN_PYTHON.";
+    throw new TensorspanError(
+      "ERR_PYTHON_NOT_FOUND",
+      `${python} is Python ${tooOld}, and 3.11 or later is needed. ${advice}`,
+    );
+  }
+  if (Array.isArray(missing)) {
+    const packages = missing.map((module) => packageOf(String(module)));
+    const advice = setupAdvice(interpreter, packages);
+    throw new TensorspanError("ERR_MISSING_MODULE", `${python} lacks ${packages.join(", ")}. ${advice}`);
+  }
+  if (typeof notBuilt === "string") {
+    const advice = "Run `npx tensorspan setup` to build it.";
+    throw new TensorspanError("ERR_NOT_BUILT", `${python} cannot load tensorspan's extension: ${notBuilt}\n${advice}`);
+  }
+  const unexpected = (): TensorspanError =>
+    new TensorspanError(
+      "ERR_PROTOCOL",
+      `Expected a worker that speaks protocol ${VERSION}, but it said: ${line.trim()}`,
+    );
+  if (protocol !== VERSION) throw unexpected();
+  return (socket) => {
+    const address = addresses[socket];
+    if (typeof address !== "string") throw unexpected();
+    return address;
+  };
+}
+
+/** Settles as `starting` does, but kills a child that takes longer than `timeout`, and then says so. */
+export async function limitStart<T>(
+  starting: Promise<T>,
+  child: WorkerProcess,
+  interpreter: Interpreter,
+  timeout: number,
+): Promise<T> {
+  // Counting ticks, unlike one timer, does not blame the child for time in which this process was too busy to listen.
+  let waited = 0;
+  const timer = setInterval(() => {
+    waited += TICK_MS;
+    if (waited > timeout) child.kill();
+  }, TICK_MS);
+  try {
+    return await starting;
+  } catch (cause) {
+    if (waited <= timeout) throw cause;
+    const problem = `${interpreter.path} (from ${interpreter.source}) did not start a worker within ${timeout} ms.`;
+    throw new TensorspanError("ERR_TIMEOUT", `${problem} Check that it is Python, or raise startTimeout.`, { cause });
+  } finally {
+    clearInterval(timer);
+  }
+}

@@ -1,0 +1,22 @@
+// A file may record attributes for an ordinary tensor, which a `Tensor` has no field for. They are kept here, so that
+// saving what was loaded loses nothing. Calls never look here.
+import type { Tensor } from "../tensor/index.js";
+import type { Attributes, Description } from "../tensor/internal.js";
+
+const loaded = new WeakMap<Tensor, Attributes>();
+
+/** False unless it describes an ordinary tensor. */
+export function rememberIfDense({ layout, dtype, attributes, parts: [part] }: Description): boolean {
+  if (layout !== "dense" || part?.tensor.dtype !== dtype) return false;
+  if (attributes) loaded.set(part.tensor, attributes);
+  return true;
+}
+
+export function hasAttributes(tensor: Tensor): boolean {
+  return loaded.has(tensor);
+}
+
+export function describeDense(tensor: Tensor): Description {
+  const parts = [{ role: "data", type: "", tensor }];
+  return { layout: "dense", dtype: tensor.dtype, shape: tensor.shape, attributes: loaded.get(tensor) ?? null, parts };
+}

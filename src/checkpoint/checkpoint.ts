@@ -1,0 +1,186 @@
+import { checkFlag, checkOptions, describe, invalidArgument } from "../arguments.js";
+import { TensorspanError } from "../errors.js";
+import { JOB_OPTIONS, type JobOptions, runJob } from "../job.js";
+import { DISPLAY, type MimeBundle } from "../mime.js";
+import { addon } from "../native/addon.js";
+import type { IndexBox } from "../native/checkpoint.js";
+import type { QuantizedTensor, RawTensor, SparseTensor, Tensor } from "../tensor/index.js";
+import { type Attributes, currentScope } from "../tensor/internal.js";
+import { pack } from "../values/msgpack.js";
+import { Tag, type Wire } from "../values/tags.js";
+import { decodeData, decodeLoaded } from "./decode.js";
+import { packPlacement } from "./devices.js";
+import { toPath } from "./options.js";
+import { checkLoadOptions, type Header, type LoadOptions, openIndex } from "./read.js";
+
+export type AnyTensor = Tensor | SparseTensor | QuantizedTensor | RawTensor;
+
+export interface OpenOptions {
+  /** The default for `get` and `getMany`. */
+  mmap?: boolean | undefined;
+  signal?: AbortSignal | undefined;
+}
+
+interface Stored {
+  /** `"raw"`, `"zstd"`, `"shuffle+zstd"` and so on. */
+  encoding: string;
+  offset: number;
+  storedSize: number;
+  /** Such as `"crc32:1a2b3c4d"`. */
+  checksum: string | null;
+}
+
+export interface PartInfo extends Stored {
+  role: string;
+  dtype: string;
+  /** Null where only decoding tells. */
+  shape: number[] | null;
+}
+
+/** Of a tensor with several parts, `storedSize` is the total, and the rest of `Stored` describes the first. */
+export interface TensorInfo extends Stored {
+  name: string;
+  shape: number[];
+  dtype: string | null;
+  layout: string;
+  /** Where it was when it was saved. */
+  device: string;
+  /** The file or shard that has it. */
+  file: string | null;
+  attributes: Attributes;
+  /** The name that this one is tied to. */
+  aliasOf: string | null;
+  parts: PartInfo[];
+}
+
+type FromCore<T> = Omit<T, "storedSize" | "aliasOf" | "parts"> & { stored_size: number };
+type EntryFromCore = FromCore<TensorInfo> & { alias_of: string | null; parts: FromCore<PartInfo>[] };
+
+const constructing = Symbol("constructing");
+let construct: (path: string, index: IndexBox, header: Header, mmap: boolean) => Checkpoint;
+/** For the rest of this package only. */
+export let indexOf: (checkpoint: Checkpoint) => IndexBox;
+
+/** A checkpoint whose index has been read, and whose tensors are read when asked for. Make one with `open`. */
+export class Checkpoint implements Disposable {
+  readonly path: string;
+  readonly format: string;
+  /** Null for a format that has no versions. */
+  readonly version: string | null;
+  readonly metadata: Record<string, unknown>;
+  readonly names: readonly string[];
+  readonly #mmap: boolean;
+  #index: IndexBox | undefined;
+  #positions: Map<string, number> | undefined;
+
+  static {
+    construct = (...fields) => new Checkpoint(constructing, ...fields);
+    indexOf = (checkpoint) => checkpoint.#open();
+  }
+
+  private constructor(token: symbol, path: string, index: IndexBox, header: Header, mmap: boolean) {
+    if (token !== constructing) throw new TensorspanError("ERR_INVALID_ARGUMENT", "Make a Checkpoint with open().");
+    this.path = path;
+    this.format = header.format;
+    this.version = header.version;
+    this.metadata = header.metadata;
+    this.names = Object.freeze(header.names);
+    this.#mmap = mmap;
+    this.#index = index;
+  }
+
+  /** What the index says of one tensor. */
+  info(name: string): TensorInfo {
+    const packed = addon.indexDescribe(this.#open(), this.#find(name));
+    const { stored_size, alias_of, parts, ...rest } = decodeData<EntryFromCore>(packed, "info");
+    return {
+      ...rest,
+      storedSize: stored_size,
+      aliasOf: alias_of,
+      parts: parts.map(({ stored_size: storedSize, ...part }) => ({ ...part, storedSize })),
+    };
+  }
+
+  /** A new tensor, which outlives `close()` and shares no write with any other. */
+  async get<T extends AnyTensor = Tensor>(name: string, options: LoadOptions = {}): Promise<T> {
+    return this.#read([Tag.tensor, this.#find(name)], [name], options);
+  }
+
+  /** Reads in parallel, and gives an object with the names as its keys. By default, all of them. */
+  async getMany<T extends AnyTensor = Tensor>(
+    names: Iterable<string> = this.names,
+    options: LoadOptions = {},
+  ): Promise<Record<string, T>> {
+    if (typeof names !== "object" || typeof names?.[Symbol.iterator] !== "function") {
+      throw invalidArgument("names", "an array of names", names);
+    }
+    const distinct = [...new Set(names)];
+    const dict: Wire[] = [Tag.dict];
+    for (const name of distinct) dict.push(name, [Tag.tensor, this.#find(name)]);
+    return this.#read(dict, distinct, options);
+  }
+
+  /** Decodes and checks all of it in bounded memory. Counts the tensors that had checksums, and those that had none. */
+  async verify(options: JobOptions = {}): Promise<{ checked: number; unchecked: number }> {
+    checkOptions("options", options, JOB_OPTIONS);
+    return runJob(
+      () => addon.indexVerify(this.#open()),
+      options,
+      (counts) => counts,
+    );
+  }
+
+  /** Reads that have begun still finish. Safe to repeat. */
+  close(): void {
+    if (this.#index) addon.indexClose(this.#index);
+    this.#index = undefined;
+  }
+
+  [Symbol.dispose](): void {
+    this.close();
+  }
+
+  /** @internal */
+  [DISPLAY](): MimeBundle {
+    if (!this.#index) return addon.displayNotice("Checkpoint", this.path, "closed");
+    return addon.displayIndex(this.#index, this.#mmap);
+  }
+
+  #open(): IndexBox {
+    if (!this.#index) throw new TensorspanError("ERR_DISPOSED", `The checkpoint ${this.path} has been closed.`);
+    return this.#index;
+  }
+
+  #find(name: string): number {
+    this.#positions ??= new Map(this.names.map((each, position) => [each, position]));
+    const position = this.#positions.get(name);
+    if (position !== undefined) return position;
+    throw new TensorspanError("ERR_INVALID_ARGUMENT", `${this.path} has no tensor named ${describe(name)}.`);
+  }
+
+  #read<T>(wanted: Wire, names: readonly string[], options: LoadOptions): Promise<T> {
+    const flags = checkLoadOptions(options, false, this.#mmap);
+    const placement = packPlacement(options, () => new Set(names.map((name) => this.info(name).device)));
+    const scope = currentScope();
+    return runJob(
+      () => addon.indexRead(this.#open(), pack(wanted), ...flags, placement),
+      options,
+      (loaded) => decodeLoaded<T>(loaded, scope),
+    );
+  }
+}
+
+/**
+ * Reads the index of a file, a shard index or a model's folder, and none of its tensors.
+ *
+ * @example
+ * using checkpoint = await open("model.safetensors");
+ * using embeddings = await checkpoint.get("wte.weight");
+ */
+export async function open(path: string | URL, options: OpenOptions = {}): Promise<Checkpoint> {
+  checkOptions("options", options, ["mmap", "signal"]);
+  const mmap = checkFlag("mmap", options.mmap, true);
+  const absolute = toPath(path);
+  const { index, header } = await openIndex(absolute, true, options.signal);
+  return construct(absolute, index, header, mmap);
+}

@@ -1,0 +1,50 @@
+import { decode, type Referents } from "../codec/decode.js";
+import { addon } from "../native/addon.js";
+import type { Loaded } from "../native/checkpoint.js";
+import type { Tensor } from "../tensor/index.js";
+import { adopt, assemble, type Composite, type Description, type Scope } from "../tensor/internal.js";
+import { unpack } from "../values/msgpack.js";
+import { rememberIfDense } from "./attributes.js";
+import { remember } from "./fidelity.js";
+
+type Described = [number, string, string, number[], Description["attributes"], ...(string | number)[]];
+
+const absent = (): undefined => undefined;
+
+export function decodeWire<T>(wire: unknown, name: string, tensor: Referents["tensor"] = absent): T {
+  const value = decode(wire, { tensor, handle: absent, function: absent }, name, "load");
+  remember(wire, value);
+  return value as T;
+}
+
+/** A value from the core that has no tensors. */
+export function decodeData<T>(packed: Buffer, name: string): T {
+  return decodeWire(unpack(packed), name);
+}
+
+/** Adopts every tensor into `scope`, or on failure none. */
+export function decodeLoaded<T>({ wire, firstId, count }: Loaded, scope: Scope | undefined): T {
+  const tensors: Tensor[] = [];
+  const composites = new Map<number, Composite>();
+  try {
+    for (let slot = 0; slot < count; slot++) tensors.push(adopt(firstId + slot));
+    // See `Loaded`.
+    const [, root, ...descriptions] = unpack(wire) as unknown[];
+    for (const each of descriptions) {
+      const [slot, layout, dtype, shape, attributes, ...rest] = decodeWire<Described>(each, "attributes");
+      const parts: Description["parts"] = [];
+      for (let i = 0; i < rest.length; i += 3) {
+        parts.push({ role: String(rest[i]), type: String(rest[i + 1]), tensor: tensors[Number(rest[i + 2])]! });
+      }
+      const description = { layout, dtype, shape, attributes, parts };
+      if (!rememberIfDense(description)) composites.set(slot, assemble(description));
+    }
+    const value = decodeWire<T>(root, "value", (slot) => composites.get(slot) ?? tensors[slot]);
+    if (scope) for (const tensor of tensors) scope.track(tensor);
+    return value;
+  } catch (error) {
+    for (const tensor of tensors) tensor.dispose();
+    for (let slot = tensors.length; slot < count; slot++) addon.tensorRelease(firstId + slot);
+    throw error;
+  }
+}

@@ -1,0 +1,75 @@
+import { Encoder } from "../codec/encode.js";
+import { BadValue } from "../codec/path.js";
+import { TensorspanError } from "../errors.js";
+import type { Items } from "../native/checkpoint.js";
+import { Tensor } from "../tensor/index.js";
+import { type Composite, type Description, descriptionOf, ItemTable, type TypedArray } from "../tensor/internal.js";
+import { Tag, type Wire } from "../values/tags.js";
+import { describeDense, hasAttributes } from "./attributes.js";
+import { restoreEntries, restoreItems } from "./fidelity.js";
+
+/** Encodes metadata and attributes, which hold no tensors. */
+export class DataEncoder extends Encoder {
+  protected override readonly refusal = "a file cannot hold";
+
+  override encode(value: unknown, name: string): Wire {
+    return super.encode(value, name, "save");
+  }
+
+  protected override itemsOf(container: object, items: readonly unknown[]): readonly unknown[] {
+    return restoreItems(container, items);
+  }
+
+  protected override entriesOf(container: object, entries: [unknown, unknown][]): [unknown, unknown][] {
+    return restoreEntries(container, entries);
+  }
+
+  protected override encodeFunction(): Wire {
+    throw new BadValue("a file cannot hold a function or a handle. Fetch a handle's value with py.value().");
+  }
+
+  protected override encodeTensor(_source: Tensor | TypedArray): Wire {
+    throw new BadValue("metadata and attributes cannot hold a tensor or a typed array. Use a plain array.");
+  }
+
+  protected override encodeComposite(_value: Composite, _depth: number): Wire {
+    throw new BadValue("metadata and attributes cannot hold a tensor.");
+  }
+}
+
+/** Encodes what is saved. A tensor of any layout becomes a position in `items`. */
+export class ItemEncoder extends DataEncoder {
+  readonly #table = new ItemTable();
+  readonly #slots = new Map<Composite | Tensor, Wire>();
+
+  items(): Items {
+    return this.#table.pack(this.tensorIds ?? []);
+  }
+
+  describe(description: Description): Wire {
+    const slot = (this.tensorIds ??= []).push(0) - 1;
+    const { attributes } = description;
+    const wire = attributes && new DataEncoder().encode(attributes, "attributes");
+    this.#table.describe(slot, description, Array.isArray(wire) && wire.length > 1 ? wire : null);
+    return [Tag.tensor, slot];
+  }
+
+  protected override encodeTensor(source: Tensor | TypedArray): Wire {
+    if (source instanceof Tensor && hasAttributes(source)) return this.#describeOnce(source, describeDense);
+    return this.referTo(source);
+  }
+
+  protected override encodeComposite(value: Composite): Wire {
+    return this.#describeOnce(value, descriptionOf);
+  }
+
+  #describeOnce<T extends Composite | Tensor>(value: T, toDescription: (value: T) => Description): Wire {
+    try {
+      const wire = this.#slots.get(value) ?? this.describe(toDescription(value));
+      this.#slots.set(value, wire);
+      return wire;
+    } catch (error) {
+      throw error instanceof TensorspanError ? new BadValue(error.message, error.code) : error;
+    }
+  }
+}

@@ -1,0 +1,77 @@
+import { checkFlag, checkOptions } from "../arguments.js";
+import { checkJobOptions, JOB_OPTIONS, type JobOptions, runJob } from "../job.js";
+import { addon } from "../native/addon.js";
+import type { IndexBox } from "../native/checkpoint.js";
+import type { Tensor } from "../tensor/index.js";
+import { currentScope } from "../tensor/internal.js";
+import { decodeData, decodeLoaded } from "./decode.js";
+import { checkDeviceOptions, DEVICE_OPTIONS, type DeviceOptions, packPlacement } from "./devices.js";
+import { completeMetadata } from "./metadata.js";
+import { toPath } from "./options.js";
+
+export interface LoadOptions extends DeviceOptions, JobOptions {
+  /** Checks the stored checksums. By default `load` does, and `get` does not. */
+  verify?: boolean | undefined;
+  /** `false` reads into shared memory, which suits a file that something else rewrites in place. */
+  mmap?: boolean | undefined;
+}
+
+export interface Header {
+  format: string;
+  version: string | null;
+  devices: string[];
+  names: string[];
+  metadata: Record<string, unknown>;
+}
+
+/** The `verify` and `mmap` that the options come to. */
+export function checkLoadOptions(options: LoadOptions, verify: boolean, mmap: boolean): [boolean, boolean] {
+  checkOptions("options", options, ["verify", "mmap", ...DEVICE_OPTIONS, ...JOB_OPTIONS]);
+  checkDeviceOptions(options);
+  checkJobOptions(options);
+  return [checkFlag("verify", options.verify, verify), checkFlag("mmap", options.mmap, mmap)];
+}
+
+export function openIndex(
+  path: string,
+  withContents: boolean,
+  signal: AbortSignal | undefined,
+): Promise<{ index: IndexBox; header: Header }> {
+  return runJob(
+    () => addon.indexOpen(path, withContents),
+    { signal },
+    ({ index, header: packed, lists }) => {
+      const header = decodeData<Header & { types: unknown[] }>(packed, "header");
+      completeMetadata(header.metadata, lists, header.types);
+      return { index, header };
+    },
+  );
+}
+
+/**
+ * What a file, a shard index or a model's folder holds, with its nesting. The format is told by content. Tensors that
+ * are stored as they are get mapped, not read. `T` is your word for what was saved, and is not checked.
+ *
+ * @example
+ * const weights = await load("model.safetensors");
+ * weights["lm_head.weight"].shape;
+ * const onGpu = await load("model.safetensors", { device: "cuda:0" });
+ */
+export async function load<T = Record<string, Tensor>>(path: string | URL, options: LoadOptions = {}): Promise<T> {
+  const flags = checkLoadOptions(options, true, true);
+  const scope = currentScope();
+  const { index, header } = await openIndex(toPath(path), false, options.signal);
+  let placement: Buffer;
+  try {
+    placement = packPlacement(options, () => header.devices);
+    options.signal?.throwIfAborted();
+  } catch (error) {
+    addon.indexClose(index);
+    throw error;
+  }
+  return runJob(
+    () => addon.indexReadAll(index, ...flags, placement),
+    options,
+    (loaded) => decodeLoaded<T>(loaded, scope),
+  );
+}

@@ -1,0 +1,91 @@
+import { type Checkpoint, open } from "../../checkpoint/index.js";
+import { outlineOf } from "../../checkpoint/inspection.js";
+import { UsageError } from "../exit.js";
+import { matcher } from "../pattern.js";
+import type { Watched } from "../progress.js";
+import { quote } from "../text.js";
+import type { Tolerance } from "./elements.js";
+import { diffTensors, type Side, type Status, type TensorResult } from "./tensors.js";
+import { diffValues, type Leaves, leavesOf, type ValueResult } from "./values.js";
+
+export interface DiffOptions {
+  atol?: number;
+  rtol?: number;
+  filter?: string[];
+  /** Whether differences in metadata count. */
+  metadata?: boolean;
+}
+
+export interface Diff {
+  /** Whether nothing that counts differs, and everything could be read. */
+  equal: boolean;
+  a: { path: string; format: string };
+  b: { path: string; format: string };
+  tolerance: Tolerance | null;
+  counts: Record<Status, number>;
+  tensors: TensorResult[];
+  values: ValueResult[];
+  metadata: ValueResult[];
+}
+
+function sideOf(checkpoint: Checkpoint): Side & { leaves: Leaves } {
+  const { structure } = outlineOf(checkpoint);
+  const leaves = leavesOf(structure === undefined ? {} : structure);
+  const tensors = new Map(checkpoint.names.map((name) => [name, name]));
+  // An index may list a tied tensor once, where another file has a copy under each name.
+  for (const [name, tiedTo] of leaves.ties) if (!tensors.has(name)) tensors.set(name, tiedTo);
+  return { checkpoint, tensors, leaves };
+}
+
+/** An .npy file stores no name, so its array takes that of the other side's only tensor. */
+function lendName(from: Side, to: Side): void {
+  if (to.checkpoint.format !== "npy" || from.tensors.size !== 1) return;
+  to.tensors = new Map([...from.tensors.keys()].map((name) => [name, to.checkpoint.names[0]!]));
+}
+
+/** The file's own, and under `attributes` those of the tensors that both sides have. */
+function metadataOf({ checkpoint, tensors }: Side, names: readonly string[]): Leaves {
+  const attributes = names
+    .map((name) => [name, checkpoint.info(tensors.get(name)!).attributes] as const)
+    .filter(([, each]) => each instanceof Map || Object.keys(each).length > 0);
+  const leaves = leavesOf(checkpoint.metadata);
+  if (attributes.length === 0) return leaves;
+  for (const [path, leaf] of leavesOf({ attributes: new Map(attributes) }).values) leaves.values.set(`@${path}`, leaf);
+  return leaves;
+}
+
+export async function diff(pathA: string, pathB: string, options: DiffOptions, watched: Watched): Promise<Diff> {
+  const { atol, rtol, filter } = options;
+  const tolerance = atol === undefined && rtol === undefined ? undefined : { atol: atol ?? 0, rtol: rtol ?? 0 };
+  const isWanted = filter ? matcher(filter) : (): boolean => true;
+  const a = sideOf(await open(pathA, { signal: watched.signal }));
+  const b = sideOf(await open(pathB, { signal: watched.signal }));
+  lendName(a, b);
+  lendName(b, a);
+
+  const names = [...new Set([...a.tensors.keys(), ...b.tensors.keys()])].filter(isWanted);
+  // A mistyped pattern must not pass for two equal files.
+  const valueNames = filter ? [a, b].flatMap(({ leaves }) => [...leaves.values.values()].map(({ name }) => name)) : [];
+  const idle = filter?.find((pattern) => ![...names, ...valueNames].some(matcher([pattern])));
+  if (idle !== undefined) throw new UsageError(`Nothing in either checkpoint matches ${quote(idle)}.`);
+
+  const tensors = await diffTensors([a, b], names, tolerance, watched);
+  const values = diffValues(a.leaves, b.leaves, isWanted);
+  const shared = names.filter((name) => a.tensors.has(name) && b.tensors.has(name));
+  const metadata = diffValues(metadataOf(a, shared), metadataOf(b, shared), () => true);
+  for (const { checkpoint } of [a, b]) checkpoint.close();
+
+  const counts = { equal: 0, close: 0, different: 0, onlyInA: 0, onlyInB: 0, unreadable: 0 };
+  for (const { status } of tensors) counts[status]++;
+  const isRestEqual = values.length === 0 && !(options.metadata && metadata.length > 0);
+  return {
+    equal: counts.equal + counts.close === tensors.length && isRestEqual,
+    a: { path: pathA, format: a.checkpoint.format },
+    b: { path: pathB, format: b.checkpoint.format },
+    tolerance: tolerance ?? null,
+    counts,
+    tensors,
+    values,
+    metadata,
+  };
+}

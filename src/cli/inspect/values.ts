@@ -1,0 +1,109 @@
+// The values of a checkpoint that are not tensors, written much as Python would.
+import { restoreEntries, restoreItems } from "../../checkpoint/fidelity.js";
+import { TensorSlot } from "../../checkpoint/inspection.js";
+import { Float, isTuple } from "../../values/markers.js";
+import { PythonObject } from "../../values/python-object.js";
+import { fit, widthOf } from "../columns.js";
+import { escape, plural, quote } from "../text.js";
+
+export function isContainer(value: unknown): value is object {
+  if (typeof value !== "object" || value === null) return false;
+  return !(Buffer.isBuffer(value) || value instanceof Float || value instanceof TensorSlot);
+}
+
+function isSequence(value: unknown): value is unknown[] | Set<unknown> {
+  return Array.isArray(value) || value instanceof Set;
+}
+
+function isDict(value: unknown): value is object {
+  return isContainer(value) && !isSequence(value) && !(value instanceof PythonObject);
+}
+
+/** In the file's order. */
+export function entriesOf(dict: object): [unknown, unknown][] {
+  return restoreEntries(dict, dict instanceof Map ? [...dict] : Object.entries(dict));
+}
+
+/** A record's attributes and contents count as its own children. */
+export function childrenOf(container: object): [key: string, value: unknown][] {
+  if (isSequence(container)) return restoreItems(container, [...container]).map((item, at) => [String(at), item]);
+  if (!(container instanceof PythonObject)) {
+    return entriesOf(container).map(([key, item]) => [typeof key === "string" ? key : show(key), item]);
+  }
+  const { args, kwargs, state, items, entries } = container;
+  return [
+    ...(args?.length ? childrenOf({ args }) : []),
+    ...(state === null ? [] : childrenOf(isDict(state) ? state : { state })),
+    ...[kwargs, items, entries].flatMap((each) => (each ? childrenOf(each) : [])),
+  ];
+}
+
+/** Whether it has neither tensors nor named fields at any depth, and so reads best on one line. */
+export function isShallow(value: unknown): boolean {
+  if (!isContainer(value)) return !(value instanceof TensorSlot);
+  if (isSequence(value)) return (Array.isArray(value) ? value : [...value]).every(isShallow);
+  if (!(value instanceof PythonObject)) return entriesOf(value).length === 0;
+  return [value.args, value.kwargs, value.state, value.items, value.entries].every(isShallow);
+}
+
+export function isEmpty(value: unknown): boolean {
+  if (isSequence(value)) return (Array.isArray(value) ? value.length : value.size) === 0;
+  return value === null || (isDict(value) && entriesOf(value).length === 0);
+}
+
+/** A float32 is written with the digits that it has, not those of its widening. */
+function showNumber(value: number): string {
+  if (Object.is(value, -0)) return "-0.0";
+  if (Number.isInteger(value) || Math.fround(value) !== value || String(value).length < 14) return String(value);
+  const candidates = [6, 7, 8, 9].map((digits) => Number(value.toPrecision(digits)));
+  return String(candidates.find((each) => Math.fround(each) === value));
+}
+
+function showBytes(bytes: Buffer): string {
+  const text = JSON.stringify(bytes.toString("latin1")).replace(/\\(?:u00|(\\))/g, (_, slash) =>
+    slash ? "\\\\" : "\\x",
+  );
+  return `b${text.replace(/[^ -~]/g, (char) => `\\x${char.charCodeAt(0).toString(16)}`)}`;
+}
+
+/** On one line, and escaped. It may stop once it has passed `most` characters. */
+export function show(value: unknown, most = Infinity): string {
+  if (typeof value === "string") return quote(value.slice(0, most));
+  if (typeof value === "number") return showNumber(value);
+  if (value instanceof Float) return showNumber(value.value).replace(/^-?\d+$/, "$&.0");
+  if (Buffer.isBuffer(value)) return showBytes(value.subarray(0, most));
+  if (value instanceof TensorSlot) return "tensor";
+  if (!isContainer(value)) return String(value);
+
+  const list = <T>(items: Iterable<T>, write: (item: T) => string = (item) => show(item, most)): string => {
+    let text = "";
+    for (const item of items) if ((text += (text ? ", " : "") + write(item)).length > most) break;
+    return text;
+  };
+  if (value instanceof PythonObject) {
+    const { name, args, kwargs, state, items, entries } = value;
+    const rest = [kwargs, state, items, entries].filter((each) => each !== null).map((each) => ` ${show(each, most)}`);
+    return escape(name) + (args ? `(${list(args)})` : "") + rest.join("");
+  }
+  if (value instanceof Set) return value.size > 0 ? `{${list(value)}}` : "set()";
+  if (!Array.isArray(value))
+    return `{${list(entriesOf(value), ([key, item]) => `${show(key, most)}: ${show(item, most)}`)}}`;
+  const items = list(restoreItems(value, value.slice(0, most)));
+  return isTuple(value) ? `(${items})` : `[${items}]`;
+}
+
+function lengthOf(value: unknown): string {
+  if (typeof value === "string") return plural(value.length, "character");
+  if (Buffer.isBuffer(value)) return plural(value.length, "byte");
+  if (isSequence(value)) return plural(Array.isArray(value) ? value.length : value.size, "item");
+  return isDict(value) ? plural(entriesOf(value).length, "key") : "";
+}
+
+/** The start of a value, and its length, in about `width` columns. Undefined when all of it fits, or is a number. */
+export function abridge(value: unknown, width: number): [start: string, length: string] | undefined {
+  if (typeof value !== "string" && !Buffer.isBuffer(value) && !isContainer(value)) return undefined;
+  const text = show(value, 8 * width);
+  if (fit(text, width) === text) return undefined;
+  const length = lengthOf(value);
+  return [fit(text, Math.max(width - widthOf(length) - 1, 12)), length];
+}

@@ -1,0 +1,222 @@
+import { types } from "node:util";
+import { TensorspanError } from "../errors.js";
+import { Tensor } from "../tensor/index.js";
+import { Composite, descriptionOf, idOf, snapshot, type TypedArray } from "../tensor/internal.js";
+import { Float, isTuple } from "../values/markers.js";
+import { OBJECT_FIELDS, PythonObject } from "../values/python-object.js";
+import { CONTAINER_ITEMS, MAX_BYTES, MAX_DEPTH, MAX_ITEMS, OBJECT_TAGS, Tag, type Wire } from "../values/tags.js";
+import { BadValue } from "./path.js";
+
+const INT64_LIMIT = 2n ** 63n;
+
+function encodeNumber(value: number): Wire {
+  // msgpackr would pack -0 as an integer, and an integer past 32 bits as a float.
+  if ((value | 0) === value) return value === 0 && 1 / value < 0 ? [Tag.float, "-0"] : value;
+  return Number.isSafeInteger(value) ? BigInt(value) : value;
+}
+
+function isPlain(value: object): boolean {
+  // Not a comparison with Object.prototype, which each realm has its own of.
+  const prototype: unknown = Object.getPrototypeOf(value);
+  return prototype === null || Object.getPrototypeOf(prototype) === null;
+}
+
+function refuse(value: object, refusal: string): BadValue {
+  if (types.isPromise(value)) return new BadValue("it is a promise. Is an await missing?");
+  if (types.isAnyArrayBuffer(value) || types.isDataView(value)) {
+    return new BadValue("raw memory has no element type. Wrap it in a Buffer or a typed array.");
+  }
+  const name = typeof value.constructor === "function" ? value.constructor.name : "";
+  if (name === "Kwargs") return new BadValue("kwargs(...) must be the last argument.");
+  return new BadValue(`${refusal} ${name ? `the class ${name}` : "this object"}. Pass plain data.`);
+}
+
+/** A field of a Python object is a list or a tuple by its position, whichever kind of array it was given as. */
+function asField(wire: Wire, tag: number | undefined): Wire {
+  if (wire === null || tag === undefined) return wire;
+  const tags: Wire[] = tag === Tag.dict ? [Tag.dict] : [Tag.list, Tag.tuple];
+  if (Array.isArray(wire) && tags.includes(wire[0]!)) return wire.with(0, tag);
+  throw new BadValue(`it must be null or ${tag === Tag.dict ? "a plain object or a Map" : "an array"}.`);
+}
+
+function tooLarge(limit: string): BadValue {
+  return new BadValue(`a message holds at most ${limit}. Pass bulk data as a tensor.`, "ERR_TOO_LARGE");
+}
+
+/** Encodes the values of one message, and gathers the tensors that they refer to. */
+export abstract class Encoder {
+  /** The ids of the message's tensors, in the order that the values count them. */
+  tensorIds: number[] | undefined;
+  /** Keeps each source alive, so that the collector cannot take its id before the frame is packed. */
+  #indexes: Map<Tensor | TypedArray, number> | undefined;
+  #snapshots: Tensor[] | undefined;
+  #itemsLeft = MAX_ITEMS;
+  #bytesLeft = MAX_BYTES;
+  /** How the reason starts, for a kind of value that has no encoding. */
+  protected readonly refusal: string = "Python has no counterpart to";
+
+  /** Handles and callbacks belong to a connection, which this class knows nothing of. */
+  protected abstract encodeFunction(value: object): Wire;
+
+  encode(value: unknown, name: string, action = "send"): Wire {
+    try {
+      return this.encodeValue(value, 0);
+    } catch (error) {
+      throw BadValue.explain(error, action, name);
+    }
+  }
+
+  /** The elements of `values` with no tag. */
+  encodeEach(values: readonly unknown[], name: string): Wire[] {
+    try {
+      return this.#items([], values, values, 0);
+    } catch (error) {
+      throw BadValue.explain(error, "send", name);
+    }
+  }
+
+  /** The size of the tensors and typed arrays met so far, each counted once. */
+  get tensorBytes(): number {
+    let total = 0;
+    for (const source of this.#indexes?.keys() ?? []) total += source.byteLength;
+    return total;
+  }
+
+  /** Has `finish` dispose `copy`, and returns it. */
+  own(copy: Tensor): Tensor {
+    (this.#snapshots ??= []).push(copy);
+    return copy;
+  }
+
+  /** Once the frame has been packed, or given up on. */
+  finish(): void {
+    if (this.#snapshots) for (const copy of this.#snapshots) copy.dispose();
+  }
+
+  /** What is written for a list or a set, and for a dict. */
+  protected itemsOf(_container: object, items: readonly unknown[]): readonly unknown[] {
+    return items;
+  }
+
+  protected entriesOf(_container: object, entries: [unknown, unknown][]): [unknown, unknown][] {
+    return entries;
+  }
+
+  protected encodeComposite(value: Composite, depth: number): Wire {
+    const { layout, dtype, shape, attributes, parts } = descriptionOf(value);
+    const out: Wire[] = [Tag.composite, layout, dtype, shape.map(encodeNumber), this.encodeValue(attributes, depth)];
+    for (const { role, type, tensor } of parts) out.push(role, type, this.encodeTensor(tensor));
+    return out;
+  }
+
+  protected encodeValue(value: unknown, depth: number): Wire {
+    switch (typeof value) {
+      case "number":
+        return encodeNumber(value);
+      case "string":
+        this.#spendBytes(value.length);
+        return value.isWellFormed() ? value : [Tag.utf16, Buffer.from(value, "utf16le")];
+      case "boolean":
+        return value;
+      case "undefined":
+        return null;
+      case "bigint":
+        return value >= -INT64_LIMIT && value < INT64_LIMIT ? value : [Tag.bigInt, value.toString(16)];
+      case "function":
+        return this.encodeFunction(value);
+      case "object":
+        return value === null ? null : this.#object(value, depth);
+      default:
+        throw new BadValue(`${this.refusal} a symbol.`);
+    }
+  }
+
+  #object(value: object, depth: number): Wire {
+    if (value instanceof Tensor) return this.encodeTensor(value);
+    if (Buffer.isBuffer(value)) {
+      this.#spendBytes(value.length);
+      return value;
+    }
+    if (value instanceof Float) return [Tag.float, Object.is(value.value, -0) ? "-0" : value.value];
+    if (ArrayBuffer.isView(value) && types.isTypedArray(value)) return this.encodeTensor(value);
+    if (depth >= MAX_DEPTH) throw new BadValue();
+    if (Array.isArray(value)) return this.#items([isTuple(value) ? Tag.tuple : Tag.list], value, value, depth + 1);
+    if (isPlain(value)) return this.#dict(value, Object.entries(value), depth + 1);
+    if (types.isMap(value)) return this.#dict(value, [...value], depth + 1);
+    if (types.isSet(value)) return this.#items([Tag.set], value, [...value], depth + 1);
+    if (value instanceof Composite) return this.encodeComposite(value, depth + 1);
+    if (value instanceof PythonObject) return this.#pythonObject(value, depth + 1);
+    throw refuse(value, this.refusal);
+  }
+
+  #pythonObject(value: PythonObject, depth: number): Wire {
+    this.#spendItems(OBJECT_FIELDS.length);
+    const out: Wire[] = [Tag.object, this.encodeValue(value.name, depth), Boolean(value.usesNew as unknown)];
+    const fields = new Map(this.entriesOf(value, Object.entries(value)));
+    for (const field of OBJECT_FIELDS) {
+      try {
+        out.push(asField(this.encodeValue(fields.get(field), depth), OBJECT_TAGS[field]));
+      } catch (error) {
+        throw BadValue.inside(error, value, field);
+      }
+    }
+    return out;
+  }
+
+  #spendItems(count: number): void {
+    if ((this.#itemsLeft -= CONTAINER_ITEMS + count) < 0) throw tooLarge(`${MAX_ITEMS} values`);
+  }
+
+  #spendBytes(count: number): void {
+    if ((this.#bytesLeft -= count) < 0) throw tooLarge(`${MAX_BYTES} bytes`);
+  }
+
+  #items(out: Wire[], container: object, given: readonly unknown[], depth: number): Wire[] {
+    this.#spendItems(given.length);
+    const items = this.itemsOf(container, given);
+    let index = 0;
+    try {
+      for (; index < items.length; index++) out.push(this.encodeValue(items[index], depth));
+    } catch (error) {
+      throw BadValue.inside(error, container, index);
+    }
+    return out;
+  }
+
+  #dict(container: object, entries: [unknown, unknown][], depth: number): Wire {
+    this.#spendItems(2 * entries.length);
+    const out: Wire[] = [Tag.dict];
+    for (const [key, item] of this.entriesOf(container, entries)) {
+      try {
+        out.push(this.encodeValue(key, depth), this.encodeValue(item, depth));
+      } catch (error) {
+        throw BadValue.inside(error, container, key);
+      }
+    }
+    return out;
+  }
+
+  protected encodeTensor(source: Tensor | TypedArray): Wire {
+    return this.referTo(source);
+  }
+
+  /** Enters it in `tensorIds`, once. */
+  protected referTo(source: Tensor | TypedArray): Wire {
+    let index = this.#indexes?.get(source);
+    if (index === undefined) {
+      try {
+        const id = idOf(this.capture(source));
+        index = (this.tensorIds ??= []).push(id) - 1;
+      } catch (error) {
+        throw error instanceof TensorspanError ? new BadValue(error.message, error.code) : error;
+      }
+      (this.#indexes ??= new Map()).set(source, index);
+    }
+    return [Tag.tensor, index];
+  }
+
+  /** The tensor that travels for `source`. */
+  protected capture(source: Tensor | TypedArray): Tensor {
+    return source instanceof Tensor ? source : this.own(snapshot(source));
+  }
+}

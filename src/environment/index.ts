@@ -1,0 +1,3 @@
+export type { Interpreter } from "./discover.js";
+export { installCommand, setupAdvice } from "./install-command.js";
+export { packageRoot, pythonPackageDir } from "./paths.js";

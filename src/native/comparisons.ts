@@ -1,0 +1,15 @@
+import type { TensorId } from "./ids.js";
+
+/** What native/node/comparisons.cpp exports. native/core/compute/compare.h has the rules. */
+export interface ComparisonAddon {
+  tensorCompare(
+    a: TensorId,
+    b: TensorId,
+    atol: number,
+    rtol: number,
+  ): { count: number; nanCount: number; largest: number; position: number };
+  /** How many bytes differ. */
+  tensorCompareBytes(a: TensorId, b: TensorId): number;
+  /** Unmaps the pages of a view of a file that nothing can have written. They come back when they are touched. */
+  tensorEvict(id: TensorId): void;
+}

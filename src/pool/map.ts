@@ -1,0 +1,100 @@
+import { onAbort } from "../abort.js";
+import { Failure } from "../bridge/caller.js";
+import type { CallOptions } from "../bridge/options.js";
+import { dispose } from "../tensor/index.js";
+
+export interface MapOptions extends CallOptions {
+  /** How many items may have been taken and not yet yielded. The default is twice what the workers run at once. */
+  ahead?: number | undefined;
+}
+
+interface Entry {
+  controller: AbortController;
+  /** Holds the result or a `Failure`, once there is one. */
+  settled?: [unknown];
+}
+
+async function* itemsOf(items: Iterable<unknown> | AsyncIterable<unknown>): AsyncGenerator {
+  yield* items;
+}
+
+/** Runs up to `ahead` items at once. A result is yielded as soon as it is due, even while the source has no item. */
+export async function* mapInOrder(
+  run: (item: unknown, signal: AbortSignal) => Promise<unknown>,
+  items: Iterable<unknown> | AsyncIterable<unknown>,
+  ahead: number,
+  signal: AbortSignal | undefined,
+): AsyncGenerator<unknown, void> {
+  signal?.throwIfAborted();
+  const source = itemsOf(items);
+  const entries: Entry[] = [];
+  let isTaking = false;
+  let wantsMore = true;
+  let isOver = false;
+  let wake: (() => void) | undefined;
+
+  function launch(start: (signal: AbortSignal) => Promise<unknown>): void {
+    const entry: Entry = { controller: new AbortController() };
+    entries.push(entry);
+    const settle = (outcome: unknown): void => {
+      if (outcome instanceof Failure) wantsMore = false;
+      else if (isOver) dispose(outcome);
+      entry.settled = [outcome];
+      wake?.();
+    };
+    start(entry.controller.signal).then(settle, (error: unknown) => settle(new Failure(error, false)));
+  }
+
+  async function fill(): Promise<void> {
+    if (isTaking) return;
+    isTaking = true;
+    try {
+      while (wantsMore && entries.length < ahead) {
+        // Each item is sent before the source makes the next.
+        const step = await source.next();
+        if (step.done) wantsMore = false;
+        else if (wantsMore) launch((each) => run(step.value, each));
+      }
+    } catch (error) {
+      wantsMore = false;
+      launch(() => Promise.reject(error));
+    }
+    isTaking = false;
+    wake?.();
+  }
+
+  function cancel(): void {
+    wantsMore = false;
+    isOver = true;
+    for (const { controller, settled } of entries.splice(0)) {
+      controller.abort();
+      if (settled) dispose(settled);
+    }
+    wake?.();
+  }
+
+  const stopListening = signal && onAbort(signal, cancel);
+  try {
+    for (;;) {
+      signal?.throwIfAborted();
+      const settled = entries[0]?.settled;
+      if (settled) {
+        entries.shift();
+        if (settled[0] instanceof Failure) throw settled[0].error;
+        void fill();
+        yield settled[0];
+      } else {
+        void fill();
+        if (entries.length === 0 && !wantsMore) return;
+        await new Promise<void>((resolve) => (wake = resolve));
+      }
+    }
+  } finally {
+    stopListening?.();
+    cancel();
+    const closed = source.return(undefined);
+    // An async source that is waiting for an item closes only once it has one, which may be never.
+    if (isTaking && Symbol.asyncIterator in Object(items)) closed.catch(() => {});
+    else await closed;
+  }
+}

@@ -1,0 +1,38 @@
+// What the main thread and thread.js exchange.
+import type { MessagePort } from "node:worker_threads";
+
+export interface Frame {
+  body: Uint8Array<ArrayBuffer>;
+  /** JSON: the dtype and the shape of each tensor. */
+  layouts: string;
+  /** The elements of each, in row-major order. */
+  buffers: Uint8Array<ArrayBuffer>[];
+}
+
+/** Apart from frames, the thread tells how far it has got. */
+export type Progress = { stage: "installing" | "starting" } | { stage: "failed"; reason: string };
+
+/** How the thread is reached. It never returns to its event loop, so it polls the ports and sleeps on the bell. */
+export interface Wiring {
+  frames: MessagePort;
+  control: MessagePort;
+  /** Counts what has been posted: all messages, frames alone, and control messages alone. */
+  bell: Int32Array;
+  status: Float64Array;
+}
+
+export interface ThreadData extends Wiring {
+  /** The file of the package `pyodide` to import. */
+  entry: string;
+  /** Names, URLs and absolute paths. */
+  packages: string[];
+  cacheDir: string;
+  /** Where named packages come from, if not from where Pyodide gets them. */
+  mirror: string | undefined;
+  pythonPackageDir: string;
+  cwd: string;
+  env: Record<string, string>;
+  /** The write ends of two pipes. */
+  stdout: number;
+  stderr: number;
+}

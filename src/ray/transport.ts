@@ -1,0 +1,59 @@
+import type { Receiver, Transport } from "../bridge/transport.js";
+import { TensorspanError } from "../errors.js";
+import { addon } from "../native/addon.js";
+import { adopt } from "../tensor/internal.js";
+import { countCopy } from "../tensor/stats.js";
+
+/** The sizes of the copies that the gateway makes to send these tensors, or made to receive them. */
+function copiesOf(ids: readonly number[]): number[] {
+  return ids.flatMap((id) => {
+    using tensor = adopt(addon.tensorRetain(id));
+    if (tensor.device !== "cpu") {
+      const problem = `A tensor on ${tensor.device} cannot be sent to a Ray worker.`;
+      throw new TensorspanError("ERR_DEVICE", `${problem} Send the result of toDevice("cpu").`);
+    }
+    const { byteLength } = tensor;
+    return byteLength === 0 ? [] : tensor.isContiguous ? [byteLength] : [byteLength, byteLength];
+  });
+}
+
+/** The way to the gateway, which works for this process, and so whose copies count in its `stats`. */
+export class GatewayTransport implements Transport {
+  readonly #ring: Transport;
+  #hasGreeted = false;
+
+  constructor(ring: Transport) {
+    this.#ring = ring;
+  }
+
+  listen(receiver: Receiver): void {
+    this.#ring.listen({
+      receive(tensors, source, start, end) {
+        if (Array.isArray(tensors)) for (const bytes of copiesOf(tensors)) countCopy(bytes);
+        receiver.receive(tensors, source, start, end);
+      },
+      endBatch: () => receiver.endBatch(),
+      fail: (cause) => receiver.fail(cause),
+    });
+  }
+
+  send(tensors: readonly number[] | undefined, body: Buffer): void {
+    // HELLO's tensor is the status, which stays in the gateway.
+    const copies = tensors && this.#hasGreeted ? copiesOf(tensors) : [];
+    this.#ring.send(tensors, body);
+    this.#hasGreeted = true;
+    for (const bytes of copies) countCopy(bytes);
+  }
+
+  sendControl(body: Buffer): void {
+    this.#ring.sendControl(body);
+  }
+
+  setBusy(isBusy: boolean): void {
+    this.#ring.setBusy(isBusy);
+  }
+
+  close(): void {
+    this.#ring.close();
+  }
+}

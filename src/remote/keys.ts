@@ -1,0 +1,55 @@
+// CURVE keys, in ZeroMQ's certificate files. No message here may quote a file, nor a value that could be a key.
+
+import { readFile } from "node:fs/promises";
+import { checkOptions } from "../arguments.js";
+import { TensorspanError } from "../errors.js";
+
+/** Files from `python -m tensorspan keygen`. Each is a path, a file URL, or a buffer with the file's contents. */
+export interface RemoteKeys {
+  /** This client's `.key_secret` file. */
+  secret: string | URL | Uint8Array;
+  /** The server's `.key` file. */
+  server: string | URL | Uint8Array;
+}
+
+/** As a ZeroMQ socket's options. */
+export type Curve = Record<"curveServerKey" | "curvePublicKey" | "curveSecretKey", string>;
+
+const DIGITS = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ.-:+=^!/*?&<>()[]{}@%$#";
+
+function isZ85(key: string): boolean {
+  const digits = Array.from(key, (digit) => DIGITS.indexOf(digit));
+  const groups = Array.from({ length: 8 }, (_, index) => digits.slice(5 * index, 5 * index + 5));
+  return !digits.includes(-1) && groups.every((group) => group.reduce((value, digit) => 85 * value + digit) < 2 ** 32);
+}
+
+async function read(keys: RemoteKeys, name: keyof RemoteKeys): Promise<(field: "public" | "secret") => string> {
+  const source: unknown = keys[name];
+  let text: string;
+  if (source instanceof Uint8Array) {
+    text = new TextDecoder().decode(source);
+  } else if (typeof source === "string" || source instanceof URL) {
+    text = await readFile(source, "latin1").catch((error: NodeJS.ErrnoException) => {
+      const shown = /^[^\n"]*\.key(?:_secret)?$/.test(String(source)) ? ` (${String(source)})` : "";
+      throw new TensorspanError("ERR_FILE", `Cannot read the file that keys.${name} names${shown}: ${error.code}.`);
+    });
+  } else {
+    throw new TensorspanError("ERR_INVALID_ARGUMENT", `Expected keys.${name} to be a path, a file URL or a buffer.`);
+  }
+  return (field) => {
+    const key = new RegExp(String.raw`^[ \t]*${field}-key\s*=\s*["'](.{40})["']`, "m").exec(text)?.[1];
+    if (key && isZ85(key)) return key;
+    const advice = `Give a ${name === "secret" ? ".key_secret" : ".key"} file from \`python -m tensorspan keygen\`.`;
+    throw new TensorspanError("ERR_INVALID_ARGUMENT", `There is no ${field} key in keys.${name}. ${advice}`);
+  };
+}
+
+export async function readKeys(keys: RemoteKeys): Promise<Curve> {
+  if (typeof keys !== "object" || Array.isArray(keys) || ArrayBuffer.isView(keys)) {
+    throw new TensorspanError("ERR_INVALID_ARGUMENT", "Expected keys to be an object with secret and server.");
+  }
+  checkOptions("keys", keys, ["secret", "server"]);
+  const own = await read(keys, "secret");
+  const server = await read(keys, "server");
+  return { curveSecretKey: own("secret"), curvePublicKey: own("public"), curveServerKey: server("public") };
+}

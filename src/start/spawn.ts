@@ -1,0 +1,59 @@
+import { checkFlag, checkOptions, invalidArgument } from "../arguments.js";
+import { checkArrays, checkDelay } from "../bridge/options.js";
+import { spawnProcess } from "../bridge/spawn.js";
+import { resolveFolder, type SpawnOptions } from "../bridge/spawn-options.js";
+import type { PythonWorker } from "../bridge/worker.js";
+import { checkPyodideOptions } from "../pyodide/options.js";
+import { spawnPyodide } from "../pyodide/spawn.js";
+
+export const SPAWN_OPTIONS = [
+  "runtime",
+  "python",
+  "packages",
+  "cwd",
+  "env",
+  "arrays",
+  "gracePeriod",
+  "startTimeout",
+  "stdout",
+  "stderr",
+  "transport",
+  "sharedAllocator",
+];
+
+export function checkSpawnOptions(options: SpawnOptions): void {
+  checkOptions("options", options, SPAWN_OPTIONS);
+  const { runtime = "cpython" } = options;
+  if (runtime === "pyodide") checkPyodideOptions(options);
+  else if (runtime !== "cpython") throw invalidArgument("runtime", '"cpython" or "pyodide"', runtime);
+  checkArrays(options.arrays);
+  checkDelay("gracePeriod", options.gracePeriod);
+  checkDelay("startTimeout", options.startTimeout);
+  checkFlag("sharedAllocator", options.sharedAllocator, true);
+  if (options.env !== undefined && (typeof options.env !== "object" || options.env === null)) {
+    throw invalidArgument("env", "an object", options.env);
+  }
+  for (const name of ["stdout", "stderr"] as const) {
+    const target = options[name];
+    if (
+      target !== undefined &&
+      target !== "ignore" &&
+      (typeof target?.write !== "function" || !("writable" in target))
+    ) {
+      throw invalidArgument(name, 'a writable stream or "ignore"', target);
+    }
+  }
+}
+
+/**
+ * Starts a Python worker. It ends with this thread, and keeps that alive only while a call is pending.
+ *
+ * @example
+ * await using py = await spawn({ arrays: "torch" });
+ * const doubled = await py.call<Tensor>("torch:mul", [tensor([1, 2]), 2]);
+ */
+export async function spawn(options: SpawnOptions = {}): Promise<PythonWorker> {
+  checkSpawnOptions(options);
+  if (options.runtime === "pyodide") return await spawnPyodide(options, resolveFolder(options.cwd));
+  return await spawnProcess(options);
+}

@@ -1,0 +1,39 @@
+import { types } from "node:util";
+import { invalidArgument } from "../arguments.js";
+import { addon } from "../native/addon.js";
+import type { Attributes, Description } from "./composite.js";
+import { tensor, type TensorData } from "./create.js";
+import { checkDescription } from "./items.js";
+import { adoptInScope, idOf, Tensor } from "./tensor.js";
+import { isPlain } from "./tree.js";
+
+/** Another reference to a tensor's memory, or a new tensor of the data. In the caller's scope. */
+export function toPart(source: Tensor | TensorData): Tensor {
+  return source instanceof Tensor ? adoptInScope(addon.tensorRetain(idOf(source))) : tensor(source);
+}
+
+export function isAttributes(value: unknown): value is Attributes {
+  return typeof value === "object" && value !== null && (isPlain(value) || types.isMap(value));
+}
+
+export function checkAttributes(name: string, value: unknown): Attributes | null {
+  if (value === undefined) return null;
+  if (!isAttributes(value)) throw invalidArgument(name, "a plain object", value);
+  return value;
+}
+
+/** Completes and checks a description. If that fails, the parts that `addParts` made are disposed. */
+export function withParts(
+  head: Omit<Description, "parts">,
+  addParts: (add: (role: string, part: Tensor, type?: string) => void) => void,
+): Description {
+  const description: Description = { ...head, parts: [] };
+  try {
+    addParts((role, part, type = "") => description.parts.push({ role, type, tensor: part }));
+    checkDescription(description);
+  } catch (error) {
+    for (const part of description.parts) part.tensor.dispose();
+    throw error;
+  }
+  return description;
+}

@@ -1,0 +1,20 @@
+import { Packr } from "msgpackr";
+import type { Wire } from "./tags.js";
+
+// Values are arrays and scalars alone, so none of msgpackr's records, maps or global extensions come into play.
+// Unless told not to, it reads references, by which a short message could stand for any number of values.
+const packr = new Packr({ useRecords: false, structuredClone: false, int64AsType: "bigint", copyBuffers: true });
+
+/** msgpackr goes on writing after the last message, so it would keep the room of the largest one for ever. */
+const KEPT_BYTES = 16 << 20;
+
+export function pack(wire: Wire): Buffer {
+  const packed = packr.pack(wire);
+  if (packed.length > KEPT_BYTES) packr.useBuffer(Buffer.allocUnsafeSlow(8192));
+  return packed;
+}
+
+/** Nothing in the result refers to `source`. */
+export function unpack(source: Buffer, start = 0, end = source.length): unknown {
+  return packr.unpack(source, { start, end });
+}
