@@ -1,0 +1,45 @@
+import { fileURLToPath } from "node:url";
+
+export const MiB: number = 2 ** 20;
+
+/** `count` square matrices of float32, whose elements lie one after another in the file `path`. */
+export interface Weights {
+  path: string;
+  count: number;
+  side: number;
+}
+
+export interface SaveOptions {
+  version?: string;
+  alignment?: number;
+  checksum?: "crc32";
+}
+
+/** What one contender does. python/player.py takes it as JSON. */
+export interface Job {
+  action: "load" | "save" | "verify" | "open";
+  weights: Weights;
+  /** The file to read, or to write. */
+  path: string;
+  sync?: boolean;
+  /** Saves transposed views. */
+  strided?: boolean;
+  /** For tensorspan's `save`. */
+  options?: SaveOptions;
+  /** Spreads the tensors over a thread for each core. */
+  threads?: boolean;
+}
+
+export interface PythonJob extends Job {
+  python: string;
+  /** A class of python/libraries.py. */
+  library: string;
+}
+
+export function nameOf(index: number): string {
+  return `model.layers.${String(index).padStart(5, "0")}.weight`;
+}
+
+export function pythonFile(name: string): string {
+  return fileURLToPath(new URL(`python/${name}`, import.meta.url));
+}

@@ -1,0 +1,44 @@
+import { findPython } from "../harness/packages.js";
+import type { Contender } from "../harness/types.js";
+import { type Files, type Kind, MEGA, ZTENSOR_1, ZTENSOR_2 } from "./files.js";
+import type { Job } from "./job.js";
+
+/** The classes of python/libraries.py, each with its name in tables and its environment. */
+const LIBRARIES = {
+  Tensorspan: ["tensorspan (Python)"],
+  TensorspanTorch: ["tensorspan (PyTorch)"],
+  SafetensorsNumpy: ["safetensors (NumPy)"],
+  SafetensorsTorch: ["safetensors (PyTorch)"],
+  Torch: ["torch.load"],
+  ZTensor2: ["ztensor 2.1.2", ZTENSOR_2],
+  ZTensor1: ["ztensor 1.2.3", ZTENSOR_1],
+  Megatensors: ["megatensors", MEGA],
+  Tensorplay: ["tensorplay", MEGA],
+} as const;
+export type Library = keyof typeof LIBRARIES;
+
+/** A job, the file that it needs, and what tells its contenders from others of the same library. */
+export interface Entry {
+  job: Job;
+  files: Files;
+  needs: Kind;
+  label?: string;
+}
+
+function contender(name: string, module: string, input: unknown, { job, files, needs, label }: Entry): Contender {
+  return {
+    name: [name, label, job.threads && "threads"].filter(Boolean).join(", "),
+    module: new URL(`contenders/${module}.ts`, import.meta.url),
+    input,
+    prepare: () => files.make(needs),
+  };
+}
+
+export async function inPython(library: Library, entry: Entry): Promise<Contender> {
+  const [name, packages] = LIBRARIES[library];
+  return contender(name, "python", { ...entry.job, library, python: await findPython(packages) }, entry);
+}
+
+export async function ours(entry: Entry): Promise<Contender[]> {
+  return [contender("tensorspan (TypeScript)", "tensorspan", entry.job, entry), await inPython("Tensorspan", entry)];
+}

@@ -1,0 +1,98 @@
+// Fails when an import runs up the layers below, or when files import each other. Imports of types count too.
+import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { posix } from "node:path";
+
+interface Tree {
+  root: string;
+  sources: RegExp;
+  /** Lowest first, with "<" between. A file is in the layer that has the longest start of its path. */
+  layers: string;
+  /** The imports that may run upwards, as "from > to". */
+  exceptions: string[];
+  /** For each import, the paths that it could mean. */
+  importsOf: (file: string, text: string) => string[][];
+}
+
+const matches = (text: string, pattern: RegExp): string[][] => [...text.matchAll(pattern)].map((each) => each.slice(1));
+
+const TREES: Tree[] = [
+  {
+    root: "src",
+    sources: /\.[jt]s$/,
+    layers: `errors < arguments < abort < mime < environment/ < setup/ < native/ < job < values/ < tensor/ < codec/
+      < checkpoint/ < process/ < bridge/ < pyodide/ < remote/ < start/ < ray/ < pool/ < index < cli`,
+    // Tensor inherits its methods, and they make tensors.
+    exceptions: ["tensor/tensor.ts > tensor/methods/compute.ts"],
+    importsOf: (file, text) =>
+      matches(text, /(?:from |import |import\()"(\.[^"]*)\.js"/g).map(([path = ""]) =>
+        [".ts", ".js"].map((ending) => posix.join(file, "..", path + ending)),
+      ),
+  },
+  {
+    root: "python/tensorspan",
+    sources: /\.pyi?$/,
+    layers: `_errors < _native < _arrays/ < _memory < _display/__init__ < _items/ < _values/
+      < _display/ < _checkpoint/ < _bridge/ < _pyodide/ < _serve/ < _jupyter/ < _remote/ < _ray/ < _declarations/
+      < __init__ __main__ _boot`,
+    // Our tensor classes display themselves, and the renderer takes them apart.
+    exceptions: ["_display/__init__.py > _display/render.py"],
+    importsOf: (file, text) =>
+      matches(text, /^ *from (\.+|tensorspan\b\.?)([\w.]*) import (\([^)]*|.*)/gm).flatMap(
+        ([start = "", module = "", names = ""]) => {
+          const base = start.startsWith(".") ? posix.join(file, "../".repeat(start.length)) : "";
+          const path = posix.join(base, module.replaceAll(".", "/"));
+          return matches(names, /(\w+)(?: as \w+)?/g).map(([name = ""]) =>
+            [posix.join(path, name), path].flatMap((stem) =>
+              [".py", ".pyi", "/__init__.py"].map((ending) => posix.normalize(stem + ending)),
+            ),
+          );
+        },
+      ),
+  },
+  {
+    root: "native/core",
+    sources: /\.(h|cpp)$/,
+    layers: `base/ < compute/isa compute/threads compute/shares compute/vectorized < memory/ < codec/ < tensor/
+      < value/ < file/ < cuda/ < dlpack/ < link/ < ring/ < checkpoint/item.h < quant/ < compute/ < matmul/
+      < checkpoint/ formats/ zip/ < display/`,
+    exceptions: [],
+    importsOf: (_file, text) => matches(text, /^#include "core\/(.*)"/gm),
+  },
+];
+
+function* problemsIn({ root, sources, layers, exceptions, importsOf }: Tree): Generator<string> {
+  const starts = layers
+    .split("<")
+    .flatMap((layer, rank) => matches(layer, /(\S+)/g).map(([start = ""]) => ({ start, rank })));
+  starts.sort((a, b) => b.start.length - a.start.length);
+  const rankOf = (file: string): number => starts.find(({ start }) => file.startsWith(start))?.rank ?? -1;
+
+  const unused = new Set(exceptions);
+  const graph = new Map<string, string[]>();
+  for (const file of readdirSync(root, { recursive: true, encoding: "utf8" }).filter((name) => sources.test(name))) {
+    if (rankOf(file) < 0) yield `${file} is in no layer`;
+    const found = importsOf(file, readFileSync(`${root}/${file}`, "utf8")).flatMap(
+      (paths) => paths.find((path) => existsSync(`${root}/${path}`)) ?? [],
+    );
+    const imports = [...new Set(found)].filter((path) => path !== file && !unused.delete(`${file} > ${path}`));
+    for (const path of imports) if (rankOf(path) > rankOf(file)) yield `${file} imports ${path}, of a higher layer`;
+    graph.set(file, imports);
+  }
+  for (const exception of unused) yield `the exception ${exception} is not needed`;
+
+  const visited = new Set<string>();
+  function* cyclesFrom(file: string, trail: string[]): Generator<string> {
+    if (trail.includes(file)) yield `a cycle: ${[...trail.slice(trail.indexOf(file)), file].join(" > ")}`;
+    if (visited.has(file)) return;
+    visited.add(file);
+    for (const next of graph.get(file) ?? []) yield* cyclesFrom(next, [...trail, file]);
+  }
+  for (const file of graph.keys()) yield* cyclesFrom(file, []);
+}
+
+for (const tree of TREES) {
+  for (const problem of problemsIn(tree)) {
+    console.error(`${tree.root}: ${problem}. The layers are in scripts/imports.ts.`);
+    process.exitCode = 1;
+  }
+}
