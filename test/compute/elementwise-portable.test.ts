@@ -1,0 +1,3 @@
+import { testElementwise } from "./elementwise.js";
+
+testElementwise("portable");

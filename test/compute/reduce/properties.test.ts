@@ -1,0 +1,137 @@
+import { expect, test } from "vitest";
+import { capabilities, rand, randn, scope, setThreads, tensor } from "../../../src/index.js";
+import { expectRejection, useWorker } from "../../bridge/support.js";
+import { copiedBy, python, root, runProgram } from "../../tensor/support.js";
+import { checkProperty, digest, oracle, randomDigest } from "./cases.js";
+
+const shared = useWorker(oracle);
+
+test.each(["portable", "avx2", "avx512"])("reductions and softmax match NumPy with %s kernels", async (isa) => {
+  const program = `
+    import { spawn } from ${JSON.stringify(`${root}src/index.ts`)};
+    import { checkProperty, oracle, randomDigest } from ${JSON.stringify(`${root}test/compute/reduce/cases.ts`)};
+    const py = await spawn({ python: ${JSON.stringify(python)} });
+    const lib = await py.import(oracle);
+    const counts = [await checkProperty(lib, "reductions", 400), await checkProperty(lib, "softmax", 200)];
+    await py.close();
+    console.log(JSON.stringify([...counts, randomDigest()]));`;
+  expect(await runProgram(program, { TENSORSPAN_ISA: isa })).toEqual([400, 200, randomDigest()]);
+});
+
+test.each(["topk", "indexSelect", "join"])("%s matches NumPy", async (name) => {
+  expect(await checkProperty(shared.lib, name, 200)).toBe(200);
+});
+
+test("the oracle notices a small error, a lost NaN and the wrong one of a tie", async () => {
+  const { lib } = shared;
+  const x = tensor([2, 2]);
+  await expectRejection(lib.check_reduction("sum", x, 0, false, tensor(4.0001)), "ERR_PYTHON", "AssertionError");
+  await expectRejection(lib.check_reduction("sum", tensor([NaN]), 0, false, tensor(0)), "ERR_PYTHON", "AssertionError");
+  await expectRejection(lib.check_reduction("argmax", x, 0, false, tensor(1n)), "ERR_PYTHON", "AssertionError");
+  await expectRejection(lib.check_softmax(x, 0, tensor([0.5, NaN])), "ERR_PYTHON", "AssertionError");
+});
+
+test("treats NaN, infinities and ties as PyTorch does", async () => {
+  const x = tensor([
+    [1, NaN, 3, NaN],
+    [2, 2, -1, -1],
+    [-Infinity, -Infinity, -Infinity, -Infinity],
+    [Infinity, 0, Infinity, -Infinity],
+    [-Infinity, 1e30, -1e30, 1e30],
+  ]);
+  const names = { sum: "sum", mean: "mean", min: "amin", max: "amax", argmin: "argmin", argmax: "argmax" };
+  for (const [ours, theirs] of Object.entries({ ...names, softmax: "softmax" })) {
+    expect([ours, x[ours](1).toJSON()]).toEqual([ours, (await shared.lib.in_torch(theirs, x, 1)).toJSON()]);
+  }
+  for (const largest of [true, false]) {
+    const expected = await shared.lib.in_torch("topk", x, 3, 1, largest);
+    expect(x.topk(3, { largest }).values.toJSON()).toEqual(expected.toJSON());
+  }
+});
+
+test("sums 64 MiB at least as accurately as PyTorch, give or take a rounding", async () => {
+  using flat = rand([2 ** 24], { seed: 1 });
+  for (const [columns, dims] of [
+    [4096, null],
+    [4096, 0],
+    [4096, 1],
+    [16, 0],
+    [2, 0],
+  ]) {
+    await scope(async () => {
+      const x = flat.reshape([-1, columns]);
+      const [ours, theirs] = await shared.lib.sum_errors(x, dims, x.sum(dims));
+      expect(ours, `${columns} columns, dim ${dims}`).toBeLessThanOrEqual(theirs + 2 ** -24);
+    });
+  }
+});
+
+test("gives the same bits on any number of threads, and counts no copy", () => {
+  const { threads } = capabilities();
+  const digests = new Set();
+  const copied = copiedBy(() => {
+    for (const count of [1, 2, 5]) {
+      setThreads(count);
+      scope(() => {
+        const x = randn([701, 1003], { seed: 2 });
+        const along = (dim) => [x.sum(dim), x.argmax(dim), x.softmax(dim), x.t().softmax(dim), x.indexSelect(dim, [1])];
+        digests.add(digest([x, x.sum(), ...along(0), ...along(1)]));
+      });
+    }
+  });
+  setThreads(threads);
+  expect([digests.size, copied]).toEqual([1, 0]);
+});
+
+test("draws the numbers of NumPy's Philox", async () => {
+  for (const seed of [0, 42, 2n ** 64n - 1n]) {
+    const options = { dtype: "float64", seed };
+    expect(rand([1001], options).data).toEqual((await shared.lib.philox_uniform(seed, 1001)).data);
+    const expected = (await shared.lib.philox_normal(seed, 5000)).data;
+    const errors = randn([5000], options).data.map((value, i) => Math.abs(value - expected[i]));
+    expect(Math.max(...errors)).toBeLessThan(1e-14);
+  }
+});
+
+test.each([
+  ["uniform", rand],
+  ["norm", randn],
+])("%s values follow their distribution, independently of each other and of the next seed", async (name, draw) => {
+  const values = await shared.lib.p_values(name, draw([2 ** 19], { seed: 3 }), draw([2 ** 19], { seed: 4 }));
+  expect(values).toHaveLength(6);
+  expect(Math.min(...values)).toBeGreaterThan(0.001);
+});
+
+test.each(["bfloat16", "float16", "float32"])(
+  "%s draws stay under 1, and are the float64 ones made coarser",
+  (dtype) => {
+    const both = (draw) => [dtype, "float64"].map((each) => draw([20000], { dtype: each, seed: 9 }));
+    const [uniform, fine] = both(rand);
+    const steps = 2 ** { bfloat16: 8, float16: 11, float32: 24 }[dtype];
+    expect(uniform.toArray()).toEqual(fine.toArray().map((value) => Math.floor(value * steps) / steps));
+    const [normal, exact] = both(randn);
+    expect(digest([normal])).toBe(digest([exact.astype(dtype)]));
+  },
+);
+
+test("draws anew without a seed", () => {
+  expect(rand([8]).toArray()).not.toEqual(rand([8]).toArray());
+});
+
+test("refuses or accepts indices that a worker keeps changing, and never reads outside", async () => {
+  const source = tensor([7, 7]);
+  const indices = tensor(new BigInt64Array(4096));
+  const state = { isDone: false };
+  const flipping = shared.lib.flip(indices, 0.3).finally(() => (state.isDone = true));
+  const outcomes = new Set();
+  while (!state.isDone) {
+    try {
+      outcomes.add(scope(() => source.indexSelect(0, indices).min().item()));
+    } catch (error) {
+      outcomes.add(error.code);
+    }
+    await new Promise(setImmediate);
+  }
+  await flipping;
+  expect(outcomes).toEqual(new Set([7, "ERR_SHAPE"]));
+});

@@ -1,0 +1,4 @@
+import { spawnInFixtures } from "../kind.js";
+import { conform } from "../suite.js";
+
+conform({ start: () => spawnInFixtures({ transport: "ring" }), differences: {} });

@@ -1,0 +1,30 @@
+import { afterAll, beforeAll, describe } from "vitest";
+import { callbacks } from "./callbacks.js";
+import { calls } from "./calls.js";
+import { cancelling } from "./cancelling.js";
+import { closing } from "./closing.js";
+import { generators } from "./generators.js";
+import { handles } from "./handles.js";
+import { type Kind, SPAWNED, type Subject } from "./kind.js";
+import { memory } from "./memory.js";
+import { tensors } from "./tensors.js";
+import { values } from "./values.js";
+
+/** Holds one worker of a kind to all that docs/calls.md promises. Each file in kinds/ calls this once. */
+export function conform({ start, differences }: Kind) {
+  const w: Subject = { ...SPAWNED, ...differences, py: undefined, lib: undefined };
+  const cleanUps: (() => unknown)[] = [];
+  beforeAll(async () => {
+    w.py = await start((cleanUp) => void cleanUps.unshift(cleanUp));
+    w.lib = await w.py.import("./subjects.py");
+  });
+  afterAll(async () => {
+    await w.py?.close(w.isPool ? { timeout: 0 } : undefined);
+    for (const cleanUp of cleanUps) await cleanUp();
+  });
+  for (const part of [calls, values, tensors, memory, handles, generators, callbacks, cancelling, closing]) {
+    describe(part.name, () => {
+      part(w);
+    });
+  }
+}

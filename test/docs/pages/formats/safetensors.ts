@@ -1,0 +1,3 @@
+import { ones } from "tensorspan";
+
+export const weight = ones([4, 8]);

@@ -1,0 +1,1 @@
+export { batch, model, py } from "./model.js";

@@ -1,0 +1,3 @@
+import { ones } from "tensorspan";
+
+export const batch = ones([4, 3]);

@@ -1,0 +1,4 @@
+import { spawn, tensor } from "tensorspan";
+
+export const py = await spawn();
+export const x = tensor([1, 2]);

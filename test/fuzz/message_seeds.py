@@ -1,0 +1,94 @@
+"""The protocol's vectors, with messages and structs from our own encoders."""
+
+import struct
+
+import numpy as np
+from msgspec.msgpack import encode
+from vectors import VECTORS
+
+import tensorspan
+from tensorspan._bridge import protocol
+from tensorspan._remote import outbox
+from tensorspan._values import tags
+
+# The steps of native/fuzz/wire.cpp. The other targets take a body as VALUE, and the kinds of chunk as they are.
+VALUE, PARCEL, FRAME, NOTICES, ANNOUNCEMENT, LEND, RETURN, DROP, BURY = range(9)
+OWN = int.from_bytes(b"OUR-SEGM", "little")
+
+NO_ATTRIBUTES, UINT8, INT64 = None, [tags.TENSOR, 0], [tags.TENSOR, 1]
+REFERRING = [
+    [tags.LIST, UINT8, INT64, [tags.HANDLE, 0, "real", 2], [tags.HANDLE, 0], [tags.FUNCTION, 1, 7, "f"]],
+    [tags.ITEM, "dense", "q4_0", [1, 32], NO_ATTRIBUTES, "data", "", UINT8],
+    [tags.ITEM, "dense", "float4_e2m1fn", [36], [tags.DICT, "a", 1], "data", "kind", UINT8],
+    [tags.ITEM, "sparse_csr", "int64", [1, 3], None, "values", "", INT64, "indices", "", INT64, "indptr", "", INT64],
+    [tags.ITEM, "sparse_coo", "int64", [3], NO_ATTRIBUTES, "values", "", INT64, "coords", "", [tags.TENSOR, 2]],
+]
+
+
+def step(kind, payload=b""):
+    return struct.pack("<BH", kind, len(payload)) + payload
+
+
+def vectors(section, field="hex"):
+    return [bytes.fromhex(vector[field]) for vector in VECTORS[section] if len(vector[field]) < 2**12]
+
+
+def values():
+    return [*vectors("values"), *vectors("invalidValues"), *map(encode, REFERRING)]
+
+
+def tensors():
+    indices = np.array([0, 2], "int64")
+    return [tensorspan.from_dlpack(array) for array in (np.zeros(18, "uint8"), indices, indices[None])]
+
+
+def notice(kind, segment=1, offset=0, amount=0, extra=0):
+    return struct.pack("<5Q", kind, segment, offset, amount, extra)
+
+
+def frame(segment, source, size=64, notices=b""):
+    record = struct.pack("<3Qq4BI2q", segment, 0, size, 0, 5, 1, source, 0, 0, size, 1) + bytes(96 * (source >= 3))
+    return step(FRAME, struct.pack("<II", 8 + len(record + notices), 1) + record + notices)
+
+
+def wire_seeds():
+    yield from (step(VALUE, value) for value in values())
+    yield step(PARCEL, struct.pack("<14q", 1, 8, 11, 2, 2, 2, 2, -1, 0, 0, 5, 1, 0, 1))
+    announce = [step(ANNOUNCEMENT, notice(1, amount=4096, extra=origin)) for origin in range(5)]
+    yield from (announce[1] + step(FRAME, head) for head in vectors("frames", "head"))
+    for origin, source in enumerate((0, 0, 2, 3, 3)):
+        yield announce[origin] + frame(1, source) * 2 + step(RETURN) + step(BURY) + step(DROP)
+    for kind in range(2, 9):
+        told = notice(kind, OWN, amount=1, extra=1)
+        yield step(LEND) + step(NOTICES, told[:9]) + step(NOTICES, told[9:]) + frame(OWN, 1, 256, told)
+
+
+def message_seeds():
+    """For both languages, each of which refuses the other's messages."""
+    bodies = vectors("messages")
+    for value in values():
+        bodies.append(b"\x94" + encode([protocol.RESULT, 1, [1, -1]])[1:] + value)
+    bodies += [
+        encode([protocol.ERROR, 1, [-1], "ERR_PYTHON", "text", "ImportError", "traceback", "sklearn"]),
+        encode([protocol.CALLBACK, 1, [1], -1, [UINT8, 2]]),
+        encode([protocol.RELEASE, 0, None, [1, -1]]),
+        encode([protocol.DONE, 1, None, None]),
+    ]
+    yield from (step(VALUE, body) for body in bodies)
+    for sent in ([], tensors()):
+        chunks = outbox.Outbox()
+        chunks.frames.append(outbox.pack(sent, encode([protocol.RESULT, 1, None, REFERRING[1]]), 2**16))
+        first, *rest = parts = [(kind[0], bytes(piece)) for kind, piece in chunks.due()]
+        for variant in (parts, [(1, first[1][:40]), (2, first[1][40:]), *rest], [first, (4, b"")]):
+            yield b"".join(step(*part) for part in variant)
+
+
+def dlpack_seeds():
+    views = [[], [(2, 3), (3, 1)], [(4, -2), (2, 0)], [(0, 1), (2**40, 2**40)], [(1, 1)] * 64]
+    for at, dtype in enumerate([(2, 32, 1), (0, 8, 1), (5, 128, 1), (4, 16, 1), (6, 8, 1)]):
+        for view in views:
+            fields = (at, 4 * (at == 1), 512 + at % 2, 1, at % 2, 1, 0, len(view), *dtype, 16)
+            yield struct.pack("<BBHIQiiiBBHQ", *fields) + b"".join(struct.pack("<2q", *dim) for dim in view)
+
+
+SEEDS = {"wire": wire_seeds, "dlpack": dlpack_seeds, "python": message_seeds, "typescript": message_seeds}

@@ -1,0 +1,96 @@
+"""`messages.py LIBFUZZER_ARGS...` fuzzes what a worker does with a host's messages and a client's chunks."""
+
+import contextlib
+import signal
+import sys
+import traceback
+import warnings
+
+import atheris
+import numpy as np
+import scipy.sparse  # noqa: F401 (or the first sparse input would pay for importing it)
+from msgspec.msgpack import decode
+
+with atheris.instrument_imports(include=["tensorspan"]):
+    import tensorspan
+    from tensorspan._arrays import from_dlpack, to_array
+    from tensorspan._bridge import plain_msgpack
+    from tensorspan._bridge.courier import Courier
+    from tensorspan._remote.inbox import Inbox
+    from tensorspan._values.hints import Hint
+
+BODY = 0
+LIMIT = 1 << 20
+SECONDS_PER_INPUT = 10
+INDICES = np.array([0, 2], "int64")
+TENSORS = [from_dlpack(array) for array in (np.zeros(18, "uint8"), INDICES, INDICES[None])]
+
+
+class Channel:
+    def send(self, tensors, body):
+        pass
+
+
+def receive(frame):
+    """Decodes each field as a value. Nothing is ever called."""
+    compare_readers(frame[1])
+    courier = Courier(Channel(), from_dlpack, to_array, lambda *_: None)
+    courier.references.register([1])
+    courier.inboxes[1] = courier.calls
+    courier.sort(frame)
+    for message, tensors, objects in courier.calls:
+        if isinstance(tensors, tensorspan.TensorspanError):
+            continue
+        for field in message[3:]:
+            try:
+                courier.decoder(tensors, objects, None).decode(field, "value", Hint(is_float=len(frame[1]) % 2 == 0))
+            except tensorspan.TensorspanError:
+                pass
+            except AttributeError as error:
+                # A handle's member that is missing is the caller's error.
+                if traceback.extract_tb(error.__traceback__)[-1].name != "_member":
+                    raise
+
+
+def compare_readers(body):
+    """What our reader for Pyodide takes, msgspec reads alike."""
+    with contextlib.suppress(RecursionError):
+        try:
+            value = plain_msgpack.unpack(body)
+        except ValueError:
+            return
+        assert repr(value) == repr(decode(body))
+
+
+def take_steps(data):
+    """Each step is a kind, a length of two bytes and a payload."""
+    frames = []
+    inbox = Inbox(LIMIT, frames.append, lambda _: None)
+    while len(data) >= 3:
+        kind, end = data[0] % 5, 3 + int.from_bytes(data[1:3], "little")
+        payload, data = data[3:end], data[end:]
+        if kind == BODY:
+            frames.append((TENSORS, payload))
+            continue
+        try:
+            inbox.take(bytes([kind]), memoryview(payload))
+        except (ValueError, tensorspan.TensorspanError):
+            break
+    for frame in frames:
+        receive(frame)
+
+
+def target(data):
+    signal.setitimer(signal.ITIMER_PROF, SECONDS_PER_INPUT)
+    take_steps(data)
+    signal.setitimer(signal.ITIMER_PROF, 0)
+
+
+def give_up(*_):
+    raise AssertionError("An input takes bounded time.")
+
+
+warnings.simplefilter("ignore")
+signal.signal(signal.SIGPROF, give_up)
+atheris.Setup(sys.argv, target)
+atheris.Fuzz()

@@ -1,0 +1,4 @@
+import * as tensorspan from "tensorspan";
+import exercise from "./exercise.cjs";
+
+await exercise(tensorspan);

@@ -1,0 +1,1 @@
+void require("./exercise.cjs")(require("tensorspan"));

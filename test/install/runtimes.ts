@@ -1,0 +1,31 @@
+// The versions of Node and Python that the package claims, fetched into the cache when the checkout runs another.
+import { join } from "node:path";
+import { execa } from "execa";
+import { cached } from "../../src/setup/cache.js";
+import { inspectPython } from "../../src/setup/python.js";
+import { checkoutPython } from "../environment/fixtures.js";
+
+export const context = { env: process.env, verbose: false };
+/** The first is the floor in package.json's `engines`, and is too old to `require` an ES module. */
+export const NODES = ["20.5.0", "20", "22", "24"];
+export const PYTHONS = ["3.11", "newest"];
+
+export async function findNode(version) {
+  if (process.versions.node.startsWith(`${version}.`)) return process.execPath;
+  const name = `node-${process.platform}-${process.arch}`;
+  const folder = await cached("test-runtimes", [name, version], context, async (prefix) => {
+    await execa`npm install --ignore-scripts --prefix ${prefix} ${name}@${version}`;
+  });
+  return join(folder, "node_modules", name, "bin/node");
+}
+
+export async function findPython(version) {
+  const own = await inspectPython(checkoutPython, context);
+  if (own.version === version) return own;
+  const wanted = version === "newest" ? "python" : `python=${version}`;
+  const folder = await cached("test-runtimes", [wanted], context, async (root) => {
+    const channel = ["--override-channels", "--channel", "conda-forge"];
+    await execa`micromamba create --yes --quiet --prefix ${join(root, "env")} ${channel} ${wanted}`;
+  });
+  return inspectPython(join(folder, "env/bin/python"), context);
+}

@@ -1,0 +1,32 @@
+import { expect, test } from "vitest";
+import { VERSION } from "../../src/bridge/protocol.js";
+import { decode } from "../../src/codec/decode.js";
+import { Encoder } from "../../src/codec/encode.js";
+import { pack, unpack } from "../../src/values/msgpack.js";
+import { expectError } from "../tensor/support.js";
+import { build, vectors } from "./vectors.js";
+
+class PlainEncoder extends Encoder {
+  encodeFunction(): never {
+    throw new Error("No vector has a function.");
+  }
+}
+
+const nothing = { tensor: () => undefined, handle: () => undefined, function: () => undefined };
+const read = (hex) => decode(unpack(Buffer.from(hex, "hex")), nothing, "value");
+
+test("the vectors are for this version", () => {
+  expect(vectors.version).toBe(VERSION);
+});
+
+test.each(vectors.values.filter(({ readers }) => readers.includes("host")))("reads $name", ({ hex, value }) => {
+  expect(read(hex)).toStrictEqual(build(value));
+});
+
+test.each(vectors.values.filter(({ writers }) => writers.includes("host")))("writes $name", ({ hex, value }) => {
+  expect(pack(new PlainEncoder().encode(build(value, true), "value")).toString("hex")).toBe(hex);
+});
+
+test.each(vectors.invalidValues)("refuses $name", ({ hex, error }) => {
+  expectError(() => read(hex), error);
+});
