@@ -31,7 +31,7 @@ Napi::Array unpack(const Napi::CallbackInfo& info) {
   return add_tensors(info.Env(), unpack_parcel(blocks, to_bytes(info[1])));
 }
 
-void fill(const Napi::CallbackInfo& info) {
+void fill_block(const Napi::CallbackInfo& info) {
   const Tensor& block = tensors(info.Env()).get(to_integer(info[0]));
   const int64_t offset = to_integer(info[1]);
   const auto chunk = to_bytes(info[2]);
@@ -47,7 +47,7 @@ void fill(const Napi::CallbackInfo& info) {
 
 void register_parcels(Napi::Object exports) {
   define(exports, "packParcel", pack);
-  define(exports, "fillBlock", fill);
+  define(exports, "fillBlock", fill_block);
   define(exports, "unpackParcel", unpack);
 }
 

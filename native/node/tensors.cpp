@@ -33,7 +33,7 @@ class Borrowed final : public Storage {
   explicit Borrowed(std::span<std::byte> bytes) : Storage(bytes.data(), bytes.size()) {}
 };
 
-std::span<std::byte> to_bytes(Napi::Value value) {
+std::span<std::byte> typed_array_bytes(Napi::Value value) {
   napi_typedarray_type type{};
   size_t length = 0;
   void* data = nullptr;
@@ -98,7 +98,8 @@ napi_value from_array(const Napi::CallbackInfo& info) {
   const DType to = to_dtype(info[2]);
   const Dims shape = to_dims(info[3]);
   const bool is_counted = info[4].ToBoolean();
-  const Tensor source(std::make_shared<Borrowed>(to_bytes(info[0])), from, shape, contiguous_strides(shape), 0);
+  const Tensor source(std::make_shared<Borrowed>(typed_array_bytes(info[0])), from, shape, contiguous_strides(shape),
+                      0);
   const int device = to_device(info[5]);
   return add_new(info.Env(), [&] {
     if (device != kHost) return upload(from == to ? source : cast(source, to), device);
@@ -112,12 +113,12 @@ napi_value from_array(const Napi::CallbackInfo& info) {
 void to_array(const Napi::CallbackInfo& call) {
   const Tensor source = to_tensor(call[0]);
   const DType dtype = to_dtype(call[1]);
-  const Tensor target(std::make_shared<Borrowed>(to_bytes(call[2])), dtype, {source.size()}, {1}, 0);
+  const Tensor target(std::make_shared<Borrowed>(typed_array_bytes(call[2])), dtype, {source.size()}, {1}, 0);
   cast_into(source, dtype, target.data());
 }
 
 napi_value first_out_of_range(const Napi::CallbackInfo& info) {
-  const std::span<std::byte> bytes = to_bytes(info[0]);
+  const std::span<std::byte> bytes = typed_array_bytes(info[0]);
   if (info[0].As<Napi::TypedArray>().TypedArrayType() != napi_float64_array) {
     fail(Code::InvalidArgument, "Expected a Float64Array.");
   }

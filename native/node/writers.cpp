@@ -39,7 +39,7 @@ napi_value convert(const Napi::CallbackInfo& info) {
                    });
 }
 
-napi_value create(const Napi::CallbackInfo& info) {
+napi_value create_writer(const Napi::CallbackInfo& info) {
   return start_job(info.Env(), [path = to_text(info[0]), packed = Packed(info[1])](Task&) -> Finish {
     const WriteOptions options = parse_write_options(packed.parse());
     const auto open = std::make_shared<OpenWriter>();
@@ -77,7 +77,7 @@ napi_value end(const Napi::CallbackInfo& info) {
 void register_writers(Napi::Env, Napi::Object exports) {
   define(exports, "checkpointSave", save);
   define(exports, "checkpointConvert", convert);
-  define(exports, "writerCreate", create);
+  define(exports, "writerCreate", create_writer);
   define(exports, "writerAdd", add);
   define(exports, "writerEnd", end);
 }

@@ -9,7 +9,7 @@ namespace {
 
 using namespace std::string_literals;
 
-std::string refusal(const std::string& text) {
+std::string json_refusal(const std::string& text) {
   try {
     parse_json(text);
   } catch (const Error& error) {
@@ -49,16 +49,16 @@ TEST(Json, KeepsIntegersApartFromFloats) {
 TEST(Json, RefusesWhatPythonRefuses) {
   for (const std::string& text : {""s, "[1,]"s, "{'a':1}"s, "01"s, "1."s, "Inf"s, "-NaN"s, "NInf"s, "NaN.5"s, "nan"s,
                                   "Infinit"s, "[1] 2"s, "[1]\0"s, "\"a\nb\""s, "\"\xff\""s, "\"\\x41\""s, "{1:2}"s}) {
-    EXPECT_NE(refusal(text), "accepted") << text;
+    EXPECT_NE(json_refusal(text), "accepted") << text;
   }
 }
 
 TEST(Json, NamesTheCauseOfARefusal) {
-  EXPECT_EQ(refusal("[1, ?]"), "its JSON is malformed at byte 4: Invalid value.");
-  EXPECT_EQ(refusal(R"({"a":1,"b":2,"\u0061":3})"), "its JSON has the key \"a\" twice.");
-  EXPECT_EQ(refusal(std::string(1'000'000, '[')), "its JSON is nested more than 200 deep.");
-  EXPECT_EQ(refusal(std::string(200, '[') + std::string(200, ']')), "accepted");
-  EXPECT_NE(refusal(R"("\udc00")").find("not UTF-8"), std::string::npos);
+  EXPECT_EQ(json_refusal("[1, ?]"), "its JSON is malformed at byte 4: Invalid value.");
+  EXPECT_EQ(json_refusal(R"({"a":1,"b":2,"\u0061":3})"), "its JSON has the key \"a\" twice.");
+  EXPECT_EQ(json_refusal(std::string(1'000'000, '[')), "its JSON is nested more than 200 deep.");
+  EXPECT_EQ(json_refusal(std::string(200, '[') + std::string(200, ']')), "accepted");
+  EXPECT_NE(json_refusal(R"("\udc00")").find("not UTF-8"), std::string::npos);
 }
 
 TEST(Json, RefusesToWriteWhatItCannotHold) {

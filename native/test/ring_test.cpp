@@ -118,9 +118,11 @@ TEST(Ring, DeliversOnlyWholeFramesOfAPeerKilledWhileWriting) {
   for (uint32_t seed = 1; seed <= 100; ++seed) {
     Pair pair;
     const pid_t child = fork();
-    for (uint32_t index = 0; child == 0; ++index) {
-      pair.worker.send({}, frame_for(seed, index));
-      while (!pair.worker.flush()) sched_yield();
+    if (child == 0) {
+      for (uint32_t index = 0;; ++index) {
+        pair.worker.send({}, frame_for(seed, index));
+        while (!pair.worker.flush()) sched_yield();
+      }
     }
     uint32_t received = 0;
     uint64_t whole_bytes = 0;

@@ -8,7 +8,7 @@ namespace {
 
 using namespace std::string_literals;
 
-std::optional<Code> refusal(const std::string& bytes) try {
+std::optional<Code> wire_refusal(const std::string& bytes) try {
   from_wire(std::as_bytes(std::span(bytes)));
   return {};
 } catch (const Error& error) {
@@ -20,14 +20,14 @@ std::string big_integer(const std::string& digits) {
 }
 
 TEST(ValueWire, RefusesAnObjectWhoseNameIsNotUtf8) {
-  EXPECT_EQ(refusal("\x98\x0c\xa1\x61\xc2\xc0\xc0\xc0\xc0\xc0"), std::nullopt);
-  EXPECT_EQ(refusal("\x98\x0c\xa1\x87\xc2\xc0\xc0\xc0\xc0\xc0"), Code::Protocol);
+  EXPECT_EQ(wire_refusal("\x98\x0c\xa1\x61\xc2\xc0\xc0\xc0\xc0\xc0"), std::nullopt);
+  EXPECT_EQ(wire_refusal("\x98\x0c\xa1\x87\xc2\xc0\xc0\xc0\xc0\xc0"), Code::Protocol);
 }
 
 TEST(ValueWire, RefusesAnIntegerThatItCouldNotGiveBack) {
-  EXPECT_EQ(refusal(big_integer("-" + std::string(20, 'f'))), std::nullopt);
-  for (const char* digits : {"", "-", "1-2"}) EXPECT_EQ(refusal(big_integer(digits)), Code::Protocol) << digits;
-  EXPECT_EQ(refusal(big_integer(std::string(4000, 'f'))), Code::TooLarge);
+  EXPECT_EQ(wire_refusal(big_integer("-" + std::string(20, 'f'))), std::nullopt);
+  for (const char* digits : {"", "-", "1-2"}) EXPECT_EQ(wire_refusal(big_integer(digits)), Code::Protocol) << digits;
+  EXPECT_EQ(wire_refusal(big_integer(std::string(4000, 'f'))), Code::TooLarge);
 }
 
 }  // namespace

@@ -10,7 +10,7 @@
 namespace tensorspan {
 namespace {
 
-struct Placement {
+struct Move {
   /// In the dense tensor, and among the values.
   size_t target;
   size_t source;
@@ -27,8 +27,8 @@ const size_t* indices_of(const Item& item, std::string_view role) {
 }
 
 /// In order of target, and then of source.
-std::vector<Placement> place(const Item& item, size_t count) {
-  std::vector<Placement> places(count);
+std::vector<Move> place(const Item& item, size_t count) {
+  std::vector<Move> places(count);
   for (size_t at = 0; at < count; ++at) places[at] = {0, at};
   const auto dim_of = [&](size_t dim) { return static_cast<size_t>(item.shape[dim]); };
   if (item.layout == layout::kCsr) {
@@ -40,16 +40,16 @@ std::vector<Placement> place(const Item& item, size_t count) {
   } else {
     const size_t* index = indices_of(item, "coords");
     for (size_t dim = 0; dim < item.shape.size(); ++dim) {
-      for (Placement& each : places) each.target = each.target * dim_of(dim) + *index++;
+      for (Move& each : places) each.target = each.target * dim_of(dim) + *index++;
     }
   }
-  if (!std::ranges::is_sorted(places, {}, &Placement::target)) std::ranges::stable_sort(places, {}, &Placement::target);
+  if (!std::ranges::is_sorted(places, {}, &Move::target)) std::ranges::stable_sort(places, {}, &Move::target);
   return places;
 }
 
 /// Puts the sum of each run of equal targets where its first value was.
 template <typename Number>
-void add_up(const Tensor& wide, std::span<const Placement> places) {
+void add_up(const Tensor& wide, std::span<const Move> places) {
   const size_t lanes = info(wide.dtype()).item_size / sizeof(Number);
   auto* numbers = reinterpret_cast<Number*>(wide.data());
   for (size_t first = 0, at = 1; at < places.size(); ++at) {
@@ -63,7 +63,7 @@ void add_up(const Tensor& wide, std::span<const Placement> places) {
   }
 }
 
-Tensor sum_duplicates(const Tensor& values, std::span<const Placement> places) {
+Tensor sum_duplicates(const Tensor& values, std::span<const Move> places) {
   const DType dtype = values.dtype();
   const bool is_float = info(dtype).name.find("float") != std::string_view::npos;
   const Tensor wide = private_copy(values, is_complex(dtype) ? DType::Complex128
@@ -84,8 +84,8 @@ Tensor densify(const Item& sparse) {
   if (values.dtype() == DType::Float8E8M0FNU) fail(Code::DType, item.dtype, " has no zero.");
   Tensor dense = Tensor::empty(values.dtype(), item.shape, Fill::Zero);
 
-  const std::vector<Placement> places = place(item, static_cast<size_t>(values.size()));
-  if (std::ranges::adjacent_find(places, {}, &Placement::target) != places.end()) {
+  const std::vector<Move> places = place(item, static_cast<size_t>(values.size()));
+  if (std::ranges::adjacent_find(places, {}, &Move::target) != places.end()) {
     values = sum_duplicates(values, places);
   }
   const size_t size = info(values.dtype()).item_size;

@@ -31,7 +31,7 @@ const Format* find_format(std::string_view Format::* field, const std::string& v
   return found == formats().end() ? nullptr : &*found;
 }
 
-std::string list_of(std::string_view Format::* field) {
+std::string list_formats(std::string_view Format::* field) {
   std::string list;
   for (const Format& format : formats()) list += (list.empty() ? "" : ", ") + quote(format.*field);
   return list;
@@ -136,7 +136,7 @@ Destination locate_destination(const std::string& path, const WriteOptions& opti
   if (!options.format.empty()) {
     destination.format = find_format(&Format::name, options.format);
     if (destination.format == nullptr) {
-      fail(Code::InvalidArgument, "The option format must be one of ", list_of(&Format::name), "; got ",
+      fail(Code::InvalidArgument, "The option format must be one of ", list_formats(&Format::name), "; got ",
            quote(options.format), ".");
     }
   }
@@ -154,7 +154,7 @@ Destination locate_destination(const std::string& path, const WriteOptions& opti
   if (destination.format == nullptr) destination.format = format_by_extension(destination.path);
   if (destination.format == nullptr) {
     fail(Code::InvalidArgument, "Cannot save ", path, ": its extension does not tell the format. End it with one of ",
-         list_of(&Format::extension), ", or with \"/\" for a folder, or set the option format.");
+         list_formats(&Format::extension), ", or with \"/\" for a folder, or set the option format.");
   }
   if (destination.needs_index && !has_shard_index(*destination.format)) {
     fail(Code::InvalidArgument, "Cannot save ", path, ": ", destination.format->name, " has no shard index.");

@@ -13,13 +13,13 @@
 namespace tensorspan {
 namespace {
 
-constexpr size_t kNone = SIZE_MAX;
+constexpr size_t kUnassigned = SIZE_MAX;
 
 /// One save: first all that can be refused, then the files.
 class Saver {
  public:
   Saver(const std::string& path, ItemSource& source, const WriteOptions& options, Task& task)
-      : source_(source), task_(task), files_(path, options), planned_at_(source.count(), kNone) {}
+      : source_(source), task_(task), files_(path, options), planned_at_(source.count(), kUnassigned) {}
 
   void save(Value root) {
     files_.explain(nullptr, [&] {
@@ -82,17 +82,17 @@ class Saver {
       check_storable(files_.writer(), name, description, files_.encoding());
     });
     const size_t first = planned_at_[position];
-    if (first == kNone) planned_at_[position] = plan_.size();
+    if (first == kUnassigned) planned_at_[position] = plan_.size();
     plan_.push_back({&source_, position, std::move(name), source_.byte_length(position),
-                     first == kNone ? std::nullopt : std::optional(first)});
+                     first == kUnassigned ? std::nullopt : std::optional(first)});
   }
 
   void plan_flat(const Value& root, bool holds_aliases) {
     plan_.clear();
-    std::ranges::fill(planned_at_, kNone);
+    std::ranges::fill(planned_at_, kUnassigned);
     for (size_t at = 0; at < root.items.size(); at += 2) {
       const size_t position = original(root.items[at + 1].integer);
-      if (holds_aliases || planned_at_[position] == kNone) plan(root.items[at].text, position);
+      if (holds_aliases || planned_at_[position] == kUnassigned) plan(root.items[at].text, position);
     }
   }
 
@@ -141,11 +141,11 @@ class Saver {
     }
 
     // The writer's order may put a tied name before its original, so the data goes under whichever comes first.
-    std::vector<size_t> stored_as(plan.size(), kNone);
+    std::vector<size_t> stored_as(plan.size(), kUnassigned);
     std::vector<size_t> positions;
     for (const size_t at : order) {
       size_t& stored = stored_as[plan[at].alias_of.value_or(at)];
-      if (stored != kNone) continue;
+      if (stored != kUnassigned) continue;
       stored = at;
       positions.push_back(plan[at].position);
     }

@@ -17,7 +17,7 @@ namespace {
 
 using Kind = Value::Kind;
 
-constexpr size_t kNone = SIZE_MAX;
+constexpr size_t kNowhere = SIZE_MAX;
 /// Keys of MEGA's index that describe the files, and would be wrong in any other.
 constexpr std::string_view kMegaIndexKeys[] = {"format",
                                                "source",
@@ -94,7 +94,7 @@ class Merger {
     std::unordered_map<std::string, const Shard*> homes;
     for (Shard* shard : order_) {
       for (size_t position = 0; position < shard->placed.size(); ++position) {
-        if (shard->placed[position] != kNone) continue;
+        if (shard->placed[position] != kNowhere) continue;
         const std::string& name = shard->index.entries[position].name;
         if (!listed) listed = keys_of(weight_map);
         if (listed->contains(name)) continue;
@@ -136,7 +136,7 @@ class Merger {
     std::string name;
     Index index;
     std::unordered_map<std::string, size_t> positions;
-    /// Where each entry went, or `kNone`.
+    /// Where each entry went, or `kNowhere`.
     std::vector<size_t> placed;
     /// For each entry that is not an alias, where the first of its names went.
     std::vector<size_t> moved_to;
@@ -173,9 +173,9 @@ class Merger {
     shard.positions.reserve(entries.size());
     for (size_t position = 0; position < entries.size(); ++position)
       shard.positions.emplace(entries[position].name, position);
-    shard.placed.resize(entries.size(), kNone);
+    shard.placed.resize(entries.size(), kNowhere);
     set_others_aside(shard);
-    shard.moved_to.resize(entries.size(), kNone);
+    shard.moved_to.resize(entries.size(), kNowhere);
     add_metadata(std::exchange(shard.index.metadata, {}));
     std::ranges::move(shard.index.file_checks, std::back_inserter(merged_.file_checks));
     return shard;
@@ -203,7 +203,7 @@ class Merger {
     for (Shard* shard : order_) {
       for_each_position(shard->others, [&](int64_t& position) {
         const auto at = static_cast<size_t>(position);
-        if (shard->placed[at] == kNone) {
+        if (shard->placed[at] == kNowhere) {
           file_.refuse_tensor(shard->index.entries[at].name, "the index puts it in another shard, but ",
                               quote(shard->name), " has it among its nested or tied values.");
         }
@@ -229,8 +229,8 @@ class Merger {
     Entry& entry = merged_.entries.emplace_back(std::move(shard.index.entries[position]));
     shard.placed[position] = merged_.entries.size() - 1;
     size_t& first = shard.moved_to[entry.alias_of.value_or(position)];
-    entry.alias_of = first == kNone ? std::nullopt : std::optional(first);
-    if (first == kNone) first = merged_.entries.size() - 1;
+    entry.alias_of = first == kNowhere ? std::nullopt : std::optional(first);
+    if (first == kNowhere) first = merged_.entries.size() - 1;
   }
 
   /// For a set, huggingface_hub puts the `dropped: kept` notes of safetensors in the index.

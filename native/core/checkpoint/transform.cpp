@@ -18,7 +18,7 @@ namespace {
 
 /// The elements that a thread takes at a time, and those after which memory is given back. Both are whole blocks.
 constexpr size_t kRun = size_t{1} << 14;
-constexpr size_t kSlab = size_t{1} << 22;
+constexpr size_t kCastSlab = size_t{1} << 22;
 
 /// Whether it would be contiguous with its dims in another order.
 bool is_permuted(const Tensor& tensor) {
@@ -61,15 +61,15 @@ class Values {
   template <typename Work>
   void consume(size_t count, Task& task, Work&& work) const {
     const bool is_ours = data_.is_contiguous() && data_.storage().use_count() == 1;
-    for (size_t slab = 0; slab < count; slab += kSlab) {
+    for (size_t slab = 0; slab < count; slab += kCastSlab) {
       task.advance();
-      const size_t length = std::min(kSlab, count - slab);
+      const size_t length = std::min(kCastSlab, count - slab);
       split_work(length, kRun, [&](size_t begin, size_t end) {
         const auto values = std::make_unique_for_overwrite<Number[]>(end - begin);
         read(slab + begin, end - begin, values.get());
         work(slab + begin, std::span<const Number>(values.get(), end - begin));
       });
-      if (is_ours && count > kSlab) drop_pages(address_of(slab), address_of(slab + length));
+      if (is_ours && count > kCastSlab) drop_pages(address_of(slab), address_of(slab + length));
     }
   }
 

@@ -74,7 +74,7 @@ struct Lane {
 };
 
 /// Neighbouring pieces that fit a buffer together, or one that does not. With no size at all, a check of stored bytes.
-struct Step {
+struct UploadStep {
   size_t reader = 0;
   size_t first = 0;
   size_t end = 0;
@@ -90,7 +90,7 @@ class PartUploader {
   uint64_t size() const { return reader_.size_; }
   bool has_turns() const { return reader_.checks_decoded_; }
 
-  void plan(size_t position, std::vector<Step>& steps) const {
+  void plan(size_t position, std::vector<UploadStep>& steps) const {
     if (reader_.has_checksum_step_) steps.push_back({position, 0, 0, std::nullopt});
     steps.push_back({position, 0, 0, 0});
     for (size_t at = 0; at < reader_.pieces_.size(); ++at) {
@@ -101,7 +101,7 @@ class PartUploader {
     }
   }
 
-  void run(const Step& step, Lane& lane) {
+  void run(const UploadStep& step, Lane& lane) {
     reader_.task_.advance();
     if (!step.size) return verify_stored(part_.checksum, part_.offset, part_.stored_size, lane);
     const uint64_t start = step.first < step.end ? reader_.starts_[step.first] : 0;
@@ -191,7 +191,7 @@ class PartUploader {
 
 void upload_parts(std::deque<PartReader>& readers, const ReadOptions& options, const Explain& explain) {
   std::deque<PartUploader> parts;
-  std::vector<Step> steps;
+  std::vector<UploadStep> steps;
   uint64_t total = 0;
   for (PartReader& reader : readers) {
     parts.emplace_back(reader).plan(parts.size() - 1, steps);
@@ -223,7 +223,7 @@ void upload_parts(std::deque<PartReader>& readers, const ReadOptions& options, c
     try {
       Lane lane(options, turns);
       for (size_t batch = 0; (batch = next++) + 1 < starts.size();) {
-        for (const Step& step : std::span(steps).subspan(starts[batch], starts[batch + 1] - starts[batch])) {
+        for (const UploadStep& step : std::span(steps).subspan(starts[batch], starts[batch + 1] - starts[batch])) {
           explain(step.reader, [&] { parts[step.reader].run(step, lane); });
         }
       }

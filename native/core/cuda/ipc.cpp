@@ -17,7 +17,7 @@ constexpr int kLegacyIpcCapable = 10;
 constexpr unsigned kLazyPeerAccess = 1;
 
 /// No mapping may be dropped under `mutex`.
-struct Registry {
+struct IpcRegistry {
   std::mutex mutex;
   ExporterPtr self;
   std::map<uint64_t, std::weak_ptr<Exporter>> exporters;
@@ -27,7 +27,7 @@ struct Registry {
   bool has_closed_lost = false;
 };
 
-bool has_lost_mapping(Registry& registry) {
+bool has_lost_mapping(IpcRegistry& registry) {
   const std::lock_guard lock(registry.mutex);
   for (const auto& entry : registry.in_use) {
     if (entry.first->has_ended()) return true;
@@ -38,7 +38,7 @@ bool has_lost_mapping(Registry& registry) {
 }  // namespace
 
 const ExporterPtr& Exporter::self() {
-  auto& registry = process_local<Registry>();
+  auto& registry = process_local<IpcRegistry>();
   const std::lock_guard lock(registry.mutex);
   if (!registry.self) {
     int ends[2];
@@ -51,7 +51,7 @@ const ExporterPtr& Exporter::self() {
 }
 
 ExporterPtr Exporter::open(Descriptor lifeline, uint64_t id) {
-  auto& registry = process_local<Registry>();
+  auto& registry = process_local<IpcRegistry>();
   const std::lock_guard lock(registry.mutex);
   std::erase_if(registry.exporters, [](const auto& entry) { return entry.second.expired(); });
   ExporterPtr exporter = registry.exporters[id].lock();
@@ -81,7 +81,7 @@ std::optional<IpcAllocation> export_allocation(int device, Pointer address, size
 }
 
 std::shared_ptr<IpcMapping> IpcMapping::open(int device, const ExporterPtr& exporter, const IpcAllocation& allocation) {
-  auto& registry = process_local<Registry>();
+  auto& registry = process_local<IpcRegistry>();
   // An address cannot recur while its mapping lives, since whoever has the mapping holds a part of the allocation.
   const std::pair key(exporter->id(), allocation.base);
   {
@@ -102,14 +102,14 @@ IpcMapping::IpcMapping(int device, ExporterPtr exporter, const IpcAllocation& al
   const ContextGuard guard(device);
   check(driver().cuIpcOpenMemHandle_v2(&base_, allocation.handle, kLazyPeerAccess),
         "map another process's device memory");
-  auto& registry = process_local<Registry>();
+  auto& registry = process_local<IpcRegistry>();
   const std::lock_guard lock(registry.mutex);
   ++registry.in_use[exporter_];
 }
 
 IpcMapping::~IpcMapping() {
   if (birthplace_.inherited()) return;
-  auto& registry = process_local<Registry>();
+  auto& registry = process_local<IpcRegistry>();
   {
     const std::lock_guard lock(registry.mutex);
     const auto entry = registry.mappings.find({exporter_->id(), allocation_.base});
@@ -127,7 +127,7 @@ void IpcMapping::check_not_lost() const {
 }
 
 void check_no_mapping_lost() {
-  auto& registry = process_local<Registry>();
+  auto& registry = process_local<IpcRegistry>();
   // What Python has dropped by now is reported with this call, and not with the next.
   if (has_lost_mapping(registry)) finish_releases();
   if (!has_lost_mapping(registry)) {

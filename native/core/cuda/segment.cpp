@@ -17,7 +17,7 @@ namespace {
 /// Legacy IPC shares whole pages of this size, so a smaller allocation would expose its neighbours.
 constexpr size_t kLegacyUnit = size_t{2} << 20;
 
-struct Registry {
+struct SegmentRegistry {
   /// Held while a peer's segment is mapped, so that two threads do not both map it.
   std::mutex opening;
   std::mutex mutex;
@@ -62,14 +62,14 @@ DeviceSegmentPtr DeviceSegment::create(int device, size_t size) {
   if (status == kOutOfMemory) return nullptr;
   check(status, "allocate memory");
   if (segment->is_virtual_) segment->map();
-  process_local<Registry>().add(segment);
+  process_local<SegmentRegistry>().add(segment);
   return segment;
 }
 
 DeviceSegmentPtr DeviceSegment::open(int device, Descriptor file, uint64_t id, size_t size) {
   if (!file || id == 0 || size == 0) fail(Code::Protocol, "A peer announced device memory that it did not describe.");
   const ContextGuard guard(device);
-  auto& registry = process_local<Registry>();
+  auto& registry = process_local<SegmentRegistry>();
   const std::lock_guard opening(registry.opening);
   if (DeviceSegmentPtr mapped = registry.find(id)) return mapped;
   DeviceSegmentPtr segment(new DeviceSegment(device, id, size));

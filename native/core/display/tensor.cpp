@@ -39,7 +39,7 @@ Cell index_cell(std::span<const int64_t> index) {
 }
 
 /// The last dim runs across, and each row is headed by its index in the others.
-void add_values(Page& page, const Item& item, int64_t rows, int64_t columns) {
+void add_table(Page& page, const Item& item, int64_t rows, int64_t columns) {
   const Reader read = reader_of(item);
   const HeatMap map(sample(item, {rows * columns, rows * columns, 0}));
   Dims index(item.shape.size() - 1);
@@ -120,7 +120,7 @@ void add_contents(Page& page, const Item& item) {
   if (item.shape.empty()) return page.line(literal(reader_of(item)(0).text));
   const int64_t size = element_count(item.shape, DType::UInt8);
   const int64_t columns = item.shape.back();
-  if (columns <= kTableColumns && size / columns <= kTableRows) return add_values(page, item, size / columns, columns);
+  if (columns <= kTableColumns && size / columns <= kTableRows) return add_table(page, item, size / columns, columns);
   add_heat_map(page, item);
   if (size <= kMeasured && !has_complex_values(item)) add_statistics(page, item);
 }

@@ -12,32 +12,32 @@ namespace {
 /// That of the widest dtype. Allocations start on a multiple of it, so rounding an address down stays inside one.
 constexpr cuda::Pointer kAlignment = 16;
 
-struct Value {
+struct DeviceValue {
   Tensor* tensor;
   int device;
   cuda::Pointer begin;
   cuda::Pointer end;
 };
 
-Value locate(Tensor& tensor) {
+DeviceValue locate_on_device(Tensor& tensor) {
   const Extent extent = tensor.extent();
   const cuda::Pointer begin = tensor.address() - static_cast<cuda::Pointer>(-extent.low);
   return {&tensor, tensor.device(), begin, begin + extent.size()};
 }
 
 /// Makes each a view of `storage`, whose first byte stands for the address `origin`.
-void rebase(std::span<const Value> group, const StoragePtr& storage, cuda::Pointer origin) {
-  for (const Value& value : group) {
+void rebase(std::span<const DeviceValue> group, const StoragePtr& storage, cuda::Pointer origin) {
+  for (const DeviceValue& value : group) {
     Tensor& tensor = *value.tensor;
     tensor = Tensor(storage, tensor.dtype(), tensor.shape(), tensor.strides(),
                     static_cast<int64_t>(tensor.address() - origin));
   }
 }
 
-bool hand_over(std::span<const Value> group, cuda::Pointer end) {
-  const Value& first = group.front();
+bool hand_over(std::span<const DeviceValue> group, cuda::Pointer end) {
+  const DeviceValue& first = group.front();
   std::vector<std::shared_ptr<void>> owners;
-  for (const Value& value : group) {
+  for (const DeviceValue& value : group) {
     const cuda::ForeignStorage& foreign = *cuda::as_foreign(*value.tensor->storage());
     if (!foreign.is_surrendered || foreign.read_only()) return false;
     owners.insert(owners.end(), foreign.owners.begin(), foreign.owners.end());
@@ -52,8 +52,8 @@ bool hand_over(std::span<const Value> group, cuda::Pointer end) {
 }
 
 /// Gaps are copied too, since the driver has no strided copy that stays on the device.
-void copy_together(std::span<const Value> group, cuda::Pointer end) {
-  const Value& first = group.front();
+void copy_together(std::span<const DeviceValue> group, cuda::Pointer end) {
+  const DeviceValue& first = group.front();
   const cuda::Pointer begin = first.begin - (group.size() > 1 ? first.begin % kAlignment : 0);
   const auto span = std::make_shared<cuda::ForeignStorage>(first.device, begin, end - begin, true);
   const Tensor bytes(span, DType::UInt8, {static_cast<int64_t>(end - begin)}, {1}, 0);
@@ -70,14 +70,14 @@ bool is_shared_anywhere(const Tensor& tensor) {
 }
 
 void share_on_devices(std::vector<Tensor>& tensors) {
-  std::vector<Value> values;
+  std::vector<DeviceValue> values;
   for (Tensor& tensor : tensors) {
     if (tensor.device() == kHost || is_shared_anywhere(tensor)) continue;
     if (tensor.size() == 0) {
       tensor = cuda::empty_on(tensor.device(), tensor.dtype(), tensor.shape());
       continue;
     }
-    const Value value = locate(tensor);
+    const DeviceValue value = locate_on_device(tensor);
     const cuda::DeviceStoragePtr known = cuda::find_storage(value.begin, value.end - value.begin);
     if (known && known->is_lent()) {
       rebase({&value, 1}, known, known->address());
@@ -86,7 +86,7 @@ void share_on_devices(std::vector<Tensor>& tensors) {
     }
   }
 
-  std::ranges::sort(values, {}, [](const Value& value) { return std::pair(value.device, value.begin); });
+  std::ranges::sort(values, {}, [](const DeviceValue& value) { return std::pair(value.device, value.begin); });
   for (auto first = values.begin(); first != values.end();) {
     auto last = first + 1;
     cuda::Pointer end = first->end;

@@ -13,7 +13,7 @@
 namespace tensorspan {
 namespace {
 
-struct Value {
+struct HostValue {
   Tensor* tensor;
   const std::byte* begin;
   const std::byte* end;
@@ -21,7 +21,7 @@ struct Value {
   bool must_copy = false;
 };
 
-Value locate(Tensor& tensor) {
+HostValue locate(Tensor& tensor) {
   const Extent extent = tensor.extent();
   return {&tensor, tensor.data() + extent.low, tensor.data() + extent.high};
 }
@@ -32,7 +32,7 @@ void rebase(Tensor& tensor, StoragePtr storage, int64_t offset) {
 
 /// Transposed and broadcast layouts are cheapest copied as they are. Gaps are not worth keeping, and PyTorch cannot
 /// take a reversed one back.
-bool keeps_layout(const Value& value) {
+bool keeps_layout(const HostValue& value) {
   const Tensor& tensor = *value.tensor;
   return static_cast<size_t>(value.end - value.begin) <= tensor.byte_length() && value.begin == tensor.data();
 }
@@ -46,35 +46,36 @@ void* copy_in_parallel(void* to, const void* from, size_t size) {
 }
 
 /// Copies `[begin, end)`, which holds all of `group`, once.
-void copy_together(std::span<const Value> group, const std::byte* begin, const std::byte* end, CopyBytes copy_bytes) {
+void copy_together(std::span<const HostValue> group, const std::byte* begin, const std::byte* end,
+                   CopyBytes copy_bytes) {
   // Views of different dtypes keep their alignment.
   const size_t lead = group.size() > 1 ? reinterpret_cast<uintptr_t>(begin) % Pool::kAlignment : 0;
   const auto size = static_cast<size_t>(end - begin);
   const StoragePtr copy = allocate(lead + size);
   copy_bytes(copy->data() + lead, begin, size);
   count_copy(size);
-  for (const Value& value : group) {
+  for (const HostValue& value : group) {
     rebase(*value.tensor, copy, static_cast<int64_t>(lead) + (value.tensor->data() - begin));
   }
 }
 
 /// Gives `visit` each run of values that overlap, and where the run ends.
 template <typename Visit>
-void for_each_group(std::vector<Value>& values, Visit visit) {
-  std::ranges::sort(values, {}, &Value::begin);
+void for_each_group(std::vector<HostValue>& values, Visit visit) {
+  std::ranges::sort(values, {}, &HostValue::begin);
   for (auto first = values.begin(); first != values.end();) {
     auto last = first + 1;
     const std::byte* end = first->end;
     for (; last != values.end() && last->begin < end; ++last) end = std::max(end, last->end);
-    visit(std::span<const Value>(first, last), end);
+    visit(std::span<const HostValue>(first, last), end);
     first = last;
   }
 }
 
-bool is_compacted(std::span<const Value> group) { return group.size() == 1 && !keeps_layout(group[0]); }
+bool is_compacted(std::span<const HostValue> group) { return group.size() == 1 && !keeps_layout(group[0]); }
 
-void deliver_values(std::vector<Value>& values, CopyBytes copy_bytes) {
-  for_each_group(values, [&](std::span<const Value> group, const std::byte* end) {
+void deliver_values(std::vector<HostValue>& values, CopyBytes copy_bytes) {
+  for_each_group(values, [&](std::span<const HostValue> group, const std::byte* end) {
     Tensor& first = *group[0].tensor;
     Block* const block = first.storage()->as_block();
     if (is_compacted(group)) {
@@ -88,7 +89,7 @@ void deliver_values(std::vector<Value>& values, CopyBytes copy_bytes) {
 }  // namespace
 
 void share_all(std::vector<Tensor>& tensors) {
-  std::vector<Value> values;
+  std::vector<HostValue> values;
   bool has_devices = false;
   for (Tensor& tensor : tensors) {
     has_devices |= tensor.device() != kHost;
@@ -97,7 +98,7 @@ void share_all(std::vector<Tensor>& tensors) {
       tensor = Tensor::empty(tensor.dtype(), tensor.shape());
       continue;
     }
-    const Value value = locate(tensor);
+    const HostValue value = locate(tensor);
     BlockPtr block = find_block(value.begin, static_cast<size_t>(value.end - value.begin));
     if (!block || born_shared::is_private(*block)) values.push_back(value);
     // This pins the block and drops the array. If nothing else refers to that, its library now frees the block.
@@ -108,21 +109,21 @@ void share_all(std::vector<Tensor>& tensors) {
 }
 
 void snapshot_all(std::vector<Tensor>& tensors, size_t limit) {
-  std::vector<Value> values;
+  std::vector<HostValue> values;
   for (Tensor& tensor : tensors) {
     if (tensor.device() != kHost) {
       fail(Code::Device, "A tensor on a GPU cannot cross to another machine. Copy it to the CPU first, with ",
            "toDevice(\"cpu\") in JavaScript or cpu() in PyTorch.");
     }
     if (tensor.size() == 0) continue;
-    Value& value = values.emplace_back(locate(tensor));
+    HostValue& value = values.emplace_back(locate(tensor));
     const auto size = static_cast<size_t>(value.end - value.begin);
     const BlockPtr block = tensor.is_shared() ? nullptr : find_block(value.begin, size);
     value.must_copy = !block || !born_shared::is_private(*block);
     if (block) rebase(tensor, block, tensor.data() - block->data());
   }
   size_t total = 0;
-  for_each_group(values, [&](std::span<const Value> group, const std::byte* end) {
+  for_each_group(values, [&](std::span<const HostValue> group, const std::byte* end) {
     total += is_compacted(group) ? group[0].tensor->byte_length() : static_cast<size_t>(end - group[0].begin);
   });
   if (total > limit) fail(Code::TooLarge, "The tensors have ", total, " bytes, and there is room for ", limit, ".");

@@ -176,12 +176,14 @@ std::optional<uint32_t> type_id(const Value& value) {
   return id_of(value.is(Kind::Bool) ? DType::Bool : value.stored_as);
 }
 
-bool holds(const Value& value, size_t depth) {
+bool holds_nested(const Value& value, size_t depth) {
   if (!value.is(Kind::List)) return type_id(value).has_value();
-  return depth < kMaxArrayDepth &&
-         std::ranges::all_of(
-             value.items,
-             [&](const Value& item) { return type_id(item) == type_id(value.items[0]) && holds(item, depth + 1); });
+  return depth < kMaxArrayDepth && std::ranges::all_of(
+                                       value.items,
+                                       [&](const Value& item) {
+                                         return type_id(item) == type_id(value.items[0]) &&
+                                                holds_nested(item, depth + 1);
+                                       });
 }
 
 void append_value(std::string& out, const Value& value, uint32_t type, Budget& budget) {
@@ -244,7 +246,7 @@ Value unusual_types(const Value& metadata) {
   return types;
 }
 
-bool holds(const Value& value) { return holds(value, 0); }
+bool holds(const Value& value) { return holds_nested(value, 0); }
 
 void append_metadata(std::string& out, const Value& metadata) {
   Budget budget;

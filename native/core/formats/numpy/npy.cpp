@@ -10,7 +10,7 @@ namespace {
 /// What `numpy.savez` calls an array that is given no name. The file's own would make equal files differ.
 constexpr std::string_view kName = "arr_0";
 
-bool detect(std::string_view start, uint64_t) { return start.starts_with(kMagic); }
+bool detect_npy(std::string_view start, uint64_t) { return start.starts_with(kMagic); }
 
 Index read(const FilePtr& file) try {
   const Header header =
@@ -93,6 +93,6 @@ std::unique_ptr<FormatWriter> create(Output& output, const WriteOptions& options
 }  // namespace
 }  // namespace numpy
 
-const Format kNpy{"npy", ".npy", numpy::detect, numpy::read, numpy::create};
+const Format kNpy{"npy", ".npy", numpy::detect_npy, numpy::read, numpy::create};
 
 }  // namespace tensorspan

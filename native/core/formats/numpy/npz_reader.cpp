@@ -62,7 +62,7 @@ Value metadata_of(const zip::Archive& archive, const zip::Member* member) try {
   fail(error.code(), "Cannot read the metadata of ", archive.file()->path(), ": ", error.what());
 }
 
-bool detect(std::string_view start, uint64_t) { return zip::has_magic(start); }
+bool detect_npz(std::string_view start, uint64_t) { return zip::has_magic(start); }
 
 }  // namespace
 
@@ -90,6 +90,6 @@ Index read_npz(const FilePtr& file) {
 
 }  // namespace numpy
 
-const Format kNpz{"npz", ".npz", numpy::detect, numpy::read_npz, numpy::create_npz};
+const Format kNpz{"npz", ".npz", numpy::detect_npz, numpy::read_npz, numpy::create_npz};
 
 }  // namespace tensorspan

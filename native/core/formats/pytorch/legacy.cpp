@@ -6,7 +6,7 @@
 namespace tensorspan::pytorch {
 namespace {
 
-using Kind = Pickle::Kind;
+using PickleKind = Pickle::Kind;
 
 /// The opcode LONG1 with the ten bytes of PyTorch's number.
 constexpr std::string_view kMagic = "\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19";
@@ -33,7 +33,7 @@ Pickle next_pickle(const File& file, uint64_t& offset, std::string& bytes) {
 
 /// Each storage is its count of elements and then its bytes, in the order of `keys`.
 void place_storages(const FilePtr& file, uint64_t offset, const Pickle& keys, const Storages& storages) {
-  if (!keys[keys.root].is(Kind::List)) fail(Code::Format, "its list of storages is no list.");
+  if (!keys[keys.root].is(PickleKind::List)) fail(Code::Format, "its list of storages is no list.");
   for (const Pickle::Ref ref : keys[keys.root].items) {
     const std::string_view key = keys[ref].text;
     const Storages::Named* named = storages.find(key);

@@ -12,7 +12,7 @@
 namespace tensorspan::pytorch {
 namespace {
 
-using Kind = Pickle::Kind;
+using PickleKind = Pickle::Kind;
 using Ref = Pickle::Ref;
 
 constexpr std::pair<std::string_view, DType> kTypeCodes[] = {
@@ -45,7 +45,7 @@ std::optional<Numbers> numbers_of(const Pickle& pickle, Ref type, Ref data, cons
   if (known == std::end(kTypeCodes) || state.size() < 2) return {};
   const DType dtype = known->second;
   std::optional<std::string> bytes =
-      pickle[data].is(Kind::Text) ? std::string(pickle[data].text) : pickle.bytes_of(data);
+      pickle[data].is(PickleKind::Text) ? std::string(pickle[data].text) : pickle.bytes_of(data);
   if (!bytes) return {};
   const uint64_t size = static_cast<uint64_t>(element_count(shape, dtype)) * info(dtype).item_size;
   if (bytes->size() != size) {

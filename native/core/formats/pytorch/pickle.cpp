@@ -9,7 +9,7 @@
 namespace tensorspan::pytorch {
 namespace {
 
-using Kind = Pickle::Kind;
+using PickleKind = Pickle::Kind;
 using Ref = Pickle::Ref;
 using Node = Pickle::Node;
 
@@ -130,7 +130,7 @@ class Machine {
   }
 
   Node& node(Ref ref) { return pickle_.nodes[ref]; }
-  Ref make(Kind kind, std::vector<Ref> items = {}, int64_t integer = 0, std::string_view text = {}) {
+  Ref make(PickleKind kind, std::vector<Ref> items = {}, int64_t integer = 0, std::string_view text = {}) {
     check_count(pickle_.nodes.size());
     pickle_.nodes.push_back({kind, integer, text, std::move(items)});
     return static_cast<Ref>(pickle_.nodes.size() - 1);
@@ -140,8 +140,8 @@ class Machine {
     check_count(stack_.size());
     stack_.push_back(ref);
   }
-  void push_number(Kind kind, uint64_t bits) { push(make(kind, {}, static_cast<int64_t>(bits))); }
-  void push_string(Kind kind, size_t width) { push(make(kind, {}, 0, take(number(width)))); }
+  void push_number(PickleKind kind, uint64_t bits) { push(make(kind, {}, static_cast<int64_t>(bits))); }
+  void push_string(PickleKind kind, size_t width) { push(make(kind, {}, 0, take(number(width)))); }
 
   size_t available() const { return stack_.size() - (marks_.empty() ? 0 : marks_.back()); }
   void require(size_t count) const {
@@ -171,14 +171,14 @@ class Machine {
 
   void push_long(std::string_view bytes) {
     if (bytes.size() > kMaxLongSize) refuse("has an integer of over ", kMaxLongSize, " bytes.");
-    if (bytes.empty()) return push_number(Kind::Int, 0);
+    if (bytes.empty()) return push_number(PickleKind::Int, 0);
     const char sign = (bytes.back() & 0x80) != 0 ? '\xff' : '\0';
     while (bytes.size() > 8 && bytes.back() == sign && ((bytes[bytes.size() - 2] ^ sign) & 0x80) == 0) {
       bytes.remove_suffix(1);
     }
-    if (bytes.size() > 8) return push(make(Kind::Long, {}, 0, bytes));
+    if (bytes.size() > 8) return push(make(PickleKind::Long, {}, 0, bytes));
     const size_t spare = 64 - 8 * bytes.size();
-    push(make(Kind::Int, {}, static_cast<int64_t>(little_endian(bytes) << spare) >> spare));
+    push(make(PickleKind::Int, {}, static_cast<int64_t>(little_endian(bytes) << spare) >> spare));
   }
 
   /// Python 2 writes an int of over 32 bits as text, in every protocol.
@@ -186,7 +186,7 @@ class Machine {
     int64_t integer = 0;
     const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), integer);
     if (error != std::errc{} || end != digits.data() + digits.size()) refuse("has ", quote(digits), " as an integer.");
-    push(make(digits == "00" || digits == "01" ? Kind::Bool : Kind::Int, {}, integer));
+    push(make(digits == "00" || digits == "01" ? PickleKind::Bool : PickleKind::Int, {}, integer));
   }
 
   void push_global(std::string_view module, std::string_view name) {
@@ -200,32 +200,33 @@ class Machine {
     }
     const std::string& whole = pickle_.global_names.emplace_back(std::string(module).append(".").append(name));
     if (module.empty() || name.empty() || !is_utf8(whole)) refuse("has ", quote(whole), " as the name of a class.");
-    push(make(Kind::Global, {}, 0, whole));
+    push(make(PickleKind::Global, {}, 0, whole));
   }
 
   void push_object(Ref callable, Ref args, Ref kwargs, bool is_new) {
-    if (!node(args).is(Kind::Tuple)) refuse("makes a call whose arguments are not a tuple.");
-    if (kwargs != Pickle::kAbsent && !node(kwargs).is(Kind::Dict)) refuse("makes a call whose keywords are no dict.");
-    push(make(Kind::Object, {callable, args, kwargs, Pickle::kAbsent, Pickle::kAbsent, Pickle::kAbsent}, is_new));
+    if (!node(args).is(PickleKind::Tuple)) refuse("makes a call whose arguments are not a tuple.");
+    if (kwargs != Pickle::kAbsent && !node(kwargs).is(PickleKind::Dict))
+      refuse("makes a call whose keywords are no dict.");
+    push(make(PickleKind::Object, {callable, args, kwargs, Pickle::kAbsent, Pickle::kAbsent, Pickle::kAbsent}, is_new));
   }
 
   /// Adds to the container on top of the stack, or to the one that an object there has for the purpose.
-  void extend(Kind kind, const std::vector<Ref>& items) {
+  void extend(PickleKind kind, const std::vector<Ref>& items) {
     Ref target = top();
-    if (node(target).is(Kind::Object) && kind != Kind::Set) {
-      Ref& field = node(target).items[kind == Kind::List ? Pickle::kItems : Pickle::kEntries];
+    if (node(target).is(PickleKind::Object) && kind != PickleKind::Set) {
+      Ref& field = node(target).items[kind == PickleKind::List ? Pickle::kItems : Pickle::kEntries];
       if (field == Pickle::kAbsent) field = make(kind);
       target = field;
     }
     if (!node(target).is(kind)) refuse("adds to a value that cannot take it.");
-    if (kind == Kind::Dict && items.size() % 2 != 0) refuse("has a key without a value.");
+    if (kind == PickleKind::Dict && items.size() % 2 != 0) refuse("has a key without a value.");
     node(target).items.insert(node(target).items.end(), items.begin(), items.end());
   }
 
   void build() {
     const Ref state = pop();
     Node& object = node(top());
-    if (!object.is(Kind::Object)) refuse("sets the state of a value that is no object.");
+    if (!object.is(PickleKind::Object)) refuse("sets the state of a value that is no object.");
     if (object.items[Pickle::kState] != Pickle::kAbsent) refuse("sets the state of an object twice.");
     object.items[Pickle::kState] = state;
   }
@@ -276,10 +277,10 @@ class Machine {
         return push(0);
       case kNewTrue:
       case kNewFalse:
-        return push_number(Kind::Bool, opcode == kNewTrue);
+        return push_number(PickleKind::Bool, opcode == kNewTrue);
       case kBinInt1:
       case kBinInt2:
-        return push_number(Kind::Int, number(opcode == kBinInt1 ? 1 : 2));
+        return push_number(PickleKind::Int, number(opcode == kBinInt1 ? 1 : 2));
       case kBinInt:
         return push_long(take(4));
       case kLong1:
@@ -288,47 +289,47 @@ class Machine {
       case kInt:
         return push_decimal(line());
       case kBinFloat:
-        return push_number(Kind::Float, __builtin_bswap64(number(8)));
+        return push_number(PickleKind::Float, __builtin_bswap64(number(8)));
       case kShortBinUnicode:
       case kShortBinString:
-        return push_string(Kind::Text, 1);
+        return push_string(PickleKind::Text, 1);
       case kBinUnicode:
       case kBinString:
-        return push_string(Kind::Text, 4);
+        return push_string(PickleKind::Text, 4);
       case kBinUnicode8:
-        return push_string(Kind::Text, 8);
+        return push_string(PickleKind::Text, 8);
       case kShortBinBytes:
-        return push_string(Kind::Bytes, 1);
+        return push_string(PickleKind::Bytes, 1);
       case kBinBytes:
-        return push_string(Kind::Bytes, 4);
+        return push_string(PickleKind::Bytes, 4);
       case kBinBytes8:
       case kByteArray8:
-        return push_string(Kind::Bytes, 8);
+        return push_string(PickleKind::Bytes, 8);
 
       case kEmptyTuple:
-        return push(make(Kind::Tuple));
+        return push(make(PickleKind::Tuple));
       case kTuple1:
       case kTuple2:
       case kTuple3:
-        return push(make(Kind::Tuple, pop(static_cast<size_t>(opcode - kTuple1) + 1)));
+        return push(make(PickleKind::Tuple, pop(static_cast<size_t>(opcode - kTuple1) + 1)));
       case kTuple:
-        return push(make(Kind::Tuple, pop_marked()));
+        return push(make(PickleKind::Tuple, pop_marked()));
       case kEmptyList:
-        return push(make(Kind::List));
+        return push(make(PickleKind::List));
       case kAppend:
       case kAppends:
-        return extend(Kind::List, opcode == kAppend ? pop(1) : pop_marked());
+        return extend(PickleKind::List, opcode == kAppend ? pop(1) : pop_marked());
       case kEmptyDict:
-        return push(make(Kind::Dict));
+        return push(make(PickleKind::Dict));
       case kSetItem:
       case kSetItems:
-        return extend(Kind::Dict, opcode == kSetItem ? pop(2) : pop_marked());
+        return extend(PickleKind::Dict, opcode == kSetItem ? pop(2) : pop_marked());
       case kEmptySet:
-        return push(make(Kind::Set));
+        return push(make(PickleKind::Set));
       case kAddItems:
-        return extend(Kind::Set, pop_marked());
+        return extend(PickleKind::Set, pop_marked());
       case kFrozenSet:
-        return push(make(Kind::Set, pop_marked()));
+        return push(make(PickleKind::Set, pop_marked()));
 
       case kGlobal: {
         const std::string_view module = line();
@@ -336,7 +337,8 @@ class Machine {
       }
       case kStackGlobal: {
         const std::vector<Ref> halves = pop(2);
-        if (!node(halves[0]).is(Kind::Text) || !node(halves[1]).is(Kind::Text)) refuse("has a name that is not text.");
+        if (!node(halves[0]).is(PickleKind::Text) || !node(halves[1]).is(PickleKind::Text))
+          refuse("has a name that is not text.");
         return push_global(node(halves[0]).text, node(halves[1]).text);
       }
       case kReduce:
@@ -349,12 +351,12 @@ class Machine {
       case kObj: {
         std::vector<Ref> items = pop_marked();
         if (items.empty()) refuse("makes an object of no class.");
-        return push_object(items[0], make(Kind::Tuple, {items.begin() + 1, items.end()}), Pickle::kAbsent, true);
+        return push_object(items[0], make(PickleKind::Tuple, {items.begin() + 1, items.end()}), Pickle::kAbsent, true);
       }
       case kBuild:
         return build();
       case kBinPersId:
-        return push(make(Kind::Persistent, pop(1)));
+        return push(make(PickleKind::Persistent, pop(1)));
       case kExt1:
       case kExt2:
       case kExt4:
@@ -392,23 +394,23 @@ std::optional<std::string> to_latin1(std::string_view text) {
 }  // namespace
 
 std::string_view Pickle::callee_of(Ref ref) const {
-  return (*this)[ref].is(Kind::Object) ? name_of((*this)[ref].items[kCallable]) : "";
+  return (*this)[ref].is(PickleKind::Object) ? name_of((*this)[ref].items[kCallable]) : "";
 }
 
 std::span<const Ref> Pickle::args_of(Ref ref) const {
-  if (!(*this)[ref].is(Kind::Object)) return {};
+  if (!(*this)[ref].is(PickleKind::Object)) return {};
   return (*this)[(*this)[ref].items[kArgs]].items;
 }
 
 std::optional<std::string> Pickle::bytes_of(Ref ref) const {
   const auto is_latin1 = [&](Ref name) { return (*this)[name].text == "latin1" || (*this)[name].text == "latin-1"; };
   if (callee_of(ref) == "builtins.bytearray" && args_of(ref).size() == 1) ref = args_of(ref)[0];
-  if ((*this)[ref].is(Kind::Bytes)) return std::string((*this)[ref].text);
+  if ((*this)[ref].is(PickleKind::Bytes)) return std::string((*this)[ref].text);
   const std::string_view callee = callee_of(ref);
   const std::span<const Ref> args = args_of(ref);
   if (args.empty() && (callee == "builtins.bytes" || callee == "builtins.bytearray")) return "";
   const bool encodes = callee == "_codecs.encode" || callee == "builtins.bytearray";
-  if (!encodes || args.size() != 2 || !(*this)[args[0]].is(Kind::Text) || !is_latin1(args[1])) return {};
+  if (!encodes || args.size() != 2 || !(*this)[args[0]].is(PickleKind::Text) || !is_latin1(args[1])) return {};
   std::optional<std::string> bytes = to_latin1((*this)[args[0]].text);
   if (!bytes) fail(Code::Format, "its pickle has bytes whose text is not Latin-1. The file may be damaged.");
   return bytes;

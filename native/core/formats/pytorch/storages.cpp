@@ -5,7 +5,7 @@
 namespace tensorspan::pytorch {
 namespace {
 
-using Kind = Pickle::Kind;
+using PickleKind = Pickle::Kind;
 using Ref = Pickle::Ref;
 
 /// Of a storage's key and of its device.
@@ -28,13 +28,13 @@ DType dtype_of_class(std::string_view name) {
 }
 
 std::string_view label_of(const Pickle::Node& node, const char* what) {
-  if (node.is(Kind::Text) && node.text.size() <= kMaxLabelSize && is_utf8(node.text)) return node.text;
+  if (node.is(PickleKind::Text) && node.text.size() <= kMaxLabelSize && is_utf8(node.text)) return node.text;
   fail(Code::Format, "a storage's ", what, " is not text of at most ", kMaxLabelSize, " bytes.");
 }
 
 int64_t byte_count(const Pickle::Node& count, DType dtype, std::string_view key) {
   const auto item_size = static_cast<int64_t>(info(dtype).item_size);
-  if (count.is(Kind::Int) && count.integer >= 0 && count.integer <= kMaxSize / item_size) {
+  if (count.is(PickleKind::Int) && count.integer >= 0 && count.integer <= kMaxSize / item_size) {
     return count.integer * item_size;
   }
   fail(Code::Format, "the size of its storage ", quote(key), " is not from 0 to 2^53 bytes.");
@@ -42,9 +42,9 @@ int64_t byte_count(const Pickle::Node& count, DType dtype, std::string_view key)
 
 /// The fields of a persistent id that starts with `tag`, else nothing.
 std::span<const Ref> fields_of(const Pickle& pickle, Ref ref, std::string_view tag) {
-  if (!pickle[ref].is(Kind::Persistent)) return {};
+  if (!pickle[ref].is(PickleKind::Persistent)) return {};
   const Pickle::Node& id = pickle[pickle[ref].items[0]];
-  if (!id.is(Kind::Tuple) || id.items.empty() || pickle[id.items[0]].text != tag) return {};
+  if (!id.is(PickleKind::Tuple) || id.items.empty() || pickle[id.items[0]].text != tag) return {};
   return id.items;
 }
 
@@ -72,7 +72,7 @@ void Storages::add(const Pickle& pickle, Ref ref, std::span<const Ref> id) {
     fail(Code::Format, "its storage ", quote(key), " is said to have both ", named.size, " and ", size, " bytes.");
   }
   StorageRef range{named.storage, dtype, 0, size, label_of(pickle[id[3]], "device")};
-  if (id.size() == 6 && !pickle[id[5]].is(Kind::None)) {
+  if (id.size() == 6 && !pickle[id[5]].is(PickleKind::None)) {
     const std::vector<Ref>& view = pickle[id[5]].items;
     if (view.size() != 3) fail(Code::Format, "a range of its storage ", quote(key), " is malformed.");
     range.start = byte_count(pickle[view[1]], dtype, key);
@@ -94,7 +94,7 @@ const StorageRef* Storages::find(Ref ref) const {
 
 Ref without_source(const Pickle& pickle, Ref ref) {
   const std::span<const Ref> id = fields_of(pickle, ref, "module");
-  return id.size() >= 2 && pickle[id[1]].is(Kind::Global) ? id[1] : ref;
+  return id.size() >= 2 && pickle[id[1]].is(PickleKind::Global) ? id[1] : ref;
 }
 
 }  // namespace tensorspan::pytorch

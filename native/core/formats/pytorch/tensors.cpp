@@ -7,7 +7,7 @@
 namespace tensorspan::pytorch {
 namespace {
 
-using Kind = Pickle::Kind;
+using PickleKind = Pickle::Kind;
 using Ref = Pickle::Ref;
 
 constexpr std::string_view kFloat4Pairs = "torch.float4_e2m1fn_x2";
@@ -38,8 +38,8 @@ std::string identity_of(const StoredPart& part, std::string_view dtype, Signs si
 /// Nothing if it has a bit whose meaning is unknown.
 std::optional<Signs> signs_of(const Pickle& pickle, const Pickle::Node& metadata) {
   Signs signs;
-  if (metadata.is(Kind::None)) return signs;
-  if (!metadata.is(Kind::Dict) || metadata.items.size() > 4) return {};
+  if (metadata.is(PickleKind::None)) return signs;
+  if (!metadata.is(PickleKind::Dict) || metadata.items.size() > 4) return {};
   for (size_t at = 0; at < metadata.items.size(); at += 2) {
     const std::string_view bit = pickle[metadata.items[at]].text;
     if (bit != "conj" && bit != "neg") return {};
@@ -70,7 +70,7 @@ std::optional<Found> find_dense(const Pickle& pickle, const Storages& storages, 
   std::optional<Dims> shape = dims_of(pickle, args[2]);
   std::optional<Dims> strides = dims_of(pickle, args[3]);
   if (!shape || !strides) fail(Code::Format, "its shape and strides are not at most ", kMaxRank, " integers each.");
-  if (!pickle[args[1]].is(Kind::Int)) fail(Code::Format, "its offset is not a 64-bit integer.");
+  if (!pickle[args[1]].is(PickleKind::Int)) fail(Code::Format, "its offset is not a 64-bit integer.");
 
   const std::string_view type = has_dtype ? pickle.name_of(args[6]) : "";
   DType dtype = type == kFloat4Pairs ? DType::UInt8 : range->dtype;
@@ -95,7 +95,7 @@ std::optional<Found> find_dense(const Pickle& pickle, const Storages& storages, 
 }
 
 std::optional<Found> find_sparse(const Pickle& pickle, const Storages& storages, std::span<const Ref> args) {
-  if (args.size() != 2 || !pickle[args[1]].is(Kind::Tuple)) return {};
+  if (args.size() != 2 || !pickle[args[1]].is(PickleKind::Tuple)) return {};
   const std::span<const Ref> lookup = pickle.args_of(args[0]);
   const std::string_view name = pickle[lookup.size() == 1 ? lookup[0] : args[0]].text;
   const bool is_csr = name == "torch.sparse_csr";
@@ -139,11 +139,11 @@ DType unit_of(size_t width) {
 std::optional<Dims> dims_of(const Pickle& pickle, Ref ref) {
   if (pickle.callee_of(ref) == "torch.Size" && pickle.args_of(ref).size() == 1) ref = pickle.args_of(ref)[0];
   const Pickle::Node& node = pickle[ref];
-  if ((!node.is(Kind::Tuple) && !node.is(Kind::List)) || node.items.size() > kMaxRank) return {};
+  if ((!node.is(PickleKind::Tuple) && !node.is(PickleKind::List)) || node.items.size() > kMaxRank) return {};
   Dims dims;
   dims.reserve(node.items.size());
   for (const Ref dim : node.items) {
-    if (!pickle[dim].is(Kind::Int)) return {};
+    if (!pickle[dim].is(PickleKind::Int)) return {};
     dims.push_back(pickle[dim].integer);
   }
   return dims;

@@ -78,7 +78,7 @@ class Parser {
     local_.check_overlap(*file_);
     for (auto& [name, space] : shards_) space.check_overlap(*file_);
     sort_entries(index_.entries, [](const Entry& entry) { return std::string_view(entry.name); });
-    index_.version = name_of(Version::V2);
+    index_.version = std::string(name_of(Version::V2));
     return std::move(index_);
   }
 

@@ -13,7 +13,7 @@ namespace {
 constexpr size_t kMaxNameless = 64;
 constexpr size_t kNumberSize = 5;
 constexpr size_t kTagSize = 8;
-constexpr size_t kMaxShards = 99'999;
+constexpr size_t kMaxWrittenShards = 99'999;
 
 /// "00001.9f3a61c2". Any other shard may be someone's base model, which other roots point into.
 bool is_ours(std::string_view name) {
@@ -39,7 +39,8 @@ ShardSet::~ShardSet() {
 }
 
 void ShardSet::start() {
-  if (shards_.size() == kMaxShards) fail(Code::TooLarge, "A checkpoint has at most ", kMaxShards, " shards.");
+  if (shards_.size() == kMaxWrittenShards)
+    fail(Code::TooLarge, "A checkpoint has at most ", kMaxWrittenShards, " shards.");
   if (shards_.empty()) tag_ = Checksum::from_integer(Algorithm::Xxh3, random_id()).hex().substr(kTagSize);
   end_last();
   if (shards_.size() > kMaxNameless) shards_.back().output->park();

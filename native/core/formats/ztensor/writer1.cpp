@@ -10,7 +10,7 @@ namespace {
 
 constexpr uint64_t kAlignment = 64;
 /// A zstd stream may have many frames, which lets them be compressed in parallel.
-constexpr uint64_t kFrameSize = uint64_t{2} << 20;
+constexpr uint64_t kFrameSize1 = uint64_t{2} << 20;
 
 class Version1Writer final : public FormatWriter {
  public:
@@ -110,7 +110,7 @@ class Version1Writer final : public FormatWriter {
       stored.update(frame);
       output_.write(frame);
     };
-    write_frames(tensor, {.level = level, .frame_size = kFrameSize, .is_seekable = false}, decoded, write, task);
+    write_frames(tensor, {.level = level, .frame_size = kFrameSize1, .is_seekable = false}, decoded, write, task);
     return stored.finish();
   }
 

@@ -12,7 +12,7 @@ namespace tensorspan::ztensor {
 namespace {
 
 constexpr uint64_t kCanonicalAlignment = 65536;
-constexpr uint64_t kFrameSize = uint64_t{1} << 20;
+constexpr uint64_t kFrameSize2 = uint64_t{1} << 20;
 /// Of complex128. A frame holds whole elements.
 constexpr uint64_t kLargestElement = 16;
 
@@ -69,7 +69,7 @@ class Version2Writer final : public FormatWriter {
     // Blobs go in bytewise order, but keys by length first.
     std::ranges::sort(parts, {}, &Outgoing::role);
     std::vector<std::pair<const Outgoing*, Blob>> stored;
-    const Framing framing{encoding.level.value_or(0), encoding.chunk_size ? encoding.chunk_size : kFrameSize, true};
+    const Framing framing{encoding.level.value_or(0), encoding.chunk_size ? encoding.chunk_size : kFrameSize2, true};
     for (const Outgoing& part : parts) {
       stored.emplace_back(
           &part, encoding.level ? file.add_compressed(part.tensor, framing, task) : file.add_raw(part.tensor, task));
