@@ -122,6 +122,13 @@ if(TENSORSPAN_BUILD_TESTS)
   endif()
 endif()
 
+# Not the extension, whose files each have tables of the same names.
+foreach(target tensorspan_core tensorspan_addon tensorspan_tests test_driver)
+  if(TARGET ${target})
+    tensorspan_unify(${target})
+  endif()
+endforeach()
+
 if(TENSORSPAN_SANITIZE)
   # The bindings are thin, so optimizing them would take longer than it saves.
   target_compile_options(tensorspan_addon PRIVATE -O0)
