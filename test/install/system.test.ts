@@ -30,7 +30,7 @@ it("fetches a CMake that configures the build when the system's is too old", asy
   const build = scratch();
   const settings = [`-DCMAKE_MAKE_PROGRAM=${ninja}`, `-DCMAKE_PREFIX_PATH=${prefixes.join(";")}`];
   await execa`${cmake} -S ${packageRoot} -B ${build} -G Ninja ${settings}`;
-  const object = "CMakeFiles/tensorspan_core.dir/native/core/base/error.cpp.o";
+  const object = "CMakeFiles/tensorspan_core.dir/native/core/tensor/dtype.cpp.o";
   await execa`${ninja} -C ${build} ${object}`;
   expect(existsSync(join(build, object))).toBe(true);
 });
