@@ -1,5 +1,7 @@
 #include "node/bridge.h"
 
+#include <fcntl.h>
+
 #include <algorithm>
 #include <atomic>
 
@@ -23,6 +25,19 @@ void supervise(const Napi::CallbackInfo& info) {
   Peer& peer = peers(info.Env()).get(info[0]);
   peer.pid = static_cast<pid_t>(to_integer(info[1]));
   peer.older_children.reset();
+}
+
+void prepare_for_termination(const Napi::CallbackInfo& info) {
+  // Node closes its own descriptors before the addon hears that the thread has ended.
+  const auto copy = [&](size_t at) {
+    return Descriptor(fcntl(static_cast<int>(to_integer(info[at])), F_DUPFD_CLOEXEC, 0));
+  };
+  const auto output = [&](size_t at) {
+    return Termination::Output{copy(at), static_cast<int>(to_integer(info[at + 1]))};
+  };
+  const auto text = [&](size_t at) { return info[at].As<Napi::String>().Utf8Value(); };
+  const double limit = info[1].As<Napi::Number>().DoubleValue();
+  peers(info.Env()).get(info[0]).termination.emplace(limit, text(2), text(3), output(4), output(6), copy(8));
 }
 
 Napi::Value pack_frame(const Napi::CallbackInfo& info) {
@@ -65,7 +80,10 @@ void register_bridge(Napi::Env, Napi::Object exports) {
   define(exports, "borrowsMortalMemory", [](const Napi::CallbackInfo& info) {
     return Napi::Boolean::New(info.Env(), peers(info.Env()).get(info[0]).link.borrows_mortal_memory());
   });
-  define(exports, "stopWorkers", [](const Napi::CallbackInfo& info) { peers(info.Env()).stop_all(); });
+  define(exports, "reapWorker", [](const Napi::CallbackInfo& info) {
+    return Napi::Boolean::New(info.Env(), peers(info.Env()).get(info[0]).reap());
+  });
+  define(exports, "prepareForTermination", prepare_for_termination);
   define(exports, "packFrame", pack_frame);
   define(exports, "unpackFrame", unpack_frame);
   define(exports, "statusRead",

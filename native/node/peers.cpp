@@ -16,16 +16,7 @@
 namespace tensorspan {
 namespace {
 
-using Clock = std::chrono::steady_clock;
-
-/// Reaps the process, since the event loop that would have done so has ended.
-bool reap_by(pid_t pid, Clock::time_point deadline) {
-  while (waitpid(pid, nullptr, WNOHANG) == 0) {
-    if (Clock::now() > deadline) return false;
-    std::this_thread::sleep_for(std::chrono::milliseconds(1));
-  }
-  return true;
-}
+void pause_briefly() { std::this_thread::sleep_for(std::chrono::milliseconds(1)); }
 
 /// Nothing where the kernel does not list them.
 std::optional<std::set<pid_t>> children_of_this_thread() {
@@ -65,21 +56,34 @@ void Peers::remove(Napi::Value id) {
   peers_.erase(to_integer(id));
 }
 
-void Peers::stop_all() {
+bool Peer::reap() {
+  if (pid == 0) return true;
+  // A worker that stays only for the device memory that it has lent ends when the link does.
+  if (link.is_peer_lingering()) link.hang_up();
+  if (waitpid(pid, nullptr, WNOHANG) == 0) return false;
+  killpg(std::exchange(pid, 0), SIGKILL);
+  link.bury_peer();
+  return true;
+}
+
+Peers::~Peers() {
+  using Clock = Termination::Clock;
+  std::vector<Peer*> left;
   for (const auto& [id, peer] : peers_) {
-    if (!peer->link.is_independent()) peer->link.hang_up();
-    if (const auto older = std::exchange(peer->older_children, std::nullopt)) peer->pid = find_new_child(*older);
+    if (peer->older_children) peer->pid = find_new_child(*peer->older_children);
+    if (peer->pid != 0) left.push_back(peer.get());
   }
-  // A little longer than the second that a worker's own watchdog allows.
-  const auto deadline = Clock::now() + std::chrono::milliseconds(1200);
-  for (const auto& [id, peer] : peers_) {
-    const pid_t pid = std::exchange(peer->pid, 0);
-    if (pid == 0) continue;
-    const bool has_ended = reap_by(pid, deadline);
-    killpg(pid, SIGKILL);
-    if (!has_ended) reap_by(pid, Clock::now() + std::chrono::seconds(1));
-    peer->link.bury_peer();
-  }
+  const auto start = Clock::now();
+  const auto has_gone = [start](Peer* peer) {
+    const bool has_ended = peer->reap();
+    if (peer->termination) peer->termination->forward(start);
+    if (has_ended || (peer->termination && !peer->termination->is_overdue(start))) return has_ended;
+    killpg(peer->pid, SIGKILL);
+    if (peer->termination) peer->termination->announce_kill();
+    for (int attempt = 0; attempt < 1000 && !peer->reap(); ++attempt) pause_briefly();
+    return true;
+  };
+  for (; !left.empty(); pause_briefly()) std::erase_if(left, has_gone);
 }
 
 void pack_head(Link& link, Napi::Value ids, size_t body_size, std::vector<std::byte>& head) {

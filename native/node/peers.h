@@ -11,6 +11,7 @@
 
 #include "core/link/link.h"
 #include "core/ring/spinner.h"
+#include "node/termination.h"
 
 namespace tensorspan {
 
@@ -21,12 +22,18 @@ struct Peer {
     if (link.is_independent()) Link::part(std::move(owned_link));
   }
 
+  /// For when no event loop will reap the process. Once that has ended, this ends its group, frees all that it held,
+  /// and returns true.
+  bool reap();
+
   std::unique_ptr<Link> owned_link;
   Link& link;
   /// 0 before the process has started and once it has ended.
   pid_t pid = 0;
   /// Set while the process is being started: the children that this thread had before.
   std::optional<std::set<pid_t>> older_children;
+  /// Set for a worker thread's worker once it takes calls. Before that, it has nothing to finish.
+  std::optional<Termination> termination;
 
   std::optional<Ring> ring;
   Spinner spinner;
@@ -40,7 +47,9 @@ struct Peer {
 class Peers {
  public:
   explicit Peers(napi_env) {}
-  ~Peers() { stop_all(); }
+  /// Waits until each worker has gone, since until then it may write to the blocks that it holds. Workers are left
+  /// only in a thread that was terminated. Node has closed their control sockets by now, which asks them to end.
+  ~Peers();
 
   int64_t add(Descriptor socket);
   /// Throws `Code::InvalidArgument` for an id that is not open.
@@ -50,10 +59,6 @@ class Peers {
   void expect_child(Napi::Value id);
   /// Frees all that a worker held, whose process must have ended. From an independent peer, it parts.
   void remove(Napi::Value id);
-
-  /// Hangs up on every worker and waits until each has gone, which takes about a second at most. Until then they may
-  /// still write to the blocks that they hold.
-  void stop_all();
 
  private:
   std::unordered_map<int64_t, std::unique_ptr<Peer>> peers_;

@@ -10,7 +10,6 @@ def report(**fields: object) -> None:
     import json
 
     os.write(REPORT_FD, json.dumps(fields).encode() + b"\n")
-    os.close(REPORT_FD)
 
 
 def main() -> None:

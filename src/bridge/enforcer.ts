@@ -48,6 +48,7 @@ export class Enforcer {
     if (this.#isClosed) return;
     if (this.#figures instanceof Float64Array) this.#figures[CANCELS_SENT] = ++this.#cancelsSent;
     else addon.statusWrite(idOf(this.#figures), CANCELS_SENT, ++this.#cancelsSent);
+    if (this.#gracePeriod === Infinity) return;
     this.#overdue.set(call, 0);
     this.#timer ??= setInterval(() => this.#check(), CHECK_MS).unref();
   }

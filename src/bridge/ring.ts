@@ -26,6 +26,8 @@ function receivedIds(): number[] | undefined {
 
 /** Calls travel through shared memory. This side spins briefly for a reply, and then sleeps until its bell rings. */
 export class RingTransport implements Transport {
+  /** Runs when the worker has closed its end of the bell, which then cannot keep Node alive. */
+  onHangUp: (() => void) | undefined;
   readonly #link: LinkId;
   readonly #bell: Socket;
   readonly #control: ControlSocket;
@@ -40,8 +42,8 @@ export class RingTransport implements Transport {
     this.#control = control;
     const onread = { buffer: Buffer.allocUnsafeSlow(256), callback: this.#startSlice };
     const options = { fd: bell, readable: true, writable: false, onread };
-    // The pipe fails or ends only with the worker, whose exit is what reports that.
-    this.#bell = new Socket(options).on("error", () => {}).unref();
+    this.#bell = new Socket(options).unref();
+    for (const event of ["end", "error"]) this.#bell.on(event, () => this.onHangUp?.());
   }
 
   listen(receiver: Receiver): void {

@@ -13,7 +13,10 @@ export interface SpawnOptions extends Omit<InterpreterOptions, "cwd"> {
   cwd?: string | URL | undefined;
   /** What tensors become in Python, where neither an annotation nor the call says. The default is `"numpy"`. */
   arrays?: ArrayLibrary | undefined;
-  /** Milliseconds that a cancelled call, or a closing worker, may take before the process is killed. The default is 5000. */
+  /**
+   * Milliseconds that a cancelled call, or an ending worker, may take before the process is killed. By default an ending
+   * worker gets 5000, and so does a cancelled call in a pool. Outside a pool, a cancel kills only if this is given.
+   */
   gracePeriod?: number | undefined;
   /** Milliseconds that the interpreter may take to start, not counting `packages`. The default is 60,000. */
   startTimeout?: number | undefined;

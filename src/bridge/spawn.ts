@@ -1,11 +1,14 @@
 import { invalidArgument } from "../arguments.js";
 import { installCommand, type Interpreter } from "../environment/index.js";
 import { addon } from "../native/addon.js";
+import { endLimitOf, limitEnd } from "../process/ending.js";
 import { watchLingering } from "../process/lingering.js";
 import { WorkerProcess } from "../process/worker-process.js";
 import { resolveInterpreter } from "../setup/interpreter.js";
+import { pack } from "../values/msgpack.js";
 import { ControlSocket } from "./control-socket.js";
 import { closedEnding, consequence, WorkerExitedError } from "./errors.js";
+import { Control } from "./protocol.js";
 import { RingTransport } from "./ring.js";
 import { Session } from "./session.js";
 import { resolveFolder, type SpawnOptions } from "./spawn-options.js";
@@ -22,7 +25,7 @@ function wantsRing(transport: unknown): boolean {
 
 async function connect(child: WorkerProcess, interpreter: Interpreter): Promise<Transport> {
   // ZeroMQ loads while Python starts.
-  const [zeromq, line] = await Promise.all([child.ring ? undefined : import("zeromq"), child.report]);
+  const [zeromq, line] = await Promise.all([child.ring ? undefined : import("zeromq"), child.report.first]);
   if (line === undefined) {
     throw new WorkerExitedError(
       await child.exited,
@@ -44,7 +47,7 @@ function supervise(
   child: WorkerProcess,
   transport: Transport,
   interpreter: Interpreter,
-  gracePeriod: number,
+  { gracePeriod = Infinity, stderr = process.stderr }: SpawnOptions,
 ): [Session, () => Promise<void>] {
   let killReason = "";
   const session = new Session(transport, {
@@ -63,33 +66,38 @@ function supervise(
     session.close((call, wasPending) => new WorkerExitedError(exit, `${killReason}, ${consequence(call, wasPending)}`));
     return addon.closeLink(child.link);
   });
-  let lingering: Promise<void> | undefined;
 
-  async function close(): Promise<void> {
-    session.shutDown(closedEnding("worker"));
+  async function awaitEnd(): Promise<void> {
     child.keepAlive(true);
-    // Even with no grace for calls, an idle interpreter needs a moment to flush its files.
-    const timer = gracePeriod === Infinity ? undefined : setTimeout(() => child.kill(), Math.max(gracePeriod, 1000));
-    await Promise.race([ended, (lingering ??= watchLingering(child))]);
-    clearTimeout(timer);
-    if (!hasEnded) {
-      child.flushOutput();
-      child.keepAlive(false);
-    }
+    await limitEnd(child, Promise.race([ended, watchLingering(child)]), stderr);
+    if (hasEnded) return;
+    child.flushOutput();
+    child.keepAlive(false);
+  }
+  let ending: Promise<void> | undefined;
+  const expectEnd = (): Promise<void> => (ending ??= awaitEnd());
+  // A worker that stops serving by itself has calls to reject, so Node must stay to see it go.
+  child.report.onEnding = () => void expectEnd();
+  if (transport instanceof RingTransport) transport.onHangUp = () => void expectEnd();
+  child.allowOrderlyEnd(() => transport.sendControl(pack([Control.shutdown])));
+
+  function close(): Promise<void> {
+    session.shutDown(closedEnding("worker"));
+    return expectEnd();
   }
   return [session, close];
 }
 
 /** Waits until the process is ready for calls. When that fails, nothing of it is left. */
 async function attach(child: WorkerProcess, interpreter: Interpreter, options: SpawnOptions): Promise<PythonWorker> {
-  const { arrays = "numpy", gracePeriod = 5000, sharedAllocator = true } = options;
+  const { arrays = "numpy", sharedAllocator = true } = options;
   let transport: Transport | undefined;
   let session: Session;
   let close: () => Promise<void>;
   try {
     transport = await connect(child, interpreter);
     // A session allocates, which fails when shared memory is full or misconfigured.
-    [session, close] = supervise(child, transport, interpreter, gracePeriod);
+    [session, close] = supervise(child, transport, interpreter, options);
   } catch (error) {
     if (transport) transport.close();
     else for (const fd of Object.values(child.ring ?? {})) addon.closeDescriptor(fd);
@@ -104,18 +112,19 @@ async function attach(child: WorkerProcess, interpreter: Interpreter, options: S
     await close();
     throw error;
   }
-  child.keepAlive(false);
+  if (session.isOpen) child.keepAlive(false);
   return new PythonWorker(session, child.pid, close);
 }
 
-/** Starts a worker in a process of its own. `options` have been checked. */
-export async function spawnProcess(options: SpawnOptions): Promise<PythonWorker> {
+/** Starts a worker in a process of its own. `options` have been checked. A gateway serves a pool's workers on Ray. */
+export async function spawnProcess(options: SpawnOptions, isGateway = false): Promise<PythonWorker> {
   const { python, packages, env, startTimeout = 60_000 } = options;
   const usesRing = wantsRing(options.transport);
   if (!usesRing) checkMainThread('Use transport: "ring", or spawn from the main thread.');
   const cwd = resolveFolder(options.cwd);
   const interpreter = await resolveInterpreter({ python, packages, cwd, env });
   const { stdout = process.stdout, stderr = process.stderr } = options;
-  const child = new WorkerProcess(interpreter, { cwd, env, stdout, stderr, usesRing });
+  const endLimit = endLimitOf(options.gracePeriod);
+  const child = new WorkerProcess(interpreter, { cwd, env, stdout, stderr, usesRing, endLimit, isGateway });
   return await limitStart(attach(child, interpreter, options), child, interpreter, startTimeout);
 }

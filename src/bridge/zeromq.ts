@@ -8,7 +8,7 @@ import type { Receiver, Transport } from "./transport.js";
 
 export type Zeromq = typeof import("zeromq");
 
-/** How often an idle host looks for a callback from one of Python's own threads. */
+/** How often an idle host looks for a callback from one of Python's own threads, and a waiting one whether it is idle. */
 const IDLE_POLL_MS = 100;
 
 // A worker's address is free for anyone to take once it has died, so a socket never connects twice.
@@ -21,6 +21,10 @@ export function checkMainThread(advice: string): void {
     "ERR_UNSUPPORTED",
     `ZeroMQ aborts Node when a thread that uses it is terminated. ${advice}`,
   );
+}
+
+function ignoreTimeout(error: NodeJS.ErrnoException): undefined {
+  if (error.code !== "EAGAIN") throw error;
 }
 
 /** With no high-water mark a send never has to wait, so calls cannot be dropped, refused or reordered. */
@@ -57,7 +61,7 @@ export class ZeromqTransport implements Transport {
     this.#link = link;
     this.#calls = new Sender(zeromq, addresses.calls);
     this.#control = new Sender(zeromq, addresses.control);
-    this.#replies = new zeromq.Pull({ ...COMMON, receiveHighWaterMark: 0 });
+    this.#replies = new zeromq.Pull({ ...COMMON, receiveHighWaterMark: 0, receiveTimeout: IDLE_POLL_MS });
     this.#replies.connect(addresses.replies);
   }
 
@@ -93,7 +97,9 @@ export class ZeromqTransport implements Transport {
     this.#isReceiving = true;
     try {
       while (this.#receiver && (this.#isBusy || this.#replies.readable)) {
-        const [frame = Buffer.alloc(0)] = await this.#replies.receive();
+        const parts = await this.#replies.receive().catch(ignoreTimeout);
+        if (!parts) continue;
+        const [frame = Buffer.alloc(0)] = parts;
         this.#receiver?.receive(addon.unpackFrame(this.#link, frame), frame, frame.readUInt32LE(0), frame.length);
         this.#receiver?.endBatch();
       }

@@ -25,8 +25,19 @@ export interface BridgeAddon {
   isLingering(link: LinkId): boolean;
   /** Whether this process holds device memory from the worker that would end with its maker. */
   borrowsMortalMemory(link: LinkId): boolean;
-  /** Blocks until every supervised process has ended. */
-  stopWorkers(): void;
+  /** For an exiting thread. Whether the process has ended, in which case its group is killed and its holds are freed. */
+  reapWorker(link: LinkId): boolean;
+  /**
+   * If this thread is terminated, the worker gets `limit` milliseconds to end, while each of its pipes is forwarded to
+   * a descriptor, or dropped for -1. A kill is announced by `notice`, unless that is empty, and the report's last line.
+   */
+  prepareForTermination(
+    link: LinkId,
+    limit: number,
+    notice: string,
+    unknownWork: string,
+    ...pipes: [stdout: number, stdoutTarget: number, stderr: number, stderrTarget: number, report: number]
+  ): void;
 
   /** One figure of a status tensor. Its `data` would do, but not on a runtime that forbids external buffers. */
   statusRead(status: number, index: number): number;

@@ -4,6 +4,7 @@ import { checkDelay } from "../bridge/options.js";
 import { resolveFolder, type SpawnOptions } from "../bridge/spawn-options.js";
 import type { PythonWorker } from "../bridge/worker.js";
 import { TensorspanError } from "../errors.js";
+import { DEFAULT_GRACE_PERIOD } from "../process/ending.js";
 import { checkPyodideOptions } from "../pyodide/options.js";
 import { RayDriver } from "../ray/driver.js";
 import { checkRayOptions, type RayOptions } from "../ray/options.js";
@@ -136,8 +137,11 @@ export function readSettings(options: PoolOptions): Settings {
     maxRestarts = 10,
     restartDelay = 100,
     ray,
-    ...rest
+    // A pool can replace a worker, so by default it kills one that a cancelled call holds up.
+    gracePeriod = DEFAULT_GRACE_PERIOD,
+    ...others
   } = options;
+  const rest = { ...others, gracePeriod };
   if (!Number.isInteger(size) || size < 1 || size > MAX_SIZE) {
     throw invalidArgument("size", `a whole number from 1 to ${MAX_SIZE}`, size);
   }

@@ -1,13 +1,15 @@
 import type { ChildProcess } from "node:child_process";
-import { Socket } from "node:net";
 import { join } from "node:path";
+import { isMainThread } from "node:worker_threads";
 import { execa, type Options } from "execa";
 import { type Interpreter, pythonPackageDir } from "../environment/index.js";
 import { TensorspanError } from "../errors.js";
 import { addon } from "../native/addon.js";
 import type { LinkId } from "../native/bridge.js";
 import { checkSpareDescriptors } from "./descriptors.js";
-import { flushOutputs, Output, type OutputTarget } from "./output.js";
+import { endOnExit, noticeStart, type OwnedWorker, UNKNOWN_WORK } from "./ending.js";
+import { flushOutputs, Output, type OutputTarget, standardDescriptorOf } from "./output.js";
+import { ReportPipe } from "./report-pipe.js";
 
 export interface Exit {
   exitCode: number | null;
@@ -21,13 +23,9 @@ export interface ProcessOptions {
   stdout: OutputTarget;
   stderr: OutputTarget;
   usesRing: boolean;
-}
-
-const running = new Set<WorkerProcess>();
-
-function stopAll(): void {
-  addon.stopWorkers();
-  for (const worker of running) worker.flushOutput();
+  endLimit: number;
+  /** It serves other workers, and runs none of the user's code. */
+  isGateway: boolean;
 }
 
 /** Opens all of a worker's descriptors, or none. Each list has ours and then the worker's. */
@@ -68,18 +66,23 @@ function startSupervised<T extends { pid?: number | undefined }>(link: LinkId, t
 }
 
 /** A Python process and all its descendants. Once it has reported, it keeps Node alive only when told to. */
-export class WorkerProcess {
+export class WorkerProcess implements OwnedWorker {
+  readonly name: string | undefined;
+  readonly endLimit: number;
+  readonly endsLast: boolean;
   readonly link: LinkId;
   readonly pid: number;
   /** If they have a ring: the descriptors that wake this side and that take control messages. The caller owns them. */
   readonly ring: Record<"bell" | "control", number> | undefined;
-  /** The line that the process writes when it is ready or cannot be; undefined if it ends first. */
-  readonly report: Promise<string | undefined>;
+  readonly report: ReportPipe;
   /** Rejects when the process could not be started at all. */
   readonly exited: Promise<Exit>;
   readonly #child: ChildProcess;
   readonly #stdout: Output;
   readonly #stderr: Output;
+  readonly #options: ProcessOptions;
+  #sendShutdown: (() => void) | undefined;
+  #isReaped = false;
 
   constructor(interpreter: Interpreter, options: ProcessOptions) {
     checkSpareDescriptors();
@@ -88,7 +91,8 @@ export class WorkerProcess {
     this.link = link[0];
     this.#stdout = new Output(stdout[0], options.stdout);
     this.#stderr = new Output(stderr[0], options.stderr);
-    const reportPipe = new Socket({ fd: report[0], readable: true, writable: false });
+    this.report = new ReportPipe(report[0]);
+    this.#options = options;
 
     const theirs = [stdout[1], stderr[1], link[1], report[1], ...ring.slice(1), ...control.slice(1)];
     const boot = join(pythonPackageDir, "tensorspan", "_boot.py");
@@ -106,14 +110,17 @@ export class WorkerProcess {
     );
     this.#child = subprocess;
     this.pid = subprocess.pid ?? 0;
-    if (running.size === 0) process.on("exit", stopAll);
-    running.add(this);
+    this.name = options.isGateway ? undefined : `Python worker ${this.pid}`;
+    this.endLimit = options.endLimit;
+    this.endsLast = options.isGateway;
+    const disown = endOnExit(this);
 
     this.exited = subprocess.then((result) => {
       this.kill();
       addon.supervise(this.link, 0);
-      running.delete(this);
-      if (running.size === 0) process.off("exit", stopAll);
+      this.#isReaped = true;
+      disown();
+      this.report.close();
       this.#stdout.close();
       this.#stderr.close();
       if (this.pid !== 0)
@@ -123,14 +130,32 @@ export class WorkerProcess {
     });
     // A failure to start can come before anyone awaits it.
     this.exited.catch(() => {});
-    this.report = new Promise((resolve) => {
-      let text = "";
-      reportPipe.setEncoding("utf8").on("data", (chunk: string) => {
-        text += chunk;
-        if (text.includes("\n")) reportPipe.destroy();
-      });
-      reportPipe.on("error", () => {}).on("close", () => resolve(text.includes("\n") ? text : undefined));
-    });
+  }
+
+  /** Comes before the first call. Until then the process has nothing to finish, and this thread's end just kills it. */
+  allowOrderlyEnd(sendShutdown: () => void): void {
+    this.#sendShutdown = sendShutdown;
+    if (isMainThread || this.#isReaped) return;
+    const notice = this.name === undefined ? "" : noticeStart(this);
+    const stdout = [this.#stdout.fd, standardDescriptorOf(this.#options.stdout)] as const;
+    const stderr = [this.#stderr.fd, standardDescriptorOf(this.#options.stderr)] as const;
+    addon.prepareForTermination(this.link, this.endLimit, notice, UNKNOWN_WORK, ...stdout, ...stderr, this.report.fd);
+  }
+
+  askToEnd(deadline: number): void {
+    for (const output of [this.#stdout, this.#stderr]) output.bypassStream(deadline);
+    if (this.#sendShutdown) this.#sendShutdown();
+    else this.kill();
+  }
+
+  pollEnd(): boolean {
+    this.#isReaped ||= addon.reapWorker(this.link);
+    this.flushOutput();
+    return this.#isReaped;
+  }
+
+  unfinished(): string {
+    return this.report.unfinished() ?? UNKNOWN_WORK;
   }
 
   keepAlive(isNeeded: boolean): void {
@@ -145,7 +170,7 @@ export class WorkerProcess {
 
   kill(): void {
     // Once it has been reaped, its id may be another process's.
-    if (this.pid === 0 || !running.has(this)) return;
+    if (this.pid === 0 || this.#isReaped) return;
     try {
       process.kill(-this.pid, "SIGKILL");
     } catch {

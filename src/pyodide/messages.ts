@@ -16,7 +16,7 @@ export type Progress = { stage: "installing" | "starting" } | { stage: "failed";
 export interface Wiring {
   frames: MessagePort;
   control: MessagePort;
-  /** Counts what has been posted: all messages, frames alone, and control messages alone. */
+  /** Counts what has been posted: all messages, frames alone, and control messages alone. Then 1 once it has ended. */
   bell: Int32Array;
   status: Float64Array;
 }

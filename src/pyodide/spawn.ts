@@ -6,13 +6,15 @@ import type { SpawnOptions } from "../bridge/spawn-options.js";
 import { PythonWorker } from "../bridge/worker.js";
 import { cacheDir, pythonPackageDir } from "../environment/paths.js";
 import { TensorspanError } from "../errors.js";
+import { endLimitOf, limitEnd } from "../process/ending.js";
 import { InterpreterThread } from "./interpreter.js";
 import { environmentFor, findPyodide, resolvePackages } from "./options.js";
 
 const TICK_MS = 50;
 
 /** Ties a session to the life of its thread. Returns the session and the function that closes both. */
-function supervise(thread: InterpreterThread, gracePeriod: number): [Session, () => Promise<void>] {
+function supervise(thread: InterpreterThread, options: SpawnOptions): [Session, () => Promise<void>] {
+  const { gracePeriod = Infinity, stderr = process.stderr } = options;
   let killReason = "";
   const session = new Session(thread.transport, {
     gracePeriod,
@@ -28,12 +30,12 @@ function supervise(thread: InterpreterThread, gracePeriod: number): [Session, ()
     session.close((call, wasPending) => new WorkerExitedError(exit, `${killReason}, ${consequence(call, wasPending)}`)),
   );
 
-  async function close(): Promise<void> {
+  let ending: Promise<void> | undefined;
+
+  function close(): Promise<void> {
     thread.awaitEnd();
     session.shutDown(closedEnding("worker"));
-    const timer = gracePeriod === Infinity ? undefined : setTimeout(() => thread.kill(), Math.max(gracePeriod, 1000));
-    await ended;
-    clearTimeout(timer);
+    return (ending ??= limitEnd(thread, ended, stderr));
   }
   return [session, close];
 }
@@ -62,21 +64,24 @@ async function greet(session: Session, thread: InterpreterThread, timeout: numbe
 
 /** `options` have been checked, and `cwd` is absolute. */
 export async function spawnPyodide(options: SpawnOptions, cwd: string): Promise<PythonWorker> {
-  const { packages = [], gracePeriod = 5000, startTimeout = 60_000 } = options;
+  const { packages = [], startTimeout = 60_000 } = options;
   const { stdout = process.stdout, stderr = process.stderr } = options;
   const env = environmentFor(options.env);
-  const thread = new InterpreterThread({
-    packages: resolvePackages(packages, cwd),
-    entry: pathToFileURL(findPyodide()).href,
-    cacheDir: join(cacheDir(env), "pyodide"),
-    mirror: env.TENSORSPAN_PYODIDE_MIRROR,
-    pythonPackageDir,
-    cwd,
-    env,
-    stdout,
-    stderr,
-  });
-  const [session, close] = supervise(thread, gracePeriod);
+  const thread = new InterpreterThread(
+    {
+      packages: resolvePackages(packages, cwd),
+      entry: pathToFileURL(findPyodide()).href,
+      cacheDir: join(cacheDir(env), "pyodide"),
+      mirror: env.TENSORSPAN_PYODIDE_MIRROR,
+      pythonPackageDir,
+      cwd,
+      env,
+      stdout,
+      stderr,
+    },
+    endLimitOf(options.gracePeriod),
+  );
+  const [session, close] = supervise(thread, options);
   await greet(session, thread, startTimeout);
   return new PythonWorker(session, process.pid, close);
 }

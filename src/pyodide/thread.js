@@ -12,7 +12,7 @@ import { loadPackages } from "./packages.js";
 /** @import { PyodideAPI } from "pyodide" */
 /** @import { Frame, Progress, ThreadData } from "./messages.js" */
 
-const [ALL, FRAMES, CONTROL] = [0, 1, 2];
+const [ALL, FRAMES, CONTROL, ENDED] = [0, 1, 2, 3];
 const SIGNAL_INTERVAL_MS = 10;
 const PAGE_BYTES = 2 ** 16;
 const MAX_HEAP_BYTES = 2 ** 31;
@@ -178,6 +178,7 @@ async function main() {
   pyodide.pyimport("tensorspan._pyodide.worker").run(host, JSON.stringify({ cwd: data.cwd, env: data.env }));
 }
 
+process.on("exit", () => Atomics.store(bell, ENDED, 1));
 try {
   await main();
   process.exit(0);

@@ -9,7 +9,7 @@ import { countCopy } from "../tensor/stats.js";
 import { hostIdOf, labelOf, type Tensor } from "../tensor/tensor.js";
 import type { Frame, Wiring } from "./messages.js";
 
-const [ALL, FRAMES, CONTROL] = [0, 1, 2];
+const [ALL, FRAMES, CONTROL, ENDED] = [0, 1, 2, 3];
 /** No object of a 32-bit Python is larger. */
 const MAX_BYTES = 2 ** 31 - 1;
 /** Python holds a body about three times over while it decodes it. */
@@ -61,9 +61,14 @@ export class ThreadTransport implements Transport {
     this.wiring = {
       frames: this.#frames.port2,
       control: this.#control.port2,
-      bell: new Int32Array(new SharedArrayBuffer(3 * Int32Array.BYTES_PER_ELEMENT)),
+      bell: new Int32Array(new SharedArrayBuffer(4 * Int32Array.BYTES_PER_ELEMENT)),
       status: new Float64Array(new SharedArrayBuffer(3 * Float64Array.BYTES_PER_ELEMENT)),
     };
+  }
+
+  /** Known even while the event loop does not run. */
+  get hasThreadEnded(): boolean {
+    return Atomics.load(this.wiring.bell, ENDED) === 1;
   }
 
   listen(receiver: Receiver): void {

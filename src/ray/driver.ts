@@ -1,14 +1,15 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { onAbort } from "../abort.js";
 import { PythonError } from "../bridge/errors.js";
+import { spawnProcess } from "../bridge/spawn.js";
 import { resolveFolder, type SpawnOptions } from "../bridge/spawn-options.js";
 import { callerOf, type PythonWorker } from "../bridge/worker.js";
 import { installCommand } from "../environment/index.js";
 import { TensorspanError } from "../errors.js";
 import { addon } from "../native/addon.js";
 import type { Dialled } from "../native/bridge.js";
+import { DEFAULT_GRACE_PERIOD } from "../process/ending.js";
 import { resolveInterpreter } from "../setup/interpreter.js";
-import { spawn } from "../start/spawn.js";
 import { startMember } from "./member.js";
 import type { RayOptions } from "./options.js";
 
@@ -47,7 +48,8 @@ export class RayDriver {
 
   /** Asks Ray for an actor, whose process gets `variables`, and waits until it is ready for calls. */
   async start(variables: Record<string, string>): Promise<PythonWorker> {
-    const { arrays = "numpy", gracePeriod = 5000, startTimeout = 60_000 } = this.#options;
+    const { arrays = "numpy", gracePeriod = DEFAULT_GRACE_PERIOD, startTimeout = 60_000 } = this.#options;
+    const { stderr = process.stderr } = this.#options;
     // While a replacement waits for a node, only a pending call keeps Node alive.
     const isAwaited = this.#starts++ < this.#size;
     const gateway = await this.#dial();
@@ -63,7 +65,7 @@ export class RayDriver {
     const stopListening = onAbort(signal, () => limit.abort(signal.reason));
     if (signal.aborted) limit.abort(signal.reason);
     try {
-      return await startMember(gateway, { arrays, gracePeriod, variables, signal: limit.signal, isAwaited });
+      return await startMember(gateway, { arrays, gracePeriod, stderr, variables, signal: limit.signal, isAwaited });
     } finally {
       clearTimeout(timer);
       stopListening();
@@ -112,14 +114,15 @@ export class RayDriver {
   async #startGateway(): Promise<Gateway> {
     const { cwd, env, startTimeout = 60_000 } = this.#options;
     const { runtimeEnv = {}, waitForNodes } = this.#ray;
-    const worker = await spawn({
+    const options = {
       ...this.#options,
       // Ray would fold the lines that several workers print alike into one.
       env: { RAY_USAGE_STATS_ENABLED: "0", RAY_DEDUP_LOGS: "0", ...env },
       sharedAllocator: false,
       // Ray's waits cannot be interrupted, and the gateway has nothing to save.
       gracePeriod: 0,
-    });
+    };
+    const worker = await spawnProcess(options, true);
     try {
       const size = waitForNodes ? 0 : this.#size;
       const args = [this.#address, this.#resources, size, cwd, runtimeEnv, definedOf(env)];

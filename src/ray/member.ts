@@ -3,14 +3,19 @@ import { openRing } from "../bridge/connect.js";
 import { ControlSocket } from "../bridge/control-socket.js";
 import { closedEnding, consequence, UNKNOWN_EXIT, WorkerExitedError } from "../bridge/errors.js";
 import type { ArrayLibrary } from "../bridge/options.js";
+import { Control } from "../bridge/protocol.js";
 import { Session } from "../bridge/session.js";
 import { PythonWorker } from "../bridge/worker.js";
 import type { Dialled } from "../native/bridge.js";
+import { endLimitOf, endOnExit, limitEnd, type OwnedWorker, UNKNOWN_WORK } from "../process/ending.js";
+import type { OutputTarget } from "../process/output.js";
+import { pack } from "../values/msgpack.js";
 import { GatewayTransport } from "./transport.js";
 
 export interface MemberOptions {
   arrays: ArrayLibrary;
   gracePeriod: number;
+  stderr: OutputTarget;
   /** For the actor's process. */
   variables: Record<string, string>;
   /** Gives up starting, with its reason. */
@@ -23,9 +28,27 @@ function reasonOf(error: unknown): string {
   return typeof error === "string" ? ` (Ray says: ${error})` : " with the pool's connection to Ray";
 }
 
+/** An ending actor's gateway reports what it has yet to finish, and hangs up once it has gone. */
+function actorBehind(control: ControlSocket, pid: number, gracePeriod: number): OwnedWorker {
+  return {
+    name: `Python worker ${pid} on Ray`,
+    endLimit: endLimitOf(gracePeriod),
+    askToEnd: () => control.send(pack([Control.shutdown])),
+    pollEnd() {
+      control.readNow();
+      return !control.isOpen;
+    },
+    unfinished() {
+      const { unfinished } = control.lastReport;
+      return typeof unfinished === "string" ? unfinished : UNKNOWN_WORK;
+    },
+    kill: () => control.close(),
+  };
+}
+
 /** Has the gateway at the other end of `gateway` start an actor, which lives as long as that socket. */
 export async function startMember(gateway: Dialled, options: MemberOptions): Promise<PythonWorker> {
-  const { arrays, gracePeriod, variables, signal, isAwaited } = options;
+  const { arrays, gracePeriod, stderr, variables, signal, isAwaited } = options;
   const control = new ControlSocket(gateway.fd);
   const stopListening = onAbort(signal, () => control.close());
   let killReason = "";
@@ -62,12 +85,13 @@ export async function startMember(gateway: Dialled, options: MemberOptions): Pro
     session = started;
     await started.greet(arrays, false);
     control.unref();
-    return new PythonWorker(started, pid, async () => {
+    const actor = actorBehind(control, pid, gracePeriod);
+    void ended.then(endOnExit(actor));
+    let ending: Promise<void> | undefined;
+    return new PythonWorker(started, pid, () => {
       started.shutDown(closedEnding("worker"));
-      // It also keeps Node alive until the actor has gone.
-      const timer = setTimeout(() => control.close(), Math.min(Math.max(gracePeriod, 1000), 2 ** 31 - 1));
-      await ended;
-      clearTimeout(timer);
+      control.ref();
+      return (ending ??= limitEnd(actor, ended, stderr));
     });
   } catch (error) {
     control.close();

@@ -22,7 +22,7 @@ async function midCall(start, name, marker) {
       done();
     },
   });
-  const py = await start({ stdout, transport: "ring" });
+  const py = await start({ stdout, transport: "ring", ...(name === "hold_gil" && { gracePeriod: 0 }) });
   const jobs = await py.import(JOBS);
   pids.push(await py.call("os:getpid"), await jobs.start_child());
   await jobs.keep(T.ones([2 ** 20]));

@@ -5,6 +5,7 @@ import { randn, save } from "../../src/index.js";
 import { join as joinServer, startServer } from "../connect/support.js";
 import { eventually, host, isRunning, temporaryFolder } from "../process/support.js";
 
+const CUT_SHORT = expect.stringMatching(/^tensorspan: .* Cut short: a running call.*$/);
 const PRELUDE = `
   import fs from "node:fs";
   import { once } from "node:events";
@@ -42,7 +43,7 @@ async function outcomes(threads) {
     const { liveBytes, segments } = T.stats();
     console.log(JSON.stringify({ threads, main: { value, leaked, liveBytes }, segments }));`);
   const result = await child;
-  expect(result).toMatchObject({ exitCode: 0, stderr: "" });
+  expect(result).toMatchObject({ exitCode: 0, stderr: threads.some(({ job }) => job === "stuck") ? CUT_SHORT : "" });
   const { main, segments, threads: ends } = JSON.parse(result.stdout);
   expect(main).toEqual({ value: 2, leaked: 0, liveBytes: 0 });
   // The process's own pool, and no worker's.
@@ -97,7 +98,7 @@ test("process.exit() on the main thread ends and reaps a thread's stuck worker",
     console.log((await once(begin({ job: "stuck" }), "message"))[0].pids[0]);
     process.exit(3);`);
   const result = await child;
-  expect(result).toMatchObject({ exitCode: 3, stderr: "", stdout: expect.stringMatching(/^\d+$/) });
+  expect(result).toMatchObject({ exitCode: 3, stderr: CUT_SHORT, stdout: expect.stringMatching(/^\d+$/) });
   expect(existsSync(`/proc/${result.stdout}`)).toBe(false);
 });
 

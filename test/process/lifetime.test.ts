@@ -109,7 +109,8 @@ describe("when Node ends", () => {
   });
 
   it("process.exit() during a stuck call leaves no worker", async () => {
-    const { child, stdout } = host(`${BEGIN}
+    const { child, stdout } = host(`const py = await T.spawn({ gracePeriod: 0 });
+      const jobs = await py.import(JOBS);
       console.log(py.pid);
       process.on("SIGTERM", () => process.exit(5));
       await jobs.hold_gil();`);

@@ -16,10 +16,12 @@ from . import protocol
 from .allocators import Allocators
 from .channel import Channel
 from .control import ControlStream, serve_control
+from .ending import EndingReport
 from .interrupts import SIGNAL, Interrupts, Shutdown
 from .session import Session
 
 _LINK_FD = 3
+_REPORT_FD = 4
 _RING_FDS = (5, 6, 7)
 _CONTROL_FD = 8
 
@@ -50,6 +52,7 @@ def run(report: Callable[..., None]) -> None:
         # Before the user's folder is on the path.
         from .zeromq import ZeromqChannel
     _prepare_process()
+    ending = EndingReport(_REPORT_FD)
     interrupts = Interrupts(_native.is_host_gone)
     interrupts.install()
     link = _native.open_link(_LINK_FD, SIGNAL)
@@ -73,6 +76,7 @@ def run(report: Callable[..., None]) -> None:
     )
     os.register_at_fork(after_in_child=lambda: setattr(session.courier, "is_forked", True))
     os.register_at_fork(after_in_child=interrupts.leave_host)
+    wait = ending.update_during(wait, lambda: interrupts.is_stopping)
     Thread(target=serve_control, args=(wait, session), name="tensorspan-control", daemon=True).start()
     try:
         report(protocol=protocol.VERSION, **addresses)
@@ -81,9 +85,15 @@ def run(report: Callable[..., None]) -> None:
         interrupts.finish()
     except Shutdown:
         pass
+    except BaseException:
+        ending.finish_serving()
+        raise
     finally:
         interrupts.finish()
     will_linger = link.linger()
-    session.close()
+    try:
+        session.close()
+    finally:
+        ending.finish_serving()
     if will_linger:
         _return_cached_device_memory()
