@@ -6,7 +6,10 @@ export const Unary = {
   neg: 0, abs: 1, sqr: 2, relu: 3, sqrt: 4, recip: 5, exp: 6, log: 7, sin: 8, cos: 9, tanh: 10, silu: 11, gelu: 12,
   geluTanh: 13,
 } as const;
-export const Binary = { add: 0, sub: 1, mul: 2, div: 3, pow: 4, eq: 5, ne: 6, lt: 7, le: 8, gt: 9, ge: 10 } as const;
+// prettier-ignore
+export const Binary = {
+  add: 0, sub: 1, mul: 2, div: 3, floorDiv: 4, pow: 5, eq: 6, ne: 7, lt: 8, le: 9, gt: 10, ge: 11,
+} as const;
 export const OperandKind = { tensor: 0, bool: 1, integer: 2, float: 3 } as const;
 
 export type Unary = (typeof Unary)[keyof typeof Unary];

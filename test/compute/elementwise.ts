@@ -61,7 +61,7 @@ export function testElementwise(instructionSet) {
       const dtypes = ["bool", ...TORCH_INTEGERS, ...FLOATS];
       for (const [a, b] of dtypes.flatMap((first) => dtypes.map((second) => [first, second]))) {
         const hasFloat = `${a}${b}`.includes("float");
-        for (const name of hasFloat ? [...ARITHMETIC, ...COMPARISONS] : ["add", "mul"]) {
+        for (const name of hasFloat ? [...ARITHMETIC, "floorDiv", ...COMPARISONS] : ["add", "mul", "div"]) {
           yield [name, ...operands(a, b)];
         }
         yield ["where", ...operands("bool", a, b)];
@@ -74,7 +74,7 @@ export function testElementwise(instructionSet) {
         const isFloat = dtype.includes("float");
         for (const number of isFloat ? [2, 3, -1, 0, 0.5, 2.7, -0.1, NaN] : [7, 2n, 0.5, -2.5]) {
           const isWhole = !isFloat && Number.isInteger(Number(number));
-          for (const name of ARITHMETIC.slice(0, isWhole ? 3 : 5)) {
+          for (const name of ARITHMETIC.slice(0, isWhole ? 4 : 5)) {
             yield [name, ...operands(dtype), number];
             // PyTorch multiplies by the reciprocal, which may overflow.
             if (name !== "div" || Number(number) >= 2) yield [name, number, ...operands(dtype)];
@@ -105,7 +105,7 @@ export function testElementwise(instructionSet) {
           if ([a, b].includes("uint64") && [a, b].some((dtype) => dtype.startsWith("int"))) continue;
           const [x, y] = [random.tensor(a, [3, 1, 1]), random.tensor(b, [2, 67])];
           for (const name of ["add", "sub", "mul", ...COMPARISONS]) yield [name, x, y];
-          yield ["div", random.tensor(a, [2, 67]), y.eq(0).where(1, y)];
+          yield ["floorDiv", random.tensor(a, [2, 67]), y.eq(0).where(1, y)];
           yield ["pow", x, y.relu()];
         }
       }

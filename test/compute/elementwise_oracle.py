@@ -22,6 +22,7 @@ OPERATIONS = {
     "gelu": lambda x: torch.where(x > 1e30, x, functional.gelu(x)),
     "geluTanh": lambda x: functional.gelu(x, approximate="tanh"),
     "div": torch.div,
+    "floorDiv": torch.floor_divide,
     "where": torch.where,
 }
 COMPARISONS = {"eq", "ne", "lt", "le", "gt", "ge"}
@@ -49,6 +50,8 @@ def expect_torch(name, operands):
     if name == "where":
         return torch.where(*operands)
     dtype = torch.result_type(*operands)
+    if name == "div" and not (dtype.is_floating_point or dtype.is_complex):
+        return torch.div(*operands)
     if name in COMPARISONS:
         return OPERATIONS[name](*(torch.as_tensor(each, dtype=dtype) for each in operands))
     # Whether PyTorch rounds a number to a narrow dtype first depends on the operation.
@@ -89,7 +92,7 @@ def check(name, operands, result):
 def check_integers(name, operands, result):
     """Against Python's own integers, wrapped: PyTorch lacks the wide unsigned types, and traps on a division."""
     exact = {
-        "div": lambda a, b: abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1),
+        "floorDiv": operator.floordiv,
         "pow": lambda a, b: pow(a, b, 2**64),
         "sqr": lambda x: x * x,
         "relu": lambda x: max(x, 0),

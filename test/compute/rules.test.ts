@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import {
   capabilities,
   div,
-  float,
+  floorDiv,
   ones,
   scope,
   setThreads,
@@ -22,26 +22,39 @@ test("refuses an integer division by zero with its values, on any thread, and le
   divisors.data[199_990] = 0;
   const seven = int32([7]);
   const before = stats().liveBytes;
-  expectError(() => div(7, divisors), "ERR_INVALID_ARGUMENT", "integer division of 7 by zero");
-  expectError(() => seven.div(0), "ERR_INVALID_ARGUMENT", "integer division of 7 by zero");
+  expectError(() => floorDiv(7, divisors), "ERR_INVALID_ARGUMENT", "integer division of 7 by zero");
+  expectError(() => seven.floorDiv(0), "ERR_INVALID_ARGUMENT", "integer division of 7 by zero");
   expect(stats().liveBytes).toBeLessThanOrEqual(before);
-  expect(int32([]).div(0).shape).toEqual([0]);
+  expect(int32([]).floorDiv(0).shape).toEqual([0]);
   expect(tensor([1, -1, 0]).div(0).toArray()).toEqual([Infinity, -Infinity, NaN]);
 });
 
-test("rounds an integer quotient toward zero, and wraps the lowest value divided by -1", () => {
-  expect(int32([7, -7]).div(2).toArray()).toEqual([3, -3]);
+test("div of integers is the true quotient", () => {
+  expect(uint8([0, 51, 255]).div(255.0)).toEqual(tensor([0, 0.2, 1]));
+  expect(uint8([128]).div(256)).toEqual(tensor([0.5]));
+  expect(int32([1, -1, 0]).div(0)).toEqual(tensor([Infinity, -Infinity, NaN]));
+  expect(tensor([1n], { dtype: "uint64" }).div(int32([-4]))).toEqual(tensor([-0.25]));
+  expect(div(1, 2).item()).toBe(0.5);
+});
+
+test("floorDiv rounds down as Python does, and wraps the lowest value divided by -1", () => {
+  expect(int32([7, -7, -8]).floorDiv(2)).toEqual(int32([3, -4, -4]));
+  expect(tensor([1, -1, -0], { dtype: "float64" }).floorDiv(0.1).toArray()).toEqual([9, -10, -0]);
+  expectError(
+    () => ones([1], { dtype: "complex64" }).floorDiv(2),
+    "ERR_DTYPE",
+    "floorDiv is not defined for complex64",
+  );
   expect(
     int32(-(2 ** 31))
-      .div(-1)
+      .floorDiv(-1)
       .item(),
   ).toBe(-(2 ** 31));
   expect(
     tensor(-(2n ** 63n))
-      .div(-1n)
+      .floorDiv(-1n)
       .item(),
   ).toBe(-(2n ** 63n));
-  expect(uint8([51]).div(float(102)).toArray()).toEqual([0.5]);
 });
 
 test("wraps a number that is out of range only where that changes nothing", () => {
@@ -56,7 +69,7 @@ test("wraps a number that is out of range only where that changes nothing", () =
       .lt(2n ** 63n)
       .item(),
   ).toBe(true);
-  expectError(() => x.div(256), "ERR_DTYPE", "256 is out of range for uint8");
+  expectError(() => x.floorDiv(256), "ERR_DTYPE", "256 is out of range for uint8");
   expectError(() => where(x.gt(0), x, -1), "ERR_DTYPE", "-1 is out of range for uint8");
   expectError(() => x.add(2n ** 64n), "ERR_INVALID_ARGUMENT", "within 64 bits");
 });

@@ -4,7 +4,7 @@ import { Binary, OperandKind, type OperandValue, Unary } from "../../native/elem
 import { Float } from "../../values/markers.js";
 import type { DType } from "../dtype.js";
 import { adoptInScope, idOf, Tensor } from "../tensor.js";
-import type { Operand, Promoted } from "./promotion.js";
+import type { Operand, Promoted, Quotient } from "./promotion.js";
 
 export interface GeluOptions {
   /** `"tanh"` is the form that GPT-2 uses. */
@@ -81,8 +81,18 @@ export function mul<A extends Operand, B extends Operand>(a: A, b: B): Tensor<Pr
  * @example
  * div(1, x);
  */
-export function div<A extends Operand, B extends Operand>(a: A, b: B): Tensor<Promoted<A, B>> {
+export function div<A extends Operand, B extends Operand>(a: A, b: B): Tensor<Quotient<A, B>> {
   return binary(Binary.div, a, b);
+}
+
+/**
+ * Like `a.floorDiv(b)`, where `a` may be a number too.
+ *
+ * @example
+ * floorDiv(1024, strides);
+ */
+export function floorDiv<A extends Operand, B extends Operand>(a: A, b: B): Tensor<Promoted<A, B>> {
+  return binary(Binary.floorDiv, a, b);
 }
 
 /**

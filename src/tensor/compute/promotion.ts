@@ -49,3 +49,6 @@ type Common<A, B> = A extends Inexact
 
 /** The dtype that two operands are brought to. */
 export type Promoted<A, B> = Extract<Common<KindOf<A>, KindOf<B>>, DType>;
+
+/** The dtype of `div`. */
+export type Quotient<A, B> = FloatOf<Promoted<A, B>>;

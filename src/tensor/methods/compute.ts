@@ -1,4 +1,5 @@
 import type { Abortable } from "../../job.js";
+import { allclose, type AllcloseOptions, equal } from "../compute/equality.js";
 import { matmul, matmulAsync } from "../compute/matmul.js";
 import type { DType } from "../dtype.js";
 import { quantize, quantizeAsync, type QuantizedTensor, type QuantizeType } from "../quantized.js";
@@ -7,6 +8,21 @@ import { ReductionMethods } from "./reductions.js";
 
 /** The methods of `Tensor` that combine many elements. Each declares `this: Tensor<D>`, and delegates. */
 export abstract class ComputeMethods<D extends DType> extends ReductionMethods<D> {
+  /** Whether `other` has the same shape and the same values, whatever its dtype. NaN equals nothing. */
+  equal(this: Tensor<D>, other: Tensor): boolean {
+    return equal(this, other);
+  }
+
+  /**
+   * Whether every element is within `atol + rtol * |other|` of `other`'s, with broadcasting.
+   *
+   * @example
+   * logits.allclose(expected, { atol: 1e-4 });
+   */
+  allclose(this: Tensor<D>, other: Tensor, options: AllcloseOptions = {}): boolean {
+    return allclose(this, other, options);
+  }
+
   /**
    * The matrix product, by NumPy's rules: the last two dims are matrices, and those before them broadcast. A vector
    * counts as a row on the left and as a column on the right. A transposed view needs no copy first.

@@ -1,6 +1,6 @@
 import { Binary, Unary } from "../../native/elementwise.js";
 import { binary, gelu, type GeluOptions, unary, where } from "../compute/elementwise.js";
-import type { FloatOf, Operand, Promoted, RealOf } from "../compute/promotion.js";
+import type { FloatOf, Operand, Promoted, Quotient, RealOf } from "../compute/promotion.js";
 import type { DType } from "../dtype.js";
 import type { Tensor } from "../tensor.js";
 import { ViewMethods } from "./views.js";
@@ -28,13 +28,18 @@ export abstract class ElementwiseMethods<D extends DType> extends ViewMethods<D>
   }
 
   /**
-   * The quotient, with broadcasting. Between integers it is an integer, rounded toward zero, and a zero divisor throws.
+   * The true quotient, with broadcasting. That of integers is `float32`.
    *
    * @example
-   * pixels.div(float(255)); // float32, where div(255) would stay uint8
+   * pixels.div(255);
    */
-  div<T extends DType, B extends Operand>(this: Tensor<T>, other: B): Tensor<Promoted<{ dtype: T }, B>> {
+  div<T extends DType, B extends Operand>(this: Tensor<T>, other: B): Tensor<Quotient<{ dtype: T }, B>> {
     return binary(Binary.div, this, other);
+  }
+
+  /** The quotient rounded down, as by Python's `//`. That of integers is an integer, and a zero divisor throws. */
+  floorDiv<T extends DType, B extends Operand>(this: Tensor<T>, other: B): Tensor<Promoted<{ dtype: T }, B>> {
+    return binary(Binary.floorDiv, this, other);
   }
 
   /** Each element to the power of `other`, with broadcasting. Between integers, a negative power throws. */

@@ -51,13 +51,27 @@ auto magnitude(T x) {
 }
 
 template <typename T>
-T divide_integers(T a, T b) {
-  if (b == 0) fail(Code::InvalidArgument, "div: integer division of ", std::to_string(a), " by zero.");
+T floor_divide_integers(T a, T b) {
+  if (b == 0) fail(Code::InvalidArgument, "floorDiv: integer division of ", std::to_string(a), " by zero.");
   if constexpr (std::is_signed_v<T>) {
     // The processor traps on the lowest value divided by -1.
     if (b == -1) return static_cast<T>(negate<Wrapping<T>>(a));
+    if ((a < 0) != (b < 0) && a % b != 0) return static_cast<T>(a / b - 1);
   }
   return static_cast<T>(a / b);
+}
+
+/// Python's `//`. The floor of the rounded quotient would not do: 1 / 0.1 rounds up to 10, and the answer is 9.
+template <typename T>
+T floor_divide_floats(T a, T b) {
+  if (b == 0) return a / b;
+  const T remainder = std::fmod(a, b);
+  const bool is_below = remainder != 0 && (remainder < 0) != (b < 0);
+  // This is a whole number but for rounding, and a tie goes down.
+  const T quotient = (a - remainder) / b - (is_below ? 1 : 0);
+  if (quotient == 0) return std::copysign(T{0}, a / b);
+  const T below = std::floor(quotient);
+  return quotient - below > T{0.5} ? below + 1 : below;
 }
 
 }  // namespace
@@ -84,9 +98,12 @@ Kernel arithmetic_kernel(Binary op, DType dtype) {
     if (op == Binary::Eq) return in_vectors<T, equal<Wrapping<T>>>();
     if (op == Binary::Ne) return in_vectors<T, unequal<Wrapping<T>>>();
     if constexpr (std::is_integral_v<T>) {
-      if (op == Binary::Div) return one_by_one<divide_integers<T>>();
+      if (op == Binary::FloorDiv) return one_by_one<floor_divide_integers<T>>();
     } else {
       if (op == Binary::Div) return in_vectors<T, divide<T>>();
+    }
+    if constexpr (std::is_floating_point_v<T>) {
+      if (op == Binary::FloorDiv) return one_by_one<floor_divide_floats<T>>();
     }
     if constexpr (!IsComplex<T>) {
       if (op == Binary::Lt) return in_vectors<T, less<T>>();

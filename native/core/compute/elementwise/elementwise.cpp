@@ -15,7 +15,8 @@ namespace {
 
 constexpr const char* kUnaryNames[] = {"neg", "abs", "sqr", "relu", "sqrt", "recip", "exp",
                                        "log", "sin", "cos", "tanh", "silu", "gelu",  "gelu"};
-constexpr const char* kBinaryNames[] = {"add", "sub", "mul", "div", "pow", "eq", "ne", "lt", "le", "gt", "ge"};
+constexpr const char* kBinaryNames[] = {"add", "sub", "mul", "div", "floorDiv", "pow",
+                                        "eq",  "ne",  "lt",  "le",  "gt",       "ge"};
 
 std::string label(const Tensor& tensor) { return dtype_and_shape(tensor); }
 
@@ -95,12 +96,14 @@ Kernel power_shortcut(const Operand& exponent, DType computed) {
 }
 
 Tensor calculate(Binary op, const char* name, const Operand& a, const Operand& b, Dims shape) {
-  const DType dtype = require(common_dtype(a, b), name, a, b);
+  const std::optional<DType> common = common_dtype(a, b);
+  const bool divides_integers = op == Binary::Div && (!common || category_of(*common) < Category::Float);
+  const DType dtype = divides_integers ? DType::Float32 : require(common, name, a, b);
   if (dtype == DType::Bool && op != Binary::Add && op != Binary::Mul) {
     refuse_dtype(name, dtype, label(a) + " and " + label(b));
   }
   // Wrapping a number first changes no sum, difference or product.
-  if (op == Binary::Div || op == Binary::Pow) {
+  if (op == Binary::FloorDiv || op == Binary::Pow) {
     check_range(name, a, dtype);
     check_range(name, b, dtype);
   }
@@ -113,6 +116,7 @@ Tensor calculate(Binary op, const char* name, const Operand& a, const Operand& b
     return apply(shortcut, {left}, computed, dtype, std::move(shape));
   }
   const Kernel kernel = op == Binary::Pow ? power_kernel(computed) : arithmetic_kernel(op, computed);
+  if (kernel == nullptr) refuse_dtype(name, dtype, label(a) + " and " + label(b));
   return apply(kernel, {left, right}, computed, dtype, std::move(shape));
 }
 

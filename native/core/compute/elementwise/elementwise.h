@@ -10,7 +10,7 @@ namespace tensorspan::elementwise {
 
 /// src/native/elementwise.ts numbers these two alike.
 enum class Unary { Neg, Abs, Sqr, Relu, Sqrt, Recip, Exp, Log, Sin, Cos, Tanh, Silu, Gelu, GeluTanh };
-enum class Binary { Add, Sub, Mul, Div, Pow, Eq, Ne, Lt, Le, Gt, Ge };
+enum class Binary { Add, Sub, Mul, Div, FloorDiv, Pow, Eq, Ne, Lt, Le, Gt, Ge };
 
 /// A value that is no tensor, and so has no width of its own.
 struct Number {
