@@ -15,6 +15,7 @@ NAPI_MODULE_INIT() {
     tensors(env);
     const Napi::Object object(env, exports);
     register_errors(env, object);
+    register_collector(env, object);
     register_tensors(env, object);
     register_devices(env, object);
     register_matmul(env, object);

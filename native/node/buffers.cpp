@@ -9,19 +9,24 @@
 namespace tensorspan {
 namespace {
 
-using Hold = std::shared_ptr<StoragePtr>;
+using BufferHoldPtr = std::shared_ptr<BufferHold>;
 
-struct Finalizer {
-  Hold hold;
-  std::shared_ptr<std::atomic<int64_t>> freed;
-
-  void operator()() const {
-    const StoragePtr storage = std::move(*hold);
-    if (storage.use_count() == 1) *freed += static_cast<int64_t>(storage->size());
+napi_value create_counted_buffer(napi_env env, const Tensor& tensor, const BufferHoldPtr& hold) {
+  auto* hint = new BufferHoldPtr(hold);
+  const napi_finalize finalize = [](napi_env, void*, void* held) { delete static_cast<BufferHoldPtr*>(held); };
+  napi_value buffer = nullptr;
+  const napi_status status =
+      napi_create_external_arraybuffer(env, tensor.data(), tensor.byte_length(), finalize, hint, &buffer);
+  if (status == napi_no_external_buffers_allowed) {
+    delete hint;
+    fail(Code::Unsupported, "This runtime forbids buffers over native memory, as Electron does, so `data` is not ",
+         "available. Read values with toArray(), and make tensors from typed arrays with tensor().");
   }
-
-  static void run(napi_env, void*, void* hint) { (*std::unique_ptr<Finalizer>(static_cast<Finalizer*>(hint)))(); }
-};
+  // After any other failure Node may or may not have run the finalizer, so only the storage is safe to drop.
+  if (status != napi_ok) hold->drop();
+  check(status);
+  return buffer;
+}
 
 napi_value create_buffer(const Napi::CallbackInfo& info) {
   TensorTable& table = tensors(info.Env());
@@ -33,35 +38,26 @@ napi_value create_buffer(const Napi::CallbackInfo& info) {
   if (tensor.size() == 0) return Napi::ArrayBuffer::New(info.Env(), 0);
 
   tensor.storage()->expose();
-  const Hold hold = std::make_shared<StoragePtr>(tensor.storage());
-  const Finalizer release{hold, state<Collector>(info.Env()).freed()};
-  // Another addon's deleter may expect this thread, so imported memory waits for a Node-API finalizer.
-  if (tensor.is_shared()) {
-    if (napi_value buffer = create_uncounted_buffer(info.Env(), tensor.data(), tensor.byte_length(), release))
-      return buffer;
-  }
-
-  auto* finalizer = new Finalizer(release);
-  napi_value buffer = nullptr;
-  const napi_status status = napi_create_external_arraybuffer(info.Env(), tensor.data(), tensor.byte_length(),
-                                                              Finalizer::run, finalizer, &buffer);
-  if (status == napi_no_external_buffers_allowed) {
-    delete finalizer;
-    fail(Code::Unsupported, "This runtime forbids buffers over native memory, as Electron does, so `data` is not ",
-         "available. Read values with toArray(), and make tensors from typed arrays with tensor().");
-  }
-  // After any other failure Node may or may not have run the finalizer, so only the storage is safe to drop.
-  if (status != napi_ok) hold->reset();
-  check(status);
+  const auto hold = std::make_shared<BufferHold>(tensor.storage(), state<Collector>(info.Env()).ledger());
   table.buffer_hold(id) = hold;
-  return buffer;
+  napi_value buffer = create_uncounted_buffer(info.Env(), tensor.data(), tensor.byte_length(), hold);
+  return buffer != nullptr ? buffer : create_counted_buffer(info.Env(), tensor, hold);
 }
 
 void detach_buffer(const Napi::CallbackInfo& info) {
-  const Hold hold = tensors(info.Env()).buffer_hold(to_integer(info[0])).lock();
+  const BufferHoldPtr hold = tensors(info.Env()).buffer_hold(to_integer(info[0])).lock();
   bool is_detached = false;
   check(napi_is_detached_arraybuffer(info.Env(), info[1], &is_detached));
-  if (!is_detached && napi_detach_arraybuffer(info.Env(), info[1]) == napi_ok && hold) hold->reset();
+  if (!is_detached && napi_detach_arraybuffer(info.Env(), info[1]) == napi_ok && hold) hold->drop();
+}
+
+Napi::Boolean release_leaving_buffer(const Napi::CallbackInfo& info) {
+  TensorTable& table = tensors(info.Env());
+  const TensorId id = to_integer(info[0]);
+  const BufferHoldPtr hold = table.buffer_hold(id).lock();
+  const int64_t bytes = hold ? hold->outlive_tensor() : 0;
+  table.remove(id);
+  return Napi::Boolean::New(info.Env(), state<Collector>(info.Env()).note_outliving_buffer(bytes));
 }
 
 }  // namespace
@@ -69,6 +65,7 @@ void detach_buffer(const Napi::CallbackInfo& info) {
 void register_buffers(Napi::Env, Napi::Object exports) {
   define(exports, "bufferCreate", create_buffer);
   define(exports, "bufferDetach", detach_buffer);
+  define(exports, "tensorReleaseLeavingBuffer", release_leaving_buffer);
 }
 
 }  // namespace tensorspan

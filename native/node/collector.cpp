@@ -7,6 +7,8 @@
 #include "core/dlpack/dlpack.h"
 #include "core/memory/stats.h"
 #include "node/binding.h"
+#include "node/concepts.h"
+#include "node/state.h"
 
 namespace tensorspan {
 namespace {
@@ -19,8 +21,12 @@ constexpr int64_t kReportStep = int64_t{16} << 20;
 constexpr int64_t kMostGrowth = int64_t{512} << 20;
 constexpr int64_t kFirstSweep = 4096;
 constexpr auto kPeakLifetime = std::chrono::seconds(1);
-/// V8 collects at once when external memory grows by more than half of its heap limit.
-constexpr int64_t kOverwhelming = int64_t{1} << 40;
+/// Buffers of disposed tensors may hold this much before a minor collection looks for the dead ones.
+constexpr int64_t kBufferBudget = int64_t{8} << 20;
+/// At rest, less than this is not worth the pause of a full collection.
+constexpr int64_t kLeastAtRest = int64_t{64} << 20;
+/// V8 aborts the process when the external memory changes by more than 32 GB at once.
+constexpr int64_t kLargestAdjustment = int64_t{16} << 30;
 
 }  // namespace
 
@@ -46,6 +52,12 @@ void Watched::unlink() {
 
 Collector::~Collector() {
   while (items_ != nullptr) items_->collected();
+  if (garbage_collector_ != nullptr) napi_delete_reference(env_, garbage_collector_);
+}
+
+void Collector::set_garbage_collector(napi_value collect) {
+  if (garbage_collector_ != nullptr) napi_delete_reference(env_, std::exchange(garbage_collector_, nullptr));
+  check(napi_create_reference(env_, collect, 1, &garbage_collector_));
 }
 
 void Collector::watch(Watched& item, napi_value owner) {
@@ -58,15 +70,55 @@ void Collector::watch(Watched& item, napi_value owner) {
   item.collector_ = this;
   item.link(items_);
   ++count_;
+  collect_if_due();
   relieve();
 }
 
 void Collector::collect_now() {
-  report(usage() + kOverwhelming);
+  run_garbage_collector(true);
+  // V8 frees dead buffers on another thread, and waits for that when its next collection starts.
+  collect_young();
   sweep();
-  *freed_ = 0;
+  ledger_->freed = 0;
   report(usage());
   settled_ = reported_;
+}
+
+// Both figures must have grown: the buffers may view memory that a tensor still holds, and then nothing is to be had.
+bool Collector::note_outliving_buffer(int64_t bytes) {
+  const int64_t used = usage();
+  lowest_usage_ = std::min(lowest_usage_ - ledger_->freed_since_minor.exchange(0), used);
+  newly_outliving_ += bytes;
+  is_minor_due_ |= newly_outliving_ >= kBufferBudget && used - lowest_usage_ >= kBufferBudget;
+  return is_minor_due_;
+}
+
+void Collector::collect_if_due() {
+  if (is_minor_due_) collect_young();
+}
+
+bool Collector::collect_at_rest() {
+  if (newly_outliving_ > 0) {
+    collect_young();
+    return true;
+  }
+  if (std::min<int64_t>(ledger_->outliving, usage() - settled_) >= kLeastAtRest) collect_now();
+  return false;
+}
+
+void Collector::collect_young() {
+  is_minor_due_ = false;
+  newly_outliving_ = 0;
+  ledger_->freed_since_minor = 0;
+  lowest_usage_ = usage();
+  ++ledger_->minor_collections;
+  run_garbage_collector(false);
+}
+
+void Collector::run_garbage_collector(bool is_full) {
+  napi_value collect = nullptr;
+  check(napi_get_reference_value(env_, garbage_collector_, &collect));
+  Napi::Function(env_, collect).Call({Napi::Boolean::New(env_, is_full)});
 }
 
 int64_t Collector::usage() const {
@@ -85,8 +137,8 @@ void Collector::relieve() {
   if (has_grown) report(used);
   if (has_grown || count_ >= sweep_at_count_) sweep();
 
-  if (*freed_ >= kReportStep) {
-    report(std::max(reported_ - freed_->exchange(0), usage()));
+  if (ledger_->freed >= kReportStep) {
+    report(std::max(reported_ - ledger_->freed.exchange(0), usage()));
   } else if (used + step > reported_) {
     peak_expires_ = {};
   } else if (const Clock::time_point now = Clock::now(); peak_expires_ == Clock::time_point{}) {
@@ -99,9 +151,12 @@ void Collector::relieve() {
 }
 
 void Collector::report(int64_t bytes) {
-  int64_t total = 0;
-  napi_adjust_external_memory(env_, bytes - reported_, &total);
-  reported_ = bytes;
+  while (reported_ != bytes) {
+    const int64_t change = std::clamp(bytes - reported_, -kLargestAdjustment, kLargestAdjustment);
+    int64_t total = 0;
+    reported_ += change;
+    napi_adjust_external_memory(env_, change, &total);
+  }
   settled_ = std::min(settled_, bytes);
   peak_expires_ = {};
 }
@@ -109,7 +164,7 @@ void Collector::report(int64_t bytes) {
 void Collector::release(Watched& dead) {
   const int64_t before = usage();
   dead.collected();
-  *freed_ += std::max<int64_t>(before - usage(), 0);
+  ledger_->freed += std::max<int64_t>(before - usage(), 0);
 }
 
 void Collector::sweep() {
@@ -128,6 +183,17 @@ void Collector::sweep() {
 
   while (dead != nullptr) release(*dead);
   sweep_at_count_ = std::max(kFirstSweep, 2 * count_);
+}
+
+void register_collector(Napi::Env, Napi::Object exports) {
+  define(exports, "setGarbageCollector",
+         [](const Napi::CallbackInfo& info) { state<Collector>(info.Env()).set_garbage_collector(info[0]); });
+  define(exports, "collectIfDue",
+         [](const Napi::CallbackInfo& info) { state<Collector>(info.Env()).collect_if_due(); });
+  define(exports, "collectAtRest", [](const Napi::CallbackInfo& info) {
+    return Napi::Boolean::New(info.Env(), state<Collector>(info.Env()).collect_at_rest());
+  });
+  define(exports, "collectNow", [](const Napi::CallbackInfo& info) { state<Collector>(info.Env()).collect_now(); });
 }
 
 }  // namespace tensorspan

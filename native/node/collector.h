@@ -2,10 +2,11 @@
 
 #include <node_api.h>
 
-#include <atomic>
 #include <chrono>
 #include <cstdint>
 #include <memory>
+
+#include "node/buffer_hold.h"
 
 namespace tensorspan {
 
@@ -37,6 +38,9 @@ class Watched {
 ///
 /// Node runs finalizers from the event loop, which a synchronous loop never reaches. So this class also looks for
 /// dead owners itself whenever memory has grown.
+///
+/// A buffer that outlives its tensor's disposal usually dies young. A minor collection gets it back, at a cost that
+/// does not grow with the heap, so one runs whenever such buffers have piled up. The rest waits for a full one.
 class Collector {
  public:
   explicit Collector(napi_env env) : env_(env) {}
@@ -44,28 +48,40 @@ class Collector {
   Collector& operator=(const Collector&) = delete;
   ~Collector();
 
+  /// `collect` takes whether the collection is to be a full one, and has run it when it returns.
+  void set_garbage_collector(napi_value collect);
+
   /// Calls `item.collected()` some time after `owner` dies, unless `item` is destroyed first. Then, if memory has
   /// grown, tells V8 so and frees what is dead, which may destroy any other item.
   void watch(Watched& item, napi_value owner);
 
-  /// Asks for a full collection and frees what is dead.
+  /// Runs a full collection and frees what is dead.
   void collect_now();
 
-  /// Bytes freed by collection, rather than by disposal, that V8 has not heard of. Other finalizers add theirs, and
-  /// may outlive this object.
-  const std::shared_ptr<std::atomic<int64_t>>& freed() const { return freed_; }
+  /// Returns whether a minor collection is due. The next `watch` runs it, unless `collect_if_due` has.
+  bool note_outliving_buffer(int64_t bytes);
+  void collect_if_due();
+
+  /// For a program that has stopped disposing buffers: gets back those that are left. Returns whether a later call
+  /// could free more.
+  bool collect_at_rest();
+
+  const std::shared_ptr<BufferLedger>& ledger() const { return ledger_; }
 
  private:
   friend class Watched;
   using Clock = std::chrono::steady_clock;
 
   int64_t usage() const;
+  void run_garbage_collector(bool is_full);
+  void collect_young();
   void relieve();
   void report(int64_t bytes);
   void release(Watched& dead);
   void sweep();
 
   napi_env env_;
+  napi_ref garbage_collector_ = nullptr;
   Watched* items_ = nullptr;
   int64_t count_ = 0;
   int64_t sweep_at_count_ = 0;
@@ -73,7 +89,11 @@ class Collector {
   int64_t reported_ = 0;
   /// The lowest that V8 has been told since the last forced collection.
   int64_t settled_ = 0;
-  const std::shared_ptr<std::atomic<int64_t>> freed_ = std::make_shared<std::atomic<int64_t>>(0);
+  const std::shared_ptr<BufferLedger> ledger_ = std::make_shared<BufferLedger>();
+  /// Since the latest minor collection: the bytes of buffers that outlived a disposal, and the least usage seen.
+  int64_t newly_outliving_ = 0;
+  int64_t lowest_usage_ = 0;
+  bool is_minor_due_ = false;
   int64_t recent_peak_ = 0;
   Clock::time_point peak_expires_;
 };

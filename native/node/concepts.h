@@ -17,6 +17,7 @@ void register_checkpoints(Napi::Env env, Napi::Object exports);
 void register_writers(Napi::Env env, Napi::Object exports);
 
 // The file of the same name
+void register_collector(Napi::Env env, Napi::Object exports);
 void register_comparisons(Napi::Env env, Napi::Object exports);
 void register_devices(Napi::Env env, Napi::Object exports);
 void register_display(Napi::Env env, Napi::Object exports);

@@ -51,7 +51,6 @@ void register_devices(Napi::Env, Napi::Object exports) {
   define(exports, "deviceParse", parse);
   define(exports, "tensorCopy", copy);
   define(exports, "tensorCopyJob", start_copying);
-  define(exports, "collectNow", [](const Napi::CallbackInfo& info) { state<Collector>(info.Env()).collect_now(); });
 }
 
 }  // namespace tensorspan

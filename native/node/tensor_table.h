@@ -34,7 +34,7 @@ class TensorTable {
   void set_owner(TensorId id, napi_value owner);
 
   /// The reference to the storage that the tensor's ArrayBuffer holds, if it has one.
-  std::weak_ptr<StoragePtr>& buffer_hold(TensorId id) { return entry(id).buffer_hold; }
+  std::weak_ptr<BufferHold>& buffer_hold(TensorId id) { return entry(id).buffer_hold; }
 
   size_t size() const { return entries_.size(); }
 
@@ -46,7 +46,7 @@ class TensorTable {
     TensorTable& table;
     TensorId id;
     Tensor tensor;
-    std::weak_ptr<StoragePtr> buffer_hold;
+    std::weak_ptr<BufferHold> buffer_hold;
   };
 
   Entry& entry(TensorId id);

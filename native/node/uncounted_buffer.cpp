@@ -61,15 +61,15 @@ std::optional<V8> find_v8([[maybe_unused]] napi_env env) {
 
 }  // namespace
 
-napi_value create_uncounted_buffer(napi_env env, std::byte* data, size_t size, std::function<void()> release) {
+napi_value create_uncounted_buffer(napi_env env, std::byte* data, size_t size, std::shared_ptr<void> owner) {
   static const std::optional<V8> v8 = find_v8(env);
   if (!v8) return nullptr;
   // V8 shares this pointer's count wherever the memory is transferred, so its deleter is the notice that V8's is not.
   std::shared_ptr<BackingStore> store(v8->new_store(data, size, v8->empty_deleter, nullptr).release(),
-                                      [release = std::move(release)](BackingStore* last) {
+                                      [owner = std::move(owner)](BackingStore* last) mutable {
                                         v8->destroy_store(last);
                                         ::operator delete(last);
-                                        release();
+                                        owner.reset();
                                       });
   return v8->new_buffer(v8->current_isolate(), std::move(store));
 }

@@ -3,17 +3,17 @@
 #include <node_api.h>
 
 #include <cstddef>
-#include <functional>
+#include <memory>
 
 namespace tensorspan {
 
 /// An ArrayBuffer over `data` whose bytes V8 leaves out of its own count, or null where this runtime cannot make one.
 ///
 /// V8 counts each Node-API external buffer as new memory, and starts a full collection for every 64 MiB of them, even
-/// when they view the same pages and are detached at once. That costs more than computing a result of that size. The
-/// `Collector` already reports the memory that is really alive.
+/// when they view the same pages. That costs more than computing a result of that size. The `Collector` already reports
+/// the memory that is really alive.
 ///
-/// `release` runs as soon as no ArrayBuffer has the memory, on any thread, and must not throw.
-napi_value create_uncounted_buffer(napi_env env, std::byte* data, size_t size, std::function<void()> release);
+/// `owner` is dropped as soon as no ArrayBuffer has the memory, on any thread.
+napi_value create_uncounted_buffer(napi_env env, std::byte* data, size_t size, std::shared_ptr<void> owner);
 
 }  // namespace tensorspan

@@ -5,6 +5,7 @@ import { getSystemErrorName } from "node:util";
 import { packageRoot } from "../environment/paths.js";
 import { type ErrorCode, FormatError, messageOf, TensorspanError } from "../errors.js";
 import type { Addon } from "./declarations.js";
+import { collectGarbage } from "./garbage-collector.js";
 
 function load(): Addon {
   const path = join(packageRoot, "prebuilds", `${process.platform}-${process.arch}`, "tensorspan.node");
@@ -31,3 +32,4 @@ function toError(code: ErrorCode, message: string, errno: number): TensorspanErr
 /** Importing this module loads the addon, so code that set-up runs must not import it. */
 export const addon: Addon = load();
 addon.setErrorFactory(toError);
+addon.setGarbageCollector(collectGarbage);

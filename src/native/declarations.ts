@@ -1,6 +1,7 @@
 import type { ErrorCode } from "../errors.js";
 import type { BridgeAddon } from "./bridge.js";
 import type { CheckpointAddon } from "./checkpoint.js";
+import type { CollectorAddon } from "./collector.js";
 import type { ComparisonAddon } from "./comparisons.js";
 import type { DeviceAddon, DeviceIndex } from "./devices.js";
 import type { DisplayAddon } from "./display.js";
@@ -17,6 +18,7 @@ export interface Addon
   extends
     BridgeAddon,
     CheckpointAddon,
+    CollectorAddon,
     ComparisonAddon,
     DeviceAddon,
     DisplayAddon,
@@ -71,8 +73,10 @@ export interface Addon
 
   /** The buffer holds its own reference to the tensor's memory. */
   bufferCreate(id: TensorId): ArrayBuffer;
-  /** Detaches the tensor's latest buffer and drops its reference, unless something else has detached it. */
+  /** Detaches the tensor's latest buffer and drops its reference. Only for a buffer that no user has seen. */
   bufferDetach(id: TensorId, buffer: ArrayBuffer): void;
+  /** Releases a tensor whose buffer lives on. Returns whether such buffers have made a minor collection due. */
+  tensorReleaseLeavingBuffer(id: TensorId): boolean;
 
   // Capsules
 

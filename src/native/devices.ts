@@ -16,6 +16,4 @@ export interface DeviceAddon {
   /** A contiguous, counted copy, from any device to any. */
   tensorCopy(id: TensorId, device: DeviceIndex): TensorId;
   tensorCopyJob(id: TensorId, device: DeviceIndex): JobId<TensorId>;
-  /** Frees the tensors that nothing can reach. */
-  collectNow(): void;
 }

@@ -5,7 +5,6 @@ import { isDisposable, isObject, objectsIn } from "./tree.js";
 
 const context = new AsyncLocalStorage<Scope>();
 const owners = new WeakMap<object, Scope>();
-const bufferOwners = new WeakMap<object, Disposable>();
 let openScopes = 0;
 
 /** What one call of {@link scope} will dispose. */
@@ -68,16 +67,8 @@ export function untrack(item: Disposable): void {
   if (openScopes > 0) owners.get(item)?.forget(item);
 }
 
-/** From now on, returning or keeping a view of `buffer` keeps `owner`, whose disposal would empty that view. */
-export function setBufferOwner(buffer: ArrayBuffer, owner: Disposable): void {
-  if (openScopes > 0 && owners.has(owner)) bufferOwners.set(buffer, owner);
-}
-
-function* heldBy(tree: unknown): Iterable<Disposable> {
-  for (const value of objectsIn(tree, true)) {
-    const item = bufferOwners.get(ArrayBuffer.isView(value) ? value.buffer : value) ?? value;
-    if (isDisposable(item)) yield item;
-  }
+function heldBy(tree: unknown): Disposable[] {
+  return [...objectsIn(tree, true)].filter(isDisposable);
 }
 
 /** One failure does not spare the rest. The first is thrown at the end. */

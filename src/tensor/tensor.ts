@@ -7,6 +7,7 @@ import { DISPLAY, type MimeBundle } from "../mime.js";
 import { addon } from "../native/addon.js";
 import type { DeviceIndex } from "../native/devices.js";
 import type { TensorId } from "../native/ids.js";
+import { type Contents, readContents } from "./contents.js";
 import { copyAsync, type Device, deviceName, HOST, parseDevice } from "./device.js";
 import {
   type DataOf,
@@ -19,8 +20,9 @@ import {
 } from "./dtype.js";
 import { formatTensor } from "./format.js";
 import { ComputeMethods } from "./methods/compute.js";
+import { releaseLeavingBuffer } from "./outliving-buffers.js";
 import { type JsonElement, readNested, toJsonElement } from "./read.js";
-import { currentScope, setBufferOwner, untrack } from "./scope.js";
+import { currentScope, untrack } from "./scope.js";
 import { type Dims, formatDims, isContiguous, sizeOf } from "./shape.js";
 import type { Layout } from "./views.js";
 
@@ -32,6 +34,9 @@ export interface DLPackCapsule {
 
 const constructing = Symbol("constructing");
 const scratch = addon.scratch;
+
+/** A tensor's one own property, which is what deep comparisons look at. */
+let contentsProperty: PropertyDescriptor;
 
 /** Wraps an id that native code has just added to the table. The tensor is in no scope. */
 export let adopt: <D extends DType = DType>(id: TensorId) => Tensor<D>;
@@ -79,7 +84,6 @@ export class Tensor<D extends DType = DType> extends ComputeMethods<D> implement
   // Frozen when first shown, because freezing costs more than the rest of the constructor.
   readonly #shape: Dims;
   readonly #strides: Dims;
-  #buffer: ArrayBuffer | undefined;
   #data: DataOf<DType> | undefined;
 
   static {
@@ -90,6 +94,13 @@ export class Tensor<D extends DType = DType> extends ComputeMethods<D> implement
     layoutOf = (tensor) => {
       tensor.#liveId();
       return { shape: tensor.#shape, strides: tensor.#strides };
+    };
+    contentsProperty = {
+      enumerable: true,
+      get(this: Tensor): Contents {
+        const id = this.#id !== 0 && this.#device === HOST ? this.#id : undefined;
+        return readContents(id, this.#type, { shape: this.#shape, strides: this.#strides });
+      },
     };
   }
 
@@ -113,6 +124,7 @@ export class Tensor<D extends DType = DType> extends ComputeMethods<D> implement
     }
     this.#shape = shape;
     this.#strides = strides;
+    Object.defineProperty(this, "contents", contentsProperty);
   }
 
   get dtype(): D {
@@ -171,7 +183,8 @@ export class Tensor<D extends DType = DType> extends ComputeMethods<D> implement
   }
 
   /**
-   * A typed array over the tensor's own bytes, for contiguous tensors. `dispose()` empties it.
+   * A typed array over the tensor's own bytes, for contiguous tensors. It keeps that memory for as long as it can be
+   * reached, also after `dispose()`.
    *
    * @example
    * zeros([2, 2]).data.set([1, 2, 3, 4]);
@@ -179,9 +192,7 @@ export class Tensor<D extends DType = DType> extends ComputeMethods<D> implement
   get data(): DataOf<D> {
     // An empty array over a tensor that has elements was detached by something else, such as a byte stream.
     if (!this.#data || (this.#data.length === 0 && this.size > 0)) {
-      this.#buffer = this.#createBuffer();
-      this.#data = new this.#type.array(this.#buffer);
-      setBufferOwner(this.#buffer, this);
+      this.#data = new this.#type.array(this.#createBuffer());
     }
     // The dtype table pairs each name with its array.
     return this.#data as DataOf<D>;
@@ -259,14 +270,14 @@ export class Tensor<D extends DType = DType> extends ComputeMethods<D> implement
     return addon.capsuleExport(this.#liveId(), legacy) as DLPackCapsule;
   }
 
-  /** Drops this tensor's reference to its memory, and empties the typed arrays taken from it. Safe to repeat. */
+  /** Drops this tensor's reference to its memory. Views and typed arrays keep their own. Safe to repeat. */
   dispose(): void {
     const id = this.#id;
     if (id === 0) return;
-    if (this.#buffer) addon.bufferDetach(id, this.#buffer);
     this.#id = 0;
-    this.#buffer = this.#data = undefined;
-    addon.tensorRelease(id);
+    if (this.#data) releaseLeavingBuffer(id);
+    else addon.tensorRelease(id);
+    this.#data = undefined;
     untrack(this);
   }
 

@@ -30,18 +30,21 @@ test("another addon writes into a view through either kind of capsule, once", ()
   expect(t.toArray()).toEqual([-1, -2, 3, -4]);
 });
 
-test("another addon's tensor arrives uncopied, and is deleted once, after its last view", async () => {
+test("another addon's tensor arrives uncopied, and is deleted once, after its last view and typed array", async () => {
   let t;
   expect(copiedBy(() => (t = fromDLPack(peer.produce())))).toBe(0);
   expect([t.toArray(), t.isShared]).toEqual([produced, false]);
   const row = t.get(1);
-  row.data[0] = 30;
+  const holder = { data: row.data };
+  holder.data[0] = 30;
   using shared = t.share();
   expect([shared.isShared, shared.data[3]]).toEqual([true, 30]);
   t.dispose();
   expect(deletions()).toBe(0);
   row.dispose();
-  expect(deletions()).toBe(1);
+  await collect();
+  expect([deletions(), holder.data[0]]).toEqual([0, 30]);
+  holder.data = undefined;
   await collect();
   expect(deletions()).toBe(1);
 });

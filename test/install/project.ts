@@ -36,7 +36,8 @@ export async function expectToWork(sh, entry = "import.mjs") {
     negated: [-1, -2],
     writtenByPython: [7, 7],
     bornShared: { isShared: true, last: 9, copies: 0 },
-    lengthAfterDispose: 0,
+    lastAfterDispose: 9,
+    isForgottenMemoryFreed: true,
     loaded: [-1, -2],
     loadedByPython: [-1, -2],
   });

@@ -6,8 +6,11 @@ import { inspectPython } from "../../src/setup/python.js";
 import { checkoutPython } from "../environment/fixtures.js";
 
 export const context = { env: process.env, verbose: false };
-/** The first is the floor in package.json's `engines`, and is too old to `require` an ES module. */
-export const NODES = ["20.5.0", "20", "22", "24"];
+/**
+ * The first is the floor in package.json's `engines`, and is too old to `require` an ES module. The V8 of 26.8 aborts
+ * on a large change of external memory.
+ */
+export const NODES = ["20.5.0", "20", "22", "24", "26.8", "latest"];
 export const PYTHONS = ["3.11", "newest"];
 
 export async function findNode(version) {

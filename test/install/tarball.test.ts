@@ -80,7 +80,8 @@ describe("installed with no scripts and no compiler", () => {
     const cwd = await installInNewProject(["--ignore-scripts", tarball]);
     const sh = shellIn(cwd, { PATH: pathWithOnly(await findNode(nodeVersion), python) });
     expect((await sh`${COMMAND} setup`).stdout).toContain(join(cwd, ".venv/bin/python"));
-    const versions = { node: expect.stringMatching(`^${nodeVersion}`), python: python.version };
+    const versions = { node: (await sh`node -p process.versions.node`).stdout, python: python.version };
+    if (nodeVersion !== "latest") expect(versions.node).toMatch(new RegExp(`^${nodeVersion}`));
     expect(await expectToWork(sh)).toEqual(versions);
     if (nodeVersion === NODES[0]) await expect(sh`node require.cjs`).rejects.toThrow("ERR_REQUIRE_ESM");
     else expect(await expectToWork(sh, "require.cjs")).toEqual(versions);

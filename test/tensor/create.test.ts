@@ -88,15 +88,16 @@ describe("from nested arrays", () => {
     expectError(() => tensor(data, { dtype }), code, message);
   });
 
-  test("survives getters that dispose or shorten what is being read", () => {
-    const source = ones([4]);
-    const rows = [source.data, [1, 2, 3, 4], source.data];
-    Object.defineProperty(rows[1], 0, { get: () => (source.dispose(), 1) });
+  test("survives getters that detach what is being read", () => {
+    const detach = ({ buffer }) => structuredClone(buffer, { transfer: [buffer] });
+    const source = ones([4]).data;
+    const rows = [source, [1, 2, 3, 4], source];
+    Object.defineProperty(rows[1], 0, { get: () => (detach(source), 1) });
     expectError(() => tensor(rows), "ERR_SHAPE", "data[2]");
 
-    const other = ones([4]);
-    const shape = Object.defineProperty([], 0, { get: () => (other.dispose(), 4) });
-    expectError(() => tensor(other.data, { shape }), "ERR_SHAPE");
+    const other = ones([4]).data;
+    const shape = Object.defineProperty([], 0, { get: () => (detach(other), 4) });
+    expectError(() => tensor(other, { shape }), "ERR_SHAPE");
   });
 });
 

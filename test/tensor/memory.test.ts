@@ -6,18 +6,27 @@ import { collect, expectError, root, runProgram } from "./support.js";
 const MiB = 2 ** 20;
 
 describe("data", () => {
-  test("is one array, which dispose empties as it frees the memory", async () => {
+  test("is one array, which keeps its memory and values after dispose, until it is collected", async () => {
     await collect();
     const before = stats();
     const t = ones([MiB]);
-    const part = t.data.subarray(1);
-    expect(t.data).toBe(t.data);
-    expect(stats().liveTensors).toBe(before.liveTensors + 1);
-    expect(stats().liveBytes).toBeGreaterThanOrEqual(before.liveBytes + 4 * MiB);
+    const holder = { part: t.data.subarray(1) };
+    expect(t.data === t.data).toBe(true);
     t.dispose();
     t.dispose();
-    expect(part.length).toBe(0);
-    expect(stats()).toMatchObject({ liveTensors: before.liveTensors, liveBytes: before.liveBytes });
+    await collect();
+    zeros([MiB]).dispose();
+    expect([holder.part.length, holder.part[0], holder.part.at(-1)]).toEqual([MiB - 1, 1, 1]);
+    expect(stats()).toMatchObject({ liveTensors: before.liveTensors, liveBytes: before.liveBytes + 4 * MiB });
+    holder.part = undefined;
+    await expect.poll(() => collect().then(() => stats().liveBytes), { timeout: 10_000 }).toBe(before.liveBytes);
+  });
+
+  test("that was never taken leaves dispose to free the memory at once", async () => {
+    await collect();
+    const before = stats().liveBytes;
+    ones([MiB]).dispose();
+    expect(stats().liveBytes).toBe(before);
   });
 
   test("of one view is untouched by disposing another", () => {
@@ -106,6 +115,64 @@ describe("the collector", () => {
       console.log(JSON.stringify([...seen, T.stats().liveBytes]));
     `);
     expect([first, held, after]).toEqual([1, 4 * MiB, 0]);
+  });
+
+  test.each([
+    ["pool memory", "T.empty([2 ** 24])"],
+    ["a view that outlives its base", "T.scope(() => T.empty([2 ** 14, 2 ** 10]).get(0))"],
+  ])("gets back the data of disposed tensors with no full collection and no flag: %s", async (_, make) => {
+    const { median, full, exposed } = await runProgram(`
+      import { GCProfiler } from "node:v8";
+      import { runInNewContext } from "node:vm";
+      const turn = () => {
+        const t = ${make};
+        t.data[0] = 1;
+        t.dispose();
+        return T.stats().liveBytes;
+      };
+      for (let i = 0; i < 20; i++) turn();
+      const profiler = new GCProfiler();
+      profiler.start();
+      const median = Array.from({ length: 500 }, turn).sort((a, b) => a - b)[250];
+      const full = profiler.stop().statistics.filter((each) => each.gcType === "MarkSweepCompact").length;
+      console.log(JSON.stringify({ median, full, exposed: runInNewContext("typeof gc") }));
+    `);
+    expect(median).toBeLessThanOrEqual(4 * 64 * MiB);
+    expect(full).toBeLessThan(10);
+    expect(exposed).toBe("undefined");
+  });
+
+  test("is not run for views of a tensor that is still held", async () => {
+    const collections = await runProgram(`
+      import { GCProfiler } from "node:v8";
+      const base = T.empty([2 ** 14, 2 ** 10]);
+      const profiler = new GCProfiler();
+      profiler.start();
+      for (let i = 0; i < 2000; i++) {
+        const row = base.get(i);
+        row.data[0] = 1;
+        row.dispose();
+      }
+      console.log(profiler.stop().statistics.length);
+    `);
+    expect(collections).toBeLessThan(20);
+  });
+
+  test("gets back data that lived long, once the program is at rest", async () => {
+    const left = await runProgram(`
+      const held = [];
+      function take() {
+        const t = T.empty([2 ** 22]);
+        held.push(t.data);
+        t.dispose();
+      }
+      for (let i = 0; i < 12; i++) take();
+      held.length = 0;
+      // V8's own idle collection comes after 8 s.
+      for (let i = 0; i < 100 && T.stats().liveBytes > 0; i++) await new Promise((resolve) => setTimeout(resolve, 50));
+      console.log(T.stats().liveBytes);
+    `);
+    expect(left).toBe(0);
   });
 
   test("frees small views in a loop that never yields", async () => {

@@ -44,7 +44,6 @@ export async function runProgram(source, env = {}) {
   return JSON.parse(stdout);
 }
 
-/** A view, so it is empty once the tensor has been disposed. */
 export function bytesOf({ data }) {
   return Buffer.from(data.buffer, data.byteOffset, data.byteLength);
 }

@@ -1,5 +1,5 @@
 // What a user's program does with the package, however that was loaded. Prints what it saw.
-module.exports = async function exercise({ load, save, spawn, stats, tensor, zeros }) {
+module.exports = async function exercise({ empty, load, save, spawn, stats, tensor, zeros }) {
   const py = await spawn();
   const small = tensor([1, 2]);
   const negated = await py.call("numpy:negative", [small]);
@@ -8,11 +8,21 @@ module.exports = async function exercise({ load, save, spawn, stats, tensor, zer
   const large = zeros([1 << 20]);
   large.data.fill(3);
   const copies = async () => stats().copies + (await py.stats()).copies;
+  // A worker learns from the first result which allocations to share.
+  (await py.call("numpy:square", [large])).dispose();
   const before = await copies();
   const squared = await py.call("numpy:square", [large]);
   const { data } = squared;
   const bornShared = { isShared: squared.isShared, last: data.at(-1), copies: (await copies()) - before };
   squared.dispose();
+
+  // These pages are never touched. V8 refuses to hear of more than 32 GB in one step, up or down.
+  const held = Array.from({ length: 160 }, () => empty([2 ** 26]));
+  held.length = 0;
+  let isForgottenMemoryFreed = false;
+  for (let i = 0; i < 400 && !isForgottenMemoryFreed; i++) {
+    isForgottenMemoryFreed = empty([2 ** 26]).data.length > 0 && stats().liveBytes < 2 ** 32;
+  }
 
   await save("model.zt", { weight: negated }, { compress: true, checksum: true });
   const seen = {
@@ -21,7 +31,8 @@ module.exports = async function exercise({ load, save, spawn, stats, tensor, zer
     negated: Array.from(negated.data),
     writtenByPython: small.toArray(),
     bornShared,
-    lengthAfterDispose: data.length,
+    lastAfterDispose: data.at(-1),
+    isForgottenMemoryFreed,
     loaded: (await load("model.zt")).weight.toArray(),
     loadedByPython: (await py.call("tensorspan:load", ["model.zt"])).weight.toArray(),
   };

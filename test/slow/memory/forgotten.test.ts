@@ -6,6 +6,7 @@ test.each([
   ["in a loop that never yields", "T.empty([2 ** 24])"],
   ["behind capsules that nobody consumes", "{ const t = T.empty([2 ** 24]); t.toDLPack(); t.dispose(); }"],
   ["whose data was taken", "T.empty([2 ** 24]).data[0] = 1"],
+  ["whose data outlived their disposal", "{ const t = T.empty([2 ** 24]); t.data[0] = 1; t.dispose(); }"],
   ["whose data came through Node-API", "{ T.empty([2 ** 24]).data[0] = 1; await new Promise(setImmediate); }"],
 ])("frees 2,000 forgotten tensors of 64 MiB %s", async (name, statement) => {
   // Node-API frees a buffer a turn after it is collected, so more of them pile up.

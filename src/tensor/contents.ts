@@ -1,0 +1,54 @@
+// Deep comparisons, such as those of node:assert, vitest and Jest, see only an object's own enumerable properties.
+import { createHash, type Hash } from "node:crypto";
+import { addon } from "../native/addon.js";
+import type { TensorId } from "../native/ids.js";
+import type { DType, DTypeInfo, ElementOf } from "./dtype.js";
+import { readElements } from "./read.js";
+import { type Dims, sizeOf } from "./shape.js";
+import type { Layout } from "./views.js";
+
+/** Up to this many elements are listed, so that a failed comparison shows where they differ. */
+const MOST_LISTED = 2 ** 12;
+const ELEMENTS_PER_READ = 2 ** 18;
+
+/** Never equal for two tensors whose dtypes, shapes or values differ. */
+export interface Contents {
+  dtype: DType;
+  shape: Dims;
+  /** The elements in row-major order, or the SHA-256 of their bytes. A symbol where they cannot be read. */
+  values: ElementOf<DType>[] | string | symbol;
+}
+
+/** Reads a bounded piece at a time. `offset` counts elements from the first one of `id`. */
+function hashView(hash: Hash, id: TensorId, type: DTypeInfo, { shape, strides }: Layout, offset: number): void {
+  const size = sizeOf(shape);
+  if (size > ELEMENTS_PER_READ) {
+    const dim = shape.findIndex((length) => length > 1);
+    const half = Math.floor(shape[dim]! / 2);
+    hashView(hash, id, type, { shape: shape.with(dim, half), strides }, offset);
+    hashView(hash, id, type, { shape: shape.with(dim, shape[dim]! - half), strides }, offset + half * strides[dim]!);
+    return;
+  }
+  const bytes = new Uint8Array(size * type.itemSize);
+  const view = addon.tensorView(id, shape, strides, offset);
+  try {
+    addon.tensorToArray(view, type.index, bytes);
+  } finally {
+    addon.tensorRelease(view);
+  }
+  hash.update(bytes);
+}
+
+/** `id` is undefined for a tensor that is disposed or on a GPU, whose contents then equal no others. */
+export function readContents(id: TensorId | undefined, type: DTypeInfo, layout: Layout): Contents {
+  const head = { dtype: type.name, shape: [...layout.shape] };
+  if (id === undefined) return { ...head, values: Symbol("disposed or on a GPU") };
+  const size = sizeOf(layout.shape);
+  if (size <= MOST_LISTED) {
+    const elementAt = readElements(id, type, size);
+    return { ...head, values: Array.from({ length: size }, (_, index) => elementAt(index)) };
+  }
+  const hash = createHash("sha256");
+  hashView(hash, id, type, layout, 0);
+  return { ...head, values: `SHA-256 ${hash.digest("hex")}` };
+}
