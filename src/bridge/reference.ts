@@ -11,7 +11,17 @@ export interface Caller {
   release(references: number[]): void;
 }
 
-const forgotten = new FinalizationRegistry<{ session: Caller; id: number }>(({ session, id }) => session.release([id]));
+let collected = 0;
+
+const forgotten = new FinalizationRegistry<{ session: Caller; id: number }>(({ session, id }) => {
+  collected++;
+  session.release([id]);
+});
+
+/** How many handles, of all workers, the garbage collector has released. */
+export function forgottenCount(): number {
+  return collected;
+}
 
 /** An object that a worker keeps for this process. Its handle and each of its members refer to this. */
 export class Reference {

@@ -1,6 +1,6 @@
 import { messageOf, TensorspanError } from "../errors.js";
 import type { ReceivedTensors } from "../native/bridge.js";
-import { currentScope, type Scope } from "../tensor/internal.js";
+import { collectBuffersIfDue, currentScope, type Scope } from "../tensor/internal.js";
 import { pack, unpack } from "../values/msgpack.js";
 import type { Wire } from "../values/tags.js";
 import { Callbacks } from "./callbacks.js";
@@ -9,6 +9,7 @@ import { startTrace, type Trace } from "./diagnostics.js";
 import { Enforcer } from "./enforcer.js";
 import type { Ending } from "./errors.js";
 import { describeThrown, failureFrom } from "./failure.js";
+import { HandleCollector } from "./handle-collector.js";
 import { Incoming } from "./incoming.js";
 import { DONE } from "./iterate.js";
 import type { ArrayLibrary, RequestOptions } from "./options.js";
@@ -59,6 +60,7 @@ export class Session implements Caller, Receiver {
   readonly #transport: Transport;
   readonly #supervisor: Supervisor;
   readonly #enforcer: Enforcer;
+  readonly #handleCollector = new HandleCollector();
   readonly #pending = new Map<number, Pending>();
   readonly #waitingTraces = new Map<number, Trace>();
   #lastId = 0;
@@ -198,6 +200,7 @@ export class Session implements Caller, Receiver {
     } finally {
       outgoing.finish();
     }
+    collectBuffersIfDue();
   }
 
   #expect(id: number, target: string | Member, options: RequestOptions | undefined, trace?: Trace): Promise<unknown> {
@@ -245,6 +248,7 @@ export class Session implements Caller, Receiver {
       for (const reference of message[3]) this.callbacks.delete(Number(reference));
       return;
     }
+    if (kind === Kind.memory) return this.#handleCollector.noteMemory(Number(message[3]));
     if (kind === Kind.callback) {
       this.#supervisor.flushOutput();
       return void this.#runCallback(id, message, incoming);

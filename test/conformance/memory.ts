@@ -45,6 +45,12 @@ export function memory(w: Subject) {
       expect(await w.lib.peek(2)).toEqual([1, 1]);
     });
 
+    test("the data of a result outlives its disposal", async () => {
+      const echo = (value) => scope(async () => (await w.lib.echo(new Uint8Array(size).fill(value))).data);
+      const arrays = [await echo(1), await echo(2), await echo(3)];
+      expect(arrays.map((array) => array.at(-1))).toEqual([1, 2, 3]);
+    });
+
     // Without NumPy, Python has no array of its own to return.
     if (!w.hasNumpy) return;
 
@@ -67,6 +73,20 @@ export function memory(w: Subject) {
     using x = bytes(2);
     using result = await w.lib.apply((seen) => ((seen.data[0] = 5), seen), x);
     expect([...x.data, ...result.data]).toEqual([shared(5), 0, 5, 0]);
+  });
+
+  test.each([
+    ["handles", "__import__('types').SimpleNamespace(held=bytearray(x))", () => {}],
+    ["half-read generators", "(len(held) for held in [bytearray(x)] * 2)", (it) => it[Symbol.asyncIterator]().next()],
+  ])("Python's memory prompts the collection of forgotten %s", async (_, source, use) => {
+    await collect();
+    const before = (await w.py.stats()).handles;
+    let most = 0;
+    for (let i = 0; i < 40; i++) {
+      await use(await w.lib.evaluate(source, 32 * 2 ** 20));
+      most = Math.max(most, (await w.py.stats()).handles - before);
+    }
+    expect(most).toBeLessThan(25);
   });
 
   test("neither side keeps a tensor or a handle, however a call ends", async () => {

@@ -12,6 +12,7 @@ from . import protocol
 from .channel import Channel, Frame
 from .failures import describe, javascript_cause
 from .mailbox import Mailbox
+from .memory_reports import MemoryReports
 from .packing import DecodeError, pack, unpack
 from .references import References
 
@@ -30,6 +31,7 @@ class Courier:
         self.library = "numpy"
         self.is_forked = False
         self._channel = channel
+        self._memory_reports = MemoryReports()
         self._to_tensor = to_tensor
         self._to_array = to_array
 
@@ -40,7 +42,11 @@ class Courier:
         return Decoder(tensors, objects, library or self.library, self._to_array, library)
 
     def send(self, kind: int, identifier: int, encoder: Encoder | None, fields: list[Any]) -> None:
-        references = self.references.register(encoder.objects) if encoder and encoder.objects else None
+        references = None
+        if encoder and encoder.objects:
+            if (used := self._memory_reports.take()) is not None:
+                self.send(protocol.MEMORY, 0, None, [used])
+            references = self.references.register(encoder.objects)
         try:
             self._channel.send(encoder.tensors if encoder else [], pack([kind, identifier, references, *fields]))
         except Exception:

@@ -14,6 +14,7 @@ ERROR: Final = 3
 DONE: Final = 4
 RELEASE: Final = 5
 CALLBACK: Final = 6
+MEMORY: Final = 7
 
 # Control messages.
 CANCEL: Final = 0

@@ -1,0 +1,62 @@
+"""Measures this process's memory for the host, which collects forgotten handles when it has grown."""
+
+import os
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from time import perf_counter
+from typing import Any
+
+_LEAST_CHANGE = 32 << 20
+_PAUSE_PER_COST = 50
+"""After a measurement, the next waits this many times as long as that one took."""
+
+
+@cache
+def _malloc_figures() -> Callable[[], Any] | None:
+    import ctypes
+
+    names = ["arena", "ordblks", "smblks", "hblks", "hblkhd", "usmblks", "fsmblks", "uordblks", "fordblks", "keepcost"]
+    figures = type("Mallinfo", (ctypes.Structure,), {"_fields_": [(name, ctypes.c_size_t) for name in names]})
+    function = getattr(ctypes.PyDLL(None), "mallinfo" if sys.platform == "emscripten" else "mallinfo2", None)
+    if function is not None:
+        function.restype = figures
+    return function
+
+
+def _bytes_in_use() -> int:
+    """Falls again when objects are freed, which the size of the process alone does not."""
+    malloc = figures() if (figures := _malloc_figures()) else None
+    if sys.platform == "emscripten":
+        return int(malloc.uordblks) if malloc else 0
+    from .. import _native
+
+    stats = _native.stats()
+    total = stats["live_bytes"] + stats["live_device_bytes"] - (malloc.fordblks if malloc else 0)
+    with suppress(OSError), open("/proc/self/statm", "rb", buffering=0) as statm:
+        _, resident, shared, *_ = map(int, statm.read().split())
+        total += (resident - shared) * os.sysconf("SC_PAGESIZE")
+    # Another thread may still be importing PyTorch, and its GPU may have failed.
+    with suppress(AttributeError, RuntimeError):
+        if (cuda := sys.modules.get("torch.cuda")) and cuda.is_initialized():
+            total += sum(map(cuda.memory_allocated, range(cuda.device_count())))
+    return int(total)
+
+
+class MemoryReports:
+    def __init__(self) -> None:
+        self._reported = 0
+        self._next_measurement = 0.0
+
+    def take(self) -> int | None:
+        """The bytes in use, if they differ much from the last figure that this gave."""
+        start = perf_counter()
+        if start < self._next_measurement:
+            return None
+        used = _bytes_in_use()
+        self._next_measurement = start + min((perf_counter() - start) * _PAUSE_PER_COST, 0.1)
+        if abs(used - self._reported) < _LEAST_CHANGE:
+            return None
+        self._reported = used
+        return used
