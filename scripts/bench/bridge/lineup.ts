@@ -4,10 +4,13 @@ import type { Contender } from "../harness/types.js";
 import { GiB, MiB, type Workload } from "./workload.js";
 
 export const OURS = "tensorspan";
+export const CROWDED = `${OURS} (large heap)`;
 export const PLAIN = "plain Python";
 export const SOCKET = "bare Unix socket";
 export const ZEROMQ = "bare ZeroMQ echo";
 export const HTTP = "HTTP";
+
+export const LIVE_OBJECTS = 3_000_000;
 
 interface Peer {
   name: string;
@@ -47,10 +50,11 @@ export function contender(name: string, file: string, input: object): Contender 
   return { name, module: new URL(`contenders/${file}.ts`, import.meta.url), input };
 }
 
-/** On the default transport, which the targets judge, and on ZeroMQ alone. */
+/** On the default transport, which the targets judge with an empty heap and with a large one, and on ZeroMQ alone. */
 export function ours(workload: Workload & { inFlight?: number }): Contender[] {
   return [
     contender(OURS, "tensorspan", workload),
+    contender(CROWDED, "tensorspan", { ...workload, liveObjects: LIVE_OBJECTS }),
     contender(`${OURS} (ZeroMQ)`, "tensorspan", { ...workload, transport: "zeromq" }),
   ];
 }

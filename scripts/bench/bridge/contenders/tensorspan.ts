@@ -7,14 +7,15 @@ export interface Settings extends Workload {
   transport?: "zeromq";
   /** Makes this many calls before it awaits any. */
   inFlight?: number;
-  /** Leaves `data` alone, except in checks. */
-  unread?: boolean;
+  /** Keeps this many small objects on the heap, which a full collection has to mark. */
+  liveObjects?: number;
 }
 
 type Floats = Tensor<"float32">;
 
 export default async function open(settings: Settings): Promise<Trial> {
-  const { job, bytes, arrays, python, transport, inFlight, unread } = settings;
+  const { job, bytes, arrays, python, transport, inFlight, liveObjects = 0 } = settings;
+  const crowd = Array.from({ length: liveObjects }, (_, id) => ({ id }));
   const py = await spawn({ python, arrays, ...(transport && { transport }) });
   const work: (x?: Floats) => Promise<unknown> = (await py.import(pythonFile("work.py")))[job];
   const x = bytes > 0 ? empty([bytes / 4]) : undefined;
@@ -23,7 +24,10 @@ export default async function open(settings: Settings): Promise<Trial> {
   const trial = {
     call: x ? () => work(x) : () => work(),
     counters: async () => ({ copies: stats().copies + (await py.stats()).copies }),
-    close: () => py.close(),
+    close() {
+      assert.equal(crowd.length, liveObjects);
+      return py.close();
+    },
   };
   if (inFlight) {
     const call = (): Promise<unknown[]> => {
@@ -37,7 +41,6 @@ export default async function open(settings: Settings): Promise<Trial> {
 
   const read = (y: Floats): Float32Array => y.data;
   const free = (y: Floats): void => y.dispose();
-  if (unread) return { ...trial, ...readers(settings, read), consume: free };
   if (job !== "embed") return { ...trial, ...readers(settings, read, free) };
   const consume = (y: Floats): void => {
     assert.ok(Number.isFinite(read(y).at(-1)));
