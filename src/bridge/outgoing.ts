@@ -15,7 +15,7 @@ export abstract class CallEncoder extends Encoder {
 
   /** The fields of a CALL. */
   call(within: number, target: string | Member, args: readonly unknown[], options: RequestOptions | undefined): Wire[] {
-    return [
+    const fields: Wire[] = [
       within,
       typeof target === "string" ? target : this.#target(target),
       args.length === 0 ? [] : this.encodeEach(args, "args"),
@@ -23,6 +23,8 @@ export abstract class CallEncoder extends Encoder {
       options?.arrays ?? null,
       options?.result ?? null,
     ];
+    if (options && (options.signal || (options.timeout ?? Infinity) !== Infinity)) fields.push(true);
+    return fields;
   }
 
   protected override encodeFunction(value: object): Wire {
