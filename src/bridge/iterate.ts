@@ -25,7 +25,7 @@ export async function* iterate(member: Member, source: object): AsyncGenerator<u
     }
   } finally {
     const needsClosing = ending !== "done" && session.isOpen && !(isIterator && reference.isReleased);
-    const closed = needsClosing ? session.call("@close", [iterator]) : undefined;
+    const closed = needsClosing ? session.call("@close", [iterator], { isUnawaited: ending !== "left" }) : undefined;
     if (!isIterator) dispose(iterator);
     // After `break`, the generator's `finally` has run when the loop ends. After an abort, waiting could take long.
     if (ending === "left") await closed;

@@ -18,8 +18,12 @@ export interface CallOptions {
   retries?: number | undefined;
 }
 
-/** `"value"` asks for a result by value even where it would be a handle. */
-export type RequestOptions = Omit<CallOptions, "result"> & { result?: "handle" | "value" | undefined };
+export interface RequestOptions extends Omit<CallOptions, "result"> {
+  /** `"value"` asks for a result by value even where it would be a handle. */
+  result?: "handle" | "value" | undefined;
+  /** Nobody waits for the answer, so the request does not keep Node alive. */
+  isUnawaited?: boolean | undefined;
+}
 
 const MAX_DELAY = 2 ** 31 - 1;
 export const SETTINGS = ["signal", "timeout", "arrays", "result", "retries"];

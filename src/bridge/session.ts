@@ -62,6 +62,8 @@ export class Session implements Caller, Receiver {
   readonly #enforcer: Enforcer;
   readonly #handleCollector = new HandleCollector();
   readonly #pending = new Map<number, Pending>();
+  /** The pending calls that nobody waits for. They may never end, so they do not keep Node alive. */
+  readonly #unawaited = new Set<number>();
   readonly #waitingTraces = new Map<number, Trace>();
   #lastId = 0;
   #ending: Ending | undefined;
@@ -129,6 +131,8 @@ export class Session implements Caller, Receiver {
     pending.isCancelled = true;
     this.#transport.sendControl(pack([Control.cancel, id]));
     this.#enforcer.watch(id);
+    // A pool waits for the answer, to give the worker its next call.
+    if (!pending.dismiss) this.#stopAwaiting(id);
   }
 
   release(references: number[]): void {
@@ -216,6 +220,7 @@ export class Session implements Caller, Receiver {
       };
       this.#register(id, pending);
       if (!options) return;
+      if (options.isUnawaited) this.#stopAwaiting(id);
       const cancel = (failure: Failure): void => {
         resolve(failure);
         this.cancel(id);
@@ -227,8 +232,12 @@ export class Session implements Caller, Receiver {
 
   #register(id: number, pending: Pending): void {
     this.#pending.set(id, pending);
-    if (this.#pending.size === 1) this.#transport.setBusy(true);
+    if (this.#pending.size === this.#unawaited.size + 1) this.#transport.setBusy(true);
     if (pending.trace?.isWaiting) this.#waitingTraces.set(id, pending.trace);
+  }
+
+  #stopAwaiting(id: number): void {
+    if (this.#unawaited.add(id).size === this.#pending.size) this.#transport.setBusy(false);
   }
 
   /** Calls start in order, so an answer to the oldest one means that the next has its turn. */
@@ -259,7 +268,8 @@ export class Session implements Caller, Receiver {
       throw kind === Kind.error ? this.#failure(message, incoming) : new Error("It answers no call that was made.");
     }
     this.#pending.delete(id);
-    if (this.#pending.size === 0) this.#transport.setBusy(false);
+    this.#unawaited.delete(id);
+    if (this.#pending.size === this.#unawaited.size) this.#transport.setBusy(false);
     pending.unwatch?.();
     if (this.#waitingTraces.size > 0) this.#passTurn(id);
     if (pending.trace) pending.trace.receivedBytes += bodyBytes;
@@ -317,6 +327,7 @@ export class Session implements Caller, Receiver {
       if (!pending.isCancelled) pending.resolve(new Failure(this.#ending(nameOf(pending.target), true)));
     }
     this.#pending.clear();
+    this.#unawaited.clear();
     this.callbacks.clear();
     this.#waitingTraces.clear();
     this.#transport.setBusy(false);
