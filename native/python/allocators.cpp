@@ -1,10 +1,13 @@
 // Points NumPy's and PyTorch's allocators at the pool, without building against either.
 
+#include <malloc.h>
+
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
 
 #include "core/memory/born_shared.h"
+#include "core/memory/result_sizes.h"
 #include "python/binding.h"
 #include "python/redirect.h"
 
@@ -33,15 +36,18 @@ constexpr const char* kHandlerCapsule = "mem_handler";
 /// NumPy's own, which is static and serves all that the pool does not.
 const NumpyHandler* ordinary = nullptr;
 
+/// How many allocations the libraries have brought here on this thread, which shows that they were redirected.
+thread_local uint64_t requests = 0;
+
 void* numpy_malloc(void*, size_t size) {
-  void* pointer = born_shared::allocate(size, Fill::None);
+  ++requests;
+  void* pointer = born_shared::allocate(size);
   return pointer != nullptr ? pointer : ordinary->malloc(ordinary->context, size);
 }
 
+/// Ordinary zeros take no memory until they are written. Shared ones would when they are read.
 void* numpy_calloc(void*, size_t count, size_t item_size) {
-  size_t size = 0;
-  void* pointer = __builtin_mul_overflow(count, item_size, &size) ? nullptr : born_shared::allocate(size, Fill::Zero);
-  return pointer != nullptr ? pointer : ordinary->calloc(ordinary->context, count, item_size);
+  return ordinary->calloc(ordinary->context, count, item_size);
 }
 
 /// An array that is resized once is likely to be again, which the ordinary allocator does without copying.
@@ -56,7 +62,9 @@ void* numpy_realloc(void*, void* pointer, size_t size) {
 }
 
 void numpy_free(void*, void* pointer, size_t size) {
-  if (!born_shared::free(pointer)) ordinary->free(ordinary->context, pointer, size);
+  if (born_shared::free(pointer)) return;
+  if (auto* delivery = result_sizes::Delivery::current()) delivery->note_freed(pointer, size);
+  ordinary->free(ordinary->context, pointer, size);
 }
 
 NumpyHandler pooled{"tensorspan", 1, nullptr, numpy_malloc, numpy_calloc, numpy_realloc, numpy_free};
@@ -86,14 +94,17 @@ Ref pool_numpy(PyObject*, Arguments arguments) {
 }
 
 int torch_memalign(void** pointer, size_t alignment, size_t size) {
-  void* pooled_pointer = alignment <= page_size() ? born_shared::allocate(size, Fill::None) : nullptr;
+  ++requests;
+  void* pooled_pointer = alignment <= page_size() ? born_shared::allocate(size) : nullptr;
   if (pooled_pointer == nullptr) return posix_memalign(pointer, alignment, size);
   *pointer = pooled_pointer;
   return 0;
 }
 
 void torch_free(void* pointer) {
-  if (!born_shared::free(pointer)) std::free(pointer);
+  if (born_shared::free(pointer)) return;
+  if (auto* delivery = result_sizes::Delivery::current()) delivery->note_freed(pointer, malloc_usable_size(pointer));
+  std::free(pointer);
 }
 
 Ref pool_torch(PyObject*, Arguments) {
@@ -103,12 +114,12 @@ Ref pool_torch(PyObject*, Arguments) {
   return none();
 }
 
-Ref is_pooled(PyObject*, Arguments arguments) {
-  return from_bool(born_shared::size_of(reinterpret_cast<void*>(to_integer(arguments[0]))) != 0);
-}
+Ref allocation_requests(PyObject*, Arguments) { return Ref(PyLong_FromUnsignedLongLong(requests)); }
 
-PyMethodDef functions[] = {
-    method<pool_numpy, 1>("pool_numpy"), method<pool_torch, 0>("pool_torch"), method<is_pooled, 1>("is_pooled"), {}};
+PyMethodDef functions[] = {method<pool_numpy, 1>("pool_numpy"),
+                           method<pool_torch, 0>("pool_torch"),
+                           method<allocation_requests, 0>("allocation_requests"),
+                           {}};
 
 }  // namespace
 

@@ -5,6 +5,7 @@
 #include "python/binding.h"
 #include "python/devices.h"
 #include "python/display.h"
+#include "python/lifelines.h"
 
 namespace tensorspan::python {
 namespace {
@@ -51,6 +52,7 @@ PyMODINIT_FUNC PyInit__native() {
     define_link(module.get());
     define_ring(module.get());
     define_allocators(module.get());
+    define_lifelines(module.get());
     define_quantized(module.get());
     define_display(module.get());
     define_reader(module.get());

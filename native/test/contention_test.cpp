@@ -10,6 +10,7 @@
 #include "core/link/link.h"
 #include "core/memory/born_shared.h"
 #include "core/memory/pool.h"
+#include "core/memory/result_sizes.h"
 #include "core/memory/stats.h"
 #include "link_support.h"
 
@@ -84,7 +85,13 @@ TEST(Contention, ArraysBornSharedAreHandedOverOnlyOnceFreed) {
   const uint64_t before = live_bytes();
   contend([&](std::minstd_rand& random) {
     const size_t size = Pool::kChunk + random() % 4096;
-    auto* const array = static_cast<std::byte*>(born_shared::allocate(size, Fill::None));
+    {
+      const std::vector<std::byte> earlier_result(size);
+      result_sizes::Delivery delivery;
+      delivery.note_value(earlier_result);
+      delivery.note_freed(earlier_result.data(), size);
+    }
+    auto* const array = static_cast<std::byte*>(born_shared::allocate(size));
     const BlockPtr block = find_block(array, size);
     ASSERT_TRUE(block);
     array[0] = array[size - 1] = std::byte{1};

@@ -108,7 +108,7 @@ def test_a_copy_for_jax_is_not_in_shared_memory(tmp_path):
     before = _native.stats()
     loaded = tensorspan.load(tmp_path / "x.safetensors", "jax")
     assert _native.stats()["copies"] > before["copies"]
-    assert not any(_native.is_pooled(array.unsafe_buffer_pointer()) for array in loaded.values())
+    assert not any(_native.is_shared_range(array.unsafe_buffer_pointer(), 1) for array in loaded.values())
     assert _native.stats()["live_bytes"] <= before["live_bytes"]
 
 

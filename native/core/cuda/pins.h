@@ -13,7 +13,7 @@
 /// a peer's segment, whose pages the peer discards, is never pinned.
 namespace tensorspan::cuda {
 
-/// Nothing is pinned before this call. It is not for a process with born-shared arrays, which a fork remaps.
+/// Nothing is pinned before this call.
 void allow_pinning();
 
 struct PinnedPiece {

@@ -2,13 +2,16 @@
 
 #include <algorithm>
 #include <cstring>
+#include <unordered_map>
 
 #include "core/base/error.h"
 #include "core/link/device_share.h"
 #include "core/memory/born_shared.h"
 #include "core/memory/pool.h"
+#include "core/memory/result_sizes.h"
 #include "core/memory/stats.h"
 #include "core/tensor/copy.h"
+#include "core/tensor/overlap.h"
 
 namespace tensorspan {
 namespace {
@@ -72,23 +75,95 @@ void for_each_group(std::vector<HostValue>& values, Visit visit) {
   }
 }
 
-bool is_compacted(std::span<const HostValue> group) { return group.size() == 1 && !keeps_layout(group[0]); }
+/// Whether each of `group` is better copied by itself, without its gaps. Values that share an element never are.
+bool is_compacted(std::span<const HostValue> group, const std::byte* end) {
+  if (group.size() == 1) return !keeps_layout(group[0]);
+  const std::span range(group[0].begin, end);
+  std::vector<const Tensor*> tensors;
+  size_t bytes = 0;
+  for (const HostValue& value : group) {
+    tensors.push_back(value.tensor);
+    bytes += std::min(value.tensor->byte_length(), range.size());
+  }
+  return 2 * bytes < range.size() && !elements_overlap(tensors, range);
+}
 
-void deliver_values(std::vector<HostValue>& values, CopyBytes copy_bytes) {
+void compact_each(std::span<const HostValue> group) {
+  for (const HostValue& value : group) *value.tensor = clone(*value.tensor);
+}
+
+size_t size_of_copies(std::vector<HostValue>& values) {
+  size_t total = 0;
   for_each_group(values, [&](std::span<const HostValue> group, const std::byte* end) {
-    Tensor& first = *group[0].tensor;
-    Block* const block = first.storage()->as_block();
-    if (is_compacted(group)) {
-      first = clone(first);
-    } else if (block == nullptr || group[0].must_copy || !born_shared::hand_over(*block)) {
+    if (is_compacted(group, end)) {
+      for (const HostValue& value : group) total += value.tensor->byte_length();
+    } else {
+      total += static_cast<size_t>(end - group[0].begin);
+    }
+  });
+  return total;
+}
+
+void deliver_values(std::vector<HostValue>& values, CopyBytes copy_bytes, result_sizes::Delivery& delivery) {
+  for_each_group(values, [&](std::span<const HostValue> group, const std::byte* end) {
+    if (is_compacted(group, end)) return compact_each(group);
+    delivery.note_value({group[0].begin, end});
+    Block* const block = group[0].tensor->storage()->as_block();
+    if (block == nullptr || group[0].must_copy || !born_shared::hand_over(*block)) {
       copy_together(group, group[0].begin, end, copy_bytes);
     }
   });
 }
 
+/// A block of another process's may be in use there, and one of a page or less is not worth a copy.
+bool is_in_large_own_block(const Tensor& tensor) {
+  const Block* block = tensor.storage()->as_block();
+  return block != nullptr && block->size() > page_size() && block->segment()->is_own();
+}
+
+bool may_be_small_part(const Tensor& tensor) {
+  return is_in_large_own_block(tensor) &&
+         2 * std::min(tensor.byte_length(), tensor.extent().size()) < tensor.storage()->size();
+}
+
+/// `views` are all that refer to their block.
+void copy_out_if_small(std::span<Tensor* const> views) {
+  const size_t block_size = views[0]->storage()->size();
+  std::vector<HostValue> values;
+  for (Tensor* view : views) {
+    if (view->size() == 0) {
+      *view = Tensor::empty(view->dtype(), view->shape());
+    } else {
+      values.push_back(locate(*view));
+    }
+  }
+  if (2 * size_of_copies(values) >= block_size) return;
+  for_each_group(values, [](std::span<const HostValue> group, const std::byte* end) {
+    if (is_compacted(group, end)) return compact_each(group);
+    copy_together(group, group[0].begin, end, std::memcpy);
+  });
+}
+
 }  // namespace
 
+void copy_small_parts(std::vector<Tensor>& tensors) {
+  if (std::ranges::none_of(tensors, may_be_small_part)) return;
+  std::unordered_map<const Storage*, std::vector<Tensor*>> by_block;
+  for (Tensor& tensor : tensors) {
+    if (is_in_large_own_block(tensor)) by_block[tensor.storage().get()].push_back(&tensor);
+  }
+  for (const auto& [block, views] : by_block) {
+    if (static_cast<size_t>(views[0]->storage().use_count()) != views.size()) continue;
+    try {
+      copy_out_if_small(views);
+    } catch (const Error&) {
+      // The views that were not copied are still right.
+    }
+  }
+}
+
 void share_all(std::vector<Tensor>& tensors) {
+  result_sizes::Delivery delivery;
   std::vector<HostValue> values;
   bool has_devices = false;
   for (Tensor& tensor : tensors) {
@@ -104,11 +179,13 @@ void share_all(std::vector<Tensor>& tensors) {
     // This pins the block and drops the array. If nothing else refers to that, its library now frees the block.
     if (block) rebase(tensor, block, tensor.data() - block->data());
   }
-  deliver_values(values, std::memcpy);
+  deliver_values(values, std::memcpy, delivery);
+  copy_small_parts(tensors);
   if (has_devices) share_on_devices(tensors);
 }
 
 void snapshot_all(std::vector<Tensor>& tensors, size_t limit) {
+  result_sizes::Delivery delivery;
   std::vector<HostValue> values;
   for (Tensor& tensor : tensors) {
     if (tensor.device() != kHost) {
@@ -122,13 +199,11 @@ void snapshot_all(std::vector<Tensor>& tensors, size_t limit) {
     value.must_copy = !block || !born_shared::is_private(*block);
     if (block) rebase(tensor, block, tensor.data() - block->data());
   }
-  size_t total = 0;
-  for_each_group(values, [&](std::span<const HostValue> group, const std::byte* end) {
-    total += is_compacted(group) ? group[0].tensor->byte_length() : static_cast<size_t>(end - group[0].begin);
-  });
+  const size_t total = size_of_copies(values);
   if (total > limit) fail(Code::TooLarge, "The tensors have ", total, " bytes, and there is room for ", limit, ".");
   // Nothing is on the wire until this is done, so the other cores are idle.
-  deliver_values(values, copy_in_parallel);
+  deliver_values(values, copy_in_parallel, delivery);
+  copy_small_parts(tensors);
 }
 
 }  // namespace tensorspan

@@ -2,81 +2,63 @@
 
 #include <sys/mman.h>
 
-#include <algorithm>
 #include <cerrno>
+#include <cstdio>
 #include <cstring>
 #include <mutex>
 #include <typeinfo>
 #include <unordered_map>
 
 #include "core/memory/pool.h"
+#include "core/memory/result_sizes.h"
 
 namespace tensorspan::born_shared {
 namespace {
-
-/// A block moves in steps, each given back before the next, so that a fork needs little extra memory.
-constexpr size_t kMoveStep = size_t{16} << 20;
 
 class LibraryBlock final : public Block {
  public:
   LibraryBlock(const Pool::Lease& lease, size_t size) : Block(lease.segment(), lease.offset, size), lease_(lease) {}
 
   ~LibraryBlock() override {
-    const bool is_ours = unlist();
-    if (has_left_segment && !is_ours) madvise(data(), moved_, MADV_DONTNEED);
-    // A range that cannot be mapped again must never be reused: peers would not see what is written there.
-    if (is_ours && (!has_left_segment || segment()->remap(offset(), moved_))) release_to_pool(lease_);
+    if (unlist()) {
+      release_to_pool(lease_);
+    } else if (is_private) {
+      // These pages are the forked child's own copy.
+      madvise(data(), lease_.size, MADV_DONTNEED);
+    }
   }
 
-  void leave_segment() {
-    if (moved_ == lease_.size) return;
-    const size_t rest = lease_.size - moved_;
-    void* mapping = mmap(nullptr, rest, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (mapping == MAP_FAILED) return;
-    madvise(mapping, rest, MADV_HUGEPAGE);
-    for (auto* next = static_cast<std::byte*>(mapping); moved_ < lease_.size;) {
-      const size_t step = std::min(kMoveStep, lease_.size - moved_);
-      copy_touched_pages(next, moved_, step);
-      if (mremap(next, step, step, MREMAP_MAYMOVE | MREMAP_FIXED, data() + moved_) == MAP_FAILED) {
-        munmap(next, lease_.size - moved_);
-        return;
-      }
-      has_left_segment = true;
-      segment()->discard(offset() + moved_, step);
-      moved_ += step;
-      next += step;
+  /// The whole pages that it owns.
+  size_t mapped_size() const { return lease_.size; }
+
+  /// Reading the file, and not the mapping, leaves untouched pages as holes.
+  bool copy_to(std::byte* target) const {
+    for (size_t done = 0; done < lease_.size;) {
+      const ssize_t count =
+          pread(segment()->fd(), target + done, lease_.size - done, static_cast<off_t>(offset() + done));
+      if (count == 0) errno = EIO;
+      if (count <= 0 && errno != EINTR) return false;
+      if (count > 0) done += static_cast<size_t>(count);
     }
+    return true;
   }
 
   std::atomic<bool> is_private{true};
   std::atomic<bool> is_freed{false};
-  std::atomic<bool> has_left_segment{false};
 
  private:
-  /// Reading a hole would fill it, and a large `zeros` is mostly holes.
-  void copy_touched_pages(std::byte* target, size_t start, size_t size) const {
-    const auto first = static_cast<off_t>(offset() + start);
-    const off_t end = first + static_cast<off_t>(size);
-    for (off_t at = first; at < end;) {
-      const off_t found = lseek(segment()->fd(), at, SEEK_DATA);
-      if (found < 0 && errno == ENXIO) return;
-      at = std::max(at, found);
-      // Asking where the data ends would walk the rest of the segment for each block.
-      const off_t length = std::min<off_t>(end - at, Pool::kChunk);
-      if (length > 0) std::memcpy(target + (at - first), segment()->base() + at, static_cast<size_t>(length));
-      at += Pool::kChunk;
-    }
-  }
-
   Pool::Lease lease_;
-  size_t moved_ = 0;
 };
 
 /// Not process-local: a forked child goes on to free the arrays that it inherited.
 struct Table {
   std::mutex mutex;
   std::unordered_map<void*, std::shared_ptr<LibraryBlock>> blocks;
+  std::atomic<size_t> bytes{0};
   Birthplace birthplace;
+  /// During a fork: the blocks' pages one after another, or the `errno` of the failure to copy them.
+  std::span<std::byte> copies;
+  int copy_error = 0;
 };
 
 Table& table() {
@@ -91,20 +73,47 @@ LibraryBlock* as_library_block(Block& block) {
 /// Spares nearly every foreign pointer the lock.
 bool could_be_ours(void* pointer) { return pointer != nullptr && reinterpret_cast<uintptr_t>(pointer) % 4096 == 0; }
 
+bool copy_blocks(Table& all) {
+  size_t total = 0;
+  for (const auto& [pointer, block] : all.blocks) total += block->mapped_size();
+  void* const mapping = mmap(nullptr, total, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapping == MAP_FAILED) return false;
+  madvise(mapping, total, MADV_HUGEPAGE);
+  all.copies = {static_cast<std::byte*>(mapping), total};
+  std::byte* next = all.copies.data();
+  for (const auto& [pointer, block] : all.blocks) {
+    if (!block->copy_to(next)) return false;
+    next += block->mapped_size();
+  }
+  return true;
+}
+
+[[noreturn]] void end_child(int error) {
+  dprintf(STDERR_FILENO,
+          "tensorspan: a forked child is exiting, because it cannot have its own copy of its parent's arrays (%s). "
+          "Free some memory, or start the worker with sharedAllocator: false.\n",
+          std::strerror(error));
+  _exit(1);
+}
+
 }  // namespace
 
-void* allocate(size_t size, Fill fill) noexcept {
-  // From this size up a lease owns whole pages, which moving it needs.
-  if (size < Pool::kChunk || table().birthplace.inherited()) return nullptr;
-  try {
-    auto block = Block::make<LibraryBlock>(pool().acquire(size, fill), size);
-    void* const pointer = block->data();
-    const std::lock_guard lock(table().mutex);
-    table().blocks.emplace(pointer, std::move(block));
-    return pointer;
-  } catch (const std::exception&) {
-    return nullptr;
+void* allocate(size_t size) noexcept {
+  // From this size up a lease owns whole pages, which a forked child needs to replace it.
+  if (size < Pool::kChunk || size > kMaxBytes || table().birthplace.inherited()) return nullptr;
+  if (table().bytes.fetch_add(size) + size <= kMaxBytes && result_sizes::admit(size)) {
+    try {
+      auto block = Block::make<LibraryBlock>(pool().acquire(size, Fill::None), size);
+      void* const pointer = block->data();
+      const std::lock_guard lock(table().mutex);
+      table().blocks.emplace(pointer, std::move(block));
+      return pointer;
+    } catch (const std::exception&) {
+      // The library's own allocator reports a lack of memory in the library's way.
+    }
   }
+  table().bytes -= size;
+  return nullptr;
 }
 
 bool free(void* pointer) noexcept {
@@ -112,8 +121,13 @@ bool free(void* pointer) noexcept {
   std::unique_lock lock(table().mutex);
   const auto entry = table().blocks.extract(pointer);
   lock.unlock();
-  if (entry) entry.mapped()->is_freed = true;
-  return !entry.empty();
+  if (!entry) return false;
+  const size_t size = entry.mapped()->size();
+  entry.mapped()->is_freed = true;
+  table().bytes -= size;
+  result_sizes::readmit(size);
+  if (result_sizes::Delivery* delivery = result_sizes::Delivery::current()) delivery->note_freed(pointer, size);
+  return true;
 }
 
 size_t size_of(void* pointer) noexcept {
@@ -130,22 +144,36 @@ bool is_private(Block& block) {
 
 bool hand_over(Block& block) {
   LibraryBlock* ours = as_library_block(block);
-  if (ours == nullptr || !ours->is_freed || ours->has_left_segment) return false;
+  if (ours == nullptr || !ours->is_freed) return false;
   ours->is_private = false;
   return true;
 }
 
-bool has_left_segment(Block& block) {
-  const LibraryBlock* ours = as_library_block(block);
-  return ours != nullptr && ours->has_left_segment;
-}
-
 void before_fork() {
-  table().mutex.lock();
-  if (table().birthplace.inherited()) return;
-  for (const auto& [pointer, block] : table().blocks) block->leave_segment();
+  Table& all = table();
+  all.mutex.lock();
+  // A forked child's blocks are ordinary memory already.
+  const bool has_copies = all.birthplace.inherited() || all.blocks.empty() || copy_blocks(all);
+  all.copy_error = has_copies ? 0 : errno;
 }
 
-void after_fork() { table().mutex.unlock(); }
+void after_fork_in_parent() {
+  Table& all = table();
+  if (const auto copies = std::exchange(all.copies, {}); !copies.empty()) munmap(copies.data(), copies.size());
+  all.mutex.unlock();
+}
+
+void after_fork_in_child() {
+  Table& all = table();
+  if (all.copy_error != 0) end_child(all.copy_error);
+  if (std::byte* next = std::exchange(all.copies, {}).data()) {
+    for (const auto& [pointer, block] : all.blocks) {
+      const size_t size = block->mapped_size();
+      if (mremap(next, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, pointer) == MAP_FAILED) end_child(errno);
+      next += size;
+    }
+  }
+  all.mutex.unlock();
+}
 
 }  // namespace tensorspan::born_shared

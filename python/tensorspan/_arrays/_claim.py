@@ -18,6 +18,8 @@ class Claim:
     """Equal for the claims on one allocation."""
     is_held_only_by: Callable[[int], bool]
     """Whether that many claims are all that refers to the allocation."""
+    memory_bytes: int
+    """The size of the allocation. Claims on less than half of it are copied, so that it can be freed."""
 
     @staticmethod
     def settle(entries: list[Any]) -> None:
@@ -28,6 +30,7 @@ class Claim:
                 groups[entry.memory].append(entry)
                 entries[index] = entry.tensor
         for claims in groups.values():
-            if claims[0].is_held_only_by(len(claims)):
+            is_small = 2 * sum(claim.tensor.nbytes for claim in claims) < claims[0].memory_bytes
+            if not is_small and claims[0].is_held_only_by(len(claims)):
                 for claim in claims:
                     _native.surrender(claim.tensor)

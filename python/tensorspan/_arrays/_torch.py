@@ -62,7 +62,7 @@ def claim(array: Any, tensor: Tensor) -> Tensor | Claim:
     # A storage that cannot grow is a view of memory that something else owns, such as another library's array.
     if not storage.resizable():
         return tensor
-    return Claim(tensor, storage._cdata, partial(_is_held_only_by, [storage]))
+    return Claim(tensor, storage._cdata, partial(_is_held_only_by, [storage]), storage.nbytes())
 
 
 def _users(box: list[Any]) -> tuple[int, int]:

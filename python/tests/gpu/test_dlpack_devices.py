@@ -63,6 +63,7 @@ def test_only_what_pytorch_has_let_go_of_is_handed_over(monkeypatch, request, mo
     with mode():
         assert is_handed_over(monkeypatch, [torch.ones(4, device=device)])
         assert is_handed_over(monkeypatch, [torch.ones(4, device=device)[1:]])
+        assert not is_handed_over(monkeypatch, [torch.ones(4, device=device)[:1]])
         halves = list(torch.ones(4, device=device).chunk(2))
         assert is_handed_over(monkeypatch, halves)
         results = [torch.ones(4, device=device, requires_grad=True).exp()]

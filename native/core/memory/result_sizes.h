@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <vector>
+
+/// Predicts which of an array library's allocations will be returned to a peer: those that are about as large as one
+/// that the same thread has recently sent and then freed. Each thread has its own record, so nothing here locks.
+namespace tensorspan::result_sizes {
+
+/// Whether to treat an allocation as a result. A yes uses up one of the few that its size is allowed until the next
+/// such result, so a program that keeps arrays of that size soon gets a no.
+bool admit(size_t size) noexcept;
+
+/// Gives back what `admit` used up, for an allocation that was freed.
+void readmit(size_t size) noexcept;
+
+/// Learns from one message. While it lives, it hears of the allocations that libraries free on this thread. Those that
+/// the message's values mostly cover were its results.
+class Delivery {
+ public:
+  Delivery();
+  Delivery(const Delivery&) = delete;
+  Delivery& operator=(const Delivery&) = delete;
+  ~Delivery();
+
+  /// This thread's innermost one, or null.
+  static Delivery* current() noexcept;
+
+  /// Values come in address order, and do not overlap.
+  void note_value(std::span<const std::byte> bytes) { values_.push_back(bytes); }
+  void note_freed(const void* pointer, size_t size) noexcept;
+
+ private:
+  Delivery* outer_;
+  std::vector<std::span<const std::byte>> values_;
+  std::vector<std::span<const std::byte>> freed_;
+};
+
+}  // namespace tensorspan::result_sizes
