@@ -1,7 +1,9 @@
 #include "python/capsules.h"
 
 #include "core/dlpack/dlpack.h"
+#include "core/memory/stats.h"
 #include "core/tensor/copy.h"
+#include "core/tensor/private.h"
 #include "python/devices.h"
 
 namespace tensorspan::python {
@@ -118,6 +120,14 @@ PyMethodDef functions[] = {method<from_capsule, 1>("from_capsule"), {}};
 
 }  // namespace
 
+Tensor private_copy(const Tensor& source, int device) {
+  if (source.device() != kHost) return copy_device_tensor(source, device);
+  Tensor copy = private_tensor(source.dtype(), source.shape());
+  without_gil([&] { copy_strided(source.data(), source.dtype(), source.shape(), source.strides(), copy.data()); });
+  count_copy(copy.byte_length());
+  return copy;
+}
+
 PyObject* to_capsule(PyObject* self, PyObject* const* arguments, Py_ssize_t positional, PyObject* keywords) {
   if (positional != 0) return PyErr_Format(PyExc_TypeError, "__dlpack__() takes only keyword arguments");
   return guarded([&] {
@@ -129,7 +139,7 @@ PyObject* to_capsule(PyObject* self, PyObject* const* arguments, Py_ssize_t posi
     if (is_reversed && request.forbids_copy) refuse("A tensor with a negative stride is only exported as a copy.");
     if (is_reversed || request.wants_copy || request.wants_host) {
       const int target = request.wants_host ? kHost : tensor.device();
-      const Tensor copy = tensor.device() == kHost ? clone(tensor) : copy_device_tensor(tensor, target);
+      const Tensor copy = private_copy(tensor, target);
       return request.is_versioned ? wrap(export_dlpack(copy, true)) : wrap(export_dlpack_legacy(copy));
     }
     if (request.is_versioned) return wrap(export_dlpack(tensor));

@@ -5,6 +5,7 @@
 
 #include "core/cuda/context.h"
 #include "core/cuda/foreign.h"
+#include "core/dlpack/dlpack.h"
 #include "core/link/device_share.h"
 #include "core/link/parcel.h"
 #include "core/link/share.h"
@@ -19,6 +20,16 @@ using Self = Box<LinkOwner>;
 /// A worker's link, which is never destroyed.
 Link* lingering = nullptr;
 pid_t lingering_process = 0;
+
+/// From `set_before_frame`, and never freed.
+PyObject* before_frame = nullptr;
+
+bool must_run_before_frame() { return before_frame != nullptr && has_shared_exports(); }
+
+Ref set_before_frame(PyObject*, Arguments arguments) {
+  before_frame = Py_NewRef(arguments[0]);
+  return none();
+}
 
 Ref open_link(PyObject*, Arguments arguments) {
   Descriptor socket(static_cast<int>(to_integer(arguments[0])));
@@ -122,6 +133,7 @@ PyMethodDef functions[] = {method<open_link, 2>("open_link"),
                            method<to_parcel, 2>("pack_parcel"),
                            method<from_parcel, 2>("unpack_parcel"),
                            method<interrupt_thread, 2>("interrupt_thread"),
+                           method<set_before_frame, 1>("set_before_frame"),
                            method<is_host_gone, 0>("is_host_gone"),
                            {}};
 
@@ -131,6 +143,8 @@ Link& LinkOwner::get() const {
   if (birthplace_.inherited()) fail(Code::Unsupported, "A forked process cannot use its parent's link to Node.");
   return *link_;
 }
+
+bool may_have_queued_work() { return cuda::may_have_library_work() || must_run_before_frame(); }
 
 void pack_head(Link& link, PyObject* list, std::span<const std::byte> body, std::vector<std::byte>& head) {
   const Py_ssize_t count = PyList_Size(list);
@@ -155,6 +169,15 @@ void pack_head(Link& link, PyObject* list, std::span<const std::byte> body, std:
     });
   }
   if (count > 0) share_all(tensors);
+  if (must_run_before_frame()) [[unlikely]] {
+    try {
+      const Ref finished(PyObject_CallNoArgs(before_frame));
+    } catch (const Raised&) {
+      // An error would fail the report of itself in the same way, and leave the call unanswered.
+      if (PyErr_ExceptionMatches(PyExc_Exception) == 0) throw;
+      PyErr_WriteUnraisable(before_frame);
+    }
+  }
   link.pack(std::move(tensors), body.size(), head);
 }
 

@@ -3,10 +3,7 @@
 #include "core/dlpack/dlpack.h"
 #include "core/link/device_share.h"
 #include "core/link/share.h"
-#include "core/memory/stats.h"
-#include "core/tensor/copy.h"
 #include "core/tensor/label.h"
-#include "core/tensor/private.h"
 #include "python/binding.h"
 #include "python/capsules.h"
 #include "python/devices.h"
@@ -77,18 +74,9 @@ Ref view(PyObject*, Arguments arguments) {
   return Self::make(tensor.storage(), tensor.dtype(), to_dims(arguments[1]), to_dims(arguments[2]), offset);
 }
 
-Ref copy(PyObject*, Arguments arguments) {
-  const Tensor& source = Self::of(arguments[0]);
-  return Self::make(source.device() == kHost ? clone(source) : copy_device_tensor(source, source.device()));
-}
-
 Ref copy_privately(PyObject*, Arguments arguments) {
   const Tensor& source = Self::of(arguments[0]);
-  if (source.device() != kHost) return Self::make(copy_device_tensor(source, source.device()));
-  Tensor copy = private_tensor(source.dtype(), source.shape());
-  without_gil([&] { copy_strided(source.data(), source.dtype(), source.shape(), source.strides(), copy.data()); });
-  count_copy(copy.byte_length());
-  return Self::make(std::move(copy));
+  return Self::make(private_copy(source, source.device()));
 }
 
 Ref share(PyObject*, Arguments arguments) {
@@ -134,7 +122,6 @@ PyMethodDef methods[] = {
 PyMethodDef functions[] = {
     method<reinterpret, 2>("reinterpret"),
     method<view, 4>("view"),
-    method<copy, 1>("clone"),
     method<copy_privately, 1>("clone_privately"),
     method<share, 1>("share"),
     method<empty, 3>("empty"),

@@ -1,5 +1,6 @@
 """Arrays that live in shared memory, so that Node sees every write to them."""
 
+import sys
 from collections.abc import Iterable, Sequence
 from operator import index
 from typing import Any, Literal, TypeVar, cast
@@ -25,13 +26,21 @@ def _dtype_name(dtype: Any) -> str:
         raise TensorspanError("ERR_DTYPE", f"Expected a dtype, but got {dtype!r:.60}.") from None
 
 
+def _view(tensor: _native.Tensor, library: str) -> Any:
+    if library != "jax" or sys.platform == "emscripten":
+        return to_array(tensor, library)
+    from ._arrays._jax import to_shared_array
+
+    return to_shared_array(tensor)
+
+
 def _allocate(shape: int | Sequence[int], dtype: Any, arrays: Library | None, *, zero: bool) -> Any:
     try:
         dims = [index(dim) for dim in shape] if isinstance(shape, Iterable) else [index(shape)]
     except TypeError:
         raise TensorspanError("ERR_SHAPE", f"Expected shape to be integers, but got {shape!r:.60}.") from None
     library = arrays or ("torch" if type(dtype).__module__ == "torch" else "numpy")
-    return to_array(_native.empty(dims, _dtype_name(dtype), zero), library)
+    return _view(_native.empty(dims, _dtype_name(dtype), zero), library)
 
 
 def empty(shape: int | Sequence[int], dtype: Any = "float32", *, arrays: Library | None = None) -> Any:
@@ -55,4 +64,4 @@ def share(array: Array) -> Array:
 
     >>> self.weights = tensorspan.share(self.weights)
     """
-    return cast(Array, to_array(_native.share(from_dlpack(array)), library_of(array) or "tensorspan"))
+    return cast(Array, _view(_native.share(from_dlpack(array)), library_of(array) or "tensorspan"))

@@ -12,6 +12,7 @@ namespace tensorspan {
 namespace {
 
 std::atomic<uint64_t> imported_total{0};
+std::atomic<uint64_t> shared_exports{0};
 
 template <typename Managed>
 struct Export {
@@ -24,7 +25,9 @@ struct Export {
 
 template <typename Managed>
 void delete_export(Managed* managed) {
-  delete static_cast<Export<Managed>*>(managed->manager_ctx);
+  auto* const owner = static_cast<Export<Managed>*>(managed->manager_ctx);
+  if (owner->storage->as_block() != nullptr) --shared_exports;
+  delete owner;
 }
 
 template <typename Managed>
@@ -46,6 +49,7 @@ Managed* make_export(const Tensor& tensor) {
     tensor.storage()->expose();
   }
   auto* owner = new Export<Managed>{{}, tensor.storage(), std::move(dims), std::move(device_loan)};
+  if (tensor.is_shared()) ++shared_exports;
   const DTypeInfo& type = info(tensor.dtype());
   owner->managed.manager_ctx = owner;
   owner->managed.deleter = delete_export<Managed>;
@@ -211,6 +215,8 @@ DLDevice dlpack_device(const Tensor& tensor) {
 }
 
 uint64_t imported_bytes() { return imported_total.load(std::memory_order_relaxed); }
+
+bool has_shared_exports() { return shared_exports.load(std::memory_order_relaxed) != 0; }
 
 std::optional<DType> find_dtype(DLDataType type) {
   for (const DTypeInfo& row : dtypes()) {

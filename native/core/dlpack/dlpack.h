@@ -28,6 +28,9 @@ DLDevice dlpack_device(const Tensor& tensor);
 /// The bytes of other libraries' memory that imports keep alive in this process.
 uint64_t imported_bytes();
 
+/// Whether a consumer still has an export of shared host memory.
+bool has_shared_exports();
+
 /// The row of the dtype table for a DLPack type, if there is one.
 std::optional<DType> find_dtype(DLDataType type);
 

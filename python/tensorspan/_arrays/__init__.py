@@ -8,10 +8,12 @@ from typing import Any
 from .. import _native
 from .._errors import TensorspanError, bad_argument
 from .._native import Tensor
+from ._jax_reads import finish_reads_before_frames
+from ._torch_sharing import keep_storages_shared
 
 LIBRARIES = ("numpy", "torch", "jax")
 
-_importers: dict[str, Callable[[Tensor], Any]] = {"tensorspan": lambda tensor: tensor}
+_importers: dict[str, Callable[[Tensor], Any]] = {}
 _exporters: dict[type, Callable[[Any], Tensor]] = {Tensor: lambda tensor: tensor}
 _senders: dict[type, Callable[[Any], Any]] = {Tensor: lambda tensor: tensor}
 
@@ -20,11 +22,17 @@ _DEFAULT_STREAM = 1
 
 
 def to_array(tensor: Tensor, library: str) -> Any:
-    """The same memory as an array of `library`, or a counted copy where that library cannot view it."""
+    """The same memory as an array of `library`, or a counted copy where that library cannot safely view it."""
     importer = _importers.get(library)
     if importer is None:
-        importer = _importers[library] = _module_of(library).to_array
+        keep_storages_shared()
+        finish_reads_before_frames()
+        importer = _importers[library] = _as_is if library == "tensorspan" else _module_of(library).to_array
     return importer(tensor)
+
+
+def _as_is(tensor: Tensor) -> Tensor:
+    return tensor
 
 
 def _module_of(library: str) -> Any:
@@ -36,7 +44,7 @@ def _module_of(library: str) -> Any:
 def loader_for(library: str) -> Callable[[Tensor], Any]:
     """Like `to_array`, for what a checkpoint gives: contiguous, writable, and never to be moved to shared memory."""
     if library == "tensorspan":
-        return _importers[library]
+        return _as_is
     loader: Callable[[Tensor], Any] = _module_of(library).from_loaded
     return loader
 
@@ -81,11 +89,11 @@ def from_cuda_protocol(array: Any) -> Tensor:
 
 
 def for_message(array: Any) -> Any:
-    """Like `from_dlpack`, but gives a `Claim` for a device array that might be handed over."""
+    """Like `from_dlpack`, but gives a `Claim` for a device array that might be handed over, and a value for JAX's."""
     sender = _senders.get(type(array))
     if sender is None:
         library = library_of(array)
-        if library not in ("numpy", "torch"):
+        if library is None:
             return from_dlpack(array)
         sender = _senders[type(array)] = _module_of(library).for_message
     return sender(array)

@@ -29,7 +29,8 @@ class _Interface:
 
     def __init__(self, tensor: Tensor) -> None:
         dtype = np.dtype(tensor.dtype)
-        self._tensor = tensor
+        # A capsule keeps the memory, and counts as a library's use of it.
+        self._capsule = _export(tensor)
         self.__array_interface__ = {
             "version": 3,
             "data": (tensor._address, tensor._is_read_only),
