@@ -4,7 +4,7 @@ import { addon } from "../native/addon.js";
 import type { TensorId } from "../native/ids.js";
 import type { DType, DTypeInfo, ElementOf } from "./dtype.js";
 import { readElements } from "./read.js";
-import { type Dims, sizeOf } from "./shape.js";
+import { formatDims, sizeOf } from "./shape.js";
 import type { Layout } from "./views.js";
 
 /** Up to this many elements are listed, so that a failed comparison shows where they differ. */
@@ -13,8 +13,8 @@ const ELEMENTS_PER_READ = 2 ** 18;
 
 /** Never equal for two tensors whose dtypes, shapes or values differ. */
 export interface Contents {
-  dtype: DType;
-  shape: Dims;
+  /** Such as `float32[2, 3]`. It is text because a partial comparison accepts a part of an array. */
+  type: string;
   /** The elements in row-major order, or the SHA-256 of their bytes. A symbol where they cannot be read. */
   values: ElementOf<DType>[] | string | symbol;
 }
@@ -41,7 +41,7 @@ function hashView(hash: Hash, id: TensorId, type: DTypeInfo, { shape, strides }:
 
 /** `id` is undefined for a tensor that is disposed or on a GPU, whose contents then equal no others. */
 export function readContents(id: TensorId | undefined, type: DTypeInfo, layout: Layout): Contents {
-  const head = { dtype: type.name, shape: [...layout.shape] };
+  const head = { type: `${type.name}${formatDims(layout.shape)}` };
   if (id === undefined) return { ...head, values: Symbol("disposed or on a GPU") };
   const size = sizeOf(layout.shape);
   if (size <= MOST_LISTED) {
