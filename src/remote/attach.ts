@@ -10,13 +10,14 @@ import { checkMainThread } from "../bridge/zeromq.js";
 import { TensorspanError } from "../errors.js";
 import { checkSpareDescriptors } from "../process/descriptors.js";
 import { resolve } from "./address.js";
+import { defaultKeyPath, readDefaultKey } from "./default-key.js";
 import { readKeys, type RemoteKeys } from "./keys.js";
 import { Line } from "./line.js";
 import { RemoteTransport, type Terms } from "./transport.js";
 import { DEFAULT_LIMIT, LEAST_LIMIT, Part } from "./wire.js";
 
 export interface RemoteOptions {
-  /** For a `tcp://` address. Needed unless that is loopback and the server was started without keys. */
+  /** For a `tcp://` address. Without them the address must be loopback, and both sides use this user's default key. */
   keys?: RemoteKeys | undefined;
   /** For a `tcp://` address: the largest message to accept from the server, with its tensors. The default is 16 GiB. */
   maxMessageBytes?: number | undefined;
@@ -28,6 +29,14 @@ const PARTING_MS = 1000;
 function lost(address: string): Ending {
   return (call, wasPending) =>
     new WorkerExitedError(UNKNOWN_EXIT, `, or the link to ${address} was lost, ${consequence(call, wasPending)}`);
+}
+
+function mismatchAdvice(keys: RemoteKeys | undefined): string {
+  if (keys) return "Check that keys.server is its key, and that it was started with keys.";
+  return (
+    "A server that was started with --key needs keys. One that was not admits only its own user's default key. " +
+    `To reach it through a tunnel, copy ~/.config/tensorspan/default.key_secret from its machine to ${defaultKeyPath()}.`
+  );
 }
 
 async function exchangeGreetings(line: Line, maxMessageBytes: number): Promise<Report | undefined> {
@@ -85,13 +94,15 @@ export async function attachRemote(
   checkMainThread(`Connect to ${address} from the main thread.`);
   signal.throwIfAborted();
   const aborted = new Promise<never>((_, reject) => signal.addEventListener("abort", () => reject(signal.reason)));
-  const [endpoint, curve, zeromq] = await Promise.race([
-    Promise.all([resolve(address, keys !== undefined), keys === undefined ? keys : readKeys(keys), import("zeromq")]),
+  const [endpoint, zeromq] = await Promise.race([
+    Promise.all([resolve(address, keys !== undefined), import("zeromq")]),
     aborted,
   ]);
+  const curve = await Promise.race([keys === undefined ? readDefaultKey(zeromq) : readKeys(keys), aborted]);
   signal.throwIfAborted();
   checkSpareDescriptors();
-  const [data, control] = [new Line(zeromq, curve), new Line(zeromq, curve)];
+  const advice = mismatchAdvice(keys);
+  const [data, control] = [new Line(zeromq, curve, advice), new Line(zeromq, curve, advice)];
   const hangUp = (): Promise<unknown> => Promise.all([data.close(), control.close()]);
   signal.addEventListener("abort", () => void hangUp());
   let close = hangUp;

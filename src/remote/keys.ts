@@ -17,10 +17,22 @@ export type Curve = Record<"curveServerKey" | "curvePublicKey" | "curveSecretKey
 
 const DIGITS = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ.-:+=^!/*?&<>()[]{}@%$#";
 
-function isZ85(key: string): boolean {
+/** The 32 bytes of a key's 40 characters. Undefined when they are not Z85. */
+export function decodeZ85(key: string): Buffer | undefined {
   const digits = Array.from(key, (digit) => DIGITS.indexOf(digit));
-  const groups = Array.from({ length: 8 }, (_, index) => digits.slice(5 * index, 5 * index + 5));
-  return !digits.includes(-1) && groups.every((group) => group.reduce((value, digit) => 85 * value + digit) < 2 ** 32);
+  const bytes = Buffer.alloc(32);
+  for (let group = 0; group < 8; group++) {
+    const value = digits.slice(5 * group, 5 * group + 5).reduce((total, digit) => 85 * total + digit, 0);
+    if (digits.includes(-1) || value >= 2 ** 32) return undefined;
+    bytes.writeUInt32BE(value, 4 * group);
+  }
+  return bytes;
+}
+
+/** Undefined when a certificate's text has no valid key of that kind. */
+export function findKey(text: string, field: "public" | "secret"): string | undefined {
+  const key = new RegExp(String.raw`^[ \t]*${field}-key\s*=\s*["'](.{40})["']`, "m").exec(text)?.[1];
+  return key && decodeZ85(key) ? key : undefined;
 }
 
 async function read(keys: RemoteKeys, name: keyof RemoteKeys): Promise<(field: "public" | "secret") => string> {
@@ -37,8 +49,8 @@ async function read(keys: RemoteKeys, name: keyof RemoteKeys): Promise<(field: "
     throw new TensorspanError("ERR_INVALID_ARGUMENT", `Expected keys.${name} to be a path, a file URL or a buffer.`);
   }
   return (field) => {
-    const key = new RegExp(String.raw`^[ \t]*${field}-key\s*=\s*["'](.{40})["']`, "m").exec(text)?.[1];
-    if (key && isZ85(key)) return key;
+    const key = findKey(text, field);
+    if (key) return key;
     const advice = `Give a ${name === "secret" ? ".key_secret" : ".key"} file from \`python -m tensorspan keygen\`.`;
     throw new TensorspanError("ERR_INVALID_ARGUMENT", `There is no ${field} key in keys.${name}. ${advice}`);
   };

@@ -12,12 +12,13 @@ const KINDS = Array.from({ length: 8 }, (_, kind) => Buffer.of(kind));
 /** One TCP connection to a server. It is made once, and never again. */
 export class Line {
   readonly #socket: Dealer;
-  readonly #curve: Curve | undefined;
+  readonly #mismatchAdvice: string;
   #watching: Promise<unknown> = Promise.resolve();
   #closed: Promise<void> | undefined;
 
-  constructor(zeromq: Zeromq, curve: Curve | undefined) {
-    this.#curve = curve;
+  /** `mismatchAdvice` is for a server that has another key than the one in `curve`. */
+  constructor(zeromq: Zeromq, curve: Curve, mismatchAdvice: string) {
+    this.#mismatchAdvice = mismatchAdvice;
     this.#socket = new zeromq.Dealer({
       ...curve,
       linger: 0,
@@ -84,15 +85,13 @@ export class Line {
   /** Says what went wrong. Nothing watches afterwards, because that would keep Node alive. */
   async #watchHandshake(): Promise<string | undefined> {
     const { events } = this.#socket;
-    const mismatch = this.#curve
-      ? "Check that keys.server is its key, that it was started with keys, and that it is a tensorspan server."
-      : "It needs keys, or it is not a tensorspan server.";
     for (;;) {
       const { type } = await events.receive();
       if (type === "handshake") return undefined;
       if (type === "handshake:error:auth")
         return "it does not allow this client's key. Add the .key file to its --allow.";
-      if (type.startsWith("handshake:") || type === "disconnect") return `the handshake failed. ${mismatch}`;
+      if (type.startsWith("handshake:") || type === "disconnect")
+        return `it has another key than the one expected, or is no tensorspan server. ${this.#mismatchAdvice}`;
       if (type === "close" || type === "connect:retry" || type === "end") {
         return "no server is listening there, or it cannot be reached. Start one with `python -m tensorspan serve`.";
       }

@@ -37,7 +37,6 @@ export class RemoteTransport implements Transport {
     this.#token = token;
     this.#outbox = new Outbox(data.send, sendLimit);
     this.#inbox = new Inbox(data.send, receiveLimit);
-    data.send(Part.probe, token);
   }
 
   listen(receiver: Receiver): void {

@@ -5,7 +5,7 @@ import { connect, stats, zeros } from "../../src/index.js";
 import { expectRejection } from "../bridge/support.js";
 import { runPython } from "../connect/support.js";
 import { MiB, temporaryFolder } from "../process/support.js";
-import { command, join, makeKeys, serve } from "./support.js";
+import { command, DEFAULT_KEY, join, makeKeys, serve } from "./support.js";
 
 const cleanUps = [];
 const onEnd = (cleanUp) => void cleanUps.push(cleanUp);
@@ -86,23 +86,6 @@ for address in (DEFAULT, "tcp://localhost:0", "tcp://[::1]:1", "tcp://*:1", "tcp
       ...Array(4).fill("refused"),
     ]);
   });
-
-  test.runIf(process.geteuid?.() === 0)("another user is turned away", async () => {
-    const greet = (uid) =>
-      runPython([
-        "-c",
-        `
-import os, zmq
-context = zmq.Context()
-socket = context.socket(zmq.DEALER)
-os.setuid(${uid})
-socket.connect("${plain.address}")
-socket.send_multipart([b"\\0", b'{"protocol": 1, "maxMessageBytes": 65536}'])
-print(socket.recv_multipart()[1].decode())`,
-      ]);
-    expect(JSON.parse((await greet(65_534)).stdout)).toEqual({ error: expect.stringMatching(/only its own user/) });
-    expect(JSON.parse((await greet(0)).stdout)).toHaveProperty("token");
-  });
 });
 
 describe("addresses", () => {
@@ -144,11 +127,12 @@ describe("limits", () => {
     const { stdout } = await runPython([
       "-c",
       `
-import json, struct, zmq
+import struct, zmq, zmq.auth
 socket = zmq.Context().socket(zmq.DEALER)
+socket.curve_publickey, socket.curve_secretkey = public, _ = zmq.auth.load_certificate("${DEFAULT_KEY}")
+socket.curve_serverkey = public
 socket.connect("${plain.address}")
 socket.send_multipart([b"\\0", b'{"protocol": 1, "maxMessageBytes": 65536}'])
-socket.send_multipart([b"\\6", bytes.fromhex(json.loads(socket.recv_multipart()[1])["token"])])
 socket.send_multipart(${message})
 while (parts := socket.recv_multipart())[0] != b"\\7":
     pass

@@ -1,12 +1,19 @@
 import { once } from "node:events";
+import { mkdtempSync, rmSync } from "node:fs";
 import { createConnection, createServer } from "node:net";
+import { tmpdir } from "node:os";
 import { join as joinPath } from "node:path";
 import { fileURLToPath } from "node:url";
 import { execa } from "execa";
-import { onTestFinished } from "vitest";
+import { afterAll, onTestFinished } from "vitest";
 import { connect } from "../../src/index.js";
 import { fixtures } from "../conformance/kind.js";
 import { python, root } from "../tensor/support.js";
+
+// This process and all that it starts keep their default key here, and never touch the user's own.
+const config = (process.env.XDG_CONFIG_HOME = mkdtempSync(joinPath(tmpdir(), "tensorspan-test-")));
+afterAll(() => rmSync(config, { recursive: true }));
+export const DEFAULT_KEY = joinPath(config, "tensorspan/default.key_secret");
 
 /** Runs `python -m tensorspan` in the conformance suite's folder. */
 export function command(...args) {

@@ -70,7 +70,6 @@ class Client:
     ) -> None:
         """`limits` are for the messages from the client and to it. `bell` rings when there is something to `flush`."""
         self.token = os.urandom(wire.TOKEN_BYTES)
-        self._has_token = False
         self._is_closing = False
         self._send = send
         self._channel = RemoteChannel(limits[1], bell)
@@ -83,12 +82,7 @@ class Client:
 
     def take(self, kind: bytes, payload: memoryview) -> None:
         """Raises `ValueError` for what breaks the protocol."""
-        if not self._has_token:
-            # This shows that the connection was still open after its user had been checked.
-            if kind != wire.PROBE or payload != self.token:
-                raise ValueError("the token was not repeated")
-            self._has_token = True
-        elif kind in (wire.FRAME, wire.DATA, wire.ABANDON):
+        if kind in (wire.FRAME, wire.DATA, wire.ABANDON):
             self._inbox.take(kind, payload)
         elif kind == wire.CREDIT and len(payload) == wire.COUNT.size:
             self._channel.outbox.credit(*wire.COUNT.unpack(payload))

@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 
 from .._errors import TensorspanError, bad_argument
 from . import address, keys, server, wire
-from .gateway import Keys
+from .default_key import read_default_key
 
 
 def _parser() -> ArgumentParser:
@@ -19,9 +19,13 @@ def _parser() -> ArgumentParser:
         "--listen",
         default=address.DEFAULT,
         metavar="tcp://HOST:PORT",
-        help="without keys, only loopback and only your own user; port 0 takes a free one (default: %(default)s)",
+        help="without --key, only loopback; port 0 takes a free one (default: %(default)s)",
     )
-    serve.add_argument("--key", metavar="FILE", help="this server's .key_secret file")
+    serve.add_argument(
+        "--key",
+        metavar="FILE",
+        help="this server's .key_secret file (default: your own key, which is made in ~/.config/tensorspan)",
+    )
     serve.add_argument(
         "--allow",
         action="extend",
@@ -53,12 +57,16 @@ def _serve(options: Namespace) -> None:
         raise bad_argument("--max-message-bytes", f"from {wire.LEAST_LIMIT} to 2^53 - 1", options.max_message_bytes)
     if (options.key is None) != (options.allow is None):
         raise TensorspanError("ERR_INVALID_ARGUMENT", "Pass both --key and --allow, or neither.")
-    loaded = None if options.key is None else Keys(keys.read_secret(options.key), keys.read_allowed(options.allow))
+    endpoint = address.resolve(options.listen, has_keys=options.key is not None)
+    if options.key is None:
+        loaded = read_default_key()
+    else:
+        loaded = keys.Keys(keys.read_secret(options.key), keys.read_allowed(options.allow))
 
     def announce(bound: str) -> None:
         print(f"Listening on {bound}", flush=True)
 
-    server.run(address.resolve(options.listen, has_keys=bool(loaded)), loaded, options.max_message_bytes, announce)
+    server.run(endpoint, loaded, options.max_message_bytes, announce)
 
 
 def main() -> int:

@@ -6,7 +6,6 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -17,7 +16,7 @@ from .._errors import TensorspanError
 from .._serve.bell import Bell
 from . import wire
 from .client import Client
-from .owner import is_own_user
+from .keys import Keys
 
 _PROBE_SECONDS = 0.25
 _PARTING_SECONDS = 3
@@ -27,22 +26,12 @@ _COPIED_BYTES = 1 << 16
 NewClient = Callable[[Callable[[bytes, Any], None], tuple[int, int], Bell], Client]
 
 
-@dataclass(frozen=True, slots=True, repr=False)
-class Keys:
-    secret: bytes
-    allowed: frozenset[bytes]
-
-
 def _json(**fields: object) -> bytes:
     return json.dumps(fields).encode()
 
 
-def _descriptor_of(part: zmq.Frame) -> int:
-    return int(part.get(zmq.SRCFD))
-
-
 class Gateway:
-    def __init__(self, endpoint: str, keys: Keys | None, limit: int, new_client: NewClient) -> None:
+    def __init__(self, endpoint: str, keys: Keys, limit: int, new_client: NewClient) -> None:
         self._keys = keys
         self._limit = limit
         self._new_client = new_client
@@ -59,9 +48,8 @@ class Gateway:
         self._socket = socket = self._context.socket(zmq.ROUTER)
         # With a domain, ZeroMQ also refuses its oldest wire format, which an HTTP request from a web page can pass for.
         socket.set(zmq.ZAP_DOMAIN, b"tensorspan")
-        if keys:
-            socket.set(zmq.CURVE_SERVER, 1)
-            socket.set(zmq.CURVE_SECRETKEY, keys.secret)
+        socket.set(zmq.CURVE_SERVER, 1)
+        socket.set(zmq.CURVE_SECRETKEY, keys.secret)
         socket.set(zmq.IPV6, "[" in endpoint)
         socket.set(zmq.ROUTER_MANDATORY, 1)
         socket.set(zmq.MAXMSGSIZE, wire.MAX_PART)
@@ -128,7 +116,7 @@ class Gateway:
 
     def _authenticate(self) -> None:
         version, request, _, _, _, mechanism, *credentials = self._doorman.recv_multipart()
-        is_allowed = not self._keys or (mechanism == b"CURVE" and credentials[0] in self._keys.allowed)
+        is_allowed = mechanism == b"CURVE" and credentials[0] in self._keys.allowed
         self._doorman.send_multipart([version, request, b"200" if is_allowed else b"400", b"", b"", b""])
 
     def _send(self, peer: bytes, kind: bytes, payload: Any) -> None:
@@ -156,10 +144,8 @@ class Gateway:
                     client.control(bytes(payload[wire.TOKEN_BYTES :]))
             elif client := self._clients.get(peer):
                 client.take(kind, payload)
-            elif kind == wire.OPEN and (self._keys or is_own_user(_descriptor_of(parts[0]))):
-                self._admit(peer, json.loads(bytes(payload)))
             elif kind == wire.OPEN:
-                self._dismiss(peer, error="It has no keys, so only its own user may connect.")
+                self._admit(peer, json.loads(bytes(payload)))
         except (ValueError, RecursionError) as error:
             self._dismiss(peer, error=str(protocol.malformed(str(error))), code="ERR_PROTOCOL")
         except (TensorspanError, OSError, MemoryError, RuntimeError) as error:

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 
 import zmq
@@ -10,8 +11,16 @@ from zmq.utils import z85
 
 from .._errors import TensorspanError
 
-_MAX_BYTES = 1 << 20
+MAX_BYTES = 1 << 20
 _KEY = r"[0-9a-zA-Z.\-:+=^!/*?&<>()\[\]{}@%$#]{40}"
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Keys:
+    secret: bytes
+    """The server's own, in Z85."""
+    allowed: frozenset[bytes]
+    """The 32 bytes of each client's public key."""
 
 
 def _shown(path: str) -> str:
@@ -19,16 +28,21 @@ def _shown(path: str) -> str:
     return "the path given" if could_be_key and not os.path.exists(path) else repr(path)
 
 
-def _read(path: str, field: str) -> list[bytes]:
-    try:
-        with open(path, "rb") as file:
-            text = file.read(_MAX_BYTES).decode("latin-1")
-    except OSError as error:
-        raise TensorspanError("ERR_FILE", f"Cannot read a key from {_shown(path)}: {error.strerror}.") from None
+def find_keys(text: str, field: str) -> list[bytes]:
+    """The "public" or the "secret" keys of a certificate, in Z85. Empty if any is malformed."""
     keys = [key.encode() for key in re.findall(rf"""^\s*{field}-key\s*=\s*["']({_KEY})["']""", text, re.MULTILINE)]
     # Z85 has groups of five characters that are too large for their four bytes.
     groups = (key[at : at + 5] for key in keys for at in range(0, 40, 5))
-    if not keys or any([z85.Z85MAP[digit] for digit in group] > [82, 23, 54, 12, 0] for group in groups):
+    return [] if any([z85.Z85MAP[digit] for digit in group] > [82, 23, 54, 12, 0] for group in groups) else keys
+
+
+def _read(path: str, field: str) -> list[bytes]:
+    try:
+        with open(path, "rb") as file:
+            text = file.read(MAX_BYTES).decode("latin-1")
+    except OSError as error:
+        raise TensorspanError("ERR_FILE", f"Cannot read a key from {_shown(path)}: {error.strerror}.") from None
+    if not (keys := find_keys(text, field)):
         suffix = ".key_secret" if field == "secret" else ".key"
         advice = f"Give a {suffix} file from `python -m tensorspan keygen`."
         raise TensorspanError("ERR_INVALID_ARGUMENT", f"There is no {field} key in {_shown(path)}. {advice}")

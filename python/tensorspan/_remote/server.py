@@ -18,7 +18,8 @@ from .._serve.forks import in_child
 from . import wire
 from .client import Client
 from .forks import drop_sockets
-from .gateway import Gateway, Keys
+from .gateway import Gateway
+from .keys import Keys
 
 _STOPS = (signal.SIGINT, signal.SIGTERM)
 
@@ -28,7 +29,7 @@ def _keep_room_for_chunks() -> None:
     bytes(wire.WINDOW)
 
 
-def run(endpoint: str, keys: Keys | None, limit: int, announce: Callable[[str], None]) -> None:
+def run(endpoint: str, keys: Keys, limit: int, announce: Callable[[str], None]) -> None:
     """Returns after SIGINT or SIGTERM. A second one ends the process at once."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

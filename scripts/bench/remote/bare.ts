@@ -4,18 +4,12 @@ import { startScript } from "../harness/script.js";
 import type { Trial } from "../harness/types.js";
 import { check, type Input, pattern } from "./workload.js";
 
-export default async function trial({
-  direction,
-  hasKeys,
-  bytes,
-  chunk,
-  python,
-}: Input): Promise<Trial<Buffer | number>> {
+export default async function trial({ direction, bytes, chunk, python }: Input): Promise<Trial<Buffer | number>> {
   const script = fileURLToPath(new URL("far_side.py", import.meta.url));
-  const server = startScript(python, script, [direction, hasKeys ? "curve" : "plain", String(bytes), String(chunk)]);
+  const server = startScript(python, script, [direction, String(bytes), String(chunk)]);
   const [address = "", curveServerKey = ""] = (await server.ask()).split(" ");
   const { publicKey: curvePublicKey, secretKey: curveSecretKey } = curveKeyPair();
-  const socket = new Dealer({ linger: 0, ...(hasKeys ? { curveServerKey, curvePublicKey, curveSecretKey } : {}) });
+  const socket = new Dealer({ linger: 0, curveServerKey, curvePublicKey, curveSecretKey });
   socket.connect(address);
   const expected = pattern(bytes);
   const target = Buffer.alloc(bytes);

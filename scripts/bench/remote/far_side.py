@@ -19,12 +19,11 @@ def digest(array: NDArray[np.uint8]) -> int:
     return int(array[::4096].sum())
 
 
-def serve(direction: str, security: str, size: int, chunk: int) -> None:
+def serve(direction: str, size: int, chunk: int) -> None:
     socket = zmq.Context().socket(zmq.DEALER)
     public, secret = zmq.curve_keypair()
-    if security == "curve":
-        socket.set(zmq.CURVE_SERVER, 1)
-        socket.set(zmq.CURVE_SECRETKEY, secret)
+    socket.set(zmq.CURVE_SERVER, 1)
+    socket.set(zmq.CURVE_SECRETKEY, secret)
     socket.bind("tcp://127.0.0.1:*")
     print(socket.get_string(zmq.LAST_ENDPOINT), public.decode(), flush=True)
     target = np.empty(size, np.uint8)
@@ -42,6 +41,6 @@ def serve(direction: str, security: str, size: int, chunk: int) -> None:
 
 
 if __name__ == "__main__":
-    Thread(target=serve, args=(sys.argv[1], sys.argv[2], int(sys.argv[3]), int(sys.argv[4])), daemon=True).start()
+    Thread(target=serve, args=(sys.argv[1], int(sys.argv[2]), int(sys.argv[3])), daemon=True).start()
     sys.stdin.read()
     os._exit(0)

@@ -10,23 +10,18 @@ import { check, type Input, pattern } from "./workload.js";
 
 const FAR_SIDE = fileURLToPath(new URL("far_side.py", import.meta.url));
 
-export default async function trial({
-  direction,
-  hasKeys,
-  bytes,
-  python,
-}: Input): Promise<Trial<Tensor<"uint8"> | number>> {
+export default async function trial({ direction, bytes, python }: Input): Promise<Trial<Tensor<"uint8"> | number>> {
   const cwd = await mkdtemp(join(tmpdir(), "tensorspan-bench-"));
   const env = { PYTHONPATH: fileURLToPath(new URL("../../../python", import.meta.url)) };
   const command = (...args: string[]) => execa(python, ["-m", "tensorspan", ...args], { cwd, env });
   await Promise.all([command("keygen", "server"), command("keygen", "client")]);
-  const flags = hasKeys ? ["--key", "server.key_secret", "--allow", "client.key"] : [];
+  const flags = ["--key", "server.key_secret", "--allow", "client.key"];
   const server = command("serve", "--listen", "tcp://127.0.0.1:0", ...flags);
   const address = String(await once(server.stdout, "data"))
     .trim()
     .split(" ")
     .at(-1)!;
-  const keys = hasKeys ? { secret: join(cwd, "client.key_secret"), server: join(cwd, "server.key") } : undefined;
+  const keys = { secret: join(cwd, "client.key_secret"), server: join(cwd, "server.key") };
   const py = await connect(address, { keys });
   const expected = pattern(bytes);
   const [name, argument] = direction === "send" ? ["digest", tensor(expected)] : ["pattern", bytes];

@@ -6,12 +6,12 @@ import type { Input } from "./workload.js";
 const [OURS, WHOLE, CHUNKED] = ["tensorspan", "ZeroMQ, one message", "ZeroMQ, 1 MiB chunks"];
 const BYTES = 256 * 2 ** 20;
 
-function race(direction: Input["direction"], hasKeys: boolean): Case {
+function race(direction: Input["direction"]): Case {
   return {
-    name: `${direction}-${hasKeys ? "curve" : "plain"}`,
-    title: `256 MiB ${direction === "send" ? "to" : "from"} Python over loopback, ${hasKeys ? "with CURVE" : "without keys"}`,
+    name: `${direction}-curve`,
+    title: `256 MiB ${direction === "send" ? "to" : "from"} Python over loopback, with CURVE`,
     async run(bench) {
-      const shared = { direction, hasKeys, bytes: BYTES, python: await findPython() };
+      const shared = { direction, bytes: BYTES, python: await findPython() };
       const contender = (name: string, file: string, chunk: number) => ({
         name,
         module: new URL(file, import.meta.url),
@@ -38,5 +38,5 @@ also takes a snapshot of the array before sending it. Bare ZeroMQ is zeromq.js a
 sends from the array's own memory. One message is used where it arrives, and chunks are copied into an array that is reused.
 `,
   versions: async () => [`ZeroMQ ${(await import("zeromq")).version} in Node`, ...(await pythonVersions(["pyzmq"]))],
-  cases: [race("send", true), race("fetch", true), race("send", false), race("fetch", false)],
+  cases: [race("send"), race("fetch")],
 };

@@ -2,7 +2,6 @@ import assert from "node:assert/strict";
 
 export interface Input {
   direction: "send" | "fetch";
-  hasKeys: boolean;
   bytes: number;
   /** The size of bare ZeroMQ's messages. */
   chunk: number;

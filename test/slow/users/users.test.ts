@@ -1,6 +1,6 @@
 // Each attempt is made twice by the same program: as another user, and then as the owner, to show that it could work.
 import { randomUUID } from "node:crypto";
-import { existsSync, readdirSync, readFileSync, readlinkSync } from "node:fs";
+import { chownSync, existsSync, readdirSync, readFileSync, readlinkSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { execa } from "execa";
@@ -49,13 +49,19 @@ async function expectUnreadable(py) {
   return name;
 }
 
-/** The real client, which is told that it is the owner, so that only the server's own check is in its way. */
+/**
+ * The real client, with only the server's own check in its way: it is told that it is the owner of a name, and as a
+ * stranger it makes a default key of its own.
+ */
 async function callAs(user, address, folder) {
+  const config = temporaryFolder();
+  chownSync(config, user, user);
   const { child } = host(`
     // This loads what connecting needs, since another user may be unable to read the checkout.
     await (await T.connect(${JSON.stringify(address)})).close();
     process.setuid(${user});
-    process.geteuid = () => ${OWNER};
+    if (!"${address}".startsWith("tcp:")) process.geteuid = () => ${OWNER};
+    if (${user !== OWNER}) process.env.XDG_CONFIG_HOME = "${config}";
     try {
       await (await T.connect(${JSON.stringify(address)})).call("os:mkdir", [${JSON.stringify(folder)}]);
       console.log("called");
@@ -90,12 +96,12 @@ describe.runIf(process.geteuid?.() === OWNER)("another user can neither call nor
   });
 
   it.each([
-    ["a process that serves a name", async () => (await startServer()).name],
-    ["a remote server on loopback, without keys", async () => (await serve()).address],
-  ])("%s", async (_, listen) => {
+    ["a process that serves a name", async () => (await startServer()).name, /only its own user/],
+    ["a remote server that was given no keys", async () => (await serve()).address, /only its own user's default key/],
+  ])("%s", async (_, listen, refusal) => {
     const address = await listen();
     const folder = join(temporaryFolder(), "made");
-    expect(await callAs(STRANGER, address, folder)).toMatch(/^ERR_CONNECT .*only its own user/i);
+    expect(await callAs(STRANGER, address, folder)).toMatch(new RegExp(`^ERR_CONNECT .*${refusal.source}`, "i"));
     expect(existsSync(folder)).toBe(false);
     expect(await callAs(OWNER, address, folder)).toBe("called");
     expect(existsSync(folder)).toBe(true);
