@@ -5,6 +5,7 @@ import { interpreterIn } from "../environment/discover.js";
 import { cached } from "./cache.js";
 import { type Context, report, run } from "./command.js";
 import { install } from "./installer.js";
+import { hashLocalPackages, isLocalFolder } from "./local-packages.js";
 import type { Python } from "./python.js";
 
 const LIST_INSTALLED = `
@@ -27,10 +28,13 @@ export async function cachedEnvironment(
   context: Context,
 ): Promise<string> {
   const wanted = [...new Set(requirements)].toSorted();
-  const folder = await cached("environments", [python.base, python.version, ...wanted], context, async (cwd) => {
+  const key = [python.base, python.version, ...wanted, ...(await hashLocalPackages(wanted))];
+  const folder = await cached("environments", key, context, async (cwd) => {
     report(`installing ${wanted.join(", ")} into ${cwd}`);
     const target = await createEnvironment(python, cwd, context);
-    await install(python, { target, requirements: ["pip", ...wanted], cwd }, context);
+    const editable = wanted.filter(isLocalFolder);
+    const others = wanted.filter((requirement) => !editable.includes(requirement));
+    await install(python, { target, requirements: ["pip", ...others], editable, cwd }, context);
   });
   return interpreterIn(folder);
 }

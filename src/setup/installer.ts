@@ -10,6 +10,8 @@ export interface Installation {
   /** The interpreter to install for. */
   target: string;
   requirements: readonly string[];
+  /** Folders to install in place, so that edits to them take effect. */
+  editable?: readonly string[];
   /** A file in `cwd` of versions that must not change. */
   constraints?: string;
   /** A folder of ours to run in, so that a package's name is never taken for a folder of the user's. */
@@ -23,8 +25,9 @@ print([wheel for folder in folders if folder for wheel in glob.glob(os.path.join
 
 /** Installs with uv, which is many times faster, and with pip where uv is unavailable or would ignore pip's index. */
 export async function install(python: Python, installation: Installation, context: Context): Promise<void> {
-  const { target, requirements, constraints, cwd } = installation;
-  const args = [...(constraints ? ["--constraint", constraints] : []), "--", ...requirements];
+  const { target, requirements, editable = [], constraints, cwd } = installation;
+  const folders = editable.flatMap((folder) => ["--editable", folder]);
+  const args = [...(constraints ? ["--constraint", constraints] : []), ...folders, "--", ...requirements];
   // Packages on PYTHONPATH would count as installed, and be missing later.
   const clean = { ...context, env: { ...context.env, PYTHONPATH: undefined, PIP_DISABLE_PIP_VERSION_CHECK: "1" } };
   const pip = await findPip(python, clean);
@@ -36,7 +39,7 @@ export async function install(python: Python, installation: Installation, contex
     if (context.verbose) report("uv failed; trying pip");
   }
   const command: Command = [...pip, "--python", target, "install", ...args];
-  await run(`install ${requirements.join(", ")}`, command, clean, { cwd, live: true });
+  await run(`install ${[...requirements, ...editable].join(", ")}`, command, clean, { cwd, live: true });
 }
 
 export async function findPip({ base }: Python, context: Context): Promise<Command> {

@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync } from "node:fs";
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { execa } from "execa";
 import { describe, expect, it } from "vitest";
@@ -28,6 +28,32 @@ describe("the packages option", () => {
     const again = await resolveInterpreter({ python: checkoutPython, packages: ["beta", "alpha"], env: offline });
     expect(again).toEqual(first);
   });
+
+  it("follows edits to a local folder, to its requirements and to a wheel that is built again", async () => {
+    const [folder, wheels] = [scratch(), scratch()];
+    const env = { TENSORSPAN_CACHE_DIR: scratch() };
+    const declare = (needs) =>
+      writeFileSync(
+        join(folder, "pyproject.toml"),
+        `[project]\nname = "mine"\nversion = "1"\ndependencies = [${needs}]`,
+      );
+    async function versionIn(path, version, prepare = async () => {}) {
+      writeFileSync(join(folder, "mine.py"), `version = "${version}"`);
+      await prepare();
+      const interpreter = await resolveInterpreter({ python: checkoutPython, packages: [path], env });
+      return versionOf(interpreter.path, "mine");
+    }
+    declare("");
+    expect([await versionIn(folder, "a"), await versionIn(folder, "bb")]).toEqual(["a", "bb"]);
+    expect(readdirSync(join(env.TENSORSPAN_CACHE_DIR, "environments"))).toHaveLength(2);
+    declare('"six"');
+    expect(await versionIn(folder, '"; import six; version = "with six')).toBe("with six");
+
+    const build = async () =>
+      void (await execa(checkoutPython, ["-m", "pip", "wheel", "--no-deps", "-w", wheels, folder]));
+    const wheel = join(wheels, "mine-1-py3-none-any.whl");
+    expect([await versionIn(wheel, "c", build), await versionIn(wheel, "dd", build)]).toEqual(["c", "dd"]);
+  }, 600_000);
 
   it("names a package that cannot be installed, and keeps nothing", async () => {
     const { env } = privateIndex(...workerWheels);
