@@ -24,6 +24,9 @@ find_package(Threads REQUIRED)
 # pip is building the wheel, and says which Python it is for.
 if(SKBUILD)
   find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+  if(Python_SOABI MATCHES "^cpython-[0-9]+t")
+    message(FATAL_ERROR "tensorspan cannot run on a free-threaded build of Python. Use a standard build of 3.11 or later.")
+  endif()
   set(TENSORSPAN_PYTHON_INCLUDE_DIRS ${Python_INCLUDE_DIRS})
 endif()
 

@@ -1,8 +1,16 @@
 """Tensors that Python and Node hold at the same time."""
 
+import sys as _sys
 from typing import TYPE_CHECKING, Any
 
 from ._errors import Cancelled, FormatError, JavaScriptError, TensorspanError
+
+# Such a build would load the extension, whose objects have the standard build's layout, and crash.
+if "t" in getattr(_sys, "abiflags", ""):
+    raise ImportError(
+        f"tensorspan cannot run on {_sys.executable}, a free-threaded build of Python {_sys.version.split()[0]}, "
+        "because its extension uses the standard build's stable ABI. Use a standard build of Python 3.11 or later."
+    )
 
 if TYPE_CHECKING:
     from ._arrays import from_dlpack

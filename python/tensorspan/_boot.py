@@ -16,6 +16,9 @@ def main() -> None:
     if sys.version_info[:2] < (3, 11):
         report(tooOld=sys.version.split()[0])
         return
+    if "t" in getattr(sys, "abiflags", ""):
+        report(freeThreaded=sys.version.split()[0])
+        return
     # The last report needs it when the user's folder, which may have a json.py, is on the path.
     import json  # noqa: F401
     from importlib.util import find_spec

@@ -1,3 +1,4 @@
+import { refuseFreeThreaded } from "../environment/free-threaded.js";
 import { type Interpreter, setupAdvice } from "../environment/index.js";
 import { TensorspanError } from "../errors.js";
 import type { WorkerProcess } from "../process/worker-process.js";
@@ -22,7 +23,7 @@ export function parseReport(line: string): Report {
 
 /** Reads the line that a worker writes at start-up. Throws what it reports to be wrong, with the fix. */
 export function readReport(line: string, interpreter: Interpreter): Addresses {
-  const { tooOld, missing, notBuilt, protocol, ...addresses } = parseReport(line);
+  const { tooOld, freeThreaded, missing, notBuilt, protocol, ...addresses } = parseReport(line);
   const python = `${interpreter.path} (from ${interpreter.source})`;
   if (typeof tooOld === "string") {
     const advice = "Choose another with the python option or TENSORSPAN_PYTHON.";
@@ -31,6 +32,7 @@ export function readReport(line: string, interpreter: Interpreter): Addresses {
       `${python} is Python ${tooOld}, and 3.11 or later is needed. ${advice}`,
     );
   }
+  if (typeof freeThreaded === "string") throw refuseFreeThreaded(interpreter, freeThreaded);
   if (Array.isArray(missing)) {
     const packages = missing.map((module) => packageOf(String(module)));
     const advice = setupAdvice(interpreter, packages);

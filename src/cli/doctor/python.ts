@@ -1,5 +1,6 @@
 import { packageOf } from "../../bridge/failure.js";
 import { findInterpreter, FROM_PATH, type Interpreter } from "../../environment/discover.js";
+import { refuseFreeThreaded } from "../../environment/free-threaded.js";
 import { installCommand } from "../../environment/install-command.js";
 import { pythonPackageDir } from "../../environment/paths.js";
 import { workerRequirements } from "../../environment/requirements.js";
@@ -12,7 +13,10 @@ const REQUIRED_MODULES = ["zmq", "msgspec", "numpy", "ml_dtypes"];
 const OPTIONAL_MODULES = ["torch", "jax", "scipy"];
 
 // Any Python can run this one.
-const VERSION = "import platform; print('version ' + platform.python_version())";
+const VERSION = `
+import platform, sys
+print('version ' + platform.python_version())
+print('abiflags ' + getattr(sys, 'abiflags', ''))`;
 
 // These two see the modules that a worker starts with: our package, and not the current folder.
 const FIND = `
@@ -53,6 +57,9 @@ export async function checkInterpreter(): Promise<[Check, Interpreter?]> {
   const version = (answer.ok && /^version (\d\S*)$/m.exec(answer.output)?.[1]) || null;
   const details = { ...found, version };
   const which = `${found.path} (from ${found.source})`;
+  if (version && answer.ok && /^abiflags \w*t/m.test(answer.output)) {
+    return [{ ...problemFrom(id, refuseFreeThreaded(found, version).message, SETUP), details }];
+  }
   if (version && isRecent({ version: version.split(".", 2).join(".") })) {
     return [{ id, status: "ok", message: `Python ${version} at ${which}.`, details }, found];
   }
