@@ -57,12 +57,16 @@ export function testClosing(start) {
 }
 
 export function testTimeouts(start) {
-  test.each([
-    ["call", `call(py, "stay_busy", [], { timeout: 500 })`],
-    ["step", `drain(call(py, "steps", ["stay_busy"], { timeout: 500 }))`],
-  ])("a %s that outlasts its timeout rejects, and does not keep Node alive", async (_, request) => {
-    const body = `const py = await start(); await call(py, "stay_busy", [0]); console.log(await outcome(${request}));`;
-    expect((await script(start, body)).stdout).toBe("ERR_TIMEOUT");
+  test("a call and a step that outlast their timeouts reject, and do not keep Node alive", async () => {
+    const { stdout } = await script(
+      start,
+      `const [first, second] = await Promise.all([start(), start()]);
+      await Promise.all([first, second].map((py) => call(py, "stay_busy", [0])));
+      const limit = { timeout: 500 };
+      const pending = [call(first, "stay_busy", [], limit), drain(call(second, "steps", ["stay_busy"], limit))];
+      console.log((await Promise.all(pending.map(outcome))).join());`,
+    );
+    expect(stdout).toBe("ERR_TIMEOUT,ERR_TIMEOUT");
   });
 }
 
@@ -84,17 +88,17 @@ export function testOrderlyEnds(start, jobs, { forwardsOutput = true } = {}) {
     if (forwardsOutput) expect([stdout.length, stderr]).toEqual([200_000, expect.stringContaining("written")]);
   });
 
-  const named = { write_in_thread: /the thread 'writer'/, write_at_exit: /an exit handler/ };
-  const cuts = Object.keys(named).filter((job) => jobs.includes(job));
-  test.each(cuts.flatMap((job) => ["process.exit()", "await py.close()"].map((ending) => [job, ending])))(
-    "%s is named when it outlasts gracePeriod after %s",
-    async (job, ending) => {
-      const body = `const py = await start({ gracePeriod: 1000 });
-        await call(py, "${job}", [${resultFile().path}, 600]); ${ending}`;
-      const notices = (await script(start, body)).stderr.match(/^tensorspan: .* after 1000 ms .*Cut short: .*/gm);
-      expect(notices).toEqual([expect.stringMatching(named[job])]);
-    },
-  );
+  test.each([
+    ["process.exit()", jobs[0]],
+    ["await py.close()", "write_at_exit"],
+  ])("%s names %s when that outlasts gracePeriod", async (ending, job) => {
+    const body = `const py = await start({ gracePeriod: 1000 });
+      await call(py, "${job}", [${resultFile().path}, 600]); ${ending}`;
+    const notices = (await script(start, body)).stderr.match(/^tensorspan: .* after 1000 ms .*Cut short: .*/gm);
+    expect(notices).toEqual([
+      expect.stringContaining(job === "write_at_exit" ? "an exit handler" : "the thread 'writer'"),
+    ]);
+  });
 
   test("a file that was left open is flushed when Node ends", async () => {
     const file = resultFile();

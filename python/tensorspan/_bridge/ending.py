@@ -1,6 +1,8 @@
-"""Puts into words what an ending worker has yet to finish, so that the host can name what it cuts short."""
+"""What an ending worker has yet to finish, also in words, so that the host can name what it cuts short."""
 
 import atexit
+import gc
+import io
 import os
 import sys
 import threading
@@ -22,10 +24,18 @@ class Stage(Enum):
     INTERPRETER = auto()
 
 
-def other_threads() -> list[threading.Thread]:
-    """The threads that Python waits for before it exits."""
-    main = threading.main_thread()
-    return [thread for thread in threading.enumerate() if not thread.daemon and thread is not main]
+def threads_to_wait_for(runner: threading.Thread) -> list[threading.Thread]:
+    """Those that Python waits for before it exits, apart from `runner`."""
+    own = (runner, threading.main_thread())
+    return [thread for thread in threading.enumerate() if not thread.daemon and thread not in own]
+
+
+def flush_open_files() -> None:
+    """For an interpreter that is never finalized, which is when files that were left open would be written."""
+    for file in gc.get_objects():
+        if issubclass(type(file), io.TextIOWrapper | io.BufferedWriter | io.BufferedRandom):
+            with suppress(OSError, ValueError):
+                file.flush()
 
 
 def _function_running_on(thread: int | None) -> str:
@@ -44,7 +54,7 @@ def describe_unfinished(stage: Stage, runner: threading.Thread) -> str:
     """`runner` is the thread that runs the calls, and then the exit handlers."""
     if stage is Stage.INTERPRETER:
         return "the interpreter's own clean-up, which flushes open files"
-    threads = [thread for thread in other_threads() if thread is not runner]
+    threads = threads_to_wait_for(runner)
     parts = [f"the thread {thread.name!r:.200}" for thread in threads[:_THREADS_SHOWN]]
     if len(threads) > _THREADS_SHOWN:
         parts.append(f"{len(threads) - _THREADS_SHOWN} more threads")
