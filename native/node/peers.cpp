@@ -98,6 +98,7 @@ void pack_head(Link& link, Napi::Value ids, size_t body_size, std::vector<std::b
 napi_value adopt_received(Napi::Env env, Link::Received& received) {
   if (received.refusal) return make_error(env, received.refusal->code(), received.refusal->what());
   if (received.tensors.empty()) return env.Undefined();
+  copy_small_parts(received.tensors);
   return add_tensors(env, std::move(received.tensors));
 }
 
