@@ -22,7 +22,7 @@ def resolve(address: str, *, has_keys: bool) -> str:
     if not has_keys and not (ip.is_loopback if ip else host == "localhost"):
         raise TensorspanError(
             "ERR_INVALID_ARGUMENT",
-            f"Will not listen on {address} without keys, since each machine that may run code here should have its own. "
+            f"Will not listen on {address} without keys, since each machine that may call it should have its own. "
             "Listen on 127.0.0.1, or make keys with `python -m tensorspan keygen` and pass --key and --allow.",
         )
     if host == "localhost":
