@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "core/link/share.h"
 #include "node/binding.h"
 #include "node/bridge.h"
 #include "node/descriptors.h"
@@ -72,6 +73,7 @@ napi_value receive(const Napi::CallbackInfo& info) {
   if (!frame) return Napi::Boolean::New(info.Env(), false);
 
   Link::Received received = peer.link.unpack(*frame);
+  copy_small_parts(received.tensors);
   InboxHeader header{static_cast<double>(received.body.size()), 0, static_cast<double>(received.tensors.size()),
                      ring.has_input() ? 1.0 : 0.0};
   // Ids count up, so the first names them all.

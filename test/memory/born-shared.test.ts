@@ -1,5 +1,5 @@
 import { fileURLToPath } from "node:url";
-import { afterAll, beforeAll, describe, expect, it } from "vitest";
+import { afterAll, beforeAll, beforeEach, describe, expect, it } from "vitest";
 import { kwargs, ones, scope, spawn, stats } from "../../src/index.js";
 import { MiB, python, start } from "../process/support.js";
 
@@ -24,6 +24,8 @@ async function copiesDuring(work, worker = py) {
 
 describe.each(["numpy", "torch"] as const)("a large result of unmodified %s code", (arrays) => {
   const as = kwargs({}, { arrays });
+  const warmUp = () => scope(async () => void (await jobs.double(ones([SIZE]), as)));
+  beforeEach(warmUp);
 
   it("reaches TypeScript with no copy, and is shared from then on", async () => {
     const copies = await copiesDuring(async () => {
@@ -36,13 +38,31 @@ describe.each(["numpy", "torch"] as const)("a large result of unmodified %s code
     expect((await py.stats()).sharedAllocator[arrays]).toBe("active");
   });
 
-  it.each([true, false])("obeys sharedAllocator: %s in the call that first imports the library", async (isOn) => {
+  it.each([true, false])("obeys sharedAllocator: %s from the call that first imports the library", async (isOn) => {
     const other = (await start({ sharedAllocator: isOn })).py;
-    const first = async () => {
-      expect(distinct(await other.call("builtins:eval", [`__import__("${arrays}").ones(${SIZE})`]))).toEqual([1]);
+    const make = (size) => async () => {
+      expect(distinct(await other.call("builtins:eval", [`__import__("${arrays}").ones(${size})`]))).toEqual([1]);
     };
-    expect(await copiesDuring(first, other)).toBe(isOn ? 0 : 1);
+    const copies = [];
+    for (const size of [SIZE, SIZE, SIZE + 5000, 4 * SIZE]) copies.push(await copiesDuring(make(size), other));
+    expect(copies).toEqual(isOn ? [1, 0, 0, 1] : [1, 1, 1, 1]);
     expect((await other.stats()).sharedAllocator[arrays]).toMatch(isOn ? /^active$/ : /turned off/);
+  });
+
+  it("needs no copy after temporaries of its size, or as one of several", async () => {
+    await scope(async () => void (await jobs.multiples(ones([SIZE]), 8, as)));
+    const copies = await copiesDuring(async () => {
+      expect((await jobs.multiples(ones([SIZE]), 8, as)).map(distinct).flat()).toEqual([0, 1, 2, 3, 4, 5, 6, 7]);
+      expect(distinct(await jobs.double_repeatedly(ones([SIZE]), 20, as))).toEqual([2 ** 20]);
+    });
+    expect(copies).toBe(0);
+  });
+
+  it("leaves in ordinary memory all but a few of the arrays that Python keeps", async () => {
+    expect(await scope(() => jobs.count_pooled(ones([SIZE]), 20, as))).toBe(5);
+    await scope(async () => void (await jobs.double_and_keep(ones([3 * SIZE]), as)));
+    await jobs.spoil_kept();
+    expect(await scope(() => jobs.count_pooled(ones([3 * SIZE]), 2, as))).toBe(0);
   });
 
   it("needs no copy from a generator or an async function either", async () => {
@@ -76,25 +96,37 @@ describe.each(["numpy", "torch"] as const)("a large result of unmodified %s code
     await scope(async () => expect(distinct(await jobs.double_in_a_thread(ones([SIZE]), as))).toEqual([2]));
   });
 
-  it("is right after a fork, and so are the results that reuse its place", async () => {
+  it("is the parent's alone after a fork, and still needs no copy", async () => {
     const copies = await copiesDuring(async () => {
       const [y, status] = await jobs.double_then_fork(ones([SIZE]), as);
-      expect([distinct(y), status]).toEqual([[2], 0]);
-      for (let i = 0; i < 3; i++) expect(distinct(await jobs.double(y, as))).toEqual([4]);
+      expect([distinct(y), status]).toEqual([[3], 0]);
+      for (let i = 0; i < 3; i++) expect(distinct(await jobs.double(y, as))).toEqual([6]);
     });
-    expect(copies).toBe(1);
+    expect(copies).toBe(0);
+  });
+
+  it("loses no write that another thread makes during a fork", async () => {
+    expect(await scope(() => jobs.writes_lost_to_forks(ones([SIZE]), as))).toBe(0);
   });
 });
 
-it("gives NumPy zeros from reused memory, and lets it resize arrays", async () => {
-  await scope(async () => expect(distinct(await jobs.zeros_after_dirt(SIZE))).toEqual([0]));
+it("lets NumPy resize an array that is in the pool", async () => {
+  await scope(async () => void (await jobs.block(4 * SIZE)));
   expect(await jobs.resized(SIZE)).toEqual([(SIZE * (SIZE - 1)) / 2, [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]]);
 });
 
-it("does not fill in the untouched pages of an array to fork", async () => {
-  const [status, growth] = await jobs.growth_from_forking_over_zeros(2048 * MiB);
-  expect(status).toBe(0);
-  expect(growth).toBeLessThan(256 * MiB);
+it("keeps zeros, and whatever passes 256 MiB in all, in ordinary memory", async () => {
+  await scope(async () => void (await jobs.block(SIZE)));
+  expect(await jobs.are_pooled("zeros", SIZE, 1)).toEqual([false]);
+  await scope(async () => void (await jobs.block(100 * MiB)));
+  expect(await jobs.are_pooled("empty", 100 * MiB, 3)).toEqual([true, true, false]);
+});
+
+it("ends a forked child that cannot have its own copies, and says why", async () => {
+  const { py: other, stderr } = await start();
+  await scope(async () => void (await other.call(`${FILE}:block`, [16 * MiB])));
+  expect(await other.call(`${FILE}:fork_with_no_memory`, [16 * MiB])).toEqual([1, 7]);
+  await stderr.shows("a forked child is exiting, because it cannot have its own copy");
 });
 
 it.each([

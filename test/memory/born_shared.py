@@ -1,5 +1,6 @@
 import ctypes
 import os
+import resource
 import threading
 
 import numpy as np
@@ -52,13 +53,36 @@ def double_in_a_thread(x):
     return out.pop()
 
 
-def zeros_after_dirt(size):
-    np.full(size, 7, np.uint8)
-    return np.zeros(size, np.uint8)
+def multiples(x, count):
+    return [x * i for i in range(count)]
+
+
+def double_repeatedly(x, count):
+    for _ in range(count):
+        x = x * 2
+    return x
+
+
+def is_pooled(array):
+    address = np.asarray(array).ctypes.data
+    with open("/proc/self/maps") as maps:
+        for line in maps:
+            start, end = (int(bound, 16) for bound in line.split()[0].split("-"))
+            if start <= address < end:
+                return "tensorspan" in line
+
+
+def count_pooled(x, count):
+    return sum(map(is_pooled, multiples(x, count)))
+
+
+def are_pooled(maker, size, count):
+    return list(map(is_pooled, [getattr(np, maker)(size, np.uint8) for _ in range(count)]))
 
 
 def resized(size):
     x = np.arange(size, dtype=np.int32)
+    assert is_pooled(x)
     x.resize(4 * size, refcheck=False)
     y = np.arange(size, dtype=np.int32)
     y.resize(10, refcheck=False)
@@ -69,28 +93,59 @@ def block(size):
     return np.empty(size, np.uint8)
 
 
-def _resident_bytes():
-    with open("/proc/self/statm") as statm:
-        return int(statm.read().split()[1]) * os.sysconf("SC_PAGESIZE")
-
-
-def growth_from_forking_over_zeros(size):
-    array = np.zeros(size, np.uint8)
-    array[[0, size // 2, -1]] = 1, 2, 3
-    before = _resident_bytes()
-    if (child := os.fork()) == 0:
-        os._exit(int(array[[0, 1, size // 2, -1]].tolist() != [1, 0, 2, 3]))
-    return os.waitpid(child, 0)[1], _resident_bytes() - before
-
-
 def double_then_fork(x):
+    """The parent writes straight after the fork, and the child once the parent has."""
     y = x * 2
+    read_end, write_end = os.pipe()
     if (child := os.fork()) == 0:
-        del y
         # OpenMP's threads do not survive a fork.
         torch.set_num_threads(1)
-        os._exit(int(float((x * 3).sum()) != 3 * len(x)))
-    return y, os.waitpid(child, 0)[1]
+        os.read(read_end, 1)
+        is_right = bool((y == 2).all())
+        y += 10
+        del y
+        os._exit(int(not is_right or float((x * 3).sum()) != 3 * len(x)))
+    y += 1
+    os.write(write_end, b"!")
+    status = os.waitpid(child, 0)[1]
+    os.close(read_end)
+    os.close(write_end)
+    return y, status
+
+
+def writes_lost_to_forks(x):
+    total = np.asarray(x * 0)
+    assert is_pooled(total)
+    count, stop = 0, threading.Event()
+
+    def add():
+        nonlocal count
+        while not stop.is_set():
+            np.add(total, 1, out=total)
+            count += 1
+
+    thread = threading.Thread(target=add)
+    thread.start()
+    for _ in range(5):
+        if (child := os.fork()) == 0:
+            os._exit(0)
+        os.waitpid(child, 0)
+    stop.set()
+    thread.join()
+    return int((total != count).sum())
+
+
+def fork_with_no_memory(size):
+    array = np.full(size, 7, np.uint8)
+    with open("/proc/self/statm") as statm:
+        mapped = int(statm.read().split()[0]) * resource.getpagesize()
+    limits = resource.getrlimit(resource.RLIMIT_AS)
+    resource.setrlimit(resource.RLIMIT_AS, (mapped + size // 2, limits[1]))
+    if (child := os.fork()) == 0:
+        array[0] = 0
+        os._exit(0)
+    resource.setrlimit(resource.RLIMIT_AS, limits)
+    return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), int(array[0])
 
 
 def take_over_numpys_allocator():

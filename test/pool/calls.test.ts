@@ -70,9 +70,9 @@ describe("dispatch", () => {
   test("passes one worker's result to another with no copy", async () => {
     const [a, b] = await Promise.all([jobs.Box(), jobs.Box()]);
     const copied = async () => stats().copiedBytes + (await workers.stats()).copiedBytes;
-    const before = await copied();
     await workers.setattr(a, "value", jobs.make);
     using made = await a.value(1 << 20);
+    const before = await copied();
     await workers.setattr(b, "value", made);
     made.data[0] = 7;
     expect(await workers.getitem(b.value, 0)).toBe(7);

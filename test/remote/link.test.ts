@@ -10,9 +10,10 @@ import { join, relay, serve } from "./support.js";
 test("a tensor of many chunks keeps its values, and each copy is counted", async () => {
   const { py, lib } = await join((await serve()).address);
   using x = rand([5 * MiB + 3], { seed: 1 });
+  (await lib.evaluate("x * 2", x)).dispose();
   const before = [stats().copiedBytes, (await py.stats()).copiedBytes];
   using doubled = await lib.evaluate("x * 2", x);
-  // Node takes a snapshot and receives. Python only receives, since its result is born in the pool.
+  // Node takes a snapshot and receives. Python only receives, since its second result is born in the pool.
   expect([stats().copiedBytes - before[0], (await py.stats()).copiedBytes - before[1]]).toEqual([
     2 * x.byteLength,
     x.byteLength,

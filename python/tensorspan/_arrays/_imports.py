@@ -26,7 +26,7 @@ _listener = _ImportListener()
 
 
 def when_imported(name: str, action: Callable[[Any], None]) -> None:
-    """Calls `action` with the module `name`: at once, or during the import of the library that it is an inner part of."""
+    """Calls `action` with the module `name`: at once, or during the import of the library that it is inside."""
     _listener.actions[name] = action
     _listener.find_spec()
     if _listener.actions and _listener not in sys.meta_path:

@@ -1,8 +1,8 @@
 """Keeps a PyTorch storage that views tensorspan's shared memory where it is.
 
 `share_memory_()`, and pickling for `multiprocessing`, copy a storage to shared memory of PyTorch's own and point every
-view at the copy, which would end the sharing with Node unseen. Here such a storage counts as shared already, and another
-process maps the same block. Storages are known by their address, so `torch.from_numpy` of an argument is covered too.
+view at the copy, which would end the sharing with Node unseen. Here such a storage counts as shared already, and
+another process maps the same block. Storages are known by address, so `torch.from_numpy` of an argument is covered too.
 """
 
 import os
@@ -45,7 +45,7 @@ def _adapt_torch(multiprocessing: Any) -> None:
 
 
 def _lend(storage: Any) -> tuple[Any, ...]:
-    # This one takes a copy of its own. `reduction.DupFd` needs the original to stay open until a spawn that is under way.
+    # This class copies the descriptor. With `reduction.DupFd`, ours would have to stay open until a pending spawn.
     from multiprocessing.resource_sharer import DupFd
 
     segment, lifeline, place = _native.lend_range(storage.data_ptr(), storage.nbytes())

@@ -39,6 +39,8 @@ describe("a DataLoader over an array that parent and children all change", () =>
     const source = `import json, born_shared
 print(json.dumps([born_shared.load_while_changing(*case) for case in ${JSON.stringify(cases)}]))`;
     const plain = execa(python, ["-c", source], { cwd: FOLDER });
+    // The rows, of 8 MiB, come from the pool once a result has had that size.
+    (await jobs.block(8 * MiB)).dispose();
     const ours = await Promise.all(cases.map((args) => jobs.load_while_changing(...args)));
     expect(ours).toEqual(JSON.parse((await plain).stdout));
   });
