@@ -3,6 +3,7 @@
 #include "core/dlpack/dlpack.h"
 #include "core/link/device_share.h"
 #include "core/link/share.h"
+#include "core/memory/born_shared.h"
 #include "core/tensor/label.h"
 #include "python/binding.h"
 #include "python/capsules.h"
@@ -95,6 +96,13 @@ Ref empty(PyObject*, Arguments arguments) {
   return Self::make(Tensor::empty(to_dtype(arguments[1]), to_dims(arguments[0]), fill));
 }
 
+Ref empty_for_arrival(PyObject*, Arguments arguments) {
+  const Dims shape = to_dims(arguments[0]);
+  const DType type = to_dtype(arguments[1]);
+  const size_t size = static_cast<size_t>(element_count(shape, type)) * info(type).item_size;
+  return Self::make(born_shared::allocate_for_arrival(size), type, shape, contiguous_strides(shape), 0);
+}
+
 PyGetSetDef properties[] = {
     property<shape>("shape", "The length of each dim."),
     property<strides>("strides", "The step of each dim, in elements."),
@@ -125,6 +133,7 @@ PyMethodDef functions[] = {
     method<copy_privately, 1>("clone_privately"),
     method<share, 1>("share"),
     method<empty, 3>("empty"),
+    method<empty_for_arrival, 2>("empty_for_arrival"),
     {},
 };
 

@@ -2,6 +2,7 @@ import { fileURLToPath } from "node:url";
 import { afterAll, beforeAll, beforeEach, describe, expect, it } from "vitest";
 import { kwargs, ones, scope, spawn, stats } from "../../src/index.js";
 import { MiB, python, start } from "../process/support.js";
+import { discarding } from "./support.js";
 
 const FILE = fileURLToPath(new URL("born_shared.py", import.meta.url));
 const SIZE = MiB;
@@ -24,7 +25,7 @@ async function copiesDuring(work, worker = py) {
 
 describe.each(["numpy", "torch"] as const)("a large result of unmodified %s code", (arrays) => {
   const as = kwargs({}, { arrays });
-  const warmUp = () => scope(async () => void (await jobs.double(ones([SIZE]), as)));
+  const warmUp = () => discarding(() => jobs.double(ones([SIZE]), as));
   beforeEach(warmUp);
 
   it("reaches TypeScript with no copy, and is shared from then on", async () => {
@@ -50,7 +51,7 @@ describe.each(["numpy", "torch"] as const)("a large result of unmodified %s code
   });
 
   it("needs no copy after temporaries of its size, or as one of several", async () => {
-    await scope(async () => void (await jobs.multiples(ones([SIZE]), 8, as)));
+    await discarding(() => jobs.multiples(ones([SIZE]), 8, as));
     const copies = await copiesDuring(async () => {
       expect((await jobs.multiples(ones([SIZE]), 8, as)).map(distinct).flat()).toEqual([0, 1, 2, 3, 4, 5, 6, 7]);
       expect(distinct(await jobs.double_repeatedly(ones([SIZE]), 20, as))).toEqual([2 ** 20]);
@@ -60,7 +61,7 @@ describe.each(["numpy", "torch"] as const)("a large result of unmodified %s code
 
   it("leaves in ordinary memory all but a few of the arrays that Python keeps", async () => {
     expect(await scope(() => jobs.count_pooled(ones([SIZE]), 20, as))).toBe(5);
-    await scope(async () => void (await jobs.double_and_keep(ones([3 * SIZE]), as)));
+    await discarding(() => jobs.double_and_keep(ones([3 * SIZE]), as));
     await jobs.spoil_kept();
     expect(await scope(() => jobs.count_pooled(ones([3 * SIZE]), 2, as))).toBe(0);
   });
@@ -111,20 +112,20 @@ describe.each(["numpy", "torch"] as const)("a large result of unmodified %s code
 });
 
 it("lets NumPy resize an array that is in the pool", async () => {
-  await scope(async () => void (await jobs.block(4 * SIZE)));
+  await discarding(() => jobs.block(4 * SIZE));
   expect(await jobs.resized(SIZE)).toEqual([(SIZE * (SIZE - 1)) / 2, [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]]);
 });
 
 it("keeps zeros, and whatever passes 256 MiB in all, in ordinary memory", async () => {
-  await scope(async () => void (await jobs.block(SIZE)));
+  await discarding(() => jobs.block(SIZE));
   expect(await jobs.are_pooled("zeros", SIZE, 1)).toEqual([false]);
-  await scope(async () => void (await jobs.block(100 * MiB)));
+  await discarding(() => jobs.block(100 * MiB));
   expect(await jobs.are_pooled("empty", 100 * MiB, 3)).toEqual([true, true, false]);
 });
 
 it("ends a forked child that cannot have its own copies, and says why", async () => {
   const { py: other, stderr } = await start();
-  await scope(async () => void (await other.call(`${FILE}:block`, [16 * MiB])));
+  await discarding(() => other.call(`${FILE}:block`, [16 * MiB]));
   expect(await other.call(`${FILE}:fork_with_no_memory`, [16 * MiB])).toEqual([1, 7]);
   await stderr.shows("a forked child is exiting, because it cannot have its own copy");
 });

@@ -3,6 +3,7 @@ import { afterAll, beforeAll, describe, expect, it } from "vitest";
 import { connect, kwargs, scope, spawn, zeros } from "../../src/index.js";
 import { freshName, startServer } from "../connect/support.js";
 import { python } from "../process/support.js";
+import { discarding } from "./support.js";
 
 const FILE = fileURLToPath(new URL("libraries.py", import.meta.url));
 const STEPS = [1, 2, 3, 4, 5, 6];
@@ -34,7 +35,7 @@ describe.each(["spawned", "connected"])("JAX in a %s worker", (kind) => {
     }
 
     it.each(["start_mean", "keep"])("has the values of each call after %s", async (name) => {
-      await scope(async () => void (await refilling(name)));
+      await discarding(() => refilling(name));
       expect(await jobs.take_seen()).toEqual(STEPS);
     });
 

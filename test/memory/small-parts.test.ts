@@ -1,6 +1,7 @@
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
 import { scope, spawn, stats, zeros } from "../../src/index.js";
 import { python } from "../process/support.js";
+import { discarding } from "./support.js";
 
 const SIDE = 512;
 const SETUP = `
@@ -50,7 +51,7 @@ const PARTS = [
 
 describe.each(["ordinary", "shared"])("a small part of a temporary from %s()", (maker) => {
   // From then on, an array of this size is born shared.
-  beforeAll(() => scope(async () => void (await run("ordinary()"))));
+  beforeAll(() => discarding(() => run("ordinary()")));
 
   it.each(PARTS)("keeps only its own bytes, as %s", async (part, bytes, last) => {
     expect(await heldBy(() => run(`(lambda x: ${part})(${maker}())`))).toEqual([bytes, last]);
@@ -71,7 +72,7 @@ it.each(PARTS)("%s of an argument that nobody else holds keeps only its own byte
 });
 
 it("a callback's argument keeps only its own bytes", async () => {
-  await scope(async () => void (await run("ordinary()")));
+  await discarding(() => run("ordinary()"));
   const before = stats().liveBytes;
   expect(await scope(() => run("args[0](ordinary()[1])", () => stats().liveBytes - before))).toBe(ROW);
 });

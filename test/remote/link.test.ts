@@ -5,6 +5,7 @@ import { connect, kwargs, rand, stats, zeros } from "../../src/index.js";
 import { expectRejection } from "../bridge/support.js";
 import { signalled } from "../connect/support.js";
 import { eventually, failureOf, host, MiB } from "../process/support.js";
+import { collect } from "../tensor/support.js";
 import { join, relay, serve } from "./support.js";
 
 test("a tensor of many chunks keeps its values, and each copy is counted", async () => {
@@ -19,6 +20,13 @@ test("a tensor of many chunks keeps its values, and each copy is counted", async
     x.byteLength,
   ]);
   expect(doubled.data.every((value, index) => value === 2 * x.data[index])).toBe(true);
+});
+
+test.each([16, MiB])("a forked child's write to an argument of %i floats stays with the child", async (size) => {
+  const { lib } = await join((await serve()).address);
+  using x = zeros([size]);
+  const source = "(lambda os: (os.waitpid(os.fork() or x.fill(1) or os._exit(0), 0)[1], x.max()))(__import__('os'))";
+  expect(await lib.evaluate(source, x)).toEqual([0, 0]);
 });
 
 test("a cancel overtakes a tensor that is stuck on its way", async () => {
@@ -40,6 +48,7 @@ test("a cancel overtakes a tensor that is stuck on its way", async () => {
 
 test("a cancelled call's tensors stop moving, either way", async () => {
   const { py, lib } = await join((await serve()).address);
+  await collect();
   const { liveBytes } = stats();
   {
     using large = zeros([16 * MiB]);
@@ -123,7 +132,7 @@ test("an idle connection lets Node exit, which frees its handles", async () => {
   const { address } = await serve();
   const { child } = host(`
     const py = await T.connect("${address}");
-    globalThis.kept = await py.call("numpy:zeros", [2 ** 20], { result: "handle" });
+    globalThis.kept = await py.call("tensorspan:zeros", [2 ** 21], { result: "handle" });
     console.log((await py.stats()).liveBytes);`);
   expect(await child).toMatchObject({ exitCode: 0, stdout: `${8 * MiB}`, stderr: "" });
   const { py } = await join(address);

@@ -21,7 +21,7 @@ test("a link that falls silent rejects pending calls, and frees both sides", asy
   const { address } = await serve();
   const network = await relay(address);
   const [{ lib }, watcher] = [await join(network.address), await join(address)];
-  using _kept = await lib.evaluate("np.zeros(2**20)", kwargs({}, { result: "handle" }));
+  using _kept = await lib.evaluate("tensorspan.zeros(2**21)", kwargs({}, { result: "handle" }));
   using large = zeros([8 * MiB]);
   const { liveBytes } = stats();
   expect((await watcher.py.stats()).liveBytes).toBe(8 * MiB);

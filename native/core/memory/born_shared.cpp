@@ -10,6 +10,7 @@
 #include <unordered_map>
 
 #include "core/memory/pool.h"
+#include "core/memory/private.h"
 #include "core/memory/result_sizes.h"
 
 namespace tensorspan::born_shared {
@@ -96,12 +97,10 @@ bool copy_blocks(Table& all) {
   _exit(1);
 }
 
-}  // namespace
-
-void* allocate(size_t size) noexcept {
+void* take_from_pool(size_t size, bool (*admit)(size_t)) noexcept {
   // From this size up a lease owns whole pages, which a forked child needs to replace it.
   if (size < Pool::kChunk || size > kMaxBytes || table().birthplace.inherited()) return nullptr;
-  if (table().bytes.fetch_add(size) + size <= kMaxBytes && result_sizes::admit(size)) {
+  if (table().bytes.fetch_add(size) + size <= kMaxBytes && admit(size)) {
     try {
       auto block = Block::make<LibraryBlock>(pool().acquire(size, Fill::None), size);
       void* const pointer = block->data();
@@ -114,6 +113,21 @@ void* allocate(size_t size) noexcept {
   }
   table().bytes -= size;
   return nullptr;
+}
+
+class ArrivalStorage final : public Storage {
+ public:
+  ArrivalStorage(void* pointer, size_t size) : Storage(static_cast<std::byte*>(pointer), size) {}
+  ~ArrivalStorage() override { born_shared::free(data()); }
+};
+
+}  // namespace
+
+void* allocate(size_t size) noexcept { return take_from_pool(size, result_sizes::admit); }
+
+StoragePtr allocate_for_arrival(size_t size) {
+  void* const pointer = take_from_pool(size, [](size_t) { return true; });
+  return pointer != nullptr ? std::make_shared<ArrivalStorage>(pointer, size) : allocate_private(size);
 }
 
 bool free(void* pointer) noexcept {

@@ -16,6 +16,10 @@ inline constexpr size_t kMaxBytes = size_t{256} << 20;
 /// not admit, past `kMaxBytes`, in a forked child, and when the pool has no room.
 void* allocate(size_t size) noexcept;
 
+/// Private memory that is quick to fill, for a tensor that arrives as a copy: from the pool up to `kMaxBytes`, and else
+/// ordinary. Throws `Code::OutOfMemory`.
+StoragePtr allocate_for_arrival(size_t size);
+
 /// False for a pointer that did not come from `allocate`.
 bool free(void* pointer) noexcept;
 

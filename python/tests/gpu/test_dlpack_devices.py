@@ -7,7 +7,7 @@ import torch
 
 import tensorspan
 from tensorspan import _native
-from tensorspan._arrays import _torch
+from tensorspan._arrays import _jax, _torch
 from tensorspan._arrays._claim import Claim
 
 
@@ -43,6 +43,15 @@ def test_export_follows_the_keywords():
     copy = cuda_arrays.from_dlpack(tensorspan.from_dlpack(tensor.__dlpack__(copy=True, max_version=(1, 0))))
     assert copy.address != tensor._address
     assert copy.tolist() == [1, 2]
+
+
+def test_jax_gets_a_copy_of_a_shared_device_tensor(monkeypatch):
+    """The JAX that is installed has no CUDA, so the stand-in takes what JAX would be given."""
+    monkeypatch.setattr(_jax.jax.dlpack, "from_dlpack", cuda_arrays.from_dlpack)
+    shared = tensorspan.share(cuda_arrays.array([1, 2]))
+    array = _jax.to_array(shared)
+    cuda_arrays.from_dlpack(shared).fill(7)
+    assert (array.tolist(), cuda_arrays.from_dlpack(shared).tolist()) == ([1, 2], [7, 7])
 
 
 def is_handed_over(monkeypatch, results):
