@@ -25,6 +25,16 @@ export function calls(w: Subject) {
     expect(await w.py.call("./subjects.py:echo", [1])).toBe(1);
   });
 
+  test("files in two folders each get their own helpers and packages, also when they import them later", async () => {
+    const folders = ["first", "second"];
+    for (const folder of folders) await w.py.import(`./siblings/${folder}/model.py`);
+    // In reverse, so that the later folder is the first to ask for the names that are imported inside the function.
+    for (const folder of folders.toReversed()) {
+      expect(await w.py.call(`./siblings/${folder}/model.py:folders`)).toEqual(Array(5).fill(folder));
+      expect(await w.py.call(`./siblings/${folder}/package/inner.py:folders`)).toEqual([folder]);
+    }
+  });
+
   test("keyword arguments come from the options, from kwargs(), or from both", async () => {
     expect(await w.py.call(w.lib.show, [1], { kwargs: { a: 2 } })).toBe("((1,), {'a': 2})");
     expect(await w.py.call(w.lib.show, [kwargs({ a: 1, b: 1 })], { kwargs: { b: 2 } })).toBe("((), {'a': 1, 'b': 2})");

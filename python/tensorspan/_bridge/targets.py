@@ -1,68 +1,40 @@
 """Finds the module or function that a call names."""
 
 import os
-import sys
-from importlib import import_module, invalidate_caches
-from importlib.util import find_spec, module_from_spec, spec_from_file_location
+from importlib import import_module
 from types import ModuleType
 from typing import Any
 
 from .._errors import TensorspanError
+from .siblings import add_folders, alias_of, name_of
 
 
 def _is_path(name: str) -> bool:
     return name.endswith(".py") or "/" in name
 
 
-def _import_name(path: str) -> tuple[str, str]:
-    """The folder to search and the dotted name by which Python itself would import the file."""
+def _import_name(path: str) -> tuple[str, list[str]]:
+    """The folder to search and the parts of the name by which Python itself would import the file."""
     folder, file = os.path.split(path)
     parts = [] if file == "__init__.py" else [file.removesuffix(".py")]
     while os.path.isfile(os.path.join(folder, "__init__.py")) and os.path.basename(folder).isidentifier():
         folder, package = os.path.split(folder)
         parts.insert(0, package)
-    return folder, ".".join(parts)
-
-
-def _names_file(name: str, path: str) -> bool:
-    try:
-        spec = find_spec(name)
-    except (ImportError, ValueError):
-        return False
-    return spec is not None and spec.origin is not None and os.path.realpath(spec.origin) == path
+    return folder, parts
 
 
 def _import_file(path: str) -> ModuleType:
     if not os.path.isfile(path):
         raise FileNotFoundError(2, "No such Python file", path)
-    root, name = _import_name(path)
-    # As for a script, the file's siblings can be imported.
-    if root not in sys.path:
-        sys.path.insert(0, root)
-    if os.path.dirname(path) not in sys.path:
-        sys.path.append(os.path.dirname(path))
-    invalidate_caches()
-    # Under its own name, pickle and multiprocessing can find it again.
-    if all(part.isidentifier() for part in name.split(".")) and _names_file(name, path):
-        return import_module(name)
-
-    unique = name.replace(".", "_")
-    while unique in sys.modules or unique in sys.stdlib_module_names or not _is_free(unique, path):
-        unique += "_"
-    spec = spec_from_file_location(unique, path)
-    if spec is None or spec.loader is None:
+    if not path.endswith(".py"):
         raise ImportError(f"{path} is not a Python file")
-    module = sys.modules[unique] = module_from_spec(spec)
-    try:
-        spec.loader.exec_module(module)
-    except BaseException:
-        del sys.modules[unique]
-        raise
-    return module
-
-
-def _is_free(name: str, path: str) -> bool:
-    return find_spec(name) is None or _names_file(name, path)
+    (root, parts), (folder, file) = _import_name(path), os.path.split(path)
+    add_folders(root, folder)
+    stem = file.removesuffix(".py")
+    # A package takes a name from a file beside it.
+    if not parts or not stem.isidentifier() or os.path.isfile(os.path.join(folder, stem, "__init__.py")):
+        return import_module(alias_of(folder, file))
+    return import_module(".".join([name_of(root, parts[0]), *parts[1:]]))
 
 
 class Targets:
