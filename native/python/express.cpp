@@ -10,10 +10,11 @@ namespace {
 constexpr long kCall = 1;
 constexpr long kResult = 2;
 constexpr long kHandleTag = 9;
-enum Field { kKind, kId, kReferences, kWithin, kTarget, kArgs, kKwargs, kLibrary, kForm, kFieldCount };
+enum Field { kKind, kId, kReferences, kWithin, kTarget, kArgs, kKwargs, kLibrary, kForm, kMayCancel };
 
 struct Names {
   PyObject* armed = PyUnicode_InternFromString("armed");
+  PyObject* call_cancellable = PyUnicode_InternFromString("call_cancellable");
   PyObject* cancels_read = PyUnicode_InternFromString("cancels_read");
   PyObject* is_stopping = PyUnicode_InternFromString("is_stopping");
   PyObject* module_count = PyUnicode_InternFromString("module_count");
@@ -104,7 +105,8 @@ class Lane {
     received.tensors.clear();
     mark_running(Ref(PyLong_FromLong(0)).get());
 
-    if (result && !birthplace_.inherited() && is_as_is(result->get()) && !cuda::may_have_library_work()) {
+    if (result && !birthplace_.inherited() && is_as_is(result->get()) && PySet_Size(cancelled_) == 0 &&
+        !cuda::may_have_library_work()) {
       reply(id, result->get());
       return std::nullopt;
     }
@@ -115,7 +117,7 @@ class Lane {
 
   /// A positional call of a named function, or of an attribute of the handle that `owner` is set to.
   bool is_plain(PyObject* message, PyObject*& owner) const {
-    if (!is_list(message, kFieldCount)) return false;
+    if (!is_list(message, kMayCancel) && !is_list(message, kMayCancel + 1)) return false;
     const auto field = [&](Field index) { return PyList_GetItem(message, index); };
     if (small_integer(field(kKind)) != kCall || small_integer(field(kId)) <= 0 || small_integer(field(kWithin)) != 0 ||
         !PyList_CheckExact(field(kArgs)) || field(kKwargs) != Py_None || field(kForm) != Py_None) {
@@ -131,7 +133,8 @@ class Lane {
       return false;
     }
     owner = PyDict_GetItem(objects_, PyList_GetItem(field(kReferences), 0));
-    return owner != nullptr;
+    // An iterator's steps run in modes of its own.
+    return owner != nullptr && !PyIter_Check(owner);
   }
 
   /// As `Interrupts.note_turn` and `run` do. A forked child's writes to the status would pass for its parent's.
@@ -157,6 +160,9 @@ class Lane {
                          ? Ref(PyTuple_New(0))
                          : session(names().decode_args, message, function.get(), wrap_all(tensors).get());
     if (PyDict_Size(modules_) != read(session_, names().module_count)) session(names().after_imports, message);
+    if (PyList_Size(message) > kMayCancel) {
+      return session(names().call_cancellable, PyList_GetItem(message, kId), function.get(), args.get());
+    }
     return Ref(PyObject_Call(function.get(), args.get(), nullptr));
   }
 

@@ -1,11 +1,13 @@
-import { beforeEach, expect, test } from "vitest";
+import { beforeAll, beforeEach, expect, test } from "vitest";
 import { kwargs } from "../../src/index.js";
 import { expectRejection } from "../bridge/support.js";
 import { eventually, failureOf } from "../process/support.js";
 import type { Subject } from "./kind.js";
 
 export function cancelling(w: Subject) {
-  beforeEach(() => w.lib.take_log());
+  let isolation;
+  beforeAll(async () => void (isolation = await w.py.import("./isolation.py")));
+  beforeEach(() => Promise.all([w.lib.take_log(), isolation.take_log()]));
 
   /** Aborts a call a little after it has said that it runs, so that the cancel finds it past that callback. */
   async function abortRunning(member, ...args) {
@@ -68,6 +70,42 @@ export function cancelling(w: Subject) {
     };
     expect(await failureOf(consume())).toBe("enough");
     await eventually(async () => expect(await w.lib.log).toEqual([0, 1, "finally"]));
+  });
+
+  /** Cancels the call `delay` ms after its first callback, which `call` is given. */
+  async function abortAfter(delay, call) {
+    const stop = new AbortController();
+    const started = () => void setTimeout(() => stop.abort("enough"), delay);
+    expect(await failureOf(call(started, kwargs({}, { signal: stop.signal })))).toBe("enough");
+  }
+
+  test.each(["manager", "generator_manager", "exit_stack", "lock", "queue", "logging"])(
+    "a cancel ends a loop that is nearly always in a %s, and leaves nothing entered",
+    async (name) => {
+      for (let round = 0; round < 8; round++) {
+        await abortAfter(2, (started, limit) => isolation.repeat(`in_${name}`, started, limit));
+        expect(await isolation.left_behind()).toEqual([]);
+      }
+    },
+  );
+
+  test.each(["enter", "exit"])("a cancel waits for a manager that sleeps in its %s", async (part) => {
+    await abortAfter(0, (started, limit) => isolation.pass_through_slowly(started, part, limit));
+    expect(await isolation.take_log()).toEqual(["entered", "left"]);
+  });
+
+  test.runIf(w.interruptsSleep && w.hasThreads).each(["queue", "event", "lock", "with"])(
+    "a cancel ends a wait for a %s",
+    async (what) => {
+      await abortAfter(20, (started, limit) => isolation.wait_for(started, what, limit));
+      expect(await isolation.take_log()).toEqual(["finally"]);
+    },
+  );
+
+  test("a mode that a cancelled call set is put back, and one that a finished call set stays", async () => {
+    await isolation.set_precision(9, kwargs({}, { timeout: 60_000 }));
+    await abortAfter(0, (started, limit) => isolation.set_precision(3, started, limit));
+    expect(await isolation.precision()).toBe(9);
   });
 
   test("a cancel never reaches the next call, wherever it lands", async () => {

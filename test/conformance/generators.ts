@@ -1,6 +1,7 @@
 import { setTimeout } from "node:timers/promises";
-import { beforeEach, describe, expect, test } from "vitest";
+import { beforeAll, beforeEach, describe, expect, test } from "vitest";
 import { expectRejection } from "../bridge/support.js";
+import { eventually } from "../process/support.js";
 import type { Subject } from "./kind.js";
 
 async function gather(iterable, items = []) {
@@ -36,6 +37,42 @@ export function generators(w: Subject) {
     test("runs its finally when the consumer breaks early", async () => {
       for await (const item of await w.lib[name](100)) if (item === 1) break;
       expect(await w.lib.take_log()).toEqual([0, 1, "finally"]);
+    });
+  });
+
+  describe("a paused iterator's modes", () => {
+    let lib;
+    beforeAll(async () => void (lib = await w.py.import("./isolation.py")));
+    beforeEach(() => Promise.all([lib.take_log(), lib.set_precision(20)]));
+
+    test.each(["precisions", "precisions_async", "precisions_mapped"])("stay within %s", async (name) => {
+      const handles = [await lib[name](3), await lib[name](5)];
+      const [first, second] = handles.map((handle) => handle[Symbol.asyncIterator]());
+      for (let round = 0; round < 2; round++) {
+        const seen = [(await first.next()).value, (await second.next()).value, await lib.precision()];
+        expect(seen).toEqual([3, 5, 20]);
+      }
+      await lib.set_precision(30);
+      await first.return();
+      for (const handle of handles) w.py.release(handle);
+      await eventually(async () => expect(await lib.log).toEqual([3, 5]));
+      expect(await lib.precision()).toBe(30);
+    });
+
+    test("hold for its methods, for next, and for a call that is given it", async () => {
+      using steps = await lib.precisions(3);
+      expect([await steps.send(null), await lib.precision()]).toEqual([3, 20]);
+      expect([await w.py.call("builtins:next", [steps]), await lib.precision()]).toEqual([3, 20]);
+      expect([await w.lib.evaluate("next(x)", steps), await lib.precision()]).toEqual([3, 20]);
+      await lib.set_precision(30);
+      await steps.close();
+      expect([await lib.take_log(), await lib.precision()]).toEqual([[3], 30]);
+    });
+
+    test("stay within it when it is stepped inside a callback", async () => {
+      using steps = await lib.precisions(3);
+      const inside = await w.lib.apply(async () => [await steps.send(null), await lib.precision()]);
+      expect([...inside, await lib.precision(), await steps.send(null)]).toEqual([3, 20, 20, 3]);
     });
   });
 

@@ -1,5 +1,7 @@
 """Calls from Python into JavaScript."""
 
+import sys
+import time
 from collections import deque
 from collections.abc import Callable
 from itertools import count
@@ -37,7 +39,7 @@ class Callbacks:
         if running:
             call, interrupts.armed = interrupts.armed, 0
         try:
-            return self._exchange(function, [*args, kwargs] if kwargs else list(args), call, interrupts.cancelled)
+            return self._exchange(function, [*args, kwargs] if kwargs else list(args), call, interrupts)
         except Cancelled:
             if call:
                 interrupts.interrupted, call = call, 0
@@ -46,7 +48,7 @@ class Callbacks:
             if call:
                 interrupts.armed = call
 
-    def _exchange(self, function: Function, args: list[Any], call: int, cancelled: set[int]) -> Any:
+    def _exchange(self, function: Function, args: list[Any], call: int, interrupts: Interrupts) -> Any:
         courier = self._courier
         callback = next(self._ids)
         inbox: deque[Letter] = deque()
@@ -55,8 +57,9 @@ class Callbacks:
             encoder = courier.encoder()
             encoded = [encoder.encode(arg, f"the callback's args[{index}]") for index, arg in enumerate(args)]
             courier.send(protocol.CALLBACK, callback, encoder, [function.reference, encoded])
+            sent = time.monotonic()
             while True:
-                if call in cancelled:
+                if call in interrupts.cancelled and interrupts.may_end_wait(sys._getframe(), time.monotonic() - sent):
                     raise Cancelled
                 self._interrupts.check_host()
                 if not inbox:

@@ -6,10 +6,10 @@ from threading import Event
 
 from .._errors import TensorspanError
 from . import protocol
+from .interrupts import PROD_INTERVAL
 from .packing import DecodeError, pack, unpack
 from .session import Session
 
-PROD_INTERVAL = 0.02
 _MAX_BYTES = 1 << 16
 
 
@@ -55,8 +55,8 @@ def serve_control(wait: Callable[[float | None], list[bytes]], session: Session)
     interrupts = session.interrupts
     while True:
         # A signal that lands just before a system call does not interrupt it, so prodding repeats until it works.
-        is_due = interrupts.prod() or interrupts.cancelled
-        for body in wait(PROD_INTERVAL if is_due else None):
+        interval = interrupts.prod() or (PROD_INTERVAL if interrupts.cancelled else None)
+        for body in wait(interval):
             if not obey(body, session):
                 interrupts.is_stopping = True
 

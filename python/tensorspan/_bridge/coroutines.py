@@ -5,15 +5,18 @@ from collections.abc import Callable, Coroutine, Generator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from inspect import CORO_CLOSED, getcoroutinestate
+from types import CoroutineType
 from typing import Any
 
 from .._errors import Cancelled
 from .interrupts import Interrupts
+from .iterators import close_async_generators
+from .modes import OwnModes, Stepped
 
 Job = Coroutine[Any, Any, Any]
 
 
-class _Stepped:
+class _SteppedCall:
     """Runs each step of a coroutine as its call, so that cancelling also stops code that never awaits."""
 
     def __init__(self, call: int, job: Job, interrupts: Interrupts, spare: Callable[[], object]) -> None:
@@ -24,7 +27,7 @@ class _Stepped:
         self._interrupts = interrupts
 
     def __await__(self) -> Generator[Any, Any, Any]:
-        job, interrupts = self._job, self._interrupts
+        job, interrupts, modes = self._job, self._interrupts, OwnModes()
         resume: Callable[[Any], Any] = job.send
         value: Any = None
         is_told = False
@@ -34,9 +37,9 @@ class _Stepped:
                 if is_told:
                     # The coroutine may await in its clean-up.
                     interrupts.status[0] = self._call
-                    awaited = resume(value)
+                    awaited = modes.run(resume, value)
                 else:
-                    awaited = interrupts.run(self._call, resume, (value,), {})
+                    awaited = interrupts.run(self._call, modes.run, (resume, value), {})
                     if interrupts.interrupted == self._call:
                         is_told = True
                         self._spare()
@@ -54,6 +57,8 @@ class _Stepped:
                 if getcoroutinestate(job) == CORO_CLOSED:
                     # An exception that stayed here would keep the call's arguments in a cycle with its traceback.
                     value = None
+                    if not is_told and interrupts.interrupted != self._call:
+                        modes.keep()
                 interrupts.status[0] = outer
             try:
                 resume, value = job.send, (yield awaited)
@@ -61,11 +66,32 @@ class _Stepped:
                 resume, value = job.throw, error
 
 
+def _task_with_own_modes(loop: asyncio.AbstractEventLoop, job: Any, **options: Any) -> asyncio.Task[Any]:
+    """For the tasks that calls start, which also pause while other calls run."""
+    if not asyncio.iscoroutine(job):
+        raise TypeError(f"a coroutine was expected, got {job!r}")
+    modes = OwnModes()
+
+    def step(resume: Callable[..., Any], *args: Any) -> Any:
+        try:
+            return modes.run(resume, *args)
+        except StopIteration:
+            # The other kind closes a generator that was dropped, which leaves modes that this task never entered.
+            if type(job) is CoroutineType:
+                modes.keep()
+            raise
+        finally:
+            del args
+
+    return asyncio.Task(Stepped(job, step), loop=loop, **options)
+
+
 class EventLoop:
     """The loop runs only while no ordinary call does, so those may use `asyncio.run` as they would in a script."""
 
     def __init__(self, interrupts: Interrupts, loop: asyncio.AbstractEventLoop | None = None) -> None:
         self._loop = loop or asyncio.new_event_loop()
+        self._loop.set_task_factory(_task_with_own_modes)
         self._tasks: dict[int, asyncio.Task[Any] | None] = {}
         self._interrupts = interrupts
         self._is_sleeping = False
@@ -83,7 +109,7 @@ class EventLoop:
             else:
                 settle(outcome, None)
 
-        self._loop.create_task(run())
+        asyncio.Task(run(), loop=self._loop)
 
     def finish_now(self, call: int, job: Job) -> Any:
         """For a call that a callback made, whose caller is waiting on this very thread."""
@@ -101,7 +127,7 @@ class EventLoop:
                 raise asyncio.CancelledError
             if self._interrupts.on_this_thread() is not self._interrupts:
                 return await job
-            return await _Stepped(call, job, self._interrupts, lambda: self._tasks.pop(call, None))
+            return await _SteppedCall(call, job, self._interrupts, lambda: self._tasks.pop(call, None))
         finally:
             self._tasks.pop(call, None)
 
@@ -147,4 +173,5 @@ class EventLoop:
             task.cancel()
         if tasks:
             self._loop.run_until_complete(asyncio.gather(*tasks, return_exceptions=True))
+        self._loop.run_until_complete(close_async_generators(self._loop))
         self._loop.run_until_complete(self._loop.shutdown_asyncgens())

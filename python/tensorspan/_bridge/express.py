@@ -42,6 +42,8 @@ def serve_express(session: Served, ring: "Ring") -> None:
             return courier.refuse(refusal)
         if rest is None:
             return None
+        if interrupts.attempt:
+            interrupts.end_attempt()
         message, outcome, error = rest
         try:
             if outcome is None:

@@ -6,25 +6,77 @@ import time
 from collections.abc import Callable, MutableSequence, Sequence
 from threading import get_ident, main_thread
 from types import FrameType
-from typing import Any
+from typing import Any, NoReturn
 
 from .._errors import Cancelled
+from .bytecode import places_in
+from .call_stack import Guard, inspect_call
+from .instruction_watch import InstructionWatch, WatchedThread, this_thread
+
+if sys.platform != "emscripten":
+    from .._native import take_eintr
+else:
+    take_eintr = bool
 
 SIGNAL = signal.SIGURG
 """Ignored by default, and unlike SIGUSR1 not taken by job schedulers and training frameworks."""
+PROD_INTERVAL = 0.02
+"""The longest time between two attempts to stop a call."""
+_FIRST_PROD_INTERVAL = 0.001
+_SHORTEST_WAIT_TO_END = {Guard.NONE: 0.0, Guard.SYNCHRONIZING: 0.01, Guard.ENTERING: 2.0}
+"""How long a cancel lets a wait go on. A brief one, such as that for a thread to start, is better left to finish."""
 
 
 class Shutdown(SystemExit):
     """A SystemExit, because asyncio lets only that and KeyboardInterrupt out of a task."""
 
 
-def is_importing(frame: FrameType | None) -> bool:
-    while frame is not None and not frame.f_code.co_filename.startswith("<frozen importlib"):
-        frame = frame.f_back
-    return frame is not None
+class _Attempt:
+    """A cancel that has yet to be raised in its running call."""
+
+    def __init__(self, thread: WatchedThread, report: Callable[["_Attempt", FrameType, int], None]) -> None:
+        self.watch = InstructionWatch(thread, lambda frame, offset: report(self, frame, offset))
+        self.started = self.arrived = time.monotonic()
+        self.place: tuple[FrameType, int] | None = None
+        """Where the last signal found the call, since `arrived`, unless it has been seen to move on."""
+        self.had_eintr = False
+
+    def is_waiting(self, frame: FrameType, has_eintr: bool) -> bool:
+        """Whether the handler was called from within a native function, which an exception would make fail.
+
+        Otherwise the function may have just returned, with a lock that nothing would release. A wait for a lock ends
+        with EINTR for each signal. A sleep or a native loop does not, and is known by staying in one place.
+        """
+        place = (frame, frame.f_lasti)
+        has_stayed = place == self.place and not self.had_eintr
+        if place != self.place:
+            self.place, self.arrived = place, time.monotonic()
+        self.had_eintr = has_eintr
+        return has_eintr or has_stayed
+
+    def has_waited_enough(self, guard: Guard) -> bool:
+        since = self.started if guard is Guard.ENTERING else self.arrived
+        return guard in _SHORTEST_WAIT_TO_END and time.monotonic() - since >= _SHORTEST_WAIT_TO_END[guard]
+
+
+def _cut_handler_short(join: FrameType) -> None:
+    """Before Python 3.13, a `join` that is interrupted goes on to mark its thread as ended, although it runs."""
+
+    def report(frame: FrameType, offset: int) -> None:
+        if frame.f_code is code and offset in places_in(code).stops:
+            watch.stop()
+            raise
+
+    code, watch = join.f_code, InstructionWatch(this_thread(), report)
+    watch.add([join])
 
 
 class Interrupts:
+    """A cancel is raised out of a wait, or else at one of a function's `Places.stops`, where no `Guard` applies."""
+
+    may_cancel_any_call = False
+    """Otherwise the host marks the calls that it may cancel."""
+
     def __init__(self, is_host_gone: Callable[[], bool]) -> None:
         self.cancelled: set[int] = set()
         self.is_stopping = False
@@ -37,6 +89,8 @@ class Interrupts:
         self.cancels_sent: Sequence[float] = (0.0,)
         """Its one element is the host's count of the cancels that it has sent."""
         self.cancels_read = 0
+        self.attempt: _Attempt | None = None
+        self._prod_interval = _FIRST_PROD_INTERVAL
         self._has_raised_shutdown = False
         self._is_host_gone = is_host_gone
         self._main = main_thread().ident or 0
@@ -70,6 +124,7 @@ class Interrupts:
         """For a forked child, whose writes to the status would pass for its parent's."""
         self.status = [0.0]
         self.cancels_sent = (0.0,)
+        self.armed = 0
 
     def on_this_thread(self) -> "Interrupts | None":
         """Those of the session whose calls this thread runs, if it runs any."""
@@ -96,23 +151,83 @@ class Interrupts:
         finally:
             self.armed = 0
             self.status[0] = outer
+            if self.attempt:
+                self.end_attempt()
 
-    def prod(self) -> bool:
-        """From another thread: signals the main one if it should stop. True means to do so again shortly."""
-        if self.armed in self.cancelled or (self.is_stopping and not self._has_raised_shutdown):
-            signal.pthread_kill(self._main, SIGNAL)
-            return True
-        return False
+    def is_due(self) -> bool:
+        """Whether the call that is running should be stopped."""
+        return self.armed in self.cancelled
+
+    def prod(self) -> float | None:
+        """From another thread: has the call stop if it should. Returns the seconds until this is to be repeated."""
+        if not self.is_due() and not self._must_shut_down():
+            self._prod_interval = _FIRST_PROD_INTERVAL
+            return None
+        self._reach_call()
+        interval, self._prod_interval = self._prod_interval, min(2 * self._prod_interval, PROD_INTERVAL)
+        return interval
+
+    def interrupt(self, frame: FrameType | None, *, is_waiting: bool = False) -> None:
+        """For a signal's handler, on the call's thread. Raises the cancel out of a wait, or has it raised later."""
+        has_eintr = take_eintr() or is_waiting
+        if frame is None or not self.is_due():
+            return
+        attempt, stack = self._attempt_on(this_thread()), inspect_call(frame)
+        if (
+            stack.guard is not Guard.CLEANING_UP
+            and attempt.is_waiting(frame, has_eintr)
+            and attempt.has_waited_enough(stack.guard)
+        ):
+            try:
+                self._raise_cancel()
+            finally:
+                if frame.f_code.co_qualname == "Thread._wait_for_tstate_lock":
+                    _cut_handler_short(frame)
+        attempt.watch.add(stack.open_frames)
+
+    def may_end_wait(self, frame: FrameType, seconds: float) -> bool:
+        """For code that waits by itself, and has done so for `seconds`."""
+        guard = inspect_call(frame).guard
+        return guard in _SHORTEST_WAIT_TO_END and seconds >= _SHORTEST_WAIT_TO_END[guard]
+
+    def end_attempt(self) -> None:
+        attempt, self.attempt = self.attempt, None
+        if attempt:
+            attempt.place = None
+            attempt.watch.stop()
 
     def finish(self) -> None:
         """From here on nothing is raised, so that exit handlers run whole."""
         self._has_raised_shutdown = self.is_stopping = True
 
+    def _must_shut_down(self) -> bool:
+        return self.is_stopping and not self._has_raised_shutdown
+
+    def _reach_call(self) -> None:
+        signal.pthread_kill(self._main, SIGNAL)
+
+    def _attempt_on(self, thread: WatchedThread) -> _Attempt:
+        attempt = self.attempt = self.attempt or _Attempt(thread, self._before_instruction)
+        return attempt
+
+    def _before_instruction(self, attempt: _Attempt, frame: FrameType, offset: int) -> None:
+        if attempt is not self.attempt or not self.is_due():
+            attempt.watch.stop()
+        elif offset >= 0:
+            attempt.place = None
+            if offset in places_in(frame.f_code).stops and frame in inspect_call(frame).open_frames:
+                self._raise_cancel()
+
+    def _raise_cancel(self) -> NoReturn:
+        self.interrupted, self.armed = self.armed, 0
+        self.end_attempt()
+        raise Cancelled
+
     def _on_signal(self, number: int, frame: FrameType | None) -> None:
+        self._check_shutdown()
+        self.interrupt(frame)
+
+    def _check_shutdown(self) -> None:
         if (self.is_stopping or self._is_host_gone()) and not self._has_raised_shutdown:
             self.finish()
             raise Shutdown
-        # An extension module that is interrupted halfway through its import may never import again.
-        if self.armed in self.cancelled and not is_importing(frame):
-            self.interrupted, self.armed = self.armed, 0
-            raise Cancelled

@@ -6,6 +6,7 @@ from threading import Condition, Lock
 from typing import Any
 
 from .channel import Channel
+from .iterators import drop_handles
 
 
 class Mailbox:
@@ -44,7 +45,8 @@ class Mailbox:
 
     def drop_garbage(self) -> None:
         if self._garbage:
-            self._garbage = []
+            garbage, self._garbage = self._garbage, []
+            drop_handles(garbage)
 
     def drop_later(self, objects: list[object]) -> None:
         """For `read`: a finalizer may call a callback, and so must not run while this thread is the reader."""

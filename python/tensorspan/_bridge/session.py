@@ -14,6 +14,8 @@ from .callbacks import Callbacks
 from .channel import Channel
 from .courier import Courier, Letter
 from .interrupts import Interrupts
+from .iterators import drop_handles, iterator_for
+from .modes import SavedModes
 from .operations import OPERATIONS, Exhausted
 from .targets import Targets
 from .variables import variable_operations
@@ -129,7 +131,9 @@ class Session:
         finally:
             self.courier.calls.clear()
             self.courier.mailbox.drop_garbage()
+            handles = list(self.courier.references.objects.values())
             self.courier.references.clear()
+            drop_handles(handles)
 
     def _describe(self, figures: dict[str, Any]) -> dict[str, Any]:
         # The status is the bridge's own, not the user's.
@@ -222,7 +226,26 @@ class Session:
                 named = {key: decoder.decode(arg, f"kwargs.{key}", hints.of(key)) for key, arg in pairs}
         if len(sys.modules) != self.module_count:
             self.after_imports(message)
+        if objects and (iterator := iterator_for(function, args, objects)):
+            return iterator.call(function, args, named)
+        if len(message) > 9 or self.interrupts.may_cancel_any_call:
+            return self.call_cancellable(message[1], function, args, named)
         return function(*args, **named)
+
+    def call_cancellable(
+        self, call: int, function: Any, args: Sequence[Any], named: dict[str, Any] = _NO_KWARGS
+    ) -> Any:
+        """A call that is interrupted cannot be relied on to put back the modes that it has set."""
+        saved = SavedModes()
+        try:
+            result = function(*args, **named)
+        except BaseException as error:
+            if self.interrupts.interrupted == call or isinstance(error, Cancelled | KeyboardInterrupt):
+                saved.restore(error.__traceback__)
+            raise
+        if self.interrupts.interrupted == call:
+            saved.restore(None)
+        return result
 
     def settle(self, message: protocol.Message, outcome: list[Any], error: BaseException | None) -> None:
         courier, call = self.courier, message[1]

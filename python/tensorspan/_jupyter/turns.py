@@ -12,6 +12,7 @@ from typing import Any
 from .._bridge.interrupts import SIGNAL
 from .._serve import Server
 from .._serve.executor import Job
+from .._serve.interrupts import on_signal
 
 
 def is_supported(kernel: object) -> bool:
@@ -77,7 +78,7 @@ class BetweenCells:
         self._turn = self._loop.create_future()
         self._loop.call_soon(self._advance)
         try:
-            with _handling(signal.SIGINT, self._on_interrupt), _handling(SIGNAL, _wake), _closing_figures():
+            with _handling(signal.SIGINT, self._on_interrupt), _handling(SIGNAL, on_signal), _closing_figures():
                 await self._turn
         finally:
             self._turn, self._is_in_line = None, False
@@ -87,10 +88,6 @@ class BetweenCells:
         """Python's default handler could also raise in the middle of a reply, or stop the kernel's loop."""
         if sum(server._interrupt() for server in list(self._servers)):
             raise KeyboardInterrupt
-
-
-def _wake(number: int, frame: FrameType | None) -> None:
-    """Running any Python code is enough to raise a cancel that is pending, and so to end a sleep."""
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from types import FrameType
 from typing import Any
 
-from .._bridge.interrupts import SIGNAL, Interrupts
+from .._bridge.interrupts import PROD_INTERVAL, Interrupts
 from .host import Host
 
 
@@ -45,9 +45,16 @@ class PolledInterrupts(Interrupts):
 
     def wait(self, seconds: float, *, for_frames: bool = False) -> None:
         """May end early. Raises what the signal would."""
-        self._on_signal(SIGNAL, sys._getframe())
-        self._host.wait(seconds, for_frames)
-        self._on_signal(SIGNAL, sys._getframe())
+        self._check(self._caller(), is_waiting=True)
+        self._host.wait(min(seconds, PROD_INTERVAL) if self.is_due() else seconds, for_frames)
+        self._check(self._caller(), is_waiting=True)
+
+    @staticmethod
+    def _caller() -> FrameType:
+        frame = sys._getframe()
+        while frame.f_back and frame.f_globals is globals():
+            frame = frame.f_back
+        return frame
 
     def _sleep(self, seconds: float, /) -> None:
         if not seconds >= 0:
@@ -57,7 +64,11 @@ class PolledInterrupts(Interrupts):
             self.wait(left)
 
     def _on_signal(self, number: int, frame: FrameType | None) -> None:
+        self._check(frame, is_waiting=False)
+
+    def _check(self, frame: FrameType | None, *, is_waiting: bool) -> None:
         # An exception in the midst of reading would lose a message. The signal comes again.
         if not self._is_reading:
             self.read_control()
-            super()._on_signal(number, frame)
+            self._check_shutdown()
+            self.interrupt(frame, is_waiting=is_waiting)

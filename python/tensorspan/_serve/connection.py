@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, Any
 from .. import _native
 from .._arrays import for_message, to_array
 from .._bridge import protocol
-from .._bridge.control import PROD_INTERVAL, obey
+from .._bridge.control import obey
+from .._bridge.interrupts import PROD_INTERVAL
 from .._bridge.session import Session
 from .._bridge.targets import Targets
 from .._errors import TensorspanError
@@ -68,6 +69,7 @@ class Connection:
         self._session: Session | None = None
         self._events: SteppedLoop | None = None
         self._has_job = False
+        self._prod_interval: float | None = None
         self._deadline: float | None = None
         self._last_report: dict[str, object] = {}
 
@@ -92,14 +94,17 @@ class Connection:
     def interrupt(self) -> bool:
         """For a signal handler on the executor's thread: cancels the calls that have started.
 
-        True means that the signal came in the user's code, which the handler should stop by raising.
+        True means that an earlier interrupt has yet to stop the user's code, so the handler should do so by raising.
         """
-        running, session = int(self._interrupts.status[0]), self._session
-        is_armed = self.is_calling_here() and self._interrupts.armed != 0
-        for call in {running, *self.awaiting()} - {0}:
-            if session and not (is_armed and call == running):
+        interrupts, session = self._interrupts, self._session
+        armed = interrupts.armed if self.is_calling_here() else 0
+        for call in {int(interrupts.status[0]), *self.awaiting()} - {0, armed}:
+            if session:
                 session.cancel(call)
-        return is_armed
+        is_repeated = armed != 0 and interrupts.stopped_by_keyboard == armed
+        interrupts.stopped_by_keyboard = 0 if is_repeated else armed
+        self._wake()
+        return is_repeated
 
     def _wake(self) -> None:
         if bell := self._bell:
@@ -185,14 +190,14 @@ class Connection:
         if channel.has_backlog:
             channel.flush(_FLUSH)
             timeout = 0
-        elif self._has_job and self._interrupts.cancelled:
-            timeout = PROD_INTERVAL
+        elif self._has_job and (self._prod_interval or self._interrupts.cancelled):
+            timeout = self._prod_interval or PROD_INTERVAL
         ready = self._poll(sources, timeout)
         if self._control.socket.fileno() in ready:
             for body in self._control.read():
                 if not obey(body, session):
                     raise EOFError
-        self._interrupts.prod()
+        self._prod_interval = self._interrupts.prod()
         return ready
 
     def _poll(self, sources: list[int], timeout: float | None) -> list[int]:
@@ -228,8 +233,7 @@ class Connection:
         if self._session:
             self._executor.submit(self._clean_up)
         while self._interrupts.thread and self._has_job:
-            self._interrupts.prod()
-            time.sleep(PROD_INTERVAL)
+            time.sleep(self._interrupts.prod() or PROD_INTERVAL)
         with no_fork:
             in_child.discard(self._leave_parent)
 

@@ -1,9 +1,13 @@
 """Where and when a server runs its clients' calls."""
 
+import signal
 from collections.abc import Callable
 from queue import SimpleQueue
-from threading import Thread
+from threading import Thread, current_thread, main_thread
 from typing import Protocol
+
+from .._bridge.interrupts import SIGNAL
+from .interrupts import on_signal
 
 Job = Callable[[], None]
 
@@ -35,6 +39,8 @@ class JobQueue:
         self._jobs.put(None)
 
     def run(self) -> None:
+        if current_thread() is main_thread():
+            signal.signal(SIGNAL, on_signal)
         while job := self._jobs.get():
             job()
             del job

@@ -1,28 +1,42 @@
-"""Stops a client's call with no signal, since the handlers are the user's and the thread may be any."""
+"""Stops a client's call on any thread. Only on the main one can a signal also end a wait."""
 
-import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from threading import get_ident
-from typing import Any
+from types import FrameType
+from typing import Any, NoReturn
 
-from .._bridge.interrupts import SIGNAL, Interrupts, is_importing
+from .._bridge.call_stack import inspect_call
+from .._bridge.instruction_watch import this_thread
+from .._bridge.interrupts import Interrupts
 from .._errors import Cancelled, TensorspanError
-from .._native import interrupt_thread
 
 _by_thread: dict[int, Interrupts] = {}
 
 
+def on_signal(number: int, frame: FrameType | None) -> None:
+    """The handler of `SIGNAL` that an executor needs while it runs jobs on the main thread."""
+    if interrupts := _by_thread.get(get_ident()):
+        interrupts.interrupt(frame)
+
+
 class ClientInterrupts(Interrupts):
+    # A client that disconnects cancels whatever it has running.
+    may_cancel_any_call = True
+
     def __init__(self) -> None:
         super().__init__(lambda: False)
         self.thread = 0
         """The thread that is running this client's job, if any."""
         self.is_gone = False
+        self.stopped_by_keyboard = 0
+        """A call in which `KeyboardInterrupt` has yet to be raised."""
+        self._watched = this_thread()
 
     @contextmanager
     def hosting(self) -> Iterator[None]:
+        self._watched = this_thread()
         self.thread = thread = get_ident()
         _by_thread[thread] = self
         try:
@@ -48,22 +62,29 @@ class ClientInterrupts(Interrupts):
     def run(self, call: int, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         if self.is_gone:
             raise Cancelled
-        try:
-            return super().run(call, function, args, kwargs)
-        finally:
-            # The call may have ended before Python looked for the exception, which must not land in other code.
-            if self.interrupted == call:
-                interrupt_thread(self.thread, None)
+        return super().run(call, function, args, kwargs)
 
-    def prod(self) -> bool:
-        # Only a signal ends a sleep. It is ignored unless the executor, as a kernel's does, has set a handler.
-        if self.thread == self._main and self.interrupted and self.interrupted == self.status[0]:
-            signal.pthread_kill(self._main, SIGNAL)
+    def is_due(self) -> bool:
         call = self.armed
-        if not call or not (self.is_gone or call in self.cancelled):
-            return False
-        # Threads switch only at calls and loops, so the call cannot end between the last check and the exception.
-        if not is_importing(sys._current_frames().get(self.thread)) and self.armed == call:
-            self.interrupted, self.armed = call, 0
-            interrupt_thread(self.thread, Cancelled)
-        return True
+        return call != 0 and (self.is_gone or call in self.cancelled or call == self.stopped_by_keyboard)
+
+    def _must_shut_down(self) -> bool:
+        return False
+
+    def _raise_cancel(self) -> NoReturn:
+        if self.armed != self.stopped_by_keyboard:
+            super()._raise_cancel()
+        # The call stays armed, since it may catch this and go on.
+        self.stopped_by_keyboard = 0
+        self.end_attempt()
+        raise KeyboardInterrupt
+
+    def _reach_call(self) -> None:
+        if self._watched.ident == self._main:
+            super()._reach_call()
+            return
+        # The thread runs on meanwhile. It judges its own frames again before it raises anything.
+        attempt = self._attempt_on(self._watched)
+        attempt.watch.add(inspect_call(sys._current_frames().get(self._watched.ident)).open_frames)
+        if not self.is_due():
+            attempt.watch.stop()

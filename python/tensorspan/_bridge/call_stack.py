@@ -1,0 +1,95 @@
+"""Judges, from the frames of a running call, whether an exception there would leave something half done."""
+
+import os
+from dataclasses import dataclass
+from enum import IntEnum
+from types import CodeType, FrameType
+
+from .bytecode import places_in
+
+_LIBRARY = os.path.dirname(os.__file__) + os.sep
+_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+
+
+def _files(folder: str, names: str) -> tuple[str, ...]:
+    return tuple(folder + name for name in names.split())
+
+
+_SYNCHRONIZING = _files(
+    _LIBRARY, "threading.py queue.py subprocess.py weakref.py _weakrefset.py logging/ concurrent/ multiprocessing/"
+)
+"""These keep locks and lists consistent only if neither they nor what they call is interrupted."""
+_CALLING_THROUGH = (
+    *_files(_LIBRARY, "contextlib.py warnings.py _py_warnings.py selectors.py tempfile.py asyncio/"),
+    *_files(_PACKAGE, "_bridge/ _values/ _pyodide/ _serve/"),
+)
+"""These must not be interrupted either, but may call the user's code, which can be."""
+_NEVER_INTERRUPTED = (
+    # An extension module that is interrupted halfway through its import may never import again.
+    "<frozen importlib",
+    *_files(_PACKAGE + "_bridge/", "interrupts.py instruction_watch.py library_modes.py"),
+    _PACKAGE + "_pyodide/interrupts.py",
+)
+_OUTERMOST = ("Interrupts.run", "serve_express")
+
+
+class Guard(IntEnum):
+    """What keeps a cancel from being raised, from the weakest to the strongest."""
+
+    NONE = 0
+    SYNCHRONIZING = 1
+    """A lock, a queue or the like, or a finalizer. A wait in it may be ended."""
+    ENTERING = 2
+    """A `with` is being entered. A wait in it may be ended once it is long."""
+    CLEANING_UP = 3
+    """A `with` is being left, a `finally` block runs, or a module is being imported."""
+
+
+@dataclass(frozen=True)
+class CallStack:
+    guard: Guard
+    """That of the innermost frame."""
+    open_frames: list[FrameType]
+    """Those in which the cancel can be raised, now or once the frames that they have called return."""
+
+
+def _frames_of_call(frame: FrameType | None) -> list[FrameType]:
+    """From the outermost. The caller of a callback is not part of the calls that the callback makes."""
+    frames = []
+    while frame is not None:
+        frames.append(frame)
+        if _is_outermost(frame.f_code):
+            break
+        frame = frame.f_back
+    return frames[::-1]
+
+
+def _is_outermost(code: CodeType) -> bool:
+    return code.co_qualname in _OUTERMOST and code.co_filename.startswith(_PACKAGE)
+
+
+def _guard_of_function(code: CodeType, is_entering: bool) -> Guard:
+    if code.co_name == "__exit__" or (code.co_filename.startswith(_NEVER_INTERRUPTED) and not _is_outermost(code)):
+        return Guard.CLEANING_UP
+    if code.co_filename.startswith(_SYNCHRONIZING) or code.co_name == "__del__":
+        return Guard.SYNCHRONIZING
+    # asyncio's own cancel ends an `await` in the last two, which a task group relies on.
+    if is_entering or code.co_name in ("__enter__", "enter_context", "__aenter__", "__aexit__"):
+        return Guard.ENTERING
+    return Guard.NONE
+
+
+def inspect_call(innermost: FrameType | None) -> CallStack:
+    guard, is_entering, open_frames = Guard.NONE, False, []
+    for frame in _frames_of_call(innermost):
+        code = frame.f_code
+        guard = max(guard, _guard_of_function(code, is_entering))
+        if guard is Guard.CLEANING_UP:
+            break
+        if guard is Guard.NONE and not code.co_filename.startswith(_CALLING_THROUGH):
+            open_frames.append(frame)
+        places = places_in(code) if code.co_exceptiontable else None
+        is_entering = places is not None and frame.f_lasti in places.entering
+        if places and frame.f_lasti in places.cleaning_up:
+            guard = Guard.CLEANING_UP
+    return CallStack(guard, open_frames)

@@ -1,0 +1,194 @@
+"""Gives each iterator that Node steps its own modes and context variables, from its first step until it is freed.
+
+A generator that pauses inside `with torch.no_grad()` would otherwise lend that to every other call, and undo their
+modes when it leaves the block.
+"""
+
+import gc
+import sys
+import weakref
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from contextvars import copy_context
+from functools import partial
+from types import AsyncGeneratorType, BuiltinMethodType, CoroutineType, GeneratorType, MethodType, MethodWrapperType
+from typing import TYPE_CHECKING, Any
+
+from . import library_modes
+from .modes import OwnModes, Stepped, changed_variables
+from .operations import OPERATIONS, Exhausted
+
+if TYPE_CHECKING:
+    from asyncio import AbstractEventLoop
+
+_NEXT, _CLOSE = OPERATIONS["@next"], OPERATIONS["@close"]
+_METHODS = (BuiltinMethodType, MethodWrapperType, MethodType)
+_STEPPING_METHODS = ("__next__", "send", "throw", "close")
+
+
+class PausedIterator:
+    def __init__(self, iterator: Any) -> None:
+        self.held = [iterator]
+        """The reference that keeps Python from freeing the iterator, and so from closing it, in other modes."""
+        self.loop: AbstractEventLoop | None = None
+        self._id = id(iterator)
+        self._modes = OwnModes()
+        self._first_context = copy_context()
+        self._context = copy_context()
+        self._is_running = False
+
+    def has_changes(self) -> bool:
+        for iterator in self.held:
+            if type(iterator) is GeneratorType and iterator.gi_frame is None:
+                return False
+            if type(iterator) is AsyncGeneratorType and iterator.ag_frame is None:
+                return False
+        return self._modes.has_changes or bool(changed_variables(self._first_context, self._context))
+
+    def call(self, function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        """Calls a function that may advance the iterator."""
+        if function is _NEXT or function is _CLOSE:
+            is_async = hasattr(type(args[0]), "__anext__")
+        else:
+            is_async = _is_async_def(function)
+        start = partial(function, *args, **kwargs)
+        return self._call_async(start) if is_async else self._run(start)
+
+    async def _call_async(self, start: Callable[[], Any]) -> Any:
+        self.loop = sys.modules["asyncio"].get_running_loop()
+        job = start()
+        return await Stepped(job, partial(self._run, ends=Exhausted)) if type(job) is CoroutineType else job
+
+    def _run(self, function: Callable[..., Any], *args: Any, ends: Any = (Exhausted, StopIteration)) -> Any:
+        # The step has called back, and Node has passed the iterator again.
+        if self._is_running:
+            return function(*args)
+        try:
+            self._is_running = True
+            return self._context.run(self._modes.run, function, *args)
+        except ends:
+            self._finish()
+            raise
+        finally:
+            self._is_running = False
+            del function, args
+
+    def _finish(self) -> None:
+        self.forget()
+        self._modes.keep()
+        for variable in changed_variables(self._first_context, self._context):
+            variable.set(self._context[variable])
+
+    def forget(self) -> None:
+        if _paused.get(self._id) is self:
+            _paused.pop(self._id, None)
+            _released.pop(self._id, None)
+
+    def free_if_unused(self) -> None:
+        """Once Node has released a handle of it. Python, or another handle, may still refer to it."""
+        # The second reference is the argument.
+        if self.held and sys.getrefcount(self.held[0]) <= 2:
+            self._free()
+        elif not self.has_changes():
+            self.forget()
+
+    def _free(self) -> None:
+        if self.loop and self.has_changes() and type(self.held[0]) is AsyncGeneratorType:
+            # It stays listed until then, in case the loop is about to close.
+            _released.pop(self._id, None)
+            with suppress(RuntimeError):
+                self.loop.call_soon_threadsafe(self._start_closing, self.loop)
+                return
+        self.forget()
+        self._run(self.held.clear)
+
+    def _start_closing(self, loop: "AbstractEventLoop") -> None:
+        self._closing = loop.create_task(self.close_async())
+
+    async def close_async(self) -> None:
+        try:
+            await self.call(_CLOSE, self.held, {})
+        except Exception as error:
+            sys.excepthook(type(error), error, error.__traceback__)
+        finally:
+            self.forget()
+
+
+_paused: dict[int, PausedIterator] = {}
+"""By the iterator's id. A server's clients can share an iterator, so there is one table for the process."""
+_released: dict[int, PausedIterator] = {}
+"""Those that may have no handle left."""
+
+
+def _is_async_def(function: Any) -> bool:
+    inspect = sys.modules.get("inspect")
+    return inspect is not None and bool(inspect.iscoroutinefunction(function))
+
+
+def _stepped_by(function: Any, args: Sequence[Any]) -> Any:
+    if function is _NEXT or function is _CLOSE or function is next:
+        return args[0] if args else None
+    if type(function) in _METHODS and hasattr(type(function.__self__), "__next__"):
+        return function.__self__ if getattr(function, "__name__", None) in _STEPPING_METHODS else None
+    return None
+
+
+def iterator_for(function: Any, args: Sequence[Any], handles: Sequence[Any]) -> PausedIterator | None:
+    """The iterator in whose modes a call must run: one that it steps, or one in a mode that it is given to go on with."""
+    if (iterator := _stepped_by(function, args)) is not None:
+        if (paused := _paused.get(id(iterator))) is None:
+            paused = _paused[id(iterator)] = PausedIterator(iterator)
+            if not any(handle is iterator for handle in handles):
+                _note_release(id(iterator))
+        return paused
+    for handle in handles if _paused else ():
+        if (paused := _paused.get(id(handle))) and paused.has_changes():
+            return paused
+    return None
+
+
+def _note_release(key: int) -> None:
+    if paused := _paused.get(key):
+        _released[key] = paused
+
+
+def drop_handles(objects: list[object]) -> None:
+    """Empties the list, and frees the iterators that nothing else refers to, each in its own modes."""
+    if _paused:
+        for key in map(id, objects):
+            _note_release(key)
+    objects.clear()
+    if _released:
+        for paused in list(_released.values()):
+            paused.free_if_unused()
+        if _released and _around_collection not in gc.callbacks:
+            gc.callbacks.append(_around_collection)
+
+
+async def close_async_generators(loop: "AbstractEventLoop") -> None:
+    for paused in list(_paused.values()):
+        if paused.loop is loop and paused.held and type(paused.held[0]) is AsyncGeneratorType:
+            await paused.close_async()
+
+
+_collecting: list[tuple[library_modes.Values, list[tuple[PausedIterator, weakref.ref[Any]]]]] = []
+
+
+def _around_collection(phase: str, info: dict[str, int]) -> None:
+    """Lets the collector free a generator that only a cycle refers to, and takes back what that does to the modes."""
+    if phase == "start" and info["generation"] > 0 and _released:
+        generators = [each for each in list(_released.values()) if type(each.held[0]) is GeneratorType]
+        _collecting.append((library_modes.read(), [(each, weakref.ref(each.held[0])) for each in generators]))
+        for paused in generators:
+            if sys.getrefcount(paused.held[0]) <= 2:
+                paused.free_if_unused()
+            paused.held.clear()
+    elif phase == "stop" and _collecting:
+        before, watched = _collecting.pop()
+        for paused, reference in watched:
+            if (survivor := reference()) is None:
+                paused.forget()
+            else:
+                paused.held.append(survivor)
+        current = library_modes.read()
+        library_modes.write(library_modes.with_defaults(before, len(current)), current)

@@ -1,0 +1,211 @@
+"""Reads and writes the modes that array libraries keep for each thread, such as `no_grad` and `autocast`.
+
+No library is imported for this. None has a public way to do it, so a mode that a version lacks is left out.
+"""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from threading import RLock, Thread
+from typing import Any
+
+Values = list[Any]
+"""One for each mode of the libraries that had been imported when it was read."""
+
+
+@dataclass(frozen=True)
+class _Mode:
+    get: Callable[[], Any]
+    set: Callable[[Any], object]
+    is_process_wide: bool = False
+    default: Any = None
+    """Of one that is process-wide. A new thread shows that of the others."""
+
+
+def _attribute(owner: Callable[[], Any], name: str, **options: Any) -> _Mode:
+    def set_attribute(value: Any) -> None:
+        setattr(owner(), name, value)
+
+    return _Mode(lambda: getattr(owner(), name, options.get("default")), set_attribute, **options)
+
+
+def _torch_stack(length: Callable[[], int], at: Callable[[int], Any], push: Any, pop: Callable[[], Any]) -> _Mode:
+    def set_stack(modes: tuple[Any, ...]) -> None:
+        for _ in range(length()):
+            pop()
+        for mode in modes:
+            push(mode)
+
+    return _Mode(lambda: tuple(map(at, range(count))) if (count := length()) else (), set_stack)
+
+
+def _torch_inference(core: Any) -> Iterator[_Mode]:
+    def set_inference(is_on: bool) -> None:
+        # There is only a guard, which restores what it found. The second one finds the new state.
+        guards = []
+        for _ in range(2):
+            guards.append(core._InferenceMode(is_on))
+            guards[-1].__enter__()
+        for guard in guards:
+            guard.__exit__(None, None, None)
+
+    yield _Mode(core.is_inference_mode_enabled, set_inference)
+
+
+def _torch_autograd(core: Any) -> Iterator[_Mode]:
+    yield _Mode(core.is_grad_enabled, core._set_grad_enabled)
+    yield _Mode(core._is_fwd_grad_enabled, core._set_fwd_grad_enabled)
+    yield _Mode(core._is_multithreading_enabled, core._set_multithreading_enabled)
+    autograd = core._autograd
+    top = autograd._top_saved_tensors_default_hooks
+
+    def get_hooks() -> tuple[Any, ...]:
+        if top(True) is None:
+            return ()
+        hooks = set_hooks(())
+        set_hooks(hooks)
+        return hooks
+
+    def set_hooks(hooks: tuple[Any, ...]) -> tuple[Any, ...]:
+        """Returns those that it replaces."""
+        before = []
+        while pair := top(True):
+            before.append(pair)
+            autograd._pop_saved_tensors_default_hooks()
+        for pair in hooks:
+            autograd._push_saved_tensors_default_hooks(*pair)
+        return tuple(reversed(before))
+
+    yield _Mode(get_hooks, set_hooks)
+
+
+def _torch_autocast(core: Any) -> Iterator[_Mode]:
+    increment, decrement = core.autocast_increment_nesting, core.autocast_decrement_nesting
+
+    def get_nesting() -> Any:
+        increment()
+        return decrement()
+
+    def set_nesting(depth: int) -> None:
+        change = depth - get_nesting()
+        for _ in range(abs(change)):
+            (increment if change > 0 else decrement)()
+
+    def mode(get: Callable[[], Any], set_value: Callable[[Any], object]) -> _Mode:
+        # The cache of cast weights knows neither their dtype nor that another call has changed them.
+        return _Mode(get, lambda value: (set_value(value), core.clear_autocast_cache()))
+
+    yield mode(get_nesting, set_nesting)
+    yield mode(core.is_autocast_cache_enabled, core.set_autocast_cache_enabled)
+    for device in getattr(core, "_autocast_supported_devices", lambda: ("cpu", "cuda", "mps", "xpu"))():
+        yield mode(partial(core.is_autocast_enabled, device), partial(core.set_autocast_enabled, device))
+        yield mode(partial(core.get_autocast_dtype, device), partial(core.set_autocast_dtype, device))
+
+
+def _torch_overrides(core: Any) -> Iterator[_Mode]:
+    """The default device is a function mode."""
+    yield _torch_stack(
+        core._len_torch_function_stack,
+        core._get_function_stack_at,
+        core._push_on_torch_function_stack,
+        core._pop_torch_function_stack,
+    )
+    yield _torch_stack(
+        core._len_torch_dispatch_stack,
+        core._get_dispatch_stack_at,
+        core._push_on_torch_dispatch_stack,
+        partial(core._pop_torch_dispatch_stack, None),
+    )
+    modules = sys.modules
+    yield _attribute(partial(getattr, modules["torch"], "_GLOBAL_DEVICE_CONTEXT"), "device_context")
+    yield _attribute(partial(modules.get, "torch.utils._device"), "CURRENT_DEVICE", is_process_wide=True)
+    for flag in ("torch_dispatch_mode", "non_infra_torch_dispatch_mode"):
+        dispatch = partial(modules.get, "torch.utils._python_dispatch")
+        yield _attribute(dispatch, f"_is_in_{flag}", is_process_wide=True, default=False)
+    yield _Mode(core._get_torch_function_state, core._set_torch_function_state)
+
+
+def _torch(torch: Any) -> Iterator[_Mode]:
+    yield _Mode(torch.get_default_dtype, torch.set_default_dtype, is_process_wide=True, default=torch.float32)
+    # Setting inference mode also sets those of autograd, so it comes first.
+    for group in (_torch_inference, _torch_autograd, _torch_autocast, _torch_overrides):
+        with suppress(AttributeError):
+            yield from group(torch._C)
+
+
+def _jax(_: Any) -> Iterator[_Mode]:
+    config = sys.modules["jax._src.config"]
+    native = config.config_ext
+
+    def set_local(option: Any, value: Any) -> None:
+        option.set_local(value)
+        if hook := getattr(option, "_update_thread_local_hook", None):
+            hook(None if value is native.unset else value)
+
+    candidates = (*vars(config).values(), *config.config_states.values())
+    for option in {id(each): each for each in candidates if isinstance(each, native.Config)}.values():
+        yield _Mode(option.get_local, partial(set_local, option))
+    meshes = sys.modules["jax._src.mesh"].thread_resources
+    yield _attribute(lambda: meshes, "env")
+    yield _Mode(lambda: meshes.stack[:], lambda stack: setattr(meshes, "stack", stack[:]))
+
+
+def _numpy(numpy: Any) -> Iterator[_Mode]:
+    # From NumPy 2 it is a context variable.
+    if "geterrobj" in vars(numpy):
+        yield _Mode(lambda: numpy.geterrobj()[:], lambda state: numpy.seterrobj(state[:]))
+
+
+_unseen = {"torch": _torch, "jax": _jax, "numpy": _numpy}
+_discovering = RLock()
+_modes: list[_Mode] = []
+_defaults: Values = []
+_getters: list[Callable[[], Any]] = []
+process_wide: list[int] = []
+"""The indices of the modes that all threads share."""
+
+
+def _add_modes(name: str) -> None:
+    found: list[tuple[_Mode, Any]] = []
+
+    def find() -> None:
+        with suppress(AttributeError, KeyError):
+            for mode in list_modes(sys.modules[name]):
+                with suppress(TypeError, RuntimeError):
+                    found.append((mode, mode.default if mode.is_process_wide else mode.get()))
+
+    with _discovering:
+        if list_modes := _unseen.get(name):
+            if name != "numpy" or "geterrobj" in vars(sys.modules[name]):
+                thread = Thread(target=find)
+                thread.start()
+                thread.join()
+            for mode, default in found:
+                if mode.is_process_wide:
+                    process_wide.append(len(_modes))
+                _modes.append(mode)
+                _defaults.append(default)
+            _getters.extend([mode.get for mode, _ in found])
+            del _unseen[name]
+
+
+def read() -> Values:
+    for name in tuple(_unseen):
+        if (module := sys.modules.get(name)) and not getattr(module.__spec__, "_initializing", False):
+            _add_modes(name)
+    return [get() for get in _getters]
+
+
+def with_defaults(values: Values, length: int) -> Values:
+    """Adds those of the libraries that have been imported since `values` were read."""
+    return values + _defaults[len(values) : length] if len(values) < length else values
+
+
+def write(values: Values, current: Values) -> None:
+    """`current` is what `read` has just given, and is as long as `values`."""
+    if values != current:
+        for mode, value in zip(_modes, values, strict=False):
+            if (now := mode.get()) is not value and now != value:
+                mode.set(value)
