@@ -1,15 +1,14 @@
 """Sets up the interpreter, and serves calls until the host closes it."""
 
 import atexit
-import gc
 import io
 import json
 import os
 import sys
-from contextlib import suppress
 from typing import Any
 
 from .._bridge.control import obey
+from .._bridge.ending import flush_open_files
 from .._bridge.interrupts import Shutdown
 from .._bridge.session import Session
 from .arrays import copied, to_array, to_tensor
@@ -42,14 +41,6 @@ def _prepare_interpreter(cwd: str, env: dict[str, str]) -> None:
     sys.path[:] = [cwd, *filter(None, sys.path), *filter(None, env.get("PYTHONPATH", "").split(os.pathsep))]
 
 
-def _flush_files() -> None:
-    """The interpreter is never finalized, which is when files that were left open would be written."""
-    for file in gc.get_objects():
-        if issubclass(type(file), io.TextIOWrapper | io.BufferedWriter | io.BufferedRandom):
-            with suppress(OSError, ValueError):
-                file.flush()
-
-
 def run(host: Host, settings: str) -> None:
     _prepare_interpreter(**json.loads(settings))
     replace_extension()
@@ -74,4 +65,4 @@ def run(host: Host, settings: str) -> None:
         interrupts.finish()
     session.close()
     atexit._run_exitfuncs()
-    _flush_files()
+    flush_open_files()

@@ -1,7 +1,9 @@
 """The Ray actor that is one worker of a pool."""
 
+import atexit
 import os
 import sys
+import threading
 import traceback
 from contextlib import suppress
 from threading import Lock, Thread
@@ -13,6 +15,7 @@ import ray
 from .. import _native
 from .._arrays import from_dlpack, to_array
 from .._bridge.control import obey
+from .._bridge.ending import Stage, describe_unfinished, flush_open_files, threads_to_wait_for
 from .._bridge.session import Session
 from .._bridge.targets import Targets
 from .._errors import Cancelled, TensorspanError
@@ -72,7 +75,10 @@ class Worker:
         self._controlling = Lock()
         moves.prepare(ray.get_runtime_context().get_actor_name() or "", targets.files, targets.module)
         os.register_at_fork(after_in_child=lambda: setattr(self._session.courier, "is_forked", True))
-        Thread(target=self._serve, name="tensorspan-calls", daemon=True).start()
+        self._stage = Stage.CALL
+        # The threads that a call starts would inherit being daemons, and nothing would wait for them.
+        self._runner = Thread(target=self._serve, name="tensorspan-calls", daemon=False)
+        self._runner.start()
 
     def describe(self) -> dict[str, Any]:
         return {"pid": os.getpid(), "python": sys.executable}
@@ -91,10 +97,14 @@ class Worker:
             self._controls.add(number, body)
         self._interrupts.prod()
 
-    def running(self) -> float:
-        """The call that has the session's thread, or 0. A cancel that came too early to land is repeated."""
+    def running(self) -> tuple[float, str]:
+        """The call that has the session's thread, or 0, and what is left to finish if the worker is ending.
+
+        A cancel that came too early to land is repeated.
+        """
         self._interrupts.prod()
-        return self._interrupts.status[0]
+        unfinished = describe_unfinished(self._stage, self._runner) if self._interrupts.is_stopping else ""
+        return self._interrupts.status[0], unfinished
 
     def offered(self, ticket: int) -> Any:
         return moves.offered(ticket)
@@ -105,6 +115,21 @@ class Worker:
             self._interrupts.disconnect()
             self._channel.wake()
 
+    def _finish(self) -> None:
+        """Does what an interpreter does at its exit, since Ray kills an actor's process."""
+        self._stage = Stage.THREADS
+        # These tell the idle threads of concurrent.futures to end.
+        for notify in reversed(getattr(threading, "_threading_atexits", [])):
+            notify()
+        while threads := [thread for thread in threads_to_wait_for(self._runner) if thread.is_alive()]:
+            threads[0].join()
+        self._stage = Stage.EXIT_HANDLERS
+        # The actor has yet to answer through Ray.
+        atexit.unregister(ray.shutdown)
+        atexit._run_exitfuncs()
+        self._stage = Stage.INTERPRETER
+        flush_open_files()
+
     def _serve(self) -> None:
         try:
             with self._interrupts.hosting():
@@ -113,6 +138,7 @@ class Worker:
                     with suppress(Cancelled):
                         self._session.serve_forever()
                 self._session.close()
+            self._finish()
         except BaseException:
             if not self._interrupts.is_stopping:
                 traceback.print_exc()

@@ -63,6 +63,7 @@ class Relay:
         self._unanswered: dict[float, None] = {}
         self._cancelled: set[float] = set()
         self._is_stopping = False
+        self._unfinished = ""
         self._asked_at: float | None = None
         self._next_question = 0.0
 
@@ -179,8 +180,12 @@ class Relay:
         self._on_batch(batch)
         self._then(self._actor.listen.remote(), self._on_heard)
 
-    def _on_running(self, call: float) -> None:
+    def _on_running(self, answer: tuple[float, str]) -> None:
+        call, unfinished = answer
         self._asked_at = None
+        if unfinished != self._unfinished:
+            self._unfinished = unfinished
+            self._control.report(unfinished=unfinished)
         if (status := self._status) is not None:
             status[0] = call
 
