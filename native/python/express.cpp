@@ -1,6 +1,5 @@
 // The loop of _bridge/express.py, which says what it is for.
 
-#include "core/cuda/foreign.h"
 #include "python/ring.h"
 
 namespace tensorspan::python {
@@ -106,7 +105,7 @@ class Lane {
     mark_running(Ref(PyLong_FromLong(0)).get());
 
     if (result && !birthplace_.inherited() && is_as_is(result->get()) && PySet_Size(cancelled_) == 0 &&
-        !cuda::may_have_library_work()) {
+        !may_have_queued_work()) {
       reply(id, result->get());
       return std::nullopt;
     }
