@@ -9,11 +9,12 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 
 from tensorspan import Cancelled
-from tensorspan._bridge.bytecode import places_in
+from tensorspan._bridge.call_stack import is_stop
 from tensorspan._bridge.instruction_watch import InstructionWatch, this_thread
 from tensorspan._bridge.interrupts import SIGNAL
 from tensorspan._serve.interrupts import ClientInterrupts, on_signal
@@ -198,16 +199,15 @@ def cancel(function, *, after=0.0):
 
 @pytest.mark.parametrize("function", LOOPS)
 def test_an_exception_at_any_stop_releases_the_lock(function):
+    def report(frame, offset):
+        if frame.f_code is function.__code__ and is_stop(frame.f_code, offset) and next(countdown, None) is None:
+            watch.stop()
+            raise Cancelled
+
     for stops_to_pass in range(25):
-        passed = itertools.count()
-
-        def report(frame, offset, passed=passed, wanted=stops_to_pass):
-            if frame.f_code is function.__code__ and offset in places_in(frame.f_code).stops and next(passed) == wanted:
-                watch.stop()
-                raise Cancelled
-
+        countdown = iter(range(stops_to_pass))
         watch = InstructionWatch(this_thread(), report)
-        watch.add([type("Frame", (), {"f_code": function.__code__})])
+        watch.add([SimpleNamespace(f_code=function.__code__)])
         with pytest.raises(Cancelled):
             function()
         assert not lock.locked(), stops_to_pass
@@ -226,6 +226,12 @@ def test_a_cancel_ends_a_loop_and_releases_the_lock(function, is_on_main_thread)
             with ThreadPoolExecutor(1) as elsewhere:
                 elsewhere.submit(cancel, function, after=0.001 * round).result()
         assert not lock.locked()
+
+
+def test_a_cancel_on_any_thread_ends_a_loop_of_the_standard_librarys_short_waits():
+    chatty = ["sh", "-c", "while echo; do sleep 0.002; done"]
+    with ThreadPoolExecutor(1) as elsewhere:
+        elsewhere.submit(cancel, lambda: subprocess.run(chatty, capture_output=True, check=False), after=0.02).result()
 
 
 def wait_to_enter():

@@ -19,6 +19,8 @@ class Places:
 
     The compiler leaves other instructions outside their handlers, such as those between `lock.acquire()` and `try`.
     """
+    loop_starts: frozenset[int]
+    """The stops that are between two rounds."""
     entering: frozenset[int]
     """The calls of `__enter__`."""
     cleaning_up: frozenset[int]
@@ -118,5 +120,6 @@ def _loop_starts(listing: _Listing) -> set[int]:
 def places_in(code: CodeType) -> Places:
     listing = _Listing(code)
     entering, cleaning_up = _entering(listing), _leaving(listing) | _in_finally(listing)
-    stops = {*listing.named("RESUME")[:1], *listing.named(*_CALLS), *_loop_starts(listing)} - entering - cleaning_up
-    return Places(listing.offsets(stops), listing.offsets(entering), listing.offsets(cleaning_up))
+    loop_starts = _loop_starts(listing) - cleaning_up
+    stops = {*listing.named("RESUME")[:1], *listing.named(*_CALLS), *loop_starts} - entering - cleaning_up
+    return Places(*map(listing.offsets, (stops, loop_starts, entering, cleaning_up)))

@@ -15,10 +15,10 @@ def _files(folder: str, names: str) -> tuple[str, ...]:
     return tuple(folder + name for name in names.split())
 
 
-_SYNCHRONIZING = _files(
-    _LIBRARY, "threading.py queue.py subprocess.py weakref.py _weakrefset.py logging/ concurrent/ multiprocessing/"
-)
+_SYNCHRONIZING = _files(_LIBRARY, "threading.py queue.py weakref.py _weakrefset.py logging/")
 """These keep locks and lists consistent only if neither they nor what they call is interrupted."""
+_COORDINATING = _files(_LIBRARY, "subprocess.py concurrent/ multiprocessing/")
+"""So do these, but their loops can last as long as the work that they wait for."""
 _CALLING_THROUGH = (
     *_files(_LIBRARY, "contextlib.py warnings.py _py_warnings.py selectors.py tempfile.py asyncio/"),
     *_files(_PACKAGE, "_bridge/ _values/ _pyodide/ _serve/"),
@@ -30,6 +30,8 @@ _NEVER_INTERRUPTED = (
     *_files(_PACKAGE + "_bridge/", "interrupts.py instruction_watch.py library_modes.py"),
     _PACKAGE + "_pyodide/interrupts.py",
 )
+_OVERDUE = 0.5
+"""After this many seconds a cancel may end a loop in `_COORDINATING`."""
 _OUTERMOST = ("Interrupts.run", "serve_express")
 
 
@@ -45,12 +47,16 @@ class Guard(IntEnum):
     """A `with` is being left, a `finally` block runs, or a module is being imported."""
 
 
+_PATIENCE = {Guard.NONE: 0, Guard.SYNCHRONIZING: 0.02, Guard.ENTERING: 2, Guard.CLEANING_UP: float("inf")}
+"""The seconds before a cancel ends a wait. A brief one, as for a thread to start, is better left to finish."""
+
+
 @dataclass(frozen=True)
 class CallStack:
-    guard: Guard
-    """That of the innermost frame."""
     open_frames: list[FrameType]
     """Those in which the cancel can be raised, now or once the frames that they have called return."""
+    may_end_wait: bool
+    """Whether it can be raised out of a wait in the innermost frame."""
 
 
 def _frames_of_call(frame: FrameType | None) -> list[FrameType]:
@@ -68,10 +74,12 @@ def _is_outermost(code: CodeType) -> bool:
     return code.co_qualname in _OUTERMOST and code.co_filename.startswith(_PACKAGE)
 
 
-def _guard_of_function(code: CodeType, is_entering: bool) -> Guard:
+def _guard_of_function(code: CodeType, is_entering: bool, is_overdue: bool) -> Guard:
     if code.co_name == "__exit__" or (code.co_filename.startswith(_NEVER_INTERRUPTED) and not _is_outermost(code)):
         return Guard.CLEANING_UP
     if code.co_filename.startswith(_SYNCHRONIZING) or code.co_name == "__del__":
+        return Guard.SYNCHRONIZING
+    if code.co_filename.startswith(_COORDINATING) and not is_overdue:
         return Guard.SYNCHRONIZING
     # asyncio's own cancel ends an `await` in the last two, which a task group relies on.
     if is_entering or code.co_name in ("__enter__", "enter_context", "__aenter__", "__aexit__"):
@@ -79,11 +87,17 @@ def _guard_of_function(code: CodeType, is_entering: bool) -> Guard:
     return Guard.NONE
 
 
-def inspect_call(innermost: FrameType | None) -> CallStack:
+def is_stop(code: CodeType, offset: int) -> bool:
+    places = places_in(code)
+    return offset in (places.loop_starts if code.co_filename.startswith(_COORDINATING) else places.stops)
+
+
+def inspect_call(innermost: FrameType | None, waited: float) -> CallStack:
+    """`waited` is the seconds for which the cancel has been held off."""
     guard, is_entering, open_frames = Guard.NONE, False, []
     for frame in _frames_of_call(innermost):
         code = frame.f_code
-        guard = max(guard, _guard_of_function(code, is_entering))
+        guard = max(guard, _guard_of_function(code, is_entering, waited > _OVERDUE))
         if guard is Guard.CLEANING_UP:
             break
         if guard is Guard.NONE and not code.co_filename.startswith(_CALLING_THROUGH):
@@ -92,4 +106,4 @@ def inspect_call(innermost: FrameType | None) -> CallStack:
         is_entering = places is not None and frame.f_lasti in places.entering
         if places and frame.f_lasti in places.cleaning_up:
             guard = Guard.CLEANING_UP
-    return CallStack(guard, open_frames)
+    return CallStack(open_frames, waited >= _PATIENCE[guard])

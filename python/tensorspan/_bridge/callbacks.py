@@ -10,6 +10,7 @@ from typing import Any
 from .._errors import Cancelled, JavaScriptError, TensorspanError
 from .._values.function import Function
 from . import protocol
+from .call_stack import inspect_call
 from .courier import Courier, Letter
 from .interrupts import Interrupts
 
@@ -39,7 +40,7 @@ class Callbacks:
         if running:
             call, interrupts.armed = interrupts.armed, 0
         try:
-            return self._exchange(function, [*args, kwargs] if kwargs else list(args), call, interrupts)
+            return self._exchange(function, [*args, kwargs] if kwargs else list(args), call, interrupts.cancelled)
         except Cancelled:
             if call:
                 interrupts.interrupted, call = call, 0
@@ -48,7 +49,7 @@ class Callbacks:
             if call:
                 interrupts.armed = call
 
-    def _exchange(self, function: Function, args: list[Any], call: int, interrupts: Interrupts) -> Any:
+    def _exchange(self, function: Function, args: list[Any], call: int, cancelled: set[int]) -> Any:
         courier = self._courier
         callback = next(self._ids)
         inbox: deque[Letter] = deque()
@@ -59,7 +60,7 @@ class Callbacks:
             courier.send(protocol.CALLBACK, callback, encoder, [function.reference, encoded])
             sent = time.monotonic()
             while True:
-                if call in interrupts.cancelled and interrupts.may_end_wait(sys._getframe(), time.monotonic() - sent):
+                if call in cancelled and inspect_call(sys._getframe(), time.monotonic() - sent).may_end_wait:
                     raise Cancelled
                 self._interrupts.check_host()
                 if not inbox:

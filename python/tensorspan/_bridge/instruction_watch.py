@@ -103,5 +103,6 @@ else:
 
         def stop(self) -> None:
             """It has no effect from another thread, so the report must stop a watch that is not wanted."""
-            if get_ident() == self.thread.ident and sys.gettrace() is self:
+            tracer: object = sys.gettrace()
+            if tracer is self:
                 sys.settrace(self.thread.tracer)

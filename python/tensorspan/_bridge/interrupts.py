@@ -9,22 +9,22 @@ from types import FrameType
 from typing import Any, NoReturn
 
 from .._errors import Cancelled
-from .bytecode import places_in
-from .call_stack import Guard, inspect_call
+from .call_stack import CallStack, inspect_call, is_stop
 from .instruction_watch import InstructionWatch, WatchedThread, this_thread
 
 if sys.platform != "emscripten":
     from .._native import take_eintr
 else:
-    take_eintr = bool
+
+    def take_eintr() -> bool:
+        return False
+
 
 SIGNAL = signal.SIGURG
 """Ignored by default, and unlike SIGUSR1 not taken by job schedulers and training frameworks."""
 PROD_INTERVAL = 0.02
 """The longest time between two attempts to stop a call."""
 _FIRST_PROD_INTERVAL = 0.001
-_SHORTEST_WAIT_TO_END = {Guard.NONE: 0.0, Guard.SYNCHRONIZING: 0.01, Guard.ENTERING: 2.0}
-"""How long a cancel lets a wait go on. A brief one, such as that for a thread to start, is better left to finish."""
 
 
 class Shutdown(SystemExit):
@@ -36,9 +36,9 @@ class _Attempt:
 
     def __init__(self, thread: WatchedThread, report: Callable[["_Attempt", FrameType, int], None]) -> None:
         self.watch = InstructionWatch(thread, lambda frame, offset: report(self, frame, offset))
-        self.started = self.arrived = time.monotonic()
+        self._started = time.monotonic()
         self.place: tuple[FrameType, int] | None = None
-        """Where the last signal found the call, since `arrived`, unless it has been seen to move on."""
+        """Where the last signal found the call, unless it has been seen to move on."""
         self.had_eintr = False
 
     def is_waiting(self, frame: FrameType, has_eintr: bool) -> bool:
@@ -49,21 +49,18 @@ class _Attempt:
         """
         place = (frame, frame.f_lasti)
         has_stayed = place == self.place and not self.had_eintr
-        if place != self.place:
-            self.place, self.arrived = place, time.monotonic()
-        self.had_eintr = has_eintr
+        self.place, self.had_eintr = place, has_eintr
         return has_eintr or has_stayed
 
-    def has_waited_enough(self, guard: Guard) -> bool:
-        since = self.started if guard is Guard.ENTERING else self.arrived
-        return guard in _SHORTEST_WAIT_TO_END and time.monotonic() - since >= _SHORTEST_WAIT_TO_END[guard]
+    def inspect(self, frame: FrameType | None) -> CallStack:
+        return inspect_call(frame, time.monotonic() - self._started)
 
 
 def _cut_handler_short(join: FrameType) -> None:
     """Before Python 3.13, a `join` that is interrupted goes on to mark its thread as ended, although it runs."""
 
     def report(frame: FrameType, offset: int) -> None:
-        if frame.f_code is code and offset in places_in(code).stops:
+        if frame.f_code is code and is_stop(code, offset):
             watch.stop()
             raise
 
@@ -72,7 +69,7 @@ def _cut_handler_short(join: FrameType) -> None:
 
 
 class Interrupts:
-    """A cancel is raised out of a wait, or else at one of a function's `Places.stops`, where no `Guard` applies."""
+    """A cancel is raised out of a wait, or else at a stop that bytecode.py finds, where call_stack.py allows."""
 
     may_cancel_any_call = False
     """Otherwise the host marks the calls that it may cancel."""
@@ -172,23 +169,15 @@ class Interrupts:
         has_eintr = take_eintr() or is_waiting
         if frame is None or not self.is_due():
             return
-        attempt, stack = self._attempt_on(this_thread()), inspect_call(frame)
-        if (
-            stack.guard is not Guard.CLEANING_UP
-            and attempt.is_waiting(frame, has_eintr)
-            and attempt.has_waited_enough(stack.guard)
-        ):
+        attempt = self._attempt_on(this_thread())
+        stack = attempt.inspect(frame)
+        if attempt.is_waiting(frame, has_eintr) and stack.may_end_wait:
             try:
                 self._raise_cancel()
             finally:
                 if frame.f_code.co_qualname == "Thread._wait_for_tstate_lock":
                     _cut_handler_short(frame)
         attempt.watch.add(stack.open_frames)
-
-    def may_end_wait(self, frame: FrameType, seconds: float) -> bool:
-        """For code that waits by itself, and has done so for `seconds`."""
-        guard = inspect_call(frame).guard
-        return guard in _SHORTEST_WAIT_TO_END and seconds >= _SHORTEST_WAIT_TO_END[guard]
 
     def end_attempt(self) -> None:
         attempt, self.attempt = self.attempt, None
@@ -215,7 +204,7 @@ class Interrupts:
             attempt.watch.stop()
         elif offset >= 0:
             attempt.place = None
-            if offset in places_in(frame.f_code).stops and frame in inspect_call(frame).open_frames:
+            if is_stop(frame.f_code, offset) and frame in attempt.inspect(frame).open_frames:
                 self._raise_cancel()
 
     def _raise_cancel(self) -> NoReturn:

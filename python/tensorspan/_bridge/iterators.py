@@ -134,7 +134,7 @@ def _stepped_by(function: Any, args: Sequence[Any]) -> Any:
 
 
 def iterator_for(function: Any, args: Sequence[Any], handles: Sequence[Any]) -> PausedIterator | None:
-    """The iterator in whose modes a call must run: one that it steps, or one in a mode that it is given to go on with."""
+    """The iterator in whose modes a call must run: one that it steps, or one that it is given while in a mode."""
     if (iterator := _stepped_by(function, args)) is not None:
         if (paused := _paused.get(id(iterator))) is None:
             paused = _paused[id(iterator)] = PausedIterator(iterator)

@@ -167,28 +167,39 @@ process_wide: list[int] = []
 """The indices of the modes that all threads share."""
 
 
-def _add_modes(name: str) -> None:
+def _with_default_values(modes: list[_Mode]) -> list[tuple[_Mode, Any]]:
     found: list[tuple[_Mode, Any]] = []
 
     def find() -> None:
-        with suppress(AttributeError, KeyError):
-            for mode in list_modes(sys.modules[name]):
-                with suppress(TypeError, RuntimeError):
-                    found.append((mode, mode.default if mode.is_process_wide else mode.get()))
+        for mode in modes:
+            with suppress(TypeError, RuntimeError):
+                found.append((mode, mode.default if mode.is_process_wide else mode.get()))
 
+    thread = Thread(target=find)
+    try:
+        thread.start()
+    except RuntimeError:
+        # With no thread to be had, this one's values are the best guess.
+        find()
+    else:
+        thread.join()
+    return found
+
+
+def _add_modes(name: str) -> None:
     with _discovering:
-        if list_modes := _unseen.get(name):
-            if name != "numpy" or "geterrobj" in vars(sys.modules[name]):
-                thread = Thread(target=find)
-                thread.start()
-                thread.join()
-            for mode, default in found:
-                if mode.is_process_wide:
-                    process_wide.append(len(_modes))
-                _modes.append(mode)
-                _defaults.append(default)
-            _getters.extend([mode.get for mode, _ in found])
-            del _unseen[name]
+        if name not in _unseen:
+            return
+        modes: list[_Mode] = []
+        with suppress(AttributeError, KeyError):
+            modes.extend(_unseen[name](sys.modules[name]))
+        del _unseen[name]
+        for mode, default in _with_default_values(modes) if modes else ():
+            if mode.is_process_wide:
+                process_wide.append(len(_modes))
+            _modes.append(mode)
+            _defaults.append(default)
+        _getters[:] = [mode.get for mode in _modes]
 
 
 def read() -> Values:

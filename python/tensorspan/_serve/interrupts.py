@@ -7,7 +7,6 @@ from threading import get_ident
 from types import FrameType
 from typing import Any, NoReturn
 
-from .._bridge.call_stack import inspect_call
 from .._bridge.instruction_watch import this_thread
 from .._bridge.interrupts import Interrupts
 from .._errors import Cancelled, TensorspanError
@@ -85,6 +84,6 @@ class ClientInterrupts(Interrupts):
             return
         # The thread runs on meanwhile. It judges its own frames again before it raises anything.
         attempt = self._attempt_on(self._watched)
-        attempt.watch.add(inspect_call(sys._current_frames().get(self._watched.ident)).open_frames)
+        attempt.watch.add(attempt.inspect(sys._current_frames().get(self._watched.ident)).open_frames)
         if not self.is_due():
             attempt.watch.stop()
