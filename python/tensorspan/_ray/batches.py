@@ -60,16 +60,17 @@ def pack(number: int, frames: Iterable[Frame]) -> list[Any]:
     return [b"".join((len(index).to_bytes(8), index, *small)), *large]
 
 
-def _tensor_from(shape: list[int], dtype: str, data: Any) -> Tensor:
+def _tensor_from(shape: list[int], dtype: str, data: Any, is_private: bool) -> Tensor:
     """What Ray gives is read-only, and keeps a place in its object store."""
-    tensor = _native.empty(shape, dtype, False)
+    tensor = _native.empty_for_arrival(shape, dtype) if is_private else _native.empty(shape, dtype, False)
     if tensor.nbytes:
         _bytes_of(tensor)[:] = data
         _native.count_copy(tensor.nbytes)
     return tensor
 
 
-def unpack(head: bytes, arrays: Sequence[Any]) -> tuple[int, list[Frame]]:
+def unpack(head: bytes, arrays: Sequence[Any], *, is_private: bool = False) -> tuple[int, list[Frame]]:
+    """An actor's tensors are private. The gateway's go on to Node, and so are in shared memory."""
     view, large = memoryview(head), iter(arrays)
     end = 8 + int.from_bytes(head[:8])
     number, entries = _unpack(view[8:end])
@@ -77,7 +78,7 @@ def unpack(head: bytes, arrays: Sequence[Any]) -> tuple[int, list[Frame]]:
     for body, kinds, refusal in entries:
         parts = []
         for shape, dtype, size in kinds:
-            parts.append((shape, dtype, next(large) if size > _SMALL else view[end : (end := end + size)]))
+            parts.append((shape, dtype, next(large) if size > _SMALL else view[end : (end := end + size)], is_private))
         try:
             frames.append((TensorspanError(*refusal) if refusal else [_tensor_from(*part) for part in parts], body))
         except TensorspanError as error:

@@ -34,7 +34,7 @@ class ActorChannel:
     def exchange(self, head: bytes, arrays: Sequence[Any]) -> list[Any] | None:
         """Gives the next batch to leave, or None once a later exchange has taken this one's place."""
         waiter: Waiter = SimpleQueue()
-        self._admit(waiter, *batches.unpack(head, arrays))
+        self._admit(waiter, *batches.unpack(head, arrays, is_private=True))
         return waiter.get()
 
     def listen(self) -> list[Any] | None:
