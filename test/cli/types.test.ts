@@ -66,6 +66,19 @@ test("follows a package's imports, and runs none of its code", async () => {
   expect(read("out/lib.ts")).toMatch(/interface Lib .*train.*\[mode: ModeInput\].*type ModeInput = "a" \| -1;/s);
 });
 
+test("reads each file's own siblings when it is given several", async () => {
+  const model = "from helpers import Id\ndef f() -> Id: ...";
+  const { types, read } = project("siblings", {
+    "first/model.py": model,
+    "first/helpers.py": "Id = int",
+    "second/model.py": model,
+    "second/helpers.py": "Id = str",
+  });
+  await types("first/model.py", "second/model.py");
+  expect(read("first/model.d.ts")).toContain("type Id = number");
+  expect(read("second/model.d.ts")).toContain("type Id = string");
+});
+
 test("quotes defaults as they are written, in a file of any encoding", async () => {
   const { types, read, write } = project("defaults", { "m.py": "" });
   write("m.py", Buffer.from("# coding: latin-1\r\n\f\r\ndef f(a='é', b=0x1F, c=[\r\n]): ...", "latin1"));

@@ -89,7 +89,8 @@ def add_folders(root: str, folder: str) -> None:
         for each in sorted(_roots | _package_folders):
             for name in _names_in(each):
                 if each not in _aliases.get(name, ()) and _is_displaced(each, name):
-                    _install()
+                    if not _aliases:
+                        _redirect_imports()
                     _aliases.setdefault(name, {})[each] = alias_of(each, name)
 
 
@@ -106,14 +107,27 @@ def alias_of(folder: str, name: str) -> str:
                 alias += "_"
             else:
                 _aliased[alias] = (folder, name)
-        if _AliasFinder not in sys.meta_path:
-            sys.meta_path.insert(0, _AliasFinder)
+        _install_finder()
         return alias
 
 
 def name_of(folder: str, name: str) -> str:
     """`name` itself where that imports the one of `folder`, so that pickle and multiprocessing can find it again."""
-    return name if _location(_holder(name)) == folder else alias_of(folder, name)
+    return name if name.isidentifier() and _location(_holder(name)) == folder else alias_of(folder, name)
+
+
+def is_searched(folder: str) -> bool:
+    return folder in _roots or folder in _package_folders
+
+
+def origins() -> dict[str, tuple[str, str]]:
+    """The arguments of `name_of` for each module that came from these folders. Another worker may name it otherwise."""
+    found = dict(_aliased)
+    for folder in _roots | _package_folders:
+        for name in (_names_in(folder) & sys.modules.keys()) - found.keys():
+            if _location(_holder(name)) == folder:
+                found[name] = (folder, name)
+    return found
 
 
 class _AliasFinder:
@@ -152,10 +166,39 @@ def _redirected(name: str, importer: Mapping[str, Any] | None) -> str:
     return alias + dot + rest
 
 
-def _install() -> None:
-    """Python asks no finder about a name that it has imported, so only its import functions can tell who is asking."""
-    if _aliases:
+class _ForChildren:
+    """Pickled into a process that multiprocessing starts afresh, it makes the same names stand for the same files."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _inherit, (_roots, _package_folders, _aliases, _aliased)
+
+
+def _inherit(
+    roots: set[str], folders: set[str], aliases: dict[str, dict[str, str]], aliased: dict[str, tuple[str, str]]
+) -> _ForChildren:
+    if aliases and not _aliases:
+        _redirect_imports()
+    _roots.update(roots)
+    _package_folders.update(folders)
+    _aliases.update(aliases)
+    _aliased.update(aliased)
+    _install_finder()
+    return _ForChildren()
+
+
+def _install_finder() -> None:
+    if _AliasFinder in sys.meta_path:
         return
+    sys.meta_path.insert(0, _AliasFinder)
+    if sys.platform != "emscripten":
+        from multiprocessing import current_process
+
+        # A child gets this dict, and unpickles it before the function that it is to run.
+        vars(current_process())["_config"]["tensorspan_siblings"] = _ForChildren()
+
+
+def _redirect_imports() -> None:
+    """Python asks no finder about a name that it has imported, so only its import functions can tell who is asking."""
     machinery = vars(sys.modules["importlib._bootstrap"])
     plain_import, plain_import_module = builtins.__import__, machinery["_gcd_import"]
 

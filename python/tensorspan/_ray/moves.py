@@ -1,5 +1,7 @@
 """Copies an object from one worker to another through Ray's object store. The pool calls `offer` and then `take`."""
 
+import io
+import os
 import pickle
 from collections.abc import Callable
 from contextlib import suppress
@@ -12,6 +14,7 @@ import ray
 from ray import cloudpickle
 
 from .. import _native
+from .._bridge import siblings
 from .._errors import TensorspanError
 
 
@@ -25,13 +28,14 @@ class Offer:
 _tickets = count()
 _offers: WeakValueDictionary[int, Offer] = WeakValueDictionary()
 _actor: str
+_folder: str
 _list_files: Callable[[], list[str]]
 _import_file: Callable[[str], object]
 
 
 def prepare(actor: str, list_files: Callable[[], list[str]], import_file: Callable[[str], object]) -> None:
-    global _actor, _list_files, _import_file
-    _actor, _list_files, _import_file = actor, list_files, import_file
+    global _actor, _folder, _list_files, _import_file
+    _actor, _folder, _list_files, _import_file = actor, os.getcwd(), list_files, import_file
 
 
 def offer(value: object) -> tuple[Offer, tuple[str, int]]:
@@ -46,7 +50,8 @@ def offer(value: object) -> tuple[Offer, tuple[str, int]]:
     for array in arrays:
         _native.count_copy(array.nbytes)
     ticket = next(_tickets)
-    _offers[ticket] = kept = Offer(ray.put((head, arrays, _list_files())))
+    origins = {key: (os.path.relpath(folder, _folder), name) for key, (folder, name) in siblings.origins().items()}
+    _offers[ticket] = kept = Offer(ray.put((head, arrays, _list_files(), origins)))
     return kept, (_actor, ticket)
 
 
@@ -55,10 +60,33 @@ def offered(ticket: int) -> list[Any]:
     return [_offers[ticket].reference]
 
 
+def _import_files(files: list[str]) -> None:
+    for file in files:
+        _import_file(file)
+
+
+class _Unpickler(pickle.Unpickler):
+    """Where two folders have a module of one name, which of them got the name depends on the worker."""
+
+    def __init__(self, head: bytes, buffers: list[Any], files: list[str], origins: dict[str, tuple[str, str]]) -> None:
+        super().__init__(io.BytesIO(head), buffers=buffers)
+        self._files = files
+        self._origins = origins
+
+    def find_class(self, module: str, name: str) -> Any:
+        first, dot, rest = module.partition(".")
+        if origin := self._origins.get(first):
+            folder = os.path.realpath(os.path.join(_folder, origin[0]))
+            if not siblings.is_searched(folder):
+                _import_files(self._files)
+            module = siblings.name_of(folder, origin[1]) + dot + rest
+        return super().find_class(module, name)
+
+
 def take(actor: str, ticket: int) -> object:
     try:
         [reference] = ray.get(ray.get_actor(actor).offered.remote(ticket))
-        head, arrays, files = ray.get(reference)
+        head, arrays, files, origins = ray.get(reference)
     except (ValueError, ray.exceptions.RayError) as error:
         problem = f"The worker that had one of the call's handles was lost before the object arrived. {error}"
         raise TensorspanError("ERR_DISPOSED", problem) from None
@@ -67,8 +95,7 @@ def take(actor: str, ticket: int) -> object:
     for buffer in buffers:
         _native.count_copy(buffer.nbytes)
     with suppress(ModuleNotFoundError):
-        return pickle.loads(head, buffers=buffers)
-    # Its class may be in a file that only the other worker has imported.
-    for file in files:
-        _import_file(file)
-    return pickle.loads(head, buffers=buffers)
+        return _Unpickler(head, buffers, files, origins).load()
+    # A file that only the other worker has imported may have put its class's folder on the path.
+    _import_files(files)
+    return _Unpickler(head, buffers, files, origins).load()
