@@ -1,4 +1,4 @@
-"""Puts frames together from their chunks, with each block written straight into the pool."""
+"""Puts frames together from their chunks, with each block written straight to its place."""
 
 from collections.abc import Callable, Generator
 
@@ -73,7 +73,7 @@ class Inbox:
             target = None
             try:
                 if not refusal:
-                    blocks.append(_native.empty([block_size], "uint8", False))
+                    blocks.append(_native.empty_for_arrival([block_size], "uint8"))
                     target = memoryview(blocks[-1])
             except TensorspanError as error:
                 refusal = error.with_traceback(None)
