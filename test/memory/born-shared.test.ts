@@ -1,7 +1,7 @@
 import { fileURLToPath } from "node:url";
 import { afterAll, beforeAll, beforeEach, describe, expect, it } from "vitest";
 import { kwargs, ones, scope, spawn, stats } from "../../src/index.js";
-import { MiB, python, start } from "../process/support.js";
+import { Capture, MiB, python, start } from "../process/support.js";
 import { discarding } from "./support.js";
 
 const FILE = fileURLToPath(new URL("born_shared.py", import.meta.url));
@@ -9,8 +9,9 @@ const SIZE = MiB;
 
 let py;
 let jobs;
+const stderr = new Capture();
 beforeAll(async () => {
-  py = await spawn({ python });
+  py = await spawn({ python, stderr });
   jobs = await py.import(FILE);
 });
 afterAll(() => py.close());
@@ -124,9 +125,8 @@ it("keeps zeros, and whatever passes 256 MiB in all, in ordinary memory", async 
 });
 
 it("ends a forked child that cannot have its own copies, and says why", async () => {
-  const { py: other, stderr } = await start();
-  await discarding(() => other.call(`${FILE}:block`, [16 * MiB]));
-  expect(await other.call(`${FILE}:fork_with_no_memory`, [16 * MiB])).toEqual([1, 7]);
+  await discarding(() => jobs.block(16 * MiB));
+  expect(await jobs.fork_with_no_memory(16 * MiB)).toEqual([1, 7]);
   await stderr.shows("a forked child is exiting, because it cannot have its own copy");
 });
 
