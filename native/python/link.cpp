@@ -45,13 +45,6 @@ Ref accept_link(PyObject*, Arguments arguments) {
   return Self::make(std::move(link), false);
 }
 
-Ref interrupt_thread(PyObject*, Arguments arguments) {
-  const unsigned long thread = PyLong_AsUnsignedLong(arguments[0]);
-  if (PyErr_Occurred() != nullptr) throw Raised{};
-  PyThreadState_SetAsyncExc(thread, arguments[1] == Py_None ? nullptr : arguments[1]);
-  return none();
-}
-
 Ref is_host_gone(PyObject*, Arguments) { return from_bool(watchdog_has_fired()); }
 
 Ref pack(PyObject* self, Arguments arguments) {
@@ -132,7 +125,6 @@ PyMethodDef functions[] = {method<open_link, 2>("open_link"),
                            method<accept_link, 2>("accept_link"),
                            method<to_parcel, 2>("pack_parcel"),
                            method<from_parcel, 2>("unpack_parcel"),
-                           method<interrupt_thread, 2>("interrupt_thread"),
                            method<set_before_frame, 1>("set_before_frame"),
                            method<is_host_gone, 0>("is_host_gone"),
                            {}};

@@ -5,6 +5,7 @@
 #include "python/binding.h"
 #include "python/devices.h"
 #include "python/display.h"
+#include "python/interrupts.h"
 #include "python/lifelines.h"
 
 namespace tensorspan::python {
@@ -51,6 +52,7 @@ PyMODINIT_FUNC PyInit__native() {
     define_devices(module.get());
     define_link(module.get());
     define_ring(module.get());
+    define_interrupts(module.get());
     define_allocators(module.get());
     define_lifelines(module.get());
     define_quantized(module.get());

@@ -1,7 +1,5 @@
 #include "python/ring.h"
 
-#include "python/interrupts.h"
-
 #include <poll.h>
 
 #include <algorithm>
@@ -117,7 +115,6 @@ std::optional<std::span<const std::byte>> RingChannel::receive(double seconds) {
 }
 
 void define_ring(PyObject* module) {
-  define_interrupts(module);
   RingBox::define(module, "tensorspan._native.Ring", {{Py_tp_methods, methods}});
   add_functions(module, functions);
 }

@@ -120,8 +120,12 @@ def pack_parcel(tensors: list[Tensor], limit: int, /) -> tuple[tuple[Tensor, ...
 def unpack_parcel(blocks: list[Tensor], records: bytes, /) -> tuple[Tensor, ...]:
     """Empties `blocks`, and counts each as a copy."""
 
-def interrupt_thread(thread: int, exception: type[BaseException] | None, /) -> None:
-    """Has the thread raise it when it next runs Python code. None takes that back."""
+def take_eintr() -> bool:
+    """Whether a signal has interrupted a system call of this thread, as `errno` tells, which this clears."""
+
+def thread_state_id() -> int: ...
+def trace_thread(state_id: int, callback: Callable[[Any], object], /) -> None:
+    """For Python 3.11. That thread calls it with each frame that starts or resumes, and for each traced opcode."""
 
 def set_before_frame(hook: Callable[[], object], /) -> None:
     """Has `hook` run before each frame that a link sends while an array library views shared memory."""
