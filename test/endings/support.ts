@@ -18,7 +18,8 @@ export const SLOW = 1.5;
 export async function script(start, body, exitCode = 0) {
   const { child } = host(`${PRELUDE} const start = (options) => ${start};\n${body}`);
   const result = await child;
-  expect(result.exitCode, result.stderr).toBe(exitCode);
+  if (result.exitCode !== exitCode)
+    expect.fail(`Node exited with ${result.exitCode}, not ${exitCode}: ${result.stderr}`);
   return result;
 }
 

@@ -51,7 +51,7 @@ describe.each(["3.13", "3.14"])("free-threaded Python %s", (version) => {
   async function expectHealthy(cwd, env) {
     for (const command of ["setup", "doctor"]) {
       const { exitCode, all } = await tensorspan(command, cwd, env);
-      expect(exitCode, all).toBe(0);
+      if (exitCode !== 0) expect.fail(all);
     }
   }
 

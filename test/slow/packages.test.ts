@@ -37,9 +37,9 @@ describe("the packages option", () => {
         join(folder, "pyproject.toml"),
         `[project]\nname = "mine"\nversion = "1"\ndependencies = [${needs}]`,
       );
-    async function versionIn(path, version, prepare = async () => {}) {
+    async function versionIn(path, version, prepare?) {
       writeFileSync(join(folder, "mine.py"), `version = "${version}"`);
-      await prepare();
+      await prepare?.();
       const interpreter = await resolveInterpreter({ python: checkoutPython, packages: [path], env });
       return versionOf(interpreter.path, "mine");
     }
@@ -49,8 +49,7 @@ describe("the packages option", () => {
     declare('"six"');
     expect(await versionIn(folder, '"; import six; version = "with six')).toBe("with six");
 
-    const build = async () =>
-      void (await execa(checkoutPython, ["-m", "pip", "wheel", "--no-deps", "-w", wheels, folder]));
+    const build = () => execa(checkoutPython, ["-m", "pip", "wheel", "--no-deps", "-w", wheels, folder]);
     const wheel = join(wheels, "mine-1-py3-none-any.whl");
     expect([await versionIn(wheel, "c", build), await versionIn(wheel, "dd", build)]).toEqual(["c", "dd"]);
   }, 600_000);

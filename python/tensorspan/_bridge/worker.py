@@ -76,8 +76,8 @@ def run(report: Callable[..., None]) -> None:
     )
     os.register_at_fork(after_in_child=lambda: setattr(session.courier, "is_forked", True))
     os.register_at_fork(after_in_child=interrupts.leave_host)
-    wait = ending.update_during(wait, lambda: interrupts.is_stopping)
-    Thread(target=serve_control, args=(wait, session), name="tensorspan-control", daemon=True).start()
+    attend = ending.update_during(wait, lambda: interrupts.is_stopping)
+    Thread(target=serve_control, args=(attend, session), name="tensorspan-control", daemon=True).start()
     try:
         report(protocol=protocol.VERSION, **addresses)
         session.serve_forever()
