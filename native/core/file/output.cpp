@@ -19,7 +19,7 @@
 #include "core/base/error.h"
 #include "core/base/process_local.h"
 #include "core/file/path.h"
-#include "core/memory/segment.h"
+#include "core/file/temporaries.h"
 
 namespace tensorspan {
 namespace {
@@ -34,8 +34,6 @@ constexpr uint64_t kSmallestShift = uint64_t{1} << 20;
 constexpr uint64_t kBlockSize = 4096;
 [[maybe_unused]] constexpr uint64_t kMostAllocatedAhead = uint64_t{64} << 20;
 [[maybe_unused]] constexpr uint64_t kWritebackStep = uint64_t{8} << 20;
-/// Leaves room for the rest of a temporary name within NAME_MAX.
-constexpr size_t kNameKept = 200;
 
 off_t as_offset(uint64_t offset) { return static_cast<off_t>(offset); }
 
@@ -53,6 +51,7 @@ struct Output::State {
   std::string folder;
   /// The file's path while it waits. Empty while it has no name, and once it is placed.
   std::string temporary;
+  std::shared_ptr<Temporaries> temporaries;
   Descriptor descriptor;
   Birthplace birthplace;
   uint64_t limit = file_size_limit();
@@ -82,8 +81,9 @@ struct Output::State {
     fail_file("write", path);
   }
 
-  std::string temporary_path() const {
-    return folder + "." + name_in_folder(path).substr(0, kNameKept) + "." + std::to_string(random_id()) + ".tmp";
+  std::string temporary_path() {
+    if (!temporaries) temporaries = Temporaries::claim(folder);
+    return temporaries->new_path(name_in_folder(path));
   }
 
   void create() {
@@ -233,6 +233,7 @@ Output::Output(std::string path, bool will_sync) : state_(std::make_unique<State
   } else if (!S_ISREG(old.st_mode)) {
     throw Error(Code::File, "Cannot write " + state.path + ": it is not a regular file.", EINVAL);
   }
+  Temporaries::sweep(state.folder);
   state.create();
   take_mode_of(state.path);
 }
@@ -338,6 +339,7 @@ void Output::place(std::string_view name) {
     state.name_temporarily();
     if (rename(state.temporary.c_str(), target.c_str()) != 0) state.fail_with(errno);
     state.temporary.clear();
+    state.temporaries.reset();
   }
   state.descriptor.reset();
 }

@@ -40,7 +40,8 @@ class Output {
 
   /// Ends the writing.
   void seal(bool sync);
-  /// Gives up a sealed file's descriptor. The file then waits under a temporary name, which a kill leaves behind.
+  /// Gives up a sealed file's descriptor. The file then waits under a temporary name, which a kill leaves to
+  /// the next `Output` in that folder to remove.
   void park();
   /// Gives a sealed file its name, in the folder of `path()`, which is not synced.
   void place(std::string_view name);

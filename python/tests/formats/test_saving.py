@@ -124,6 +124,37 @@ def test_a_kill_while_the_data_is_written_leaves_no_litter(tmp_path):
     run(tmp_path, script)
 
 
+def test_the_next_save_removes_the_temporary_files_of_a_killed_one_and_of_no_running_one(tmp_path):
+    script = """
+    def start(path):
+        writer = tensorspan.Writer(path, max_shard_size=1, sync=False)
+        for at in range(40):
+            writer.add(str(at), np.ones(1))
+        return writer
+
+    def hidden():
+        return [name for name in os.listdir(folder) if name.startswith(".")]
+
+    resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))
+    open(f"{folder}/.notes.123.tmp", "w").close()
+    if (child := os.fork()) == 0:
+        writer = start(paths[0])
+        os.kill(os.getpid(), signal.SIGSTOP)
+    os.waitpid(child, os.WUNTRACED)
+    try:
+        running = hidden()
+        save(paths[1], 1)
+        save(paths[1], 2)
+        assert len(running) > 20 and sorted(hidden()) == sorted(running)
+    finally:
+        os.kill(child, signal.SIGKILL)
+    os.waitpid(child, 0)
+    save(paths[2], 1)
+    assert hidden() == [".notes.123.tmp"]
+    """
+    run(tmp_path, script)
+
+
 def test_two_processes_saving_shards_to_one_path_leave_one_whole_set(tmp_path):
     script = """
     child = os.fork()
