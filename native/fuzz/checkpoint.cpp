@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -61,6 +62,9 @@ class Files {
     const std::string& path = paths_.emplace_back(scratch() + "/" + std::string(name));
     const Descriptor file(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
     require(write(file.get(), content.data(), content.size()) == std::ssize(content), "the input can be written");
+    // Opening a file that was written in this tick of the clock would wait for the next.
+    const timespec long_ago[2]{};
+    futimens(file.get(), long_ago);
   }
 
   std::vector<std::string> paths_;
@@ -103,8 +107,8 @@ bool exercise(const Index& index) {
     attempt([&] { check_crossing(describe_entry(index, position)); });
     std::optional<std::vector<uint64_t>> mapped;
     std::optional<std::vector<uint64_t>> copied;
-    attempt([&] { mapped = read_parts(index, {&position, 1}, {}, total); });
-    attempt([&] { copied = read_parts(index, {&position, 1}, {.mmap = false}, total); });
+    attempt([&] { mapped = read_parts(index, {&position, 1}, {.raw = RawAccess::Map}, total); });
+    attempt([&] { copied = read_parts(index, {&position, 1}, {}, total); });
     require(mapped == copied, "mapping and reading give the same");
   }
   const bool is_read = attempt([&] { read_parts(index, all, {.verify = true}, total); });

@@ -69,8 +69,13 @@ Finish read_value(const Index& index, Value root, const ReadOptions& options, co
   return [out](Napi::Env env) { return out->deliver(env); };
 }
 
-ReadOptions to_options(Napi::Value verify, Napi::Value mmap) {
-  return {.verify = verify.ToBoolean(), .mmap = mmap.ToBoolean(), .for_peers = true};
+/// `mode` is a `ReadMode` of src/native/checkpoint.ts.
+ReadOptions to_options(Napi::Value verify, Napi::Value mode) {
+  const std::string name = mode.As<Napi::String>();
+  if (name == "deferred") return {.verify = verify.ToBoolean(), .raw = RawAccess::Defer};
+  return {.verify = verify.ToBoolean(),
+          .raw = name == "mapped" ? RawAccess::Map : RawAccess::Read,
+          .memory = name == "shared" ? ReadMemory::Shared : ReadMemory::Snapshot};
 }
 
 napi_value read_some(const Napi::CallbackInfo& info) {

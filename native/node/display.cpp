@@ -24,7 +24,7 @@ napi_value show_item(const Napi::CallbackInfo& info) {
 }
 
 napi_value show_index(const Napi::CallbackInfo& info) {
-  return to_bundle(info.Env(), display::show_checkpoint(*Box<const Index>::open(info[0]), info[1].ToBoolean()));
+  return to_bundle(info.Env(), display::show_checkpoint(*Box<const Index>::open(info[0])));
 }
 
 napi_value show_notice(const Napi::CallbackInfo& info) {

@@ -1,11 +1,13 @@
 #include "core/checkpoint/read.h"
 #include "core/compute/statistics.h"
+#include "core/file/unread.h"
 #include "core/value/wire.h"
 #include "node/binding.h"
 #include "node/box.h"
 #include "node/concepts.h"
 #include "node/items.h"
 #include "node/jobs.h"
+#include "node/tensor_arguments.h"
 
 namespace tensorspan {
 namespace {
@@ -30,7 +32,7 @@ Value measure(const Index& index, size_t position, Task& task) {
   try {
     Task reading;
     reading.parent = &task;
-    const std::vector<Item> items = read_items(index, {&position, 1}, {.for_peers = true}, reading);
+    const std::vector<Item> items = read_items(index, {&position, 1}, {.raw = RawAccess::Defer}, reading);
     const Statistics statistics = statistics_of(items[0], task);
     dict.append("min", statistics.min);
     dict.append("max", statistics.max);
@@ -68,6 +70,8 @@ napi_value statistics(const Napi::CallbackInfo& info) {
 void register_inspection(Napi::Env, Napi::Object exports) {
   define(exports, "indexOutline", outline);
   define(exports, "indexStatistics", statistics);
+  define(exports, "tensorFetch",
+         [](const Napi::CallbackInfo& info) { return add_tensor(info.Env(), fetch(to_tensor(info[0]))); });
 }
 
 }  // namespace tensorspan

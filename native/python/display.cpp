@@ -26,8 +26,7 @@ Ref show_item(PyObject*, Arguments arguments) {
 
 Ref show_reader(PyObject*, Arguments arguments) {
   const Index& index = Box<Index>::of(arguments[0]);
-  const bool mmap = to_bool(arguments[1]);
-  return bundle_of([&] { return display::show_checkpoint(index, mmap); });
+  return bundle_of([&] { return display::show_checkpoint(index); });
 }
 
 Ref show_collection(PyObject*, Arguments arguments) {
@@ -55,7 +54,7 @@ Ref show_closed(PyObject*, Arguments arguments) {
 
 PyMethodDef functions[] = {
     method<show_item, 2>("display_item"),
-    method<show_reader, 2>("display_reader"),
+    method<show_reader, 1>("display_reader"),
     method<show_collection, 5>("display_collection"),
     method<show_closed, 1>("display_closed"),
     {},

@@ -25,7 +25,7 @@ Length length_of_read(const Index& index, std::span<const size_t> positions, con
   for (const size_t position : positions) {
     const Entry& entry = index.entries[position];
     const bool may_only_map =
-        options.mmap && !entry.is_sparse() && !entry.assemble && !(options.verify && entry.verify);
+        options.raw == RawAccess::Map && !entry.is_sparse() && !entry.assemble && !(options.verify && entry.verify);
     for (const StoredPart& part : entry.parts) {
       if (part.has_unknown_length) return Length::Long;
       const size_t item_size = info(part.dtype).item_size;
@@ -126,7 +126,8 @@ Ref structure(PyObject* self, Arguments) {
 Ref read(PyObject* self, Arguments arguments) {
   const Index& index = Self::of(self);
   const auto positions = to_vector(arguments[0], [&](PyObject* each) { return to_position(index, each); });
-  const ReadOptions options{.verify = to_bool(arguments[1]), .mmap = to_bool(arguments[2])};
+  const ReadOptions options{.verify = to_bool(arguments[1]),
+                            .raw = to_bool(arguments[2]) ? RawAccess::Map : RawAccess::Read};
   Task task;
   std::vector<Item> items;
   const Placement placement(arguments[3] == Py_None ? Value{} : to_value(arguments[3]));

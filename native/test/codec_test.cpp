@@ -122,9 +122,9 @@ TEST_P(Zstd, DecodesFramesInARowAndCountsTheirBytes) {
   zstd::decompress(stored, out, task);
   EXPECT_TRUE(out == plain);
   EXPECT_EQ(task.done_bytes, plain.size());
-  EXPECT_EQ(zstd::decoded_size(stored, plain.size()), plain.size());
-  EXPECT_THROW(zstd::decoded_size(stored, plain.size() - 1), Error);
-  EXPECT_THROW(zstd::decoded_size(std::span(stored).first(stored.size() - 1), plain.size()), Error);
+  EXPECT_EQ(zstd::decoded_size(stream::source_of(stored), plain.size()), plain.size());
+  EXPECT_THROW(zstd::decoded_size(stream::source_of(stored), plain.size() - 1), Error);
+  EXPECT_THROW(zstd::decoded_size(stream::source_of(std::span(stored).first(stored.size() - 1)), plain.size()), Error);
 }
 
 TEST_P(Zstd, SaysWhatIsWrongWithDamagedData) {

@@ -225,7 +225,7 @@ def test_gets_a_5_gib_tensor_and_reads_past_4_gib(tmp_path):
         file.seek(256 + size - 1)
         file.write(b"\x07" + struct.pack("<f", 1.5))
         file.truncate(256 + (6 << 30))
-    with tensorspan.open(file.name) as checkpoint:
+    with tensorspan.open(file.name, mmap=True) as checkpoint:
         big, late = checkpoint.get("big"), checkpoint.get("late")
     assert (big.shape, big[-2:].tolist(), late[:2].tolist()) == ((size,), [0, 7], [1.5, 0])
 

@@ -156,14 +156,14 @@ def test_a_checkpoint_with_a_huge_tensor_and_many_names_gives_a_short_page(tmp_p
         file.write(struct.pack("<Q", len(text)) + text)
         file.truncate(file.tell() + size + 99_999)
     with tensorspan.open(path) as checkpoint:
-        page, huge = Page(checkpoint), Page(show(checkpoint.get("huge")))
+        page = Page(checkpoint)
+    with tensorspan.open(path, mmap=True) as checkpoint:
+        huge = Page(show(checkpoint.get("huge")))
     assert page.rows[1][:4] == ["huge", "float32", "[40960, 32768]", "5.00 GiB"]
     assert page.plain.endswith("… and 99,950 more tensors")
     assert len(page.images) == 50
     assert huge.corners() == [NEUTRAL] * 4
     assert max(len(page.html), len(huge.html)) < 100_000
-    with tensorspan.open(path, mmap=False) as checkpoint:
-        assert len(Page(checkpoint).images) == 49
 
 
 def test_a_nested_dict_is_listed_by_path_and_not_kept_alive():

@@ -1,9 +1,9 @@
-import { checkFlag, checkOptions, describe, invalidArgument } from "../arguments.js";
+import { checkOptions, describe, invalidArgument } from "../arguments.js";
 import { TensorspanError } from "../errors.js";
 import { JOB_OPTIONS, type JobOptions, runJob } from "../job.js";
 import { DISPLAY, type MimeBundle } from "../mime.js";
 import { addon } from "../native/addon.js";
-import type { IndexBox } from "../native/checkpoint.js";
+import type { IndexBox, ReadMode } from "../native/checkpoint.js";
 import type { QuantizedTensor, RawTensor, SparseTensor, Tensor } from "../tensor/index.js";
 import { type Attributes, currentScope } from "../tensor/internal.js";
 import { pack } from "../values/msgpack.js";
@@ -11,7 +11,7 @@ import { Tag, type Wire } from "../values/tags.js";
 import { decodeData, decodeLoaded } from "./decode.js";
 import { packPlacement } from "./devices.js";
 import { toPath } from "./options.js";
-import { checkLoadOptions, type Header, type LoadOptions, openIndex } from "./read.js";
+import { checkLoadOptions, type Header, type LoadOptions, openIndex, toReadMode } from "./read.js";
 
 export type AnyTensor = Tensor | SparseTensor | QuantizedTensor | RawTensor;
 
@@ -57,7 +57,7 @@ type FromCore<T> = Omit<T, "storedSize" | "aliasOf" | "parts"> & { stored_size: 
 type EntryFromCore = FromCore<TensorInfo> & { alias_of: string | null; parts: FromCore<PartInfo>[] };
 
 const constructing = Symbol("constructing");
-let construct: (path: string, index: IndexBox, header: Header, mmap: boolean) => Checkpoint;
+let construct: (path: string, index: IndexBox, header: Header, mode: ReadMode) => Checkpoint;
 /** For the rest of this package only. */
 export let indexOf: (checkpoint: Checkpoint) => IndexBox;
 
@@ -69,7 +69,7 @@ export class Checkpoint implements Disposable {
   readonly version: string | null;
   readonly metadata: Record<string, unknown>;
   readonly names: readonly string[];
-  readonly #mmap: boolean;
+  readonly #mode: ReadMode;
   #index: IndexBox | undefined;
   #positions: Map<string, number> | undefined;
 
@@ -78,14 +78,14 @@ export class Checkpoint implements Disposable {
     indexOf = (checkpoint) => checkpoint.#open();
   }
 
-  private constructor(token: symbol, path: string, index: IndexBox, header: Header, mmap: boolean) {
+  private constructor(token: symbol, path: string, index: IndexBox, header: Header, mode: ReadMode) {
     if (token !== constructing) throw new TensorspanError("ERR_INVALID_ARGUMENT", "Make a Checkpoint with open().");
     this.path = path;
     this.format = header.format;
     this.version = header.version;
     this.metadata = header.metadata;
     this.names = Object.freeze(header.names);
-    this.#mmap = mmap;
+    this.#mode = mode;
     this.#index = index;
   }
 
@@ -143,7 +143,7 @@ export class Checkpoint implements Disposable {
   /** @internal */
   [DISPLAY](): MimeBundle {
     if (!this.#index) return addon.displayNotice("Checkpoint", this.path, "closed");
-    return addon.displayIndex(this.#index, this.#mmap);
+    return addon.displayIndex(this.#index);
   }
 
   #open(): IndexBox {
@@ -159,7 +159,7 @@ export class Checkpoint implements Disposable {
   }
 
   #read<T>(wanted: Wire, names: readonly string[], options: LoadOptions): Promise<T> {
-    const flags = checkLoadOptions(options, false, this.#mmap);
+    const flags = checkLoadOptions(options, false, this.#mode);
     const placement = packPlacement(options, () => new Set(names.map((name) => this.info(name).device)));
     const scope = currentScope();
     return runJob(
@@ -179,8 +179,12 @@ export class Checkpoint implements Disposable {
  */
 export async function open(path: string | URL, options: OpenOptions = {}): Promise<Checkpoint> {
   checkOptions("options", options, ["mmap", "signal"]);
-  const mmap = checkFlag("mmap", options.mmap, true);
+  return openInMode(path, toReadMode(options.mmap), options.signal);
+}
+
+/** For the rest of this package only. */
+export async function openInMode(path: string | URL, mode: ReadMode, signal?: AbortSignal): Promise<Checkpoint> {
   const absolute = toPath(path);
-  const { index, header } = await openIndex(absolute, true, options.signal);
-  return construct(absolute, index, header, mmap);
+  const { index, header } = await openIndex(absolute, true, signal);
+  return construct(absolute, index, header, mode);
 }

@@ -1,9 +1,9 @@
 import { checkFlag, checkOptions } from "../arguments.js";
 import { checkJobOptions, JOB_OPTIONS, type JobOptions, runJob } from "../job.js";
 import { addon } from "../native/addon.js";
-import type { IndexBox } from "../native/checkpoint.js";
+import type { IndexBox, ReadMode } from "../native/checkpoint.js";
 import type { Tensor } from "../tensor/index.js";
-import { currentScope } from "../tensor/internal.js";
+import { collectBuffersIfDue, currentScope } from "../tensor/internal.js";
 import { decodeData, decodeLoaded } from "./decode.js";
 import { checkDeviceOptions, DEVICE_OPTIONS, type DeviceOptions, packPlacement } from "./devices.js";
 import { completeMetadata } from "./metadata.js";
@@ -12,7 +12,10 @@ import { toPath } from "./options.js";
 export interface LoadOptions extends DeviceOptions, JobOptions {
   /** Checks the stored checksums. By default `load` does, and `get` does not. */
   verify?: boolean | undefined;
-  /** `false` reads into shared memory, which suits a file that something else rewrites in place. */
+  /**
+   * By default the data is read, and a write to a tensor stays with whoever made it. `true` maps the file instead, which
+   * must then not be changed in place. `false` reads into shared memory, where workers see each other's writes.
+   */
   mmap?: boolean | undefined;
 }
 
@@ -24,12 +27,17 @@ export interface Header {
   metadata: Record<string, unknown>;
 }
 
-/** The `verify` and `mmap` that the options come to. */
-export function checkLoadOptions(options: LoadOptions, verify: boolean, mmap: boolean): [boolean, boolean] {
+export function toReadMode(mmap: unknown, fallback: ReadMode = "snapshot"): ReadMode {
+  if (mmap === undefined) return fallback;
+  return checkFlag("mmap", mmap, false) ? "mapped" : "shared";
+}
+
+/** The `verify` and the mode that the options come to. */
+export function checkLoadOptions(options: LoadOptions, verify: boolean, mode?: ReadMode): [boolean, ReadMode] {
   checkOptions("options", options, ["verify", "mmap", ...DEVICE_OPTIONS, ...JOB_OPTIONS]);
   checkDeviceOptions(options);
   checkJobOptions(options);
-  return [checkFlag("verify", options.verify, verify), checkFlag("mmap", options.mmap, mmap)];
+  return [checkFlag("verify", options.verify, verify), toReadMode(options.mmap, mode)];
 }
 
 export function openIndex(
@@ -49,8 +57,8 @@ export function openIndex(
 }
 
 /**
- * What a file, a shard index or a model's folder holds, with its nesting. The format is told by content. Tensors that
- * are stored as they are get mapped, not read. `T` is your word for what was saved, and is not checked.
+ * What a file, a shard index or a model's folder holds, with its nesting. The format is told by content. The result
+ * does not depend on the file afterwards. `T` is your word for what was saved, and is not checked.
  *
  * @example
  * const weights = await load("model.safetensors");
@@ -58,8 +66,10 @@ export function openIndex(
  * const onGpu = await load("model.safetensors", { device: "cuda:0" });
  */
 export async function load<T = Record<string, Tensor>>(path: string | URL, options: LoadOptions = {}): Promise<T> {
-  const flags = checkLoadOptions(options, true, true);
+  const flags = checkLoadOptions(options, true);
   const scope = currentScope();
+  // The pages of an earlier load can then be reused.
+  collectBuffersIfDue();
   const { index, header } = await openIndex(toPath(path), false, options.signal);
   let placement: Buffer;
   try {

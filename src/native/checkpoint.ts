@@ -29,6 +29,12 @@ export type PackedList =
 
 export type NumberType = `${"int" | "uint"}${8 | 16 | 32 | 64}` | "float32" | "float64";
 
+/**
+ * What a read gives: snapshots, mappings of the file where those can be had, or shared memory. With `deferred` a large
+ * raw tensor has no memory: only its views may be taken, and passed to `tensorFetch`.
+ */
+export type ReadMode = "snapshot" | "mapped" | "shared" | "deferred";
+
 /** Each buffer is a packed value in the bridge's encoding. A job takes its own references to what it is given. */
 export interface CheckpointAddon {
   /** Both are for a table of one item. */
@@ -42,11 +48,13 @@ export interface CheckpointAddon {
   indexOpen(path: string, withContents: boolean): JobId<{ index: IndexBox; header: Buffer; lists: PackedList[] }>;
   indexDescribe(index: IndexBox, position: number): Buffer;
   /** The tensors of `wanted` are positions in the index. `placement` is a device, or a dict of them by saved device. */
-  indexRead(index: IndexBox, wanted: Buffer, verify: boolean, mmap: boolean, placement: Buffer): JobId<Loaded>;
+  indexRead(index: IndexBox, wanted: Buffer, verify: boolean, mode: ReadMode, placement: Buffer): JobId<Loaded>;
   /** Also closes the index. */
-  indexReadAll(index: IndexBox, verify: boolean, mmap: boolean, placement: Buffer): JobId<Loaded>;
+  indexReadAll(index: IndexBox, verify: boolean, mode: ReadMode, placement: Buffer): JobId<Loaded>;
   indexVerify(index: IndexBox): JobId<{ checked: number; unchecked: number }>;
   indexClose(index: IndexBox): void;
+  /** Reads a view of a deferred tensor. Any other tensor gives a view of itself. */
+  tensorFetch(id: TensorId): TensorId;
 
   checkpointSave(path: string, root: Buffer, ...rest: [...Items, options: Buffer]): JobId<void>;
   /** Gives the report. */

@@ -7,7 +7,7 @@ export interface DisplayAddon {
   displayTensor(id: TensorId): MimeBundle;
   /** For a table of one item. */
   displayItem(...item: Items): MimeBundle;
-  displayIndex(index: IndexBox, mmap: boolean): MimeBundle;
+  displayIndex(index: IndexBox): MimeBundle;
   /** For what is gone. Only `name` is escaped. */
   displayNotice(kind: string, name: string, state: "disposed" | "closed"): MimeBundle;
 }

@@ -84,10 +84,10 @@ describe.each(EXTENSIONS)("a .%s file", (extension) => {
     expect(descriptorsOf(path)).toBe(0);
   });
 
-  test("keeps a write to a mapped tensor from the file and from other reads", async () => {
+  test.each([undefined, true])("keeps a write from the file and from other reads (mmap: %s)", async (mmap) => {
     const path = fresh();
     await save(path, { x: ones([4]) });
-    using checkpoint = await open(path);
+    using checkpoint = await open(path, { mmap });
     const [a, b] = [await checkpoint.get("x"), await checkpoint.get("x")];
     a.data[0] = 9;
     const read = await checkpoint.get("x", { mmap: false });
@@ -150,13 +150,13 @@ describe.each(["zt", "mega"])("a .%s file with checksums", (extension) => {
     expect((await load(path, { verify: false })).weight.data[1]).toBe(1);
   });
 
-  test("decompresses into shared memory", async () => {
+  test.each([undefined, true, false])("decompresses, into shared memory only if asked (mmap: %s)", async (mmap) => {
     const path = pathTo(`model.${extension}`);
     await save(path, { x: ones([2 ** 16]) }, { compress: 3, checksum: true });
     using checkpoint = await open(path);
     expect(checkpoint.info("x").storedSize).toBeLessThan(2 ** 12);
-    const x = await checkpoint.get("x", { verify: true });
-    expect([x.isShared, x.data.at(-1)]).toEqual([true, 1]);
+    const x = await checkpoint.get("x", { verify: true, mmap });
+    expect([x.isShared, x.data.at(-1)]).toEqual([mmap === false, 1]);
   });
 });
 
@@ -197,7 +197,7 @@ test.each([
   };
   writeByHand(path, header, lead + 8, [[lead, new Uint8Array(Float32Array.of(1.5, -2).buffer)]], skew);
   const before = stats().copiedBytes;
-  const { u, f } = await load(path);
+  const { u, f } = await load(path, { mmap: true });
   expect([f.toArray(), u.isShared, stats().copiedBytes - before]).toEqual([[1.5, -2], false, copied]);
 });
 
@@ -209,7 +209,7 @@ test("a float32 tensor after three bytes has the right values", async () => {
   };
   writeByHand(path, header, 7, [[0, Uint8Array.of(1, 2, 3, 0, 0, 0xc0, 0x3f)]]);
   const before = stats().copiedBytes;
-  const { u, f } = await load(path);
+  const { u, f } = await load(path, { mmap: true });
   expect([u.toArray(), f.toArray(), stats().copiedBytes - before]).toEqual([[1, 2, 3], [1.5], 4]);
 });
 

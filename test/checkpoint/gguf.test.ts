@@ -82,7 +82,7 @@ describe("GGUF", () => {
     expect(found.slice(20).join("\n") === tokens.slice(20).join("\n")).toBe(true);
   });
 
-  test("loads quantized tensors from any split, mapped and ready to multiply", async () => {
+  test("loads quantized tensors from any split, ready to multiply", async () => {
     const path = pathTo("model.gguf");
     const weights = tensor(
       Float32Array.from({ length: 1024 }, (_, at) => Math.sin(at)),

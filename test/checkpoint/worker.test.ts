@@ -12,19 +12,22 @@ const w = useWorker(fileURLToPath(new URL("peer.py", import.meta.url)));
 const copied = async () => stats().copiedBytes + (await w.py.stats()).copiedBytes;
 const as = (arrays) => kwargs({}, { arrays });
 
-async function mapped() {
+async function loadSmall(options) {
   const path = pathTo("model.safetensors");
   await save(path, { x: tensor([1, 2, 3, 4]) });
-  return { path, x: (await load(path)).x };
+  return { path, x: (await load(path, options)).x };
 }
 
-describe("a mapped tensor", () => {
+describe.each([
+  ["loaded", {}],
+  ["mapped", { mmap: true }],
+])("a %s tensor", (_kind, options) => {
   test.each([
     ["is in place", async () => {}],
     ["was replaced", (path) => save(path, { x: zeros([4]) })],
     ["was deleted", async (path) => rmSync(path)],
   ])("and its views reach a worker with no copy when its file %s", async (_, change) => {
-    const { path, x } = await mapped();
+    const { path, x } = await loadSmall(options);
     await change(path);
     const before = await copied();
     expect(await w.lib.show(x)).toEqual([1, 2, 3, 4]);
@@ -34,13 +37,13 @@ describe("a mapped tensor", () => {
   });
 
   test("keeps a worker's write in that call, where its views see it", async () => {
-    const { path, x } = await mapped();
+    const { path, x } = await loadSmall(options);
     expect(await w.lib.write_first(x, x.narrow(0, 0, 2))).toEqual([99, 2]);
     expect([x.toArray()[0], (await w.lib.show(x))[0], (await load(path)).x.data[0]]).toEqual([1, 1, 1]);
   });
 
   test("goes as a copy once data has been taken from a view, and a later write stays in Node", async () => {
-    const { x } = await mapped();
+    const { x } = await loadSmall(options);
     await w.lib.keep(x);
     x.narrow(0, 1, 1).data[0] = 7;
     const before = await copied();
@@ -50,14 +53,16 @@ describe("a mapped tensor", () => {
   });
 
   test("comes back from a worker as a value", async () => {
-    const { x } = await mapped();
+    const { x } = await loadSmall(options);
     const back = await w.lib.echo(x);
     back.data[0] = 5;
     expect([back.toArray(), x.toArray()[0]]).toEqual([[5, 2, 3, 4], 1]);
   });
+});
 
+describe("a mapped tensor", () => {
   test("holds one descriptor on each side until it is disposed, and stays valid in the worker", async () => {
-    const { path, x } = await mapped();
+    const { path, x } = await loadSmall({ mmap: true });
     await w.lib.keep(x);
     await w.lib.show(x);
     expect([descriptorsOf(path), descriptorsOf(path, w.py.pid)]).toEqual([1, 1]);
@@ -77,7 +82,7 @@ describe("a mapped tensor", () => {
       rest: { dtype: "U8", shape: [GiB], data_offsets: [5 * GiB, 6 * GiB] },
     };
     writeByHand(path, header, 6 * GiB, [[5 * GiB - 2, Uint8Array.of(1, 2, 3)]]);
-    using checkpoint = await open(path);
+    using checkpoint = await open(path, { mmap: true });
     using big = await checkpoint.get("big");
     using rest = await checkpoint.get("rest");
     expect([big.slice([-2]).toArray(), rest.get(0).item()]).toEqual([[1, 2], 3]);

@@ -108,12 +108,14 @@ test(
 );
 
 test(
-  "a tensor that is mapped from a file goes to a GPU",
+  "a tensor that is loaded or mapped from a file goes to a GPU",
   scoped(async () => {
     const source = counting(9 * MiB);
     const path = pathTo("gpu.safetensors");
     await save(path, { source });
-    await expectSame(await (await load(path)).source.toDevice(device), source);
+    for (const mmap of [undefined, true]) {
+      await expectSame(await (await load(path, { mmap })).source.toDevice(device), source);
+    }
   }),
 );
 

@@ -12,15 +12,18 @@ function proportionalBytes(pid) {
   return Number(/^Pss:\s+(\d+)/m.exec(readFileSync(`/proc/${pid}/smaps_rollup`, "utf8"))![1]) * 1024;
 }
 
+async function loadWeights(options) {
+  const path = join(temporaryFolder(), "weights.safetensors");
+  // In a process of its own, whose memory is gone before anything is measured.
+  await using py = await spawn({ python });
+  using weights = await py.call("numpy:ones", [[2 ** 14, 2 ** 14], "float32"], { result: "handle" });
+  await py.call("tensorspan:save", [path, { weights }]);
+  return ((await load(path, options)) as any).weights;
+}
+
 const sources = {
-  "a mapped file": async () => {
-    const path = join(temporaryFolder(), "weights.safetensors");
-    // In a process of its own, whose memory is gone before anything is measured.
-    await using py = await spawn({ python });
-    using weights = await py.call("numpy:ones", [[2 ** 14, 2 ** 14], "float32"], { result: "handle" });
-    await py.call("tensorspan:save", [path, { weights }]);
-    return ((await load(path)) as any).weights;
-  },
+  "a loaded file": () => loadWeights({}),
+  "a mapped file": () => loadWeights({ mmap: true }),
   "a shared tensor": async () => ones([2 ** 14, 2 ** 14]),
 };
 
@@ -28,6 +31,8 @@ test.each(Object.keys(sources))("4 workers read 1 GiB of weights from %s in unde
   const { workers } = await start({ size: 4 });
   const total = () => [process.pid, ...workers.pids].reduce((sum, pid) => sum + proportionalBytes(pid), 0);
   const onEach = (name, args) => Promise.all(workers.pids.map(() => workers.call(`${JOBS}:${name}`, args)));
+  // The pages of an earlier case would be reused, or freed meanwhile.
+  await eventually(() => expect(stats().pooledBytes).toBeLessThan(GiB / 32), 20_000);
   const before = total();
   using weights = await sources[source]();
   await onEach("load", [weights]);

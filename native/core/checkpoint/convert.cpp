@@ -13,6 +13,7 @@
 #include "core/checkpoint/select.h"
 #include "core/checkpoint/shard_index.h"
 #include "core/file/path.h"
+#include "core/file/unread.h"
 #include "core/formats/gguf/file_type.h"
 #include "core/formats/gguf/format.h"
 #include "core/formats/mega/format.h"
@@ -46,6 +47,15 @@ uint64_t length_after(const Entry& entry, const Change& change) {
   return length;
 }
 
+/// A large run of numbers or blocks stays unread, since transforms and writers take it a piece at a time.
+void fetch_unless_streamed(Item& item) {
+  const bool is_run = (item.is_plain() && item.dtype != "bool") || item.layout == layout::kQuantized;
+  for (Item::Part& part : item.parts) {
+    const bool is_streamed = is_run && part.tensor.is_contiguous() && part.tensor.byte_length() > kBatchBytes;
+    if (!is_streamed) part.tensor = fetch(part.tensor);
+  }
+}
+
 class StoredItems final : public ItemSource {
  public:
   StoredItems(Conversion& conversion, Task& task) : conversion_(conversion), index_(conversion.index) {
@@ -71,8 +81,10 @@ class StoredItems final : public ItemSource {
         size += length_after(index_.entries[positions[count]], {}) + kEntryOverhead;
         if (count > 0 && size > kBatchBytes) break;
       }
-      std::vector<Item> items = read_items(index_, positions.first(count), {.verify = true, .kept = &kept_}, reading_);
+      std::vector<Item> items = read_items(index_, positions.first(count),
+                                           {.verify = true, .raw = RawAccess::Defer, .kept = &kept_}, reading_);
       for (size_t at = 0; at < count; ++at) {
+        fetch_unless_streamed(items[at]);
         check_read(items[at], positions[at]);
         sink(changed(std::move(items[at]), positions[at]));
       }

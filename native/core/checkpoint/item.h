@@ -78,7 +78,8 @@ unsigned packed_bits(std::string_view dtype);
 void check_item(const Item& item);
 
 /// Passes the elements to `sink` in row-major order, in runs of whole elements and at most `most` bytes, of which all
-/// but the last are equally long. Only a tensor that is not contiguous is copied, one run at a time.
+/// but the last are equally long. Only a tensor that is not contiguous is copied, one run at a time. An
+/// unread one is fetched: a run at a time if it is contiguous, and else whole.
 void for_each_run(const Tensor& tensor, size_t most, const std::function<void(std::span<const std::byte>)>& sink);
 
 }  // namespace tensorspan

@@ -3,6 +3,7 @@
 
 #include "core/checkpoint/download.h"
 #include "core/checkpoint/item.h"
+#include "core/file/unread.h"
 #include "core/tensor/copy.h"
 
 namespace tensorspan {
@@ -56,6 +57,14 @@ void for_each_run(const Tensor& tensor, size_t most, const std::function<void(st
   const size_t item = info(tensor.dtype()).item_size;
   const size_t run = std::max(most / item, size_t{1}) * item;
   if (tensor.device() != kHost) return download_runs(tensor, run, sink);
+  if (is_unread(tensor)) {
+    if (!tensor.is_contiguous()) return for_each_run(fetch(tensor), most, sink);
+    const auto step = static_cast<int64_t>(run / item);
+    for (int64_t first = 0; first < tensor.size(); first += step) {
+      for_each_run(fetch_run(tensor, first, std::min(step, tensor.size() - first)), most, sink);
+    }
+    return;
+  }
   if (tensor.is_contiguous()) {
     for (size_t at = 0; at < tensor.byte_length(); at += run) {
       sink({tensor.data() + at, std::min(run, tensor.byte_length() - at)});

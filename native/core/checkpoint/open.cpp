@@ -64,7 +64,10 @@ Index open_checkpoint(const std::string& path) {
       return index;
     } catch (const Error& error) {
       const bool may_have_raced = file ? is_replaced(*file) : error.system_error() == ENOENT && attempt < 3;
-      if (!may_have_raced || attempt == kMostAttempts) throw;
+      if (may_have_raced && attempt < kMostAttempts) continue;
+      // A file that is being written looks damaged in many ways.
+      if (file) file->check_unchanged();
+      throw;
     }
   }
   throw Error(Code::File, "Cannot read " + path + ": it keeps being replaced while its shards are opened.", EAGAIN);

@@ -9,6 +9,7 @@
 #include "core/codec/zstd.h"
 #include "core/cuda/memory.h"
 #include "core/cuda/staging.h"
+#include "core/file/unread.h"
 #include "core/memory/private.h"
 #include "core/memory/segment.h"
 #include "core/memory/stats.h"
@@ -22,6 +23,9 @@ constexpr uint64_t kStep = uint64_t{8} << 20;
 constexpr size_t kLargestBuffered = size_t{8} << 10;
 /// Below this, taking the page faults one by one is as cheap.
 constexpr size_t kSmallestPopulated = size_t{128} << 10;
+/// Up to this, stored bytes are looked at in one piece, which stays in the processor's cache.
+constexpr uint64_t kLargestViewed = uint64_t{256} << 10;
+constexpr uint64_t kSmallestDeferred = uint64_t{1} << 20;
 
 /// Shared memory has no huge pages, so one call saves hundreds of faults for each megabyte.
 void populate(std::span<std::byte> bytes) {
@@ -32,16 +36,16 @@ void populate(std::span<std::byte> bytes) {
 #endif
 }
 
-void verify_bytes(const Checksum& stored, std::span<const std::byte> bytes, Task& task, bool counts) {
+void verify_bytes(const Checksum& stored, std::span<const std::byte> bytes, Task& task) {
   if (bytes.size() <= kStep) {
-    task.advance(counts ? bytes.size() : 0);
+    task.advance();
     return compare_checksums(stored, checksum_of(stored.algorithm, bytes));
   }
   Hasher hasher(stored.algorithm);
   for (uint64_t at = 0; at < bytes.size(); at += kStep) {
     const auto run = bytes.subspan(at, std::min(kStep, bytes.size() - at));
     hasher.update(run);
-    task.advance(counts ? run.size() : 0);
+    task.advance();
   }
   compare_checksums(stored, hasher.finish());
 }
@@ -69,11 +73,26 @@ void compare_checksums(const Checksum& stored, const Checksum& found) {
        ". The file is damaged.");
 }
 
+void verify_stored(const Checksum& stored, const File& file, uint64_t offset, uint64_t size, Window& window, Task& task,
+                   bool counts) {
+  if (size <= kLargestViewed) {
+    task.advance(counts ? size : 0);
+    return verify_bytes(stored, window.view(file, offset, size), task);
+  }
+  Hasher hasher(stored.algorithm);
+  const stream::Source next = window.source(file, offset, size, task);
+  for (auto run = next(); !run.empty(); run = next()) {
+    hasher.update(run);
+    task.advance(counts ? run.size() : 0);
+  }
+  compare_checksums(stored, hasher.finish());
+}
+
 void verify_raw(const StoredPart& part, Window& window, Task& task) {
   check_in_file(*part.file, part.offset, part.stored_size);
   check_raw_size(part, static_cast<uint64_t>(element_count(part.shape, part.dtype)) * info(part.dtype).item_size);
   if (!part.checksum) return task.advance(part.stored_size);
-  verify_bytes(part.checksum, window.view(*part.file, part.offset, part.stored_size), task, true);
+  verify_stored(part.checksum, *part.file, part.offset, part.stored_size, window, task, true);
 }
 
 PartReader::PartReader(const StoredPart& part, const ReadOptions& options, Task& task)
@@ -88,16 +107,16 @@ PartReader::PartReader(const StoredPart& part, const ReadOptions& options, Task&
   const bool is_plain = !part.pieces && !needs_swap();
   const bool is_aligned = part.offset % item_size == 0;
   const bool is_host = options.device == kHost;
-  is_mapped_ = is_host && is_plain && is_aligned && options.mmap;
   if (!is_host) {
     storage_ = cuda::allocate_on(options.device, size_);
-  } else if (is_mapped_) {
-    storage_ = part.file->map(part.offset, size_, options.for_peers);
-  } else {
-    storage_ = options.for_peers ? allocate(size_) : allocate_private(size_);
-    if (is_plain && options.mmap) count_copy(size_);
+  } else if (is_plain && options.raw == RawAccess::Map) {
+    if (is_aligned) storage_ = part.file->map(part.offset, size_, options.memory != ReadMemory::Private);
+    if (!is_aligned) count_copy(size_);
+  } else if (is_plain && options.raw == RawAccess::Defer && size_ >= kSmallestDeferred) {
+    storage_ = std::make_shared<UnreadRange>(part.file, part.offset, size_);
   }
-  if (!part.pieces && !is_mapped_) {
+  stays_in_file_ = is_host && storage_;
+  if (!part.pieces && !stays_in_file_) {
     const uint64_t step = is_host ? kStep : cuda::kStagingBytes;
     for (uint64_t at = 0; at < size_; at += step) {
       const uint64_t size = std::min(step, size_ - at);
@@ -107,7 +126,7 @@ PartReader::PartReader(const StoredPart& part, const ReadOptions& options, Task&
   }
 
   if (options.verify && part.checksum) {
-    if (!is_mapped_ && (part.checksum_is_of_decoded || !part.pieces)) {
+    if (!stays_in_file_ && (part.checksum_is_of_decoded || !part.pieces)) {
       checks_decoded_ = true;
     } else if (pieces_.size() == 1 && !pieces_[0].checksum && pieces_[0].offset == part.offset &&
                pieces_[0].stored_size == part.stored_size) {
@@ -116,7 +135,7 @@ PartReader::PartReader(const StoredPart& part, const ReadOptions& options, Task&
       has_checksum_step_ = true;
     }
   }
-  if (is_mapped_ && !has_checksum_step_) task.advance(size_);
+  if (stays_in_file_ && !has_checksum_step_) task.advance(size_);
 }
 
 void PartReader::find_pieces() {
@@ -125,8 +144,8 @@ void PartReader::find_pieces() {
   for (const Piece& piece : pieces_) check_in_file(*part_.file, piece.offset, piece.stored_size);
   if (part_.has_unknown_length) {
     Piece& only = pieces_.at(0);
-    Window window(options_.mmap);
-    only.size = zstd::decoded_size(window.view(*part_.file, only.offset, only.stored_size), machine_memory());
+    Window window;
+    only.size = zstd::decoded_size(window.source(*part_.file, only.offset, only.stored_size, task_), machine_memory());
     shape_[0] = size_ == 0 ? 0 : static_cast<int64_t>(only.size / size_);
     size_ *= static_cast<uint64_t>(shape_[0]);
   }
@@ -147,53 +166,60 @@ void PartReader::find_pieces() {
 
 void PartReader::run_step(size_t step, Window& window) {
   task_.advance();
-  if (has_checksum_step_ && step-- == 0) return check_stored(window);
+  if (has_checksum_step_ && step-- == 0) {
+    return verify_stored(part_.checksum, *part_.file, part_.offset, part_.stored_size, window, task_, stays_in_file_);
+  }
   decode(pieces_[step], {storage_->data() + starts_[step], pieces_[step].size}, window);
-}
-
-void PartReader::check_stored(Window& window) {
-  if (is_mapped_) return verify_bytes(part_.checksum, {storage_->data(), size_}, task_, true);
-  verify_bytes(part_.checksum, window.view(*part_.file, part_.offset, part_.stored_size), task_, false);
 }
 
 void PartReader::decode(const Piece& piece, std::span<std::byte> out, Window& window) {
   const bool checks = options_.verify && piece.checksum;
   const bool is_raw = !piece.is_zstd && !piece.deflated && piece.shuffle == 0;
   // The rest of a larger piece is left to faults, between which a cancel is seen.
-  if (options_.for_peers && options_.device == kHost) populate(out.first(std::min<size_t>(out.size(), 8 * kStep)));
+  if (options_.memory != ReadMemory::Private && options_.device == kHost)
+    populate(out.first(std::min<size_t>(out.size(), 8 * kStep)));
   if (is_raw && out.size() > kLargestBuffered) {
     for (uint64_t at = 0; at < out.size(); at += kStep) {
       const auto run = out.subspan(at, std::min(kStep, out.size() - at));
       part_.file->read(piece.offset + at, run, "its data");
       task_.advance(run.size());
     }
-    if (checks) verify_bytes(piece.checksum, out, task_, false);
+    if (checks) verify_bytes(piece.checksum, out, task_);
     return;
   }
-  const auto stored = window.view(*part_.file, piece.offset, piece.stored_size);
-  if (checks) verify_bytes(piece.checksum, stored, task_, false);
+  if (checks) verify_stored(piece.checksum, *part_.file, piece.offset, piece.stored_size, window, task_);
   if (is_raw) {
-    std::ranges::copy(stored, out.begin());
+    std::ranges::copy(window.view(*part_.file, piece.offset, piece.stored_size), out.begin());
     return task_.advance(out.size());
   }
-  // Otherwise a tensor that is one stream would be in memory twice.
-  const auto shed = [&] { window.shed(); };
-  if (piece.deflated)
-    return flate::decompress(stored, piece.deflated->skipped, out, piece.deflated->is_last, task_, shed);
-  if (piece.shuffle == 0) return zstd::decompress(stored, out, task_, shed);
+  if (piece.shuffle == 0) return decompress(piece, out, window);
   if (!piece.is_zstd) {
-    unshuffle(stored, out, piece.shuffle);
+    unshuffle(window.view(*part_.file, piece.offset, piece.stored_size), out, piece.shuffle);
     return task_.advance(out.size());
   }
   const StoragePtr shuffled = allocate_private(out.size());
-  zstd::decompress(stored, {shuffled->data(), out.size()}, task_);
+  decompress(piece, {shuffled->data(), out.size()}, window);
   unshuffle({shuffled->data(), out.size()}, out, piece.shuffle);
+}
+
+/// A long stream is read in runs, or a tensor that is one stream would be in memory twice.
+void PartReader::decompress(const Piece& piece, std::span<std::byte> out, Window& window) {
+  const auto whole = [&] { return window.view(*part_.file, piece.offset, piece.stored_size); };
+  const auto runs = [&] { return window.source(*part_.file, piece.offset, piece.stored_size, task_); };
+  if (const auto& range = piece.deflated) {
+    if (range->is_last && std::max(range->skipped + out.size(), piece.stored_size) <= flate::kLargestAtOnce) {
+      return flate::decompress_whole(whole(), range->skipped, out, task_);
+    }
+    return flate::decompress(runs(), range->skipped, out, range->is_last, task_);
+  }
+  if (piece.stored_size <= kLargestViewed) return zstd::decompress(whole(), out, task_);
+  zstd::decompress(runs(), piece.stored_size, out, task_);
 }
 
 Tensor PartReader::finish() {
   if (has_work_left()) {
     const std::span<std::byte> bytes(storage_->data(), size_);
-    if (checks_decoded_) verify_bytes(part_.checksum, bytes, task_, false);
+    if (checks_decoded_) verify_bytes(part_.checksum, bytes, task_);
     if (needs_swap()) swap_bytes(bytes, alignment_of(part_.dtype));
   }
   if (options_.device != kHost) count_copy(size_);

@@ -8,6 +8,10 @@ namespace tensorspan {
 /// Checks a part that has no pieces where it lies, with no tensor made. What it throws is a clause.
 void verify_raw(const StoredPart& part, Window& window, Task& task);
 
+/// Checks a range of a file in bounded memory. `counts` says whether its bytes advance `task`. Throws a clause.
+void verify_stored(const Checksum& stored, const File& file, uint64_t offset, uint64_t size, Window& window, Task& task,
+                   bool counts = false);
+
 /// Throws `Code::Checksum`, with a clause, unless they are equal.
 void compare_checksums(const Checksum& stored, const Checksum& found);
 
@@ -15,8 +19,13 @@ void compare_checksums(const Checksum& stored, const Checksum& found);
 /// clause. For a GPU, `upload_parts` takes the place of the steps.
 class PartReader {
  public:
-  /// Maps or allocates the tensor.
+  /// Checks the part, and maps it or allocates it on a GPU where the options say so.
   PartReader(const StoredPart& part, const ReadOptions& options, Task& task);
+
+  /// Whether it must be given `size()` bytes of memory before its steps.
+  bool needs_memory() const { return !storage_; }
+  uint64_t size() const { return size_; }
+  void set_memory(StoragePtr storage) { storage_ = std::move(storage); }
 
   size_t step_count() const { return pieces_.size() + (has_checksum_step_ ? 1 : 0); }
   void run_step(size_t step, Window& window);
@@ -29,7 +38,7 @@ class PartReader {
 
   void find_pieces();
   void decode(const Piece& piece, std::span<std::byte> out, Window& window);
-  void check_stored(Window& window);
+  void decompress(const Piece& piece, std::span<std::byte> out, Window& window);
   bool needs_swap() const { return part_.is_big_endian && info(part_.dtype).item_size > 1; }
 
   const StoredPart& part_;
@@ -38,7 +47,8 @@ class PartReader {
   Dims shape_;
   uint64_t size_ = 0;
   StoragePtr storage_;
-  bool is_mapped_ = false;
+  /// Whether it is mapped or deferred, and so not read here.
+  bool stays_in_file_ = false;
   std::vector<Piece> pieces_;
   /// Where each piece goes.
   std::vector<uint64_t> starts_;

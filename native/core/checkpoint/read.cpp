@@ -6,10 +6,11 @@
 
 #include "core/base/parallel.h"
 #include "core/checkpoint/part_reader.h"
+#include "core/checkpoint/read_memory.h"
 #include "core/checkpoint/upload.h"
 #include "core/checkpoint/views.h"
+#include "core/file/unread.h"
 #include "core/tensor/cast.h"
-#include "core/tensor/private.h"
 
 namespace tensorspan {
 namespace {
@@ -54,7 +55,7 @@ struct Step {
 
 /// Shares steps of uneven size among threads, in batches of about one size, and calls `work(step, window)`.
 template <typename Work>
-void run_steps(const std::vector<Step>& steps, bool may_map, Work&& work) {
+void run_steps(const std::vector<Step>& steps, Work&& work) {
   uint64_t total = 0;
   for (const Step& step : steps) total += step.bytes + kStepOverhead;
   const size_t threads = total < 2 * kBytesPerThread ? 1 : std::min<size_t>(core_count(), total / kBytesPerThread);
@@ -71,7 +72,7 @@ void run_steps(const std::vector<Step>& steps, bool may_map, Work&& work) {
   }
   starts.push_back(steps.size());
   const auto run_batch = [&](size_t batch) {
-    Window window(may_map);
+    Window window;
     for (size_t at = starts[batch]; at < starts[batch + 1]; ++at) work(steps[at], window);
   };
   parallel_for(starts.size() - 1, run_batch, threads);
@@ -90,34 +91,50 @@ uint64_t size_of(const Entry& entry) {
 }
 
 /// An unsigned index past 2^63 turns negative, which the check of its range then refuses.
-Tensor widen_indices(const Tensor& indices, const ReadOptions& options) {
+Tensor widen_indices(const std::string& path, const Tensor& indices, const ReadOptions& options) {
   if (indices.dtype() == DType::Int64 || indices.dtype() == DType::UInt64) {
     return {indices.storage(), DType::Int64, indices.shape(), indices.strides(), indices.offset()};
   }
   if (info(indices.dtype()).name.find("int") == std::string_view::npos) {
     fail(Code::Format, "its indices are ", info(indices.dtype()).name, ", not integers.");
   }
-  Tensor wide = empty_tensor(DType::Int64, indices.shape(), options.for_peers);
+  const size_t size = static_cast<size_t>(element_count(indices.shape(), DType::Int64)) * sizeof(int64_t);
+  Tensor wide(allocate_for_read(path, {&size, 1}, options.memory)[0], DType::Int64, indices.shape(),
+              contiguous_strides(indices.shape()), 0);
   cast_into(indices, DType::Int64, wide.data());
   return wide;
 }
 
-Item assemble(const Entry& entry, std::deque<PartReader>& readers, size_t first, const ViewedStorages& storages,
-              const ReadOptions& options) {
+Item assemble(const std::string& path, const Entry& entry, std::deque<PartReader>& readers, size_t first,
+              const ViewedStorages& storages, const ReadOptions& options) {
   Item item;
   static_cast<Description&>(item) = entry;
   for (const StoredPart& part : entry.parts) {
     item.parts.push_back({part.role, part.view ? storages.tensor_of(part) : readers[first++].finish(), part.type});
   }
+  if (entry.assemble || item.is_sparse()) {
+    for (Item::Part& part : item.parts) part.tensor = fetch(part.tensor);
+  }
   if (entry.assemble) entry.assemble(item);
   if (item.is_sparse()) {
     for (Item::Part& part : item.parts) {
-      if (part.role != "values") part.tensor = widen_indices(part.tensor, options);
+      if (part.role != "values") part.tensor = widen_indices(path, part.tensor, options);
     }
     check_item(item);
   }
   if (options.verify && entry.verify) entry.verify(item);
   return item;
+}
+
+void give_memory(const Index& index, std::deque<PartReader>& readers, const ReadOptions& options) {
+  std::vector<size_t> sizes;
+  for (const PartReader& reader : readers) {
+    if (reader.needs_memory()) sizes.push_back(reader.size());
+  }
+  std::vector<StoragePtr> storages = allocate_for_read(index.path, sizes, options.memory);
+  for (auto storage = storages.begin(); PartReader& reader : readers) {
+    if (reader.needs_memory()) reader.set_memory(std::move(*storage++));
+  }
 }
 
 bool has_checksums(const Entry& entry) {
@@ -139,9 +156,9 @@ void verify_raw_entries(const Index& index, const std::vector<Step>& steps, Task
   for (const Step& step : steps) {
     const Entry& entry = index.entries[step.item];
     const File* file = entry.parts[0].file.get();
-    if (files.insert(file).second) on_entry(index, entry, [&] { file->check_unshrunk(); });
+    if (files.insert(file).second) on_entry(index, entry, [&] { file->check_unchanged(); });
   }
-  run_steps(steps, true, [&](const Step& step, Window& window) {
+  run_steps(steps, [&](const Step& step, Window& window) {
     const Entry& entry = index.entries[step.item];
     on_entry(index, entry, [&] { verify_raw(entry.parts[0], window, task); });
   });
@@ -166,7 +183,7 @@ std::vector<Item> read_items(const Index& index, std::span<const size_t> positio
       if (!entry.refusal.empty()) fail(entry.refusal_code, entry.refusal);
       for (const StoredPart& part : entry.parts) {
         if (part.view) continue;
-        if (files.insert(part.file.get()).second) part.file->check_unshrunk();
+        if (files.insert(part.file.get()).second) part.file->check_unchanged();
         const PartReader& reader = readers.emplace_back(part, options, task);
         owners.push_back(&entry);
         const size_t steps = reader.step_count();
@@ -180,16 +197,18 @@ std::vector<Item> read_items(const Index& index, std::span<const size_t> positio
   }
 
   if (options.device == kHost) {
-    run_steps(decoding, options.mmap, [&](const Step& step, Window& window) {
+    give_memory(index, readers, options);
+    run_steps(decoding, [&](const Step& step, Window& window) {
       on_entry(index, *owners[step.reader], [&] { readers[step.reader].run_step(step.number, window); });
     });
   } else {
     upload_parts(readers, options, [&](size_t reader, const auto& work) { on_entry(index, *owners[reader], work); });
   }
   std::vector<Item> items(positions.size());
-  run_steps(finishing, false, [&](const Step& step, Window&) {
+  run_steps(finishing, [&](const Step& step, Window&) {
     const Entry& entry = index.entries[positions[step.item]];
-    on_entry(index, entry, [&] { items[step.item] = assemble(entry, readers, step.reader, storages, options); });
+    on_entry(index, entry,
+             [&] { items[step.item] = assemble(index.path, entry, readers, step.reader, storages, options); });
   });
   return items;
 }

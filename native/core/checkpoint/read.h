@@ -8,14 +8,29 @@ namespace tensorspan {
 
 using KeptStorages = std::unordered_map<const SharedStorage*, StoragePtr>;
 
+/// Where the bytes that are read go.
+enum class ReadMemory {
+  Private,
+  /// For a host: the tensor reaches a worker with no copy, and a write stays with whoever made it.
+  Snapshot,
+  Shared,
+};
+
+/// What becomes of data that is stored as it is.
+enum class RawAccess {
+  Read,
+  /// Aligned data is mapped copy-on-write. Unless the memory is `Private`, each file stays open while a mapped tensor
+  /// of it lives, so that the tensor reaches a worker with no copy.
+  Map,
+  /// A large tensor is an `UnreadRange`, for a pass that fetches a piece at a time.
+  Defer,
+};
+
 struct ReadOptions {
   /// Checks the checksums that are stored.
   bool verify = false;
-  /// Raw, aligned data is mapped copy-on-write. Otherwise, and without this, it is read into memory.
-  bool mmap = true;
-  /// For a host: what is not mapped goes to shared memory, and each file stays open while a mapped tensor of it lives,
-  /// so that any of them reaches a worker with no copy.
-  bool for_peers = false;
+  RawAccess raw = RawAccess::Read;
+  ReadMemory memory = ReadMemory::Private;
   /// For a pass in batches that writes to no item: keeps compressed storages from one batch for the views of the next.
   KeptStorages* kept = nullptr;
   /// A GPU takes only ordinary tensors. They pass through pinned buffers, and are complete when the read returns.
@@ -24,7 +39,7 @@ struct ReadOptions {
 
 /// Reads the entries at `positions`, in parallel. Only views of one storage share writes. Sparse indices come as int64,
 /// checked for range. A damaged one throws `Code::Format` or `Code::Checksum`, naming the file, the tensor and the
-/// cause.
+/// cause. More than the memory that is available throws `Code::OutOfMemory`, before any of it is read.
 std::vector<Item> read_items(const Index& index, std::span<const size_t> positions, const ReadOptions& options,
                              Task& task);
 

@@ -7,6 +7,7 @@
 
 #include "core/compute/elementwise/promote.h"
 #include "core/compute/threads.h"
+#include "core/file/unread.h"
 #include "core/memory/pages.h"
 #include "core/quant/quant.h"
 #include "core/tensor/cast.h"
@@ -52,7 +53,7 @@ template <typename Number>
 class Values {
  public:
   Values(const Tensor& data, const QuantType* blocks) : data_(data), blocks_(blocks) {
-    if (blocks == nullptr) reader_.emplace(data, kDType);
+    if (blocks == nullptr && !is_unread(data)) reader_.emplace(data, kDType);
   }
 
   static constexpr DType kDType = std::is_same_v<Number, float> ? DType::Float32 : DType::Float64;
@@ -60,13 +61,16 @@ class Values {
   /// Calls `work(begin, values)` on several threads.
   template <typename Work>
   void consume(size_t count, Task& task, Work&& work) const {
-    const bool is_ours = data_.is_contiguous() && data_.storage().use_count() == 1;
+    const bool is_ours = !is_unread(data_) && data_.is_contiguous() && data_.storage().use_count() == 1;
     for (size_t slab = 0; slab < count; slab += kCastSlab) {
       task.advance();
       const size_t length = std::min(kCastSlab, count - slab);
+      const Tensor fetched = is_unread(data_) ? fetch_slab(slab, length) : data_;
+      const Values source(fetched, blocks_);
+      const size_t first = is_unread(data_) ? 0 : slab;
       split_work(length, kRun, [&](size_t begin, size_t end) {
         const auto values = std::make_unique_for_overwrite<Number[]>(end - begin);
-        read(slab + begin, end - begin, values.get());
+        source.read(first + begin, end - begin, values.get());
         work(slab + begin, std::span<const Number>(values.get(), end - begin));
       });
       if (is_ours && count > kCastSlab) drop_pages(address_of(slab), address_of(slab + length));
@@ -74,9 +78,17 @@ class Values {
   }
 
  private:
+  /// Counts the elements of `data_`, which are bytes where it has blocks.
+  int64_t stored_before(size_t element) const {
+    return static_cast<int64_t>(blocks_ ? element / blocks_->block_length * blocks_->block_bytes : element);
+  }
+
   const std::byte* address_of(size_t element) const {
-    return data_.data() +
-           (blocks_ ? element / blocks_->block_length * blocks_->block_bytes : element * info(data_.dtype()).item_size);
+    return data_.data() + static_cast<size_t>(stored_before(element)) * info(data_.dtype()).item_size;
+  }
+
+  Tensor fetch_slab(size_t begin, size_t count) const {
+    return fetch_run(data_, stored_before(begin), stored_before(count));
   }
 
   void read(size_t begin, size_t count, Number* out) const {

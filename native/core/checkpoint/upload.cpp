@@ -19,7 +19,6 @@ namespace {
 constexpr uint64_t kBuffer = cuda::kStagingBytes;
 /// One thread reads cached pages at a fraction of the bus's rate. Each has a ring, so this also bounds the memory.
 constexpr size_t kMostThreads = 8;
-constexpr uint64_t kStoredAtOnce = uint64_t{1} << 20;
 constexpr size_t kAlignment = 64;
 
 /// Ends a thread that waited for one which has failed, and leaves the error to that one.
@@ -56,7 +55,7 @@ class Turns {
 
 /// What one thread works with.
 struct Lane {
-  Lane(const ReadOptions& options, Turns& shared) : window(options.mmap), uploader(options.device), turns(shared) {}
+  Lane(const ReadOptions& options, Turns& shared) : uploader(options.device), turns(shared) {}
 
   /// Small parts share a buffer, and so one wait.
   std::span<std::byte> take(size_t size) {
@@ -103,7 +102,7 @@ class PartUploader {
 
   void run(const UploadStep& step, Lane& lane) {
     reader_.task_.advance();
-    if (!step.size) return verify_stored(part_.checksum, part_.offset, part_.stored_size, lane);
+    if (!step.size) return verify(part_.checksum, part_.offset, part_.stored_size, lane);
     const uint64_t start = step.first < step.end ? reader_.starts_[step.first] : 0;
     if (*step.size > kBuffer) return send_in_runs(reader_.pieces_[step.first], start, lane);
     const std::span<std::byte> out = lane.take(*step.size);
@@ -115,20 +114,8 @@ class PartUploader {
   }
 
  private:
-  stream::Source source(uint64_t offset, uint64_t size, Lane& lane) const {
-    return [this, &lane, offset, end = offset + size]() mutable {
-      reader_.task_.advance();
-      const auto run = lane.window.view(*part_.file, offset, std::min(kStoredAtOnce, end - offset));
-      offset += run.size();
-      return run;
-    };
-  }
-
-  void verify_stored(const Checksum& checksum, uint64_t offset, uint64_t size, Lane& lane) const {
-    Hasher hasher(checksum.algorithm);
-    const stream::Source next = source(offset, size, lane);
-    for (auto run = next(); !run.empty(); run = next()) hasher.update(run);
-    compare_checksums(checksum, hasher.finish());
+  void verify(const Checksum& checksum, uint64_t offset, uint64_t size, Lane& lane) const {
+    verify_stored(checksum, *part_.file, offset, size, lane.window, reader_.task_);
   }
 
   void send_in_runs(const Piece& piece, uint64_t start, Lane& lane) {
@@ -148,8 +135,8 @@ class PartUploader {
         std::copy_n(std::exchange(next, next + out.size()), out.size(), out.data());
       });
     }
-    if (reader_.options_.verify && piece.checksum) verify_stored(piece.checksum, piece.offset, piece.stored_size, lane);
-    const stream::Source in = source(piece.offset, piece.stored_size, lane);
+    if (reader_.options_.verify && piece.checksum) verify(piece.checksum, piece.offset, piece.stored_size, lane);
+    const stream::Source in = lane.window.source(*part_.file, piece.offset, piece.stored_size, reader_.task_);
     if (piece.is_zstd) return zstd::decompress_stream(in, piece.size, consume);
     if (const auto& range = piece.deflated) {
       return flate::decompress_stream(in, range->skipped, piece.size, range->is_last, reader_.task_, consume);

@@ -5,8 +5,8 @@
 #include <unordered_set>
 
 #include "core/checkpoint/part_reader.h"
+#include "core/checkpoint/read_memory.h"
 #include "core/cuda/transfer.h"
-#include "core/memory/private.h"
 
 namespace tensorspan {
 namespace {
@@ -39,7 +39,7 @@ Entry entry_of_range(const std::string& name, SharedStorage& storage, uint64_t s
       // Progress counts the bytes that are handed out.
       Task checking;
       checking.parent = &task;
-      Window window(true);
+      Window window;
       verify_raw(storage.whole, window, checking);
     }
     storage.is_verified = true;
@@ -74,7 +74,7 @@ ViewedStorages::ViewedStorages(const Index& index, std::span<const size_t> posit
     Range& range = ranges_.at(storage);
     if (storage->bytes) {
       const size_t size = range.end - range.start;
-      range.memory = options.for_peers ? allocate(size) : allocate_private(size);
+      range.memory = allocate_for_read(index.path, {&size, 1}, options.memory)[0];
       std::ranges::copy(std::as_bytes(std::span(*storage->bytes)).subspan(range.start, size), range.memory->data());
       if (options.device != kHost) {
         const Tensor bytes(range.memory, DType::UInt8, {static_cast<int64_t>(size)}, {1}, 0);

@@ -16,8 +16,6 @@ namespace {
 /// How much goes to or from zlib between two looks for a cancel. Its counts have 32 bits.
 constexpr size_t kStep = size_t{4} << 20;
 constexpr size_t kScratchSize = size_t{256} << 10;
-/// libdeflate is the faster decoder, but takes a whole stream in one call, which cannot be cancelled.
-constexpr uint64_t kLargestAtOnce = uint64_t{32} << 20;
 /// To zlib, a negative size of window means no header.
 constexpr int kRawWindow = -MAX_WBITS;
 constexpr int kMemoryLevel = 8;
@@ -84,21 +82,15 @@ uint64_t decoded_bound(uint64_t stored_size) {
   return std::min(stored_size, std::numeric_limits<uint64_t>::max() / kRatio) * kRatio;
 }
 
-void decompress(std::span<const std::byte> in, uint64_t skipped, std::span<std::byte> out, bool is_last, Task& task,
-                const std::function<void()>& before_step) {
-  const uint64_t size = skipped + out.size();
-  if (is_last && !out.empty() && size <= kLargestAtOnce && decompress_at_once(in, skipped, out)) {
-    return task.advance(out.size());
-  }
-  const auto next = [&] {
-    const auto run = in.first(std::min(in.size(), kStep));
-    in = in.subspan(run.size());
-    return run;
-  };
-  decompress_stream(next, skipped, out.size(), is_last, task, [&](const stream::Fill& fill) {
+void decompress_whole(std::span<const std::byte> in, uint64_t skipped, std::span<std::byte> out, Task& task) {
+  if (!out.empty() && decompress_at_once(in, skipped, out)) return task.advance(out.size());
+  decompress(stream::source_of(in), skipped, out, true, task);
+}
+
+void decompress(const stream::Source& in, uint64_t skipped, std::span<std::byte> out, bool is_last, Task& task) {
+  decompress_stream(in, skipped, out.size(), is_last, task, [&](const stream::Fill& fill) {
     for (size_t at = 0; at < out.size(); at += kStep) {
       const auto run = out.subspan(at, std::min(kStep, out.size() - at));
-      if (before_step) before_step();
       fill(run);
       task.advance(run.size());
     }

@@ -16,12 +16,15 @@ using Sink = std::function<void(std::span<const std::byte>)>;
 uint64_t decoded_bound(uint64_t stored_size);
 
 /// Fills `out` with what follows the first `skipped` decoded bytes, and advances `task` by `out.size()` on the way.
-/// With `is_last` the stream must end there. Otherwise the rest of it is not looked at. A long input is taken in steps,
-/// and `before_step` is called for each.
-void decompress(std::span<const std::byte> in, uint64_t skipped, std::span<std::byte> out, bool is_last, Task& task,
-                const std::function<void()>& before_step = {});
+/// With `is_last` the stream must end there. Otherwise the rest of it is not looked at.
+void decompress(const stream::Source& in, uint64_t skipped, std::span<std::byte> out, bool is_last, Task& task);
 
-/// The same for `size` bytes that are never in memory together. It only looks at `task` for a cancel.
+/// The most that is decoded at once, by the faster decoder, which takes a whole stream and cannot be cancelled.
+inline constexpr uint64_t kLargestAtOnce = uint64_t{32} << 20;
+/// As `decompress`, for a whole stream in memory, which ends with `out` and decodes to at most that.
+void decompress_whole(std::span<const std::byte> in, uint64_t skipped, std::span<std::byte> out, Task& task);
+
+/// As `decompress`, for `size` bytes that are never in memory together. It only looks at `task` for a cancel.
 void decompress_stream(const stream::Source& in, uint64_t skipped, uint64_t size, bool is_last, Task& task,
                        const stream::Consumer& consume);
 

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <functional>
 #include <span>
+#include <utility>
 
 /// For decoding in bounded memory.
 namespace tensorspan::stream {
@@ -13,5 +14,10 @@ using Source = std::function<std::span<const std::byte>()>;
 using Fill = std::function<void(std::span<std::byte>)>;
 /// Calls its argument until it has had all the bytes.
 using Consumer = std::function<void(const Fill&)>;
+
+/// Gives `bytes` in one run.
+inline Source source_of(std::span<const std::byte> bytes) {
+  return [bytes]() mutable { return std::exchange(bytes, {}); };
+}
 
 }  // namespace tensorspan::stream

@@ -61,26 +61,8 @@ ZSTD_DCtx* decoder() {
   return context.get();
 }
 
-size_t decompress_in_steps(std::span<const std::byte> in, std::span<std::byte> out, Task& task,
-                           const std::function<void()>& before_step) {
-  ZSTD_DCtx* context = decoder();
-  // The output serves as the window, so nothing is copied, and a wide window costs nothing.
-  if (!ZSTD_isError(ZSTD_DCtx_setParameter(context, ZSTD_d_stableOutBuffer, 1))) {
-    ZSTD_DCtx_setParameter(context, ZSTD_d_windowLogMax, ZSTD_WINDOWLOG_MAX);
-  }
-  const size_t stride = in.size() / (out.size() / kStep) + 64;
-  ZSTD_inBuffer source{in.data(), 0, 0};
-  ZSTD_outBuffer target{out.data(), out.size(), 0};
-  size_t wanted = 0;
-  while (source.pos < in.size()) {
-    if (before_step) before_step();
-    source.size = std::min(in.size(), source.pos + stride);
-    const size_t before = target.pos;
-    wanted = check_decoded(ZSTD_decompressStream(context, &target, &source), out.size());
-    task.advance(target.pos - before);
-  }
-  if (wanted != 0) refuse_early_end();
-  return target.pos;
+void check_filled(size_t size, std::span<std::byte> out) {
+  if (size != out.size()) fail(Code::Format, "its zstd data decodes to ", size, " bytes, not ", out.size(), ".");
 }
 
 }  // namespace
@@ -91,16 +73,33 @@ uint64_t decoded_bound(uint64_t stored_size) {
   return std::min(stored_size, std::numeric_limits<uint64_t>::max() / kRatio) * kRatio;
 }
 
-void decompress(std::span<const std::byte> in, std::span<std::byte> out, Task& task,
-                const std::function<void()>& before_step) {
-  size_t size = 0;
-  if (out.size() > 2 * kStep) {
-    size = decompress_in_steps(in, out, task, before_step);
-  } else {
-    size = check_decoded(ZSTD_decompressDCtx(decoder(), out.data(), out.size(), in.data(), in.size()), out.size());
-    task.advance(size);
+void decompress(std::span<const std::byte> in, std::span<std::byte> out, Task& task) {
+  if (out.size() > 2 * kStep) return decompress(stream::source_of(in), in.size(), out, task);
+  const size_t size =
+      check_decoded(ZSTD_decompressDCtx(decoder(), out.data(), out.size(), in.data(), in.size()), out.size());
+  task.advance(size);
+  check_filled(size, out);
+}
+
+void decompress(const stream::Source& in, uint64_t stored_size, std::span<std::byte> out, Task& task) {
+  ZSTD_DCtx* context = decoder();
+  // The output serves as the window, so nothing is copied, and a wide window costs nothing.
+  if (!ZSTD_isError(ZSTD_DCtx_setParameter(context, ZSTD_d_stableOutBuffer, 1))) {
+    ZSTD_DCtx_setParameter(context, ZSTD_d_windowLogMax, ZSTD_WINDOWLOG_MAX);
   }
-  if (size != out.size()) fail(Code::Format, "its zstd data decodes to ", size, " bytes, not ", out.size(), ".");
+  const size_t stride = stored_size / std::max<size_t>(out.size() / kStep, 1) + 64;
+  ZSTD_outBuffer target{out.data(), out.size(), 0};
+  size_t wanted = 0;
+  for (auto run = in(); !run.empty(); run = in()) {
+    for (ZSTD_inBuffer source{run.data(), 0, 0}; source.pos < run.size();) {
+      source.size = std::min(run.size(), source.pos + stride);
+      const size_t before = target.pos;
+      wanted = check_decoded(ZSTD_decompressStream(context, &target, &source), out.size());
+      task.advance(target.pos - before);
+    }
+  }
+  if (wanted != 0) refuse_early_end();
+  check_filled(target.pos, out);
 }
 
 void decompress_stream(const stream::Source& in, uint64_t size, const stream::Consumer& consume) {
@@ -132,18 +131,19 @@ void decompress_stream(const stream::Source& in, uint64_t size, const stream::Co
   if (try_fill({&extra, 1})) fail(Code::Format, "its zstd data decodes to more than ", size, " bytes.");
 }
 
-uint64_t decoded_size(std::span<const std::byte> in, uint64_t limit) {
+uint64_t decoded_size(const stream::Source& in, uint64_t limit) {
   ZSTD_DCtx* context = decoder();
   thread_local std::vector<std::byte> scratch(ZSTD_DStreamOutSize());
-  ZSTD_inBuffer source{in.data(), in.size(), 0};
   uint64_t size = 0;
   size_t wanted = 0;
   // zstd holds back a frame's last byte of input until it has given all the output.
-  while (source.pos < in.size()) {
-    ZSTD_outBuffer target{scratch.data(), scratch.size(), 0};
-    wanted = check_decoded(ZSTD_decompressStream(context, &target, &source), limit);
-    size += target.pos;
-    if (size > limit) fail(Code::Format, "its zstd data decodes to more than ", limit, " bytes.");
+  for (auto run = in(); !run.empty(); run = in()) {
+    for (ZSTD_inBuffer source{run.data(), run.size(), 0}; source.pos < run.size();) {
+      ZSTD_outBuffer target{scratch.data(), scratch.size(), 0};
+      wanted = check_decoded(ZSTD_decompressStream(context, &target, &source), limit);
+      size += target.pos;
+      if (size > limit) fail(Code::Format, "its zstd data decodes to more than ", limit, " bytes.");
+    }
   }
   if (wanted != 0) refuse_early_end();
   return size;

@@ -17,16 +17,16 @@ using Sink = std::function<void(std::span<const std::byte>)>;
 uint64_t decoded_bound(uint64_t stored_size);
 
 /// Decodes one or more frames, which must fill `out` exactly, and advances `task` by `out.size()` on the way. Throws
-/// `Code::Format` with the cause, as a clause such as "its zstd data ends early." A long input is taken in steps, and
-/// `before_step` is called for each.
-void decompress(std::span<const std::byte> in, std::span<std::byte> out, Task& task,
-                const std::function<void()>& before_step = {});
+/// `Code::Format` with the cause, as a clause such as "its zstd data ends early."
+void decompress(std::span<const std::byte> in, std::span<std::byte> out, Task& task);
+/// The same for `stored_size` bytes that are never in memory together.
+void decompress(const stream::Source& in, uint64_t stored_size, std::span<std::byte> out, Task& task);
 
 /// The same for `size` bytes that are never in memory together, apart from the window that they were compressed with.
 void decompress_stream(const stream::Source& in, uint64_t size, const stream::Consumer& consume);
 
 /// What `in` decodes to, found by decoding it into nothing, for formats that do not say. Refuses more than `limit`.
-uint64_t decoded_size(std::span<const std::byte> in, uint64_t limit);
+uint64_t decoded_size(const stream::Source& in, uint64_t limit);
 
 /// Replaces `out` with one frame.
 void compress(std::span<const std::byte> in, int level, bool with_checksum, std::vector<std::byte>& out);

@@ -38,8 +38,8 @@ struct Collection {
 };
 
 Shown show_tensor(const Subject& subject);
-/// Reads a tensor for its preview only if it is small, or can be mapped and `mmap` allows that.
-Shown show_checkpoint(const Index& index, bool mmap);
+/// A preview reads all of a tensor only if that is small, and only a sample of one that is stored as it is.
+Shown show_checkpoint(const Index& index);
 Shown show_collection(const Collection& collection);
 /// For what is gone: "Checkpoint", its path and "closed".
 Shown show_notice(std::string_view kind, std::string_view name, std::string_view state);

@@ -62,14 +62,14 @@ double stored_size(const Entry& entry) {
   return bytes;
 }
 
-bool is_cheap_to_read(const Entry& entry, bool mmap) {
+bool is_cheap_to_read(const Entry& entry) {
   double copied = 0;
   for (const StoredPart& given : entry.parts) {
     const StoredPart& part = given.view ? given.view->storage->whole : given;
     if (part.has_unknown_length) return false;
     const size_t item_size = info(part.dtype).item_size;
-    const bool is_raw = part.file && !part.pieces && !part.is_big_endian && part.offset % item_size == 0;
-    if (mmap && is_raw && !entry.is_sparse() && !entry.assemble) continue;
+    const bool is_raw = part.file && !part.pieces && !part.is_big_endian;
+    if (is_raw && !entry.is_sparse() && !entry.assemble) continue;
     auto size = static_cast<double>(item_size);
     for (const int64_t dim : part.shape) size *= static_cast<double>(dim);
     copied += std::max(size, static_cast<double>(part.stored_size));
@@ -79,7 +79,7 @@ bool is_cheap_to_read(const Entry& entry, bool mmap) {
 
 }  // namespace
 
-Shown show_checkpoint(const Index& index, bool mmap) {
+Shown show_checkpoint(const Index& index) {
   double bytes = 0;
   for (const Entry& entry : index.entries) bytes += entry.alias_of ? 0 : stored_size(entry);
   Page page("Checkpoint", index.path,
@@ -91,9 +91,9 @@ Shown show_checkpoint(const Index& index, bool mmap) {
     Shown seen;
     if (entry.alias_of) {
       seen = words("tied to ") + literal(index.entries[*entry.alias_of].name);
-    } else if (is_cheap_to_read(entry, mmap)) {
+    } else if (is_cheap_to_read(entry)) {
       Task task;
-      seen = preview([&] { return std::move(read_items(index, {&position, 1}, {.mmap = mmap}, task)[0]); });
+      seen = preview([&] { return std::move(read_items(index, {&position, 1}, {.raw = RawAccess::Defer}, task)[0]); });
     }
     rows.push_back(tensor_row(entry.name, entry, stored_size(entry), std::move(seen)));
   }

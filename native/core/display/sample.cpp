@@ -5,6 +5,7 @@
 
 #include "core/base/error.h"
 #include "core/display/text.h"
+#include "core/file/unread.h"
 #include "core/quant/quant.h"
 #include "core/tensor/element_reader.h"
 
@@ -26,7 +27,19 @@ Reader integers(const Tensor& tensor, DType wide) {
   };
 }
 
+Tensor element_at(const Tensor& tensor, int64_t position) {
+  int64_t skipped = 0;
+  for (size_t dim = tensor.rank(); dim-- > 0; position /= tensor.shape()[dim]) {
+    skipped += position % tensor.shape()[dim] * tensor.strides()[dim];
+  }
+  const auto item_size = static_cast<int64_t>(info(tensor.dtype()).item_size);
+  return {tensor.storage(), tensor.dtype(), {}, {}, tensor.offset() + skipped * item_size};
+}
+
 Reader dense_reader(const Tensor& tensor) {
+  if (is_unread(tensor)) {
+    return [tensor](int64_t position) { return dense_reader(fetch(element_at(tensor, position)))(0); };
+  }
   if (is_complex(tensor.dtype())) {
     return [reader = ElementReader(tensor, DType::Complex128)](int64_t position) {
       const auto value = read_one<std::complex<double>>(reader, position);
@@ -45,10 +58,11 @@ Reader dense_reader(const Tensor& tensor) {
 Reader quantized_reader(const Item& item) {
   const QuantType& type = check_quantized(item);
   if (type.dequantize == nullptr) fail(Code::Unsupported, "this type is carried, but not decoded.");
-  return [&type, blocks = item.parts[0].tensor.data()](int64_t position) {
+  return [&type, blocks = item.parts[0].tensor](int64_t position) {
     const auto at = static_cast<size_t>(position);
     std::vector<float> block(type.block_length);
-    type.dequantize(blocks + at / type.block_length * type.block_bytes, block.data(), 1);
+    const auto start = static_cast<int64_t>(at / type.block_length * type.block_bytes);
+    type.dequantize(fetch_run(blocks, start, static_cast<int64_t>(type.block_bytes)).data(), block.data(), 1);
     const double value = block[at % type.block_length];
     return Element{value, format_number(value)};
   };

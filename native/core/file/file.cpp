@@ -5,7 +5,9 @@
 #include <sys/stat.h>
 
 #include <cerrno>
+#include <chrono>
 #include <mutex>
+#include <thread>
 
 #include "core/file/mapping.h"
 #include "core/memory/counters.h"
@@ -26,6 +28,18 @@ void lock_mappings() { mappings_mutex.lock(); }
 void unlock_mappings() { mappings_mutex.unlock(); }
 [[maybe_unused]] const int fork_handlers = pthread_atfork(lock_mappings, unlock_mappings, unlock_mappings);
 
+bool is_same_time(const timespec& a, const timespec& b) { return a.tv_sec == b.tv_sec && a.tv_nsec == b.tv_nsec; }
+
+/// Many kernels stamp files with a clock that moves every few milliseconds, so a write in the tick of the last one
+/// would leave no trace.
+void wait_for_tick_after([[maybe_unused]] const timespec& stamp) {
+#ifdef CLOCK_REALTIME_COARSE
+  for (timespec now{}; clock_gettime(CLOCK_REALTIME_COARSE, &now) == 0 && is_same_time(now, stamp);) {
+    std::this_thread::sleep_for(std::chrono::microseconds(250));
+  }
+#endif
+}
+
 }  // namespace
 
 FilePtr File::open(const std::string& path) {
@@ -38,10 +52,12 @@ FilePtr File::open(const std::string& path) {
 
 File::File(Descriptor descriptor, std::string name)
     : descriptor_(std::move(descriptor)), path_(std::move(name)), id_(random_id()) {
-  struct stat status{};
-  if (fstat(fd(), &status) != 0) fail_file("inspect", path_);
-  if (!S_ISREG(status.st_mode)) refuse("it is not a regular file.");
-  size_ = static_cast<uint64_t>(status.st_size);
+  opened_ = status();
+  if (!S_ISREG(opened_.st_mode)) refuse("it is not a regular file.");
+  size_ = static_cast<uint64_t>(opened_.st_size);
+  wait_for_tick_after(opened_.st_mtim);
+  // A write stamps the file before it changes the bytes, so one that is under way would not be noticed later.
+  wait_for_writes();
 }
 
 File::~File() { ++counters().files_closed; }
@@ -60,10 +76,14 @@ void File::read(uint64_t offset, std::span<std::byte> out, std::string_view what
     const ssize_t count = pread(fd(), out.data(), out.size(), static_cast<off_t>(offset));
     if (count < 0 && errno == EINTR) continue;
     if (count < 0) fail_file("read", path_);
-    if (count == 0) refuse("it has shrunk to ", offset, " bytes or fewer since it was opened.");
+    if (count == 0) {
+      check_unchanged();
+      refuse("it ends at byte ", offset, ", though its size is given as ", size_, ".");
+    }
     out = out.subspan(static_cast<size_t>(count));
     offset += static_cast<uint64_t>(count);
   }
+  check_unchanged();
 }
 
 std::string File::read(uint64_t offset, uint64_t size, std::string_view what) const {
@@ -73,11 +93,41 @@ std::string File::read(uint64_t offset, uint64_t size, std::string_view what) co
   return bytes;
 }
 
-void File::check_unshrunk() const {
-  struct stat status{};
-  if (fstat(fd(), &status) == 0 && static_cast<uint64_t>(status.st_size) < size_) {
-    refuse("it has shrunk from ", size_, " bytes to ", status.st_size, " since it was opened.");
+struct stat File::status() const {
+  struct stat now{};
+  if (fstat(fd(), &now) != 0) fail_file("inspect", path_);
+  return now;
+}
+
+/// Seeking data takes the lock that a write holds, which reading does not.
+void File::wait_for_writes() const { lseek(fd(), 0, SEEK_DATA); }
+
+/// True after a write whose author put the old modification time back, as `cp -p` may. The change time also moves
+/// when the file is renamed, linked, replaced, removed or given to another owner or mode, and those leave other signs.
+bool File::has_only_new_change_time(const struct stat& now) const {
+  if (is_same_time(now.st_ctim, opened_.st_ctim)) return false;
+  if (now.st_nlink != opened_.st_nlink || now.st_mode != opened_.st_mode) return false;
+  if (now.st_uid != opened_.st_uid || now.st_gid != opened_.st_gid) return false;
+  struct stat named{};
+  return stat(path_.c_str(), &named) == 0 && named.st_dev == now.st_dev && named.st_ino == now.st_ino;
+}
+
+void File::check_unchanged() const {
+  const struct stat now = status();
+  if (now.st_size == opened_.st_size && is_same_time(now.st_mtim, opened_.st_mtim)) {
+    if (!has_only_new_change_time(now)) return;
+    // A rename or a new mode may be half done.
+    wait_for_writes();
+    if (!has_only_new_change_time(status())) return;
   }
+  const std::string sizes = now.st_size == opened_.st_size
+                                ? ""
+                                : ", from " + std::to_string(size_) + " bytes to " + std::to_string(now.st_size);
+  refuse("the file changed while it was being read", sizes, ". Open it again once its writer has finished.");
+}
+
+void File::check_unshrunk() const {
+  if (status().st_size < opened_.st_size) check_unchanged();
 }
 
 StoragePtr File::map(uint64_t offset, uint64_t size, bool for_peers) {

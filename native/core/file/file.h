@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/stat.h>
+
 #include <memory>
 #include <mutex>
 #include <span>
@@ -16,7 +18,8 @@ class File;
 class Mapping;
 using FilePtr = std::shared_ptr<File>;
 
-/// A regular file that is open for reading. It stays the same file when its path is replaced. Thread-safe.
+/// A regular file that is open for reading. It stays the same file when its path is replaced. All that `read` gives is
+/// what the file had when it was opened. Thread-safe.
 class File : public std::enable_shared_from_this<File> {
  public:
   /// Throws `Code::File`, with the `errno`.
@@ -34,10 +37,13 @@ class File : public std::enable_shared_from_this<File> {
 
   /// Throws `Code::Format` unless the range is in the file. `what` is a subject, such as "its header".
   void check_range(uint64_t offset, uint64_t size, std::string_view what) const;
-  /// Both check the range first, so a size from the file can never allocate more than the file has.
+  /// Both check the range first, so a size from the file can never allocate more than the file has. Both end with
+  /// `check_unchanged`.
   void read(uint64_t offset, std::span<std::byte> out, std::string_view what) const;
   std::string read(uint64_t offset, uint64_t size, std::string_view what) const;
 
+  /// Throws `Code::Format` if the file has been written to since it was opened.
+  void check_unchanged() const;
   /// Throws `Code::Format` if the file is shorter than it was, when touching a mapping of it could raise SIGBUS.
   void check_unshrunk() const;
 
@@ -59,8 +65,13 @@ class File : public std::enable_shared_from_this<File> {
   std::string about(std::string_view name) const;
 
  private:
+  struct stat status() const;
+  void wait_for_writes() const;
+  bool has_only_new_change_time(const struct stat& now) const;
+
   Descriptor descriptor_;
   std::string path_;
+  struct stat opened_{};
   uint64_t size_ = 0;
   uint64_t id_;
   std::vector<std::weak_ptr<Mapping>> mappings_;

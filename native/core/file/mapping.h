@@ -45,7 +45,7 @@ class MappedRange final : public Storage {
   ~MappedRange() override { mapping_->give_back(offset_, size(), may_have_changed_); }
 
   void expose() override { may_have_changed_ = true; }
-  const MappedRange* as_unchanged_file() const override { return file_ && !may_have_changed_ ? this : nullptr; }
+  const Storage* as_unchanged_file() const override { return file_ && !may_have_changed_ ? this : nullptr; }
 
   const FilePtr& file() const { return file_; }
   uint64_t offset() const { return offset_; }

@@ -1,22 +1,16 @@
 #include "core/file/window.h"
 
-#include <sys/mman.h>
-
 #include <algorithm>
 
 #include "core/memory/private.h"
-#include "core/memory/segment.h"
 
 namespace tensorspan {
 namespace {
 
-/// Below this, reading is cheaper than mapping and unmapping.
-constexpr uint64_t kSmallestMapped = uint64_t{256} << 10;
-/// How much is taken at once when ranges follow one another. Mapped pages cost nothing until they are touched.
-constexpr uint64_t kMappedAhead = uint64_t{8} << 20;
-constexpr uint64_t kReadAhead = uint64_t{128} << 10;
+/// How much is read at once of a long range, and when short ones follow one another.
+constexpr uint64_t kReadAtOnce = uint64_t{256} << 10;
 /// Padding that may lie between ranges which count as following one another.
-constexpr uint64_t kLargestGap = uint64_t{64} << 10;
+constexpr uint64_t kLargestGap = uint64_t{16} << 10;
 
 }  // namespace
 
@@ -26,38 +20,25 @@ std::span<const std::byte> Window::view(const File& file, uint64_t offset, uint6
   const bool is_further = file_ == &file && offset >= offset_;
   const uint64_t end = offset_ + bytes_.size();
   if (!is_further || offset + size > end) {
-    const uint64_t ahead = is_further && offset <= end + kLargestGap ? (may_map_ ? kMappedAhead : kReadAhead) : 0;
-    move_to(file, offset, std::clamp(ahead, size, file.size() - offset));
+    const bool reads_ahead = is_further && offset <= end + kLargestGap && size <= kReadAtOnce / 4;
+    const uint64_t length = reads_ahead ? std::min(kReadAtOnce, file.size() - offset) : size;
+    file_ = nullptr;
+    if (!buffer_ || buffer_->size() < length) buffer_ = allocate_private(length);
+    bytes_ = {buffer_->data(), length};
+    file.read(offset, bytes_, "its data");
+    file_ = &file;
+    offset_ = offset;
   }
   return bytes_.subspan(offset - offset_, size);
 }
 
-void Window::move_to(const File& file, uint64_t offset, uint64_t size) {
-  release();
-  if (may_map_ && size >= kSmallestMapped) {
-    const uint64_t lead = offset % page_size();
-    void* base = mmap(nullptr, lead + size, PROT_READ, MAP_SHARED, file.fd(), static_cast<off_t>(offset - lead));
-    if (base != MAP_FAILED) mapping_ = {static_cast<std::byte*>(base), lead + size};
-  }
-  if (mapping_.empty()) {
-    if (!buffer_ || buffer_->size() < size) buffer_ = allocate_private(size);
-    file.read(offset, {buffer_->data(), size}, "its data");
-    bytes_ = {buffer_->data(), size};
-  } else {
-    bytes_ = mapping_.last(size);
-  }
-  file_ = &file;
-  offset_ = offset;
-}
-
-void Window::shed() {
-  if (!mapping_.empty()) madvise(mapping_.data(), mapping_.size(), MADV_DONTNEED);
-}
-
-void Window::release() {
-  if (!mapping_.empty()) munmap(mapping_.data(), mapping_.size());
-  mapping_ = {};
-  file_ = nullptr;
+stream::Source Window::source(const File& file, uint64_t offset, uint64_t size, Task& task) {
+  return [this, &file, &task, offset, end = offset + size]() mutable {
+    task.advance();
+    const auto run = view(file, offset, std::min(kReadAtOnce, end - offset));
+    offset += run.size();
+    return run;
+  };
 }
 
 }  // namespace tensorspan

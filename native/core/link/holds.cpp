@@ -77,10 +77,11 @@ bool Loans::is_wound_up() {
   return has_parted_ && has_peer_parted_ && loans_.empty();
 }
 
-void Loans::bequeath() {
+void Loans::bequeath(uint64_t borrower_id) {
   const std::lock_guard lock(mutex_);
   for (const auto& [key, loan] : loans_) {
     for (const pid_t heir : loan.heirs) hold_for_process(heir, loan.block);
+    if (auto pages = std::dynamic_pointer_cast<SnapshotPages>(loan.block)) hold_for_borrower(borrower_id, pages);
   }
 }
 

@@ -34,8 +34,9 @@ class Loans {
   void note_parting(bool is_peers);
   /// Whether both sides have parted, and nothing is on loan.
   bool is_wound_up();
-  /// For a peer that has gone: leaves each block that it passed on to the processes that got it.
-  void bequeath();
+  /// For a peer that has gone: leaves each block that it passed on to the processes that got it, and each
+  /// snapshot to the children that it forked.
+  void bequeath(uint64_t borrower_id);
 
  private:
   struct Loan {

@@ -30,13 +30,14 @@ Link::~Link() {
   if (thread_.joinable()) thread_.join();
   debts_->cancel();
   devices_->close();
-  loans_.bequeath();
+  loans_.bequeath(borrower_id_);
   if (is_independent()) stop_closing_in_forks(socket_.fd());
 }
 
 void Link::mark_independent(pid_t pid) {
   is_independent_ = true;
   peer_pid_ = pid;
+  if (pid != 0) borrower_id_ = static_cast<uint64_t>(pid);
   debts_->set_independent_lender(socket_, pid);
   close_in_forks(socket_.fd());
 }

@@ -89,6 +89,7 @@ class Link {
   bool drain();
   void receive(const wire::Notice& notice, Descriptor attachment);
   void announce(const std::shared_ptr<void>& owner, const wire::Notice& notice, int fd);
+  void announce_snapshots(const SegmentPtr& segment);
   void announce_source(Storage& storage);
   DeviceLink::Place prepare_device(cuda::DeviceStorage& storage);
   bool take_hold(const StoragePtr& block, const wire::TensorRecord& record);
@@ -97,6 +98,7 @@ class Link {
   void collect_retired(std::vector<wire::Notice>& notices);
   PeerSegment find_segment(uint64_t id);
   StoragePtr map_file(const wire::TensorRecord& record, MappedAliases& aliases);
+  StoragePtr view_snapshot(const wire::TensorRecord& record, MappedAliases& aliases);
   StoragePtr take_return(const wire::TensorRecord& record);
   StoragePtr resolve(const wire::TensorRecord& record);
   StoragePtr resolve_on_device(const wire::TensorRecord& record, const wire::DeviceTrailer& trailer);
@@ -115,6 +117,9 @@ class Link {
   /// Set for a peer that may outlive this process.
   std::optional<pid_t> peer_pid_;
   bool is_independent_ = false;
+  /// Stands for the peer in `open_for_borrower`. It is the same for all the links to a process whose id is known, since
+  /// that process keeps only the first descriptor of a segment.
+  uint64_t borrower_id_ = random_id() >> 2;
   /// Set by the first of `part` and the end of the thread. The second deletes the link.
   std::atomic<bool> is_half_done_{false};
   std::thread thread_;

@@ -5,6 +5,7 @@
 #include "core/link/bequests.h"
 #include "core/link/link.h"
 #include "core/memory/counters.h"
+#include "core/memory/snapshot.h"
 
 namespace tensorspan {
 namespace {
@@ -34,10 +35,20 @@ void Link::announce(const std::shared_ptr<void>& owner, const wire::Notice& noti
   announced_.emplace(notice.segment, owner);
 }
 
+void Link::announce_snapshots(const SegmentPtr& segment) {
+  if (const std::lock_guard lock(announce_mutex_); announced_.contains(segment->id())) return;
+  const Descriptor own = open_for_borrower(*segment, borrower_id_);
+  announce(segment, {wire::NoticeKind::Announce, segment->id(), 0, segment->size(), wire::kMadeBySender},
+           own ? own.get() : segment->fd());
+}
+
 void Link::announce_source(Storage& storage) {
   constexpr auto kAnnounce = wire::NoticeKind::Announce;
-  if (const MappedRange* range = storage.as_unchanged_file()) {
-    const FilePtr& file = range->file();
+  if (const Storage* unchanged = storage.as_unchanged_file()) {
+    if (const auto* snapshot = dynamic_cast<const Snapshot*>(unchanged)) {
+      return announce_snapshots(snapshot->pages()->segment());
+    }
+    const FilePtr& file = static_cast<const MappedRange*>(unchanged)->file();
     return announce(file, {kAnnounce, file->id(), 0, file->size(), wire::kFile}, file->fd());
   }
   Block* block = storage.as_block();
@@ -69,12 +80,25 @@ bool Link::take_hold(const StoragePtr& block, const wire::TensorRecord& record) 
 void Link::locate(const StoragePtr& storage, wire::TensorRecord& record,
                   std::unordered_map<const Storage*, uint32_t>& aliases) {
   Block* block = storage->as_block();
-  if (block == nullptr) {
+  const auto alias_of = [&](const Storage* memory) {
+    return aliases.try_emplace(memory, static_cast<uint32_t>(aliases.size())).first->second;
+  };
+  if (auto* snapshot = block == nullptr ? dynamic_cast<Snapshot*>(storage.get()) : nullptr) {
+    const auto& pages = snapshot->pages();
+    snapshot->mark_lent();
+    record.source = wire::Source::Snapshot;
+    record.segment = pages->segment()->id();
+    record.block_offset = pages->offset();
+    record.block_size = pages->size();
+    record.offset += snapshot->data() - pages->data();
+    record.alias = alias_of(pages.get());
+    loans_.lend(record.segment, record.block_offset, pages);
+  } else if (block == nullptr) {
     const auto& range = static_cast<const MappedRange&>(*storage);
     record.source = wire::Source::File;
     record.segment = range.file()->id();
     record.block_offset = range.offset();
-    record.alias = aliases.try_emplace(storage.get(), static_cast<uint32_t>(aliases.size())).first->second;
+    record.alias = alias_of(storage.get());
   } else if (block->segment()) {
     record.segment = block->segment()->id();
     record.block_offset = block->offset();
@@ -182,9 +206,10 @@ void Link::read_tensor(std::span<const std::byte>& records, Received& received, 
   wire::DeviceTrailer trailer;
   if (is_on_device) read(records, std::span(&trailer, 1));
   try {
-    StoragePtr block = is_on_device                          ? resolve_on_device(record, trailer)
-                       : record.source == wire::Source::File ? map_file(record, aliases)
-                                                             : resolve(record);
+    StoragePtr block = is_on_device                              ? resolve_on_device(record, trailer)
+                       : record.source == wire::Source::File     ? map_file(record, aliases)
+                       : record.source == wire::Source::Snapshot ? view_snapshot(record, aliases)
+                                                                 : resolve(record);
     if (record.dtype >= dtypes().size()) fail(Code::Protocol, "its dtype, ", int{record.dtype}, ", is unknown.");
     received.tensors.emplace_back(std::move(block), static_cast<DType>(record.dtype), std::move(shape),
                                   std::move(strides), record.offset);
@@ -228,7 +253,8 @@ StoragePtr Link::resolve(const wire::TensorRecord& record) {
   };
   try {
     const SegmentPtr segment = find_segment(record.segment).segment;
-    if (!segment || record.source != wire::Source::Lent) fail(Code::Protocol, "it is of no known kind.");
+    const bool is_lent = record.source == wire::Source::Lent || record.source == wire::Source::Snapshot;
+    if (!segment || !is_lent) fail(Code::Protocol, "it is of no known kind.");
     const uint64_t offset = record.block_offset;
     const uint64_t size = record.block_size;
     if (size == 0 || offset > segment->size() || size > segment->size() - offset) {
@@ -258,6 +284,14 @@ StoragePtr Link::map_file(const wire::TensorRecord& record, MappedAliases& alias
   if (!file) fail(Code::Protocol, "its segment is not a file.");
   file->check_unshrunk();
   return storage = file->map(record.block_offset, record.block_size, false);
+}
+
+StoragePtr Link::view_snapshot(const wire::TensorRecord& record, MappedAliases& aliases) {
+  if (record.segment == 0) return Block::empty();
+  // Each record takes a hold, even where the mapping exists.
+  const auto block = std::static_pointer_cast<Block>(resolve(record));
+  StoragePtr& storage = aliases[record.alias];
+  return storage ? storage : storage = map_snapshot(block);
 }
 
 Link::PeerSegment Link::find_segment(uint64_t id) {

@@ -25,6 +25,8 @@ enum class Source : uint8_t {
   /// As `Lent` and `Returned`, for device memory. A `DeviceTrailer` follows the strides.
   DeviceLent = 3,
   DeviceReturned = 4,
+  /// As `Lent`, for a block that the receiver maps copy-on-write.
+  Snapshot = 5,
 };
 
 /// The `extra` of an announcement.
@@ -47,7 +49,7 @@ struct TensorRecord {
   uint8_t rank;
   Source source;
   uint8_t reserved;
-  /// For a file: the records of one frame that have the same number view the same memory.
+  /// For a file or a snapshot: the records of one frame that have the same number view the same memory.
   uint32_t alias;
 };
 

@@ -2,6 +2,7 @@
 
 #include "core/memory/counters.h"
 #include "core/memory/pool.h"
+#include "core/memory/snapshot.h"
 
 namespace tensorspan {
 
@@ -10,7 +11,7 @@ MemoryStats memory_stats() {
   const uint64_t unmapped = now.segments_unmapped;
   return {
       .live_bytes = now.live_bytes,
-      .pooled_bytes = pool().pooled_bytes(),
+      .pooled_bytes = pool().pooled_bytes() + snapshot_pool().pooled_bytes(),
       .segments = now.segments_mapped - unmapped,
       .segments_created = now.segments_created,
       .copies = now.copies,

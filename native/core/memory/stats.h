@@ -6,9 +6,9 @@
 namespace tensorspan {
 
 struct MemoryStats {
-  /// Bytes of shared blocks that this process keeps alive: its own, and those it holds of its peers.
+  /// Bytes of shared blocks and snapshots that this process keeps alive: its own, and those it holds of its peers.
   uint64_t live_bytes;
-  /// Bytes that this process's pool keeps resident for reuse.
+  /// Bytes that this process's pools keep resident for reuse.
   uint64_t pooled_bytes;
   /// Segments mapped now, and segments that this process has ever created.
   uint64_t segments;

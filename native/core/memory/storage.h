@@ -7,7 +7,6 @@
 namespace tensorspan {
 
 class Block;
-class MappedRange;
 
 /// In the place of a CUDA device's ordinal.
 inline constexpr int kHost = -1;
@@ -23,7 +22,8 @@ class Storage {
   Storage& operator=(const Storage&) = delete;
   virtual ~Storage() = default;
 
-  /// Null only where `size()` is 0. Throws `Code::Device` for device memory, so no code can read that by mistake.
+  /// Null only where `size()` is 0, and for an `UnreadRange`. Throws `Code::Device` for device memory, so no code can
+  /// read that by mistake.
   std::byte* data() const {
     if (device_ != kHost) [[unlikely]]
       fail_on_device(device_);
@@ -40,8 +40,9 @@ class Storage {
 
   /// Comes before anything outside the core can write to the bytes, and before the core does.
   virtual void expose() {}
-  /// Non-null when the bytes are still those of a file that a peer can map for itself.
-  virtual const MappedRange* as_unchanged_file() const { return nullptr; }
+  /// Non-null when the bytes are still those of a file that a peer can map for itself: for a `MappedRange` or a
+  /// `Snapshot` that has not been exposed.
+  virtual const Storage* as_unchanged_file() const { return nullptr; }
 
  protected:
   Storage(std::byte* data, size_t size, bool read_only = false, int device = kHost)

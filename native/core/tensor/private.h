@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/memory/private.h"
+#include "core/memory/snapshot.h"
 #include "core/tensor/tensor.h"
 
 namespace tensorspan {
@@ -13,6 +14,12 @@ inline Tensor private_tensor(DType dtype, const Dims& shape) {
 
 inline Tensor empty_tensor(DType dtype, const Dims& shape, bool is_shared) {
   return is_shared ? Tensor::empty(dtype, shape) : private_tensor(dtype, shape);
+}
+
+/// `Tensor::empty` in memory from `allocate_like`.
+inline Tensor tensor_like(const Tensor& model, DType dtype, const Dims& shape) {
+  const size_t size = static_cast<size_t>(element_count(shape, dtype)) * info(dtype).item_size;
+  return {allocate_like(*model.storage(), size), dtype, shape, contiguous_strides(shape), 0};
 }
 
 }  // namespace tensorspan

@@ -184,11 +184,10 @@ std::string Archive::read_start(const Member& member, uint64_t size) const {
   size = std::min(size, member.size);
   if (member.method == kStored) return file_->read(member.offset, size, "a zip member");
   std::string bytes(size, '\0');
-  Window window(true);
+  Window window;
   Task task;
-  file_->check_unshrunk();
-  flate::decompress(window.view(*file_, member.offset, member.stored_size), 0, std::as_writable_bytes(std::span(bytes)),
-                    size == member.size, task);
+  flate::decompress(window.source(*file_, member.offset, member.stored_size, task), 0,
+                    std::as_writable_bytes(std::span(bytes)), size == member.size, task);
   return bytes;
 }
 

@@ -56,15 +56,15 @@ def load(
     arrays: Arrays = "numpy",
     *,
     verify: bool = True,
-    mmap: bool = True,
+    mmap: bool = False,
     map_location: MapLocation = None,
     device: Any = None,
     progress: Progress = None,
 ) -> Any:
     """What was saved in a file, a shard index or a model's folder, nesting included. The format is found by content.
 
-    Raw data is mapped copy-on-write, so writing to an array never changes the file. Pass `mmap=False` for a file that
-    another program may rewrite in place. `verify` checks the checksums that the file has. With `device` or
+    The result does not depend on the file afterwards. `mmap=True` maps raw data copy-on-write instead, and the file
+    must then not be changed in place. `verify` checks the checksums that the file has. With `device` or
     `map_location`, dense tensors go straight to a GPU, and sparse, quantized and raw ones stay on the CPU.
 
     >>> model.load_state_dict(tensorspan.load("model.safetensors", "torch"))
@@ -88,7 +88,7 @@ class Checkpoint(Displayed):
     names: list[str]
     """In the file's order."""
 
-    def __init__(self, path: Path, arrays: Arrays = "numpy", *, mmap: bool = True) -> None:
+    def __init__(self, path: Path, arrays: Arrays = "numpy", *, mmap: bool = False) -> None:
         source = _Source(path, arrays, mmap)
         self._source: _Source | None = source
         self._path = source.path
@@ -161,7 +161,7 @@ class Checkpoint(Displayed):
     def _repr_mimebundle_(self, include: object = None, exclude: object = None) -> dict[str, str]:
         if (source := self._source) is None:
             return _native.display_closed(os.fsencode(self._path))
-        return _native.display_reader(source.reader, source.mmap)
+        return _native.display_reader(source.reader)
 
     def _read(
         self, wanted: dict[str, int], verify: bool, device: object, map_location: MapLocation, progress: Progress
@@ -184,7 +184,7 @@ class Checkpoint(Displayed):
             raise MissingName("ERR_INVALID_ARGUMENT", f"{self._path} has no tensor named {name!r:.200}.") from None
 
 
-def open(path: Path, arrays: Arrays = "numpy", *, mmap: bool = True) -> Checkpoint:
+def open(path: Path, arrays: Arrays = "numpy", *, mmap: bool = False) -> Checkpoint:
     """Reads only the index of anything that `load` takes.
 
     >>> with tensorspan.open("model.zt") as checkpoint:

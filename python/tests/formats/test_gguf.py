@@ -70,7 +70,7 @@ def test_every_type_is_read_mapped_and_copied_as_the_package_writes_it(path, tmp
     finish(writer)
 
     copies = stats()["copies"]
-    loaded = tensorspan.load(path)
+    loaded = tensorspan.load(path, mmap=True)
     assert stats()["copies"] == copies
     for name, array in {**PLAIN, "bf16": PLAIN["f4"].astype(ml_dtypes.bfloat16)}.items():
         np.testing.assert_array_equal(loaded[name], array, strict=True)

@@ -98,8 +98,8 @@ def test_fortran_order_and_written_members_are_mapped(npy, npz):
     np.save(npy, VALUES.T)
     tensorspan.save(npz, {"n" * size: np.arange(3.0) + size for size in range(1, 70)}, sync=False)
     before = stats()["copied_bytes"]
-    assert tensorspan.load(npy).strides == VALUES.T.strides
-    assert {array.ctypes.data % 64 for array in tensorspan.load(npz).values()} == {0}
+    assert tensorspan.load(npy, mmap=True).strides == VALUES.T.strides
+    assert {array.ctypes.data % 64 for array in tensorspan.load(npz, mmap=True).values()} == {0}
     assert stats()["copied_bytes"] == before
 
 
@@ -133,7 +133,7 @@ def test_reads_sizes_and_offsets_past_4_gib(npz):
             member._file_size += size - 1
             member.write(b"\7")
         archive.writestr("after.npy", npy_bytes(VALUES))
-    checkpoint = tensorspan.open(npz)
+    checkpoint = tensorspan.open(npz, mmap=True)
     assert checkpoint.get("big")[size - 2 :].tolist() == [0, 7]
     assert_same(checkpoint.get("after", verify=True), VALUES)
 

@@ -52,13 +52,12 @@ def test_a_bad_pickle_is_refused_with_its_cause(tmp_path, cause):
 def test_a_changed_byte_is_found_by_the_storages_checksum(tmp_path, is_view):
     path, base = tmp_path / "a.pt", torch.full((1000,), 77, dtype=torch.uint8)
     torch.save({"w": base[900:] if is_view else base}, path)
-    checkpoint = tensorspan.open(path)
-    checkpoint.get("w", verify=True)
     with path.open("r+b") as file:
         file.seek(path.read_bytes().index(b"M" * 1000))
         file.write(b"!")
     assert tensorspan.load(path, verify=False)["w"][-1] == 77
-    for read in (checkpoint.verify, lambda: tensorspan.load(path)):
+    checkpoint = tensorspan.open(path)
+    for read in (checkpoint.verify, lambda: checkpoint.get("w", verify=True), lambda: tensorspan.load(path)):
         with pytest.raises(FormatError, match=r'"w" from .*crc32'):
             read()
 

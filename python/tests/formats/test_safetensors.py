@@ -126,7 +126,7 @@ def test_copies_only_the_misaligned_tensors(path, header_size, copied):
     header += b'"b":{"dtype":"F32","shape":[2],"data_offsets":[3,11]}}'
     write(path, header.ljust(header_size), b"\1\2\3" + struct.pack("<2f", 1.5, -2))
     before = stats()
-    loaded = tensorspan.load(path)
+    loaded = tensorspan.load(path, mmap=True)
     np.testing.assert_equal(loaded, {"a": [1, 2, 3], "b": [1.5, -2]})
     assert loaded["b"].flags.aligned
     assert stats()["copied_bytes"] - before["copied_bytes"] == copied

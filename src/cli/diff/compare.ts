@@ -1,4 +1,4 @@
-import { type Checkpoint, open } from "../../checkpoint/index.js";
+import { type Checkpoint, openInMode } from "../../checkpoint/checkpoint.js";
 import { outlineOf } from "../../checkpoint/inspection.js";
 import { UsageError } from "../exit.js";
 import { matcher } from "../pattern.js";
@@ -58,8 +58,8 @@ export async function diff(pathA: string, pathB: string, options: DiffOptions, w
   const { atol, rtol, filter } = options;
   const tolerance = atol === undefined && rtol === undefined ? undefined : { atol: atol ?? 0, rtol: rtol ?? 0 };
   const isWanted = filter ? matcher(filter) : (): boolean => true;
-  const a = sideOf(await open(pathA, { signal: watched.signal }));
-  const b = sideOf(await open(pathB, { signal: watched.signal }));
+  const a = sideOf(await openInMode(pathA, "deferred", watched.signal));
+  const b = sideOf(await openInMode(pathB, "deferred", watched.signal));
   lendName(a, b);
   lendName(b, a);
 

@@ -1,7 +1,8 @@
-// A tensor is compared a piece at a time, so that what is dequantized, made dense or resident stays small.
+// A tensor is compared a piece at a time, so that what is read, dequantized or made dense stays small.
 import { addon } from "../../native/addon.js";
 import { QuantizedTensor, quantizedTensor, type Tensor } from "../../tensor/index.js";
 import { idOf } from "../../tensor/internal.js";
+import { adoptInScope } from "../../tensor/tensor.js";
 import { type Dims, sizeOf } from "../../tensor/shape.js";
 
 export interface Piece {
@@ -48,12 +49,7 @@ function cut(source: Tensor, { origin, shape }: Piece): Tensor {
 
 export function readerOf(source: Tensor | QuantizedTensor): PieceReader {
   const stored = source instanceof QuantizedTensor ? source.blocks : source;
-  let previous: Piece | undefined;
-  const read: PieceReader = (piece) => {
-    if (previous) addon.tensorEvict(idOf(cut(stored, previous)));
-    previous = piece;
-    return cut(stored, piece).contiguous();
-  };
+  const read: PieceReader = (piece) => adoptInScope(addon.tensorFetch(idOf(cut(stored, piece)))).contiguous();
   if (!(source instanceof QuantizedTensor)) return read;
   const [rowBytes, rowLength] = [stored.shape.at(-1)!, source.shape.at(-1)!];
   const inBytes = (dims: Dims): Dims => dims.with(-1, Math.round((dims.at(-1)! / rowLength) * rowBytes));

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/cuda/transfer.h"
-#include "core/memory/private.h"
+#include "core/memory/snapshot.h"
 
 namespace tensorspan::pytorch {
 
@@ -22,7 +22,7 @@ Tensor with_signs(const Tensor& stored, Signs signs) {
     const Tensor flipped = cuda::copy_to(with_signs(range, signs), stored.device(), task);
     return {flipped.storage(), stored.dtype(), stored.shape(), stored.strides(), 0};
   }
-  StoragePtr copy = stored.is_shared() ? allocate(size) : allocate_private(size);
+  StoragePtr copy = allocate_like(*stored.storage(), size);
   std::byte* bytes = copy->data();
   std::copy_n(stored.data(), size, bytes);
   const size_t step = info(stored.dtype()).item_size;

@@ -2,6 +2,7 @@
 
 #include "core/cuda/strided.h"
 #include "core/cuda/transfer.h"
+#include "core/file/unread.h"
 #include "core/formats/ztensor/container.h"
 #include "core/formats/ztensor/writer.h"
 
@@ -18,7 +19,7 @@ uint64_t key_of(const Checksum& digest) {
 
 std::span<const std::byte> bytes_of(const Tensor& tensor) { return {tensor.data(), tensor.byte_length()}; }
 
-/// The smallest corner of a device tensor that has its first `kStartSize` bytes, on the host.
+/// The smallest corner of a device tensor or an unread one that has its first `kStartSize` bytes, in host memory.
 Tensor fetch_start(const Tensor& tensor) {
   const auto wanted = static_cast<int64_t>(kStartSize / info(tensor.dtype()).item_size);
   Dims shape = tensor.shape();
@@ -28,13 +29,14 @@ Tensor fetch_start(const Tensor& tensor) {
     length = (wanted + inner - 1) / inner;
     if (length > 1) break;
   }
+  const Tensor corner(tensor.storage(), tensor.dtype(), shape, tensor.strides(), tensor.offset());
   Task uncounted;
-  return cuda::download_view({tensor.storage(), tensor.dtype(), shape, tensor.strides(), tensor.offset()}, uncounted);
+  return is_unread(tensor) ? fetch(corner) : cuda::download_view(corner, uncounted);
 }
 
 /// A hash of the first bytes and the length, which does not depend on the strides, the dtype or the device.
 uint64_t hash_start(const Tensor& whole) {
-  const Tensor tensor = whole.device() == kHost ? whole : fetch_start(whole);
+  const Tensor tensor = whole.device() == kHost && !is_unread(whole) ? whole : fetch_start(whole);
   std::array<std::byte, kStartSize> start;
   const size_t item_size = info(tensor.dtype()).item_size;
   for (size_t at = 0; at < kStartSize; at += item_size) {

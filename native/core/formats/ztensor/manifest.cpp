@@ -6,18 +6,12 @@
 #include "core/memory/private.h"
 
 namespace tensorspan::ztensor {
-namespace {
-
-/// A larger one is mapped, so that a damaged length allocates nothing.
-constexpr uint64_t kLargestCopied = uint64_t{16} << 20;
-
-}  // namespace
 
 Manifest::Manifest(File& file, uint64_t offset, uint64_t size) : offset_(offset), size_(size) {
   if (size > kMaxManifestSize) file.refuse("its manifest has ", size, " bytes; the limit is ", kMaxManifestSize, ".");
   file.check_range(offset, size, "its manifest");
-  storage_ = size > kLargestCopied ? file.map(offset, size, false) : allocate_private(size);
-  if (size <= kLargestCopied) file.read(offset, {storage_->data(), size}, "its manifest");
+  storage_ = allocate_private(size);
+  file.read(offset, {storage_->data(), size}, "its manifest");
 }
 
 Manifest Manifest::before_length(File& file, uint64_t trailer) {

@@ -15,7 +15,7 @@ constexpr int64_t kIndexSize = sizeof(uint64_t);
 /// Copies `shape` elements of `dtype` out of a blob, where they lie `steps` bytes apart and need not be aligned.
 Tensor extract(const Tensor& blob, int64_t offset, DType dtype, const Dims& shape, std::array<int64_t, 2> steps) {
   const size_t item_size = info(dtype).item_size;
-  Tensor extracted = empty_tensor(dtype, shape, blob.is_shared());
+  Tensor extracted = tensor_like(blob, dtype, shape);
   std::byte* out = extracted.data();
   for (int64_t row = 0; row < (shape.size() == 2 ? shape[0] : 1); ++row) {
     for (int64_t at = 0; at < shape.back(); ++at, out += item_size) {

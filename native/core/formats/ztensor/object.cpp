@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "core/file/unread.h"
 #include "core/formats/ztensor/frames.h"
 #include "core/formats/ztensor/quantized.h"
 #include "core/formats/ztensor/sparse.h"
@@ -131,8 +132,9 @@ void make_sparse(Entry& entry, bool is_csr, Version version) {
 }
 
 /// Version 2's rules for contents.
-void verify_contents(const Item& item) {
-  for (const Item::Part& part : item.parts) {
+void verify_contents(Item item) {
+  for (Item::Part& part : item.parts) {
+    part.tensor = fetch(part.tensor);
     if (part.tensor.dtype() == DType::Bool && !has_only_bits(part.tensor)) {
       fail(Code::Format, "it is bool, but has a byte that is neither 0 nor 1.");
     }
