@@ -17,7 +17,8 @@ export interface SaveOptions {
 
 /** What one contender does. python/player.py takes it as JSON. */
 export interface Job {
-  action: "load" | "save" | "verify" | "open";
+  /** `read` is `load` with default options, and with no mapping of the file left in its result. */
+  action: "load" | "read" | "save" | "verify" | "open";
   weights: Weights;
   /** The file to read, or to write. */
   path: string;

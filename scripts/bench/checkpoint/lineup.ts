@@ -1,5 +1,6 @@
 import { findPython } from "../harness/packages.js";
 import type { Contender } from "../harness/types.js";
+import type { History } from "./contenders/history.js";
 import { type Files, type Kind, MEGA, ZTENSOR_1, ZTENSOR_2 } from "./files.js";
 import type { Job } from "./job.js";
 
@@ -37,6 +38,11 @@ function contender(name: string, module: string, input: unknown, { job, files, n
 export async function inPython(library: Library, entry: Entry): Promise<Contender> {
   const [name, packages] = LIBRARIES[library];
   return contender(name, "python", { ...entry.job, library, python: await findPython(packages) }, entry);
+}
+
+export function withHistory(when: History["when"], inner: Contender): Contender {
+  const input: History = { when, module: inner.module.href, input: inner.input };
+  return { ...inner, module: new URL("contenders/history.ts", import.meta.url), input };
 }
 
 export async function ours(entry: Entry): Promise<Contender[]> {

@@ -4,7 +4,7 @@ import { atLeast, atMost, best, figure, median } from "../harness/targets.js";
 import type { Case, Contender, Plan, Results, Suite, Target } from "../harness/types.js";
 import { Files, type Kind, MEGA, temporary, ZTENSOR_1, ZTENSOR_2 } from "./files.js";
 import { type Job, MiB, type SaveOptions } from "./job.js";
-import { type Entry, inPython, type Library, ours } from "./lineup.js";
+import { type Entry, inPython, type Library, ours, withHistory } from "./lineup.js";
 
 const SIZES = { large: "1 GiB of large tensors", small: "50,000 small tensors" };
 type Size = keyof typeof SIZES;
@@ -88,7 +88,7 @@ function littleMemory(results: Results, contenders: readonly Contender[]): Targe
 function load(size: Size): Case {
   return {
     name: `load-${size}`,
-    title: `Load ${SIZES[size]} and touch every page`,
+    title: `Map ${SIZES[size]} and touch every page`,
     async run(bench) {
       const files = new Files(size, bench.shrink);
       const entry = (kind: Kind, label?: string): Entry => reading(files, kind, { action: "load" }, label);
@@ -117,7 +117,7 @@ function load(size: Size): Case {
 
 const loadPyTorch: Case = {
   name: "load-pytorch",
-  title: `Load ${SIZES.large} from a PyTorch file and touch every page`,
+  title: `Map ${SIZES.large} from a PyTorch file and touch every page`,
   async run(bench) {
     const files = new Files("large", bench.shrink);
     const entry = reading(files, "pt", { action: "load" });
@@ -131,6 +131,40 @@ const loadPyTorch: Case = {
     return { results, targets: noSlower(results, us, [peer]) };
   },
 };
+
+function read(when: "first" | "again"): Case {
+  return {
+    name: `read-${when}`,
+    title: `Load ${SIZES.large} with default options, ${when === "first" ? "first in a process" : "repeatedly"}`,
+    async run(bench) {
+      const files = new Files("large", bench.shrink);
+      const entry = (kind: Kind, label?: string): Entry => reading(files, kind, { action: "read" }, label);
+      const lineup = async (kind: Kind, label: string, peer: Promise<Contender>) => ({
+        us: [...(await ours(entry(kind, label))), await inPython("TensorspanTorch", entry(kind, label))],
+        peer: await peer,
+      });
+      const groups = [
+        await lineup("pt", ".pt", inPython("Torch", entry("pt"))),
+        await lineup("safetensors", "safetensors", inPython("SafetensorsTorch", entry("safetensors", "cloned"))),
+      ];
+      const contenders = groups.flatMap(({ us, peer }) => [...us, peer]).map((each) => withHistory(when, each));
+      const results = await bench.measure(contenders, {
+        beforeRounds: () => files.cacheAlike(["pt", "safetensors"]),
+        longCalls: true,
+        // Starting a process counts against these seconds, but is in no sample.
+        seconds: when === "first" ? 30 : 3,
+        rounds: 5,
+      });
+      const limit = when === "first" ? 1 : 0.6;
+      const targets = groups.flatMap(({ us, peer }) =>
+        us.map(({ name }) =>
+          atMost(limit, `Time of ${name}, to ${peer.name}`, median(results, name) / median(results, peer.name)),
+        ),
+      );
+      return { results, targets };
+    },
+  };
+}
 
 function save(size: Size, format: Format, sync = false): Case {
   return {
@@ -216,6 +250,8 @@ export const checkpoint: Suite = {
     ...[...ZTENSOR_1, ...ZTENSOR_2, ...MEGA].map((requirement) => requirement.replace("==", " ")),
   ],
   cases: [
+    read("first"),
+    read("again"),
     load("large"),
     load("small"),
     loadPyTorch,

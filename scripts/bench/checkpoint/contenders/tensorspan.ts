@@ -9,24 +9,35 @@ type Model = Record<string, Tensor<"float32">>;
 const FLOATS_IN_A_PAGE = 1024;
 
 export default function start(job: Job): Trial {
-  return { load: loading, save: saving, verify: verifying, open: opening }[job.action](job);
+  return { load: loading, read: reading, save: saving, verify: verifying, open: opening }[job.action](job);
+}
+
+function touch(tensor: Tensor<"float32">): void {
+  const { data } = tensor;
+  let sum = data[data.length - 1]!;
+  for (let i = 0; i < data.length; i += FLOATS_IN_A_PAGE) sum += data[i]!;
+  assert.ok(Number.isFinite(sum));
 }
 
 function loading({ path, weights }: Job): Trial<Model> {
   return {
-    call: () => load<Model>(path, { verify: false }),
+    call: () => load<Model>(path, { verify: false, mmap: true }),
     check: (model) => compare(model, weights),
     consume(model) {
-      let sum = 0;
       for (const name in model) {
-        const tensor = model[name]!;
-        const { data } = tensor;
-        for (let i = 0; i < data.length; i += FLOATS_IN_A_PAGE) sum += data[i]!;
-        sum += data[data.length - 1]!;
-        tensor.dispose();
+        touch(model[name]!);
+        model[name]!.dispose();
       }
-      assert.ok(Number.isFinite(sum));
     },
+  };
+}
+
+function reading({ path, weights }: Job): Trial<Model> {
+  return {
+    call: () => load<Model>(path),
+    check: (model) => compare(model, weights),
+    consume: (model) => Object.values(model).forEach(touch),
+    tidy: dispose,
   };
 }
 

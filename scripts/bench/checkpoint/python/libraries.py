@@ -14,7 +14,7 @@ from weights import Model
 
 
 class Library:
-    """A subclass has what it competes in: `load`, `save`, `open`, and `verify`, which counts the tensors."""
+    """A subclass has what it competes in: `load`, `read`, `save`, `open`, and `verify`, which counts tensors."""
 
     module: str
 
@@ -44,7 +44,10 @@ class Tensorspan(Library):
     arrays = "numpy"
 
     def load(self, path: str) -> Model:
-        return self.library.load(path, arrays=self.arrays, verify=self.job["action"] == "save")
+        return self.library.load(path, arrays=self.arrays, verify=self.job["action"] == "save", mmap=True)
+
+    def read(self, path: str) -> Model:
+        return self.library.load(path, arrays=self.arrays)
 
     def save(self, path: str, model: Model) -> None:
         self.library.save(path, model, sync=self.job.get("sync", False), **self.job["options"])
@@ -81,6 +84,9 @@ class SafetensorsTorch(SafetensorsNumpy):
     def adopt(self, array: np.ndarray) -> Any:
         return import_module("torch").from_numpy(array)
 
+    def read(self, path: str) -> Model:
+        return {name: tensor.clone() for name, tensor in self.load(path).items()}
+
     def save(self, path: str, model: Model) -> None:
         self.library.save_file({name: tensor.contiguous() for name, tensor in model.items()}, path)
 
@@ -94,6 +100,9 @@ class Torch(Library):
     def load(self, path: str) -> Model:
         # The safe unpickler is written in Python, and slower.
         return self.library.load(path, mmap=True, weights_only=False)
+
+    def read(self, path: str) -> Model:
+        return self.library.load(path, weights_only=False)
 
     def save(self, path: str, model: Model) -> None:
         self.library.save(model, path)

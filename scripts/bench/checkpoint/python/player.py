@@ -24,7 +24,7 @@ def call() -> Any:
         library.save(path, model)
         return library.sync(path) if job.get("sync") else None
     result = getattr(library, action)(path)
-    if action == "load":
+    if action in ("load", "read"):
         touch(result, weights)
     return result
 
@@ -43,7 +43,7 @@ def check() -> None:
     if action == "save":
         compare(library.load(path), weights, transposed=strided)
         os.remove(path)
-    elif action == "load":
+    elif action in ("load", "read"):
         compare(result, weights)
     elif action == "verify":
         assert result == weights["count"], f"{result} tensors were checked"
@@ -56,8 +56,11 @@ def sample(seconds: float) -> list[float]:
     deadline = perf_counter() + seconds
     while True:
         start = perf_counter()
-        call()
+        result = call()
+        if action != "read":
+            del result
         end = perf_counter()
+        result = None
         samples.append(end - start)
         if action == "save":
             os.remove(path)
