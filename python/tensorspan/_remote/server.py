@@ -11,7 +11,6 @@ from functools import partial
 from threading import Thread
 
 from .._bridge.allocators import Allocators
-from .._bridge.interrupts import SIGNAL
 from .._bridge.targets import Targets
 from .._serve.executor import JobQueue
 from .._serve.forks import in_child
@@ -56,8 +55,6 @@ def run(endpoint: str, keys: Keys, limit: int, announce: Callable[[str], None]) 
         finally:
             jobs.close()
 
-    # Running any handler is enough for Python to notice the exception that a cancel has set.
-    signal.signal(SIGNAL, lambda *_: None)
     for number in _STOPS:
         signal.signal(number, stop)
     os.register_at_fork(after_in_child=restore_signals)
