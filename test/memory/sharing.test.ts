@@ -1,12 +1,12 @@
 import { readdirSync, readlinkSync, statSync } from "node:fs";
 import { expect, it } from "vitest";
-import { empty, kwargs, ones, scope, stats, zeros } from "../../src/index.js";
+import { kwargs, ones, scope, stats, tensor, zeros } from "../../src/index.js";
 import { eventually, MiB, start } from "../process/support.js";
+import { collect } from "../tensor/support.js";
 
+/** It takes no `data`, so disposing it frees its memory at once. */
 function filled(size, value) {
-  const x = empty([size]);
-  x.data.fill(value);
-  return x;
+  return scope(() => ones([size]).mul(value));
 }
 
 /** The bytes of pages that exist in the segments which this process has open, whoever made them. */
@@ -34,6 +34,7 @@ it("gives back a dead worker's pages while one of its tensors lives on", async (
   expect(residentBytes() - before).toBeLessThan(9 * MiB);
   expect(survivor.data.every((value) => value === 2)).toBe(true);
   survivor.dispose();
+  await collect();
   expect(residentBytes() - before).toBeLessThan(MiB);
   expect(small.toArray()).toEqual([3, 3, 3]);
   const { segments } = stats();
@@ -64,6 +65,7 @@ it.each(["memfd", "shm"])("keeps tensors intact for other workers when one stops
   expect([stats().copies - copies, (await b.py.stats()).copies, (await c.py.stats()).copies]).toEqual([0, 0, 0]);
   await Promise.all([b.py.close(), c.py.close()]);
   expect([a, b, c].map(({ stderr }) => stderr.text)).toEqual(["", "", ""]);
+  await collect();
   expect(stats().liveBytes).toBe(ours.byteLength);
 });
 
@@ -76,7 +78,7 @@ it("keeps the values of a slice that Python holds after Node has disposed the te
   await eventually(() => expect(stats().liveBytes).toBe(0));
 });
 
-it("empties a subarray of a disposed result, and keeps a view of one, as Python reuses its memory", async () => {
+it("keeps a subarray and a view of a disposed result as Python reuses its memory", async () => {
   const { jobs } = await start();
   const [first, second] = [await jobs.filled(1000, 7), await jobs.filled(1000, 8)];
   const subarray = first.data.subarray(1);
@@ -84,7 +86,7 @@ it("empties a subarray of a disposed result, and keeps a view of one, as Python 
   first.dispose();
   second.dispose();
   for (let i = 0; i < 20; i++) (await jobs.filled(1000, -i)).dispose();
-  expect(subarray.length).toBe(0);
+  expect(new Set(subarray)).toEqual(new Set([7]));
   expect(new Set(view.data)).toEqual(new Set([8]));
 });
 
@@ -108,7 +110,22 @@ it("lets PyTorch write into 256 MiB ten times with no copy, growth or warning", 
   expect(stderr.text).toBe("");
 });
 
+it("shows PyTorch's writes to a reversed tensor, also those of a later call", async () => {
+  const { py } = await start({ arrays: "torch" });
+  await py.call("builtins:exec", ["def write(x, keeps):\n global kept; kept = x if keeps else None; x[0] += 10"]);
+  const write = await py.call("builtins:eval", ["write"]);
+  using x = tensor([1, 2, 3]);
+  using reversed = x.slice([null, null, -1]);
+  await write(reversed, false);
+  expect(x.toArray()).toEqual([1, 2, 13]);
+  await write(reversed, true);
+  await py.call("builtins:exec", ["kept[1:].neg_(); del kept"]);
+  expect(x.toArray()).toEqual([-1, -2, 23]);
+  expect(await py.stats()).toMatchObject({ liveTensors: 0 });
+});
+
 it("shows nothing live on either side when the program holds nothing", async () => {
+  await collect();
   const { py, jobs } = await start();
   (await scope(() => jobs.double(ones([1000])))).dispose();
   expect(await py.stats()).toMatchObject({ liveTensors: 0, liveBytes: 0 });

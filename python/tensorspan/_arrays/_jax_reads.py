@@ -12,6 +12,7 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 from .. import _native
+from ._before_frames import run_before_frames
 from ._imports import is_whole, when_imported
 
 shared_on_purpose: WeakValueDictionary[int, Any] = WeakValueDictionary()
@@ -21,7 +22,7 @@ shared_on_purpose: WeakValueDictionary[int, Any] = WeakValueDictionary()
 @cache
 def finish_reads_before_frames() -> None:
     """For before any array views shared memory."""
-    when_imported("jax._src.xla_bridge", lambda _: _native.set_before_frame(_finish_reads))
+    when_imported("jax._src.xla_bridge", lambda _: run_before_frames(_finish_reads))
 
 
 def views_shared_memory(array: Any) -> bool:

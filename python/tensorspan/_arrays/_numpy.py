@@ -10,6 +10,7 @@ from .. import _native
 from .._errors import TensorspanError
 from .._native import Tensor
 from . import from_protocol
+from ._strides import unreversed
 
 _NAMES = (
     *("bool", "float16", "float32", "float64", "complex64", "complex128"),
@@ -86,11 +87,8 @@ def from_loaded(tensor: Tensor) -> Any:
 
 def _flip_back(tensor: Tensor) -> Any:
     """`__dlpack__` copies a view with a negative stride, so it crosses unreversed and NumPy reverses it again."""
-    dims = list(zip(tensor.shape, tensor.strides, strict=True))
-    shift = sum((length - 1) * stride for length, stride in dims if stride < 0)
-    item_size = tensor.nbytes // int(np.prod(tensor.shape))
-    forward = _native.view(tensor, tensor.shape, [abs(stride) for _, stride in dims], shift * item_size)
-    return to_array(forward)[tuple(slice(None, None, -1 if stride < 0 else 1) for _, stride in dims)]
+    forward, flipped = unreversed(tensor)
+    return np.flip(to_array(forward), flipped)
 
 
 def to_tensor(array: Any) -> Tensor:

@@ -1,5 +1,4 @@
-import sys
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import torch
@@ -10,6 +9,8 @@ from .._errors import TensorspanError
 from .._native import Tensor
 from . import from_cuda_protocol, from_protocol
 from ._claim import Claim
+from ._torch_reversed import copy_with_write_back
+from ._torch_users import counts_users, is_held_only_by
 
 
 def to_array(tensor: Tensor) -> Any:
@@ -21,6 +22,8 @@ def to_array(tensor: Tensor) -> Any:
             f"The tensor is on {tensor.device}, but PyTorch {torch.__version__} cannot use CUDA here. "
             "Install a CUDA build that suits the driver, or move the tensor to the CPU first.",
         )
+    if tensor._is_reversed and tensor.is_shared:
+        return copy_with_write_back(tensor)
     # PyTorch ignores the read-only flag, and a write to a read-only mapping would crash.
     return dlpack.from_dlpack(tensor.__dlpack__(copy=tensor._is_read_only or None))
 
@@ -56,41 +59,10 @@ def for_message(array: Any) -> Tensor | Claim:
 
 def claim(array: Any, tensor: Tensor) -> Tensor | Claim:
     """`tensor` must have been exported from a `detach()` of `array`, so that it is a user of the storage of its own."""
-    if type(array) is not torch.Tensor or array.is_conj() or array.is_neg() or not _counts_users():
+    if type(array) is not torch.Tensor or array.is_conj() or array.is_neg() or not counts_users():
         return tensor
     storage = array.untyped_storage()
     # A storage that cannot grow is a view of memory that something else owns, such as another library's array.
     if not storage.resizable():
         return tensor
-    return Claim(tensor, storage._cdata, partial(_is_held_only_by, [storage]), storage.nbytes())
-
-
-def _users(box: list[Any]) -> tuple[int, int]:
-    """The references to the storage in `box`: from tensors, and from Python to the storage's own object."""
-    return torch._C._storage_Use_Count(box[0]._cdata), sys.getrefcount(box[0])
-
-
-@cache
-def _users_of_one_claim() -> tuple[int, int]:
-    """How many of those references are PyTorch's and Python's own differs between releases."""
-    array = torch.empty(1, device="cpu")
-    box = [array.untyped_storage()]
-    return _users(box)
-
-
-def _is_held_only_by(box: list[Any], claims: int) -> bool:
-    return _users(box) == tuple(count + claims - 1 for count in _users_of_one_claim())
-
-
-@cache
-def _counts_users() -> bool:
-    """The count is private to PyTorch, so it is tried before it is trusted. Without it, results are copied."""
-    try:
-        array = torch.empty(1, device="cpu")
-        box = [array.untyped_storage()]
-        alias = array.detach()
-        tensors, objects = _users_of_one_claim()
-        with_alias, storage = _users(box), alias.untyped_storage()
-        return with_alias == (tensors + 1, objects) and storage is box[0] and _users(box)[1] == objects + 1
-    except Exception:
-        return False
+    return Claim(tensor, storage._cdata, partial(is_held_only_by, [storage]), storage.nbytes())
