@@ -1,5 +1,4 @@
 #include "core/compute/compare.h"
-#include "core/memory/pages.h"
 #include "node/concepts.h"
 #include "node/tensor_arguments.h"
 
@@ -21,19 +20,11 @@ napi_value compare_bytes(const Napi::CallbackInfo& call) {
   return from_integer(call.Env(), count_different_bytes(to_tensor(call[0]), to_tensor(call[1])));
 }
 
-void evict(const Napi::CallbackInfo& call) {
-  const Tensor view = to_tensor(call[0]);
-  if (view.size() == 0 || !view.storage()->as_unchanged_file()) return;
-  const Extent extent = view.extent();
-  drop_pages(view.data() + extent.low, view.data() + extent.high);
-}
-
 }  // namespace
 
 void register_comparisons(Napi::Env, Napi::Object exports) {
   define(exports, "tensorCompare", compare_values);
   define(exports, "tensorCompareBytes", compare_bytes);
-  define(exports, "tensorEvict", evict);
 }
 
 }  // namespace tensorspan

@@ -10,6 +10,4 @@ export interface ComparisonAddon {
   ): { count: number; nanCount: number; largest: number; position: number };
   /** How many bytes differ. */
   tensorCompareBytes(a: TensorId, b: TensorId): number;
-  /** Unmaps the pages of a view of a file that nothing can have written. They come back when they are touched. */
-  tensorEvict(id: TensorId): void;
 }

@@ -6,7 +6,7 @@
 #include <numeric>
 
 #include "core/compute/threads.h"
-#include "core/memory/pages.h"
+#include "core/file/unread.h"
 #include "core/memory/private.h"
 #include "core/quant/quant.h"
 #include "core/tensor/cast.h"
@@ -85,7 +85,7 @@ Elements float4_elements(const Item& item, Task& task) {
   }
   // An odd count leaves the last high nibble unused.
   if (element_count(item.shape, DType::UInt8) % 2 == 1) {
-    --elements.counted[static_cast<size_t>(bytes.data()[bytes.extent().high - 1] >> 4)].second;
+    --elements.counted[static_cast<size_t>(*fetch_run(bytes, bytes.extent().high - 1, 1).data() >> 4)].second;
   }
   return elements;
 }
@@ -155,11 +155,7 @@ Elements elements_of(const Item& item, Task& task) {
 }
 
 void scan(const Tensor& tensor, size_t unit, const std::function<void(Bytes)>& sink) {
-  const bool can_drop = tensor.is_contiguous() && tensor.storage()->as_unchanged_file() != nullptr;
-  for_each_run(tensor, kRunBytes / unit * unit, [&](Bytes run) {
-    sink(run);
-    if (can_drop && tensor.byte_length() > kRunBytes) drop_pages(run.data(), run.data() + run.size());
-  });
+  for_each_run(tensor, kRunBytes / unit * unit, sink);
 }
 
 }  // namespace tensorspan::item_elements

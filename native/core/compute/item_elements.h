@@ -30,7 +30,7 @@ struct Elements {
 /// Reads the types that are counted, and then advances `task`. Throws `Code::Unsupported`, with a clause.
 Elements elements_of(const Item& item, Task& task);
 
-/// `for_each_run`, without letting a mapped file pile up in resident memory.
+/// `for_each_run`, in runs of some megabytes that are whole multiples of `unit`.
 void scan(const Tensor& tensor, size_t unit, const std::function<void(Bytes)>& sink);
 
 }  // namespace tensorspan::item_elements

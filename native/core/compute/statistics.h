@@ -20,8 +20,8 @@ struct Statistics {
   std::array<uint64_t, 16> histogram{};
 };
 
-/// For a dense, quantized or checked sparse item, a few megabytes at a time. The pages of an unchanged file are dropped
-/// once read. Advances `task` by about the item's bytes. Throws `Code::Unsupported`, with a clause, for values that
+/// For a dense, quantized or checked sparse item, a few megabytes at a time. A dense or quantized one may be
+/// unread. Advances `task` by about the item's bytes. Throws `Code::Unsupported`, with a clause, for values that
 /// cannot be decoded.
 Statistics statistics_of(const Item& item, Task& task);
 
