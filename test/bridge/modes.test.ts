@@ -27,10 +27,12 @@ beforeAll(async () => {
   plain = await lib.probe();
 }, 120_000);
 afterAll(() => py.close());
-afterEach(async () => {
+afterEach(() => expectNothingLeft());
+
+async function expectNothingLeft() {
   await lib.take_log();
   expect([await lib.probe(), stderr.text]).toEqual([plain, ""]);
-});
+}
 
 describe.each(MODES)("%s", (mode) => {
   // The second is in effect beside the first, with the same weight in autocast's cache.
@@ -38,8 +40,9 @@ describe.each(MODES)("%s", (mode) => {
   let expected;
   beforeAll(async () => {
     expected = await Promise.all(modes.map((each) => lib.probe_in(each)));
-    expect(expected[0]).not.toBe(plain);
   });
+
+  test("shows in the probe", () => expect(expected[0]).not.toBe(plain));
 
   test.each(["stream", "stream_async"])("stays within a %s that is paused, closed or released", async (name) => {
     const handles = await Promise.all(modes.map((each) => lib[name](each)));
