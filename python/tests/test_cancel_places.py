@@ -278,3 +278,10 @@ def test_a_thread_that_was_being_joined_is_still_known_to_be_alive():
         assert thread.is_alive()
     finally:
         release.set()
+
+
+def test_a_cancel_ends_a_function_whose_bytecode_takes_longer_to_read_than_a_signal_takes_to_repeat():
+    namespace = {"lock": lock}
+    exec("def long():\n with lock:\n  while lock: pass\n" + "  lock.a(1, 2)\n" * 3000, namespace)
+    cancel(namespace["long"], after=0.001)
+    assert not lock.locked()

@@ -87,6 +87,7 @@ class Interrupts:
         """Its one element is the host's count of the cancels that it has sent."""
         self.cancels_read = 0
         self.attempt: _Attempt | None = None
+        self._is_inspecting = False
         self._prod_interval = _FIRST_PROD_INTERVAL
         self._has_raised_shutdown = False
         self._is_host_gone = is_host_gone
@@ -167,10 +168,10 @@ class Interrupts:
     def interrupt(self, frame: FrameType | None, *, is_waiting: bool = False) -> None:
         """For a signal's handler, on the call's thread. Raises the cancel out of a wait, or has it raised later."""
         has_eintr = take_eintr() or is_waiting
-        if frame is None or not self.is_due():
+        if frame is None or self._is_inspecting or not self.is_due():
             return
         attempt = self._attempt_on(this_thread())
-        stack = attempt.inspect(frame)
+        stack = self._inspect(attempt, frame)
         if attempt.is_waiting(frame, has_eintr) and stack.may_end_wait:
             try:
                 self._raise_cancel()
@@ -199,12 +200,20 @@ class Interrupts:
         attempt = self.attempt = self.attempt or _Attempt(thread, self._before_instruction)
         return attempt
 
+    def _inspect(self, attempt: _Attempt, frame: FrameType) -> CallStack:
+        # Reading a long function's bytecode can outlast the interval between signals, each of which would start again.
+        try:
+            self._is_inspecting = True
+            return attempt.inspect(frame)
+        finally:
+            self._is_inspecting = False
+
     def _before_instruction(self, attempt: _Attempt, frame: FrameType, offset: int) -> None:
         if attempt is not self.attempt or not self.is_due():
             attempt.watch.stop()
-        elif offset >= 0:
+        elif offset >= 0 and not self._is_inspecting:
             attempt.place = None
-            if is_stop(frame.f_code, offset) and frame in attempt.inspect(frame).open_frames:
+            if is_stop(frame.f_code, offset) and frame in self._inspect(attempt, frame).open_frames:
                 self._raise_cancel()
 
     def _raise_cancel(self) -> NoReturn:
