@@ -106,7 +106,7 @@ def test_parameters_and_lazy_views_are_saved_by_value(path):
 def test_a_copy_for_jax_is_not_in_shared_memory(tmp_path):
     tensorspan.save(tmp_path / "x.safetensors", {"a": np.ones(3, "float32"), "b": np.ones(3, "float32")})
     before = _native.stats()
-    loaded = tensorspan.load(tmp_path / "x.safetensors", "jax")
+    loaded = tensorspan.load(tmp_path / "x.safetensors", "jax", mmap=True)
     assert _native.stats()["copies"] > before["copies"]
     assert not any(_native.is_shared_range(array.unsafe_buffer_pointer(), 1) for array in loaded.values())
     assert _native.stats()["live_bytes"] <= before["live_bytes"]

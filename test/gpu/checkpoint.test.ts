@@ -1,4 +1,4 @@
-import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { copyFileSync, mkdtempSync, readdirSync, readFileSync, rmSync, truncateSync, writeFileSync } from "node:fs";
 import { availableParallelism, tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
@@ -190,6 +190,18 @@ describe("a load of 128 MiB", () => {
     await expect(loading).rejects.toThrow("enough");
     await eventually(() => expect(stats().liveDeviceBytes).toBe(before.liveDeviceBytes), 10_000);
     expect(counters().pendingWork).toBe(0);
+  });
+
+  driverTest("fails, and frees everything, when its file is cut short midway", async () => {
+    const [before, calls] = [stats(), counters().cuMemcpyHtoDAsync_v2];
+    const copy = pathTo("cut-short");
+    copyFileSync(path, copy);
+    control("slow 50");
+    const loading = load(copy, { device });
+    await expect.poll(() => counters().cuMemcpyHtoDAsync_v2, { interval: 2, timeout: 10_000 }).toBeGreaterThan(calls);
+    truncateSync(copy, 0);
+    await expect(loading).rejects.toThrow("changed while it was being read");
+    await eventually(() => expect(stats().liveDeviceBytes).toBe(before.liveDeviceBytes), 10_000);
   });
 
   driverTest("frees everything when the driver fails midway", async () => {
