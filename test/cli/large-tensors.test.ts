@@ -1,12 +1,12 @@
 // The command reads a large raw tensor a piece at a time, and never maps its file.
-import { readFileSync, truncateSync } from "node:fs";
+import { truncateSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { expect, test } from "vitest";
 import { rand } from "../../src/index.js";
 import { useWorker } from "../bridge/support.js";
 import { hollowFile, pathTo } from "../checkpoint/support.js";
 import { eventually } from "../process/support.js";
-import { cli, cliJson, saved } from "./support.js";
+import { bytesReadBy, cli, cliJson, saved } from "./support.js";
 
 const w = useWorker(fileURLToPath(new URL("large_views.py", import.meta.url)));
 
@@ -17,8 +17,7 @@ test.each([
 ])("%s says that a file changed when it is cut short midway", async (command, argumentsFor) => {
   const path = hollowFile(2 ** 38);
   const child = cli([command, ...argumentsFor(path)]);
-  const bytesRead = () => Number(/rchar: (\d+)/.exec(readFileSync(`/proc/${child.pid}/io`, "utf8"))![1]);
-  await eventually(() => expect(bytesRead()).toBeGreaterThan(2 ** 26), 30_000);
+  await eventually(() => expect(bytesReadBy(child.pid)).toBeGreaterThan(2 ** 26), 30_000);
   truncateSync(path, 0);
   const { exitCode, stdout, stderr } = await child;
   expect(stdout + stderr).toContain("changed while it was being read");

@@ -3,9 +3,9 @@ import { execa } from "execa";
 import { expect, test } from "vitest";
 import { save, tensor } from "../../src/index.js";
 import { matcher } from "../../src/cli/pattern.js";
-import { descriptorsOf, hollowFile, pathTo, writeByHand } from "../checkpoint/support.js";
+import { hollowFile, pathTo, writeByHand } from "../checkpoint/support.js";
 import { eventually, python } from "../process/support.js";
-import { BIN, cli, cliJson } from "./support.js";
+import { BIN, bytesReadBy, cli, cliJson } from "./support.js";
 
 const HOSTILE = "a\u001b]0;title\u0007\u009b2J\u007f\u202e\u2066\r\nb";
 // oxlint-disable-next-line no-control-regex -- they are what it looks for
@@ -96,7 +96,7 @@ test("shows no bar in a pipe, loads no ZeroMQ, and stops on SIGTERM", async () =
   const path = hollowFile(2 ** 38);
   const child = cli(["inspect", path, "--stats"]);
   const maps = () => readFileSync(`/proc/${child.pid}/maps`, "utf8");
-  await eventually(() => expect(descriptorsOf(path, child.pid)).toBe(1));
+  await eventually(() => expect(bytesReadBy(child.pid)).toBeGreaterThan(2 ** 26));
   expect(maps()).not.toContain("zeromq");
   child.kill("SIGTERM");
   expect(await child).toMatchObject({ exitCode: 143, stdout: "", stderr: "" });

@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs";
 import { execa } from "execa";
 import { save } from "../../src/index.js";
 import { pathTo } from "../checkpoint/support.js";
@@ -19,6 +20,10 @@ export function cli(args: string[], { env = {}, ...options } = {}) {
 export async function cliJson(args: string[], options = {}) {
   const { exitCode, stdout, stderr } = await cli([...args, "--json"], options);
   return { exitCode, stdout, stderr, json: JSON.parse(stdout) };
+}
+
+export function bytesReadBy(pid) {
+  return Number(/rchar: (\d+)/.exec(readFileSync(`/proc/${pid}/io`, "utf8"))![1]);
 }
 
 export async function saved(name, value, options = {}) {
