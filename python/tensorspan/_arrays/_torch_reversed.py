@@ -1,4 +1,4 @@
-"""PyTorch has no negative strides, so it gets a copy of a reversed tensor. Writes to that copy go back to the tensor."""
+"""PyTorch has no negative strides, so it gets a copy of a reversed tensor. Its writes go back to the tensor."""
 
 from typing import Any
 
