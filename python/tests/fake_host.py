@@ -60,7 +60,7 @@ class FakeHost:
         os.write(segment, struct.pack("<1024f", *range(1024)))
         socket.send_fds(self.link, [struct.pack("<5Q", 1, 1, 0, 4096, 1)], [segment])
         os.close(segment)
-        assert self.exchange(NO_TENSORS + pack([0, 1, None, 1, "numpy", None])) == [2, 1, None, 1]
+        assert self.exchange(NO_TENSORS + pack([0, 1, None, 2, "numpy", None])) == [2, 1, None, 2]
 
     def _connect(self, kind, name):
         connection = self.context.socket(kind)

@@ -1,6 +1,6 @@
 // The constants of protocol/README.md.
 
-export const VERSION = 1;
+export const VERSION = 2;
 
 export const Kind = { hello: 0, call: 1, result: 2, error: 3, done: 4, release: 5, callback: 6, memory: 7 } as const;
 

@@ -71,7 +71,7 @@ test("refuses a server of another protocol", async () => {
 test("gives up on a server that does not answer", async () => {
   await expectRejection(connect((await impostor("")).name, { timeout: 50 }), "ERR_TIMEOUT");
   const signal = AbortSignal.timeout(50);
-  expect(await failureOf(connect((await impostor('{"protocol": 1}')).name, { signal }))).toBe(signal.reason);
+  expect(await failureOf(connect((await impostor('{"protocol": 2}')).name, { signal }))).toBe(signal.reason);
 });
 
 test("lets others connect while a client stalls in the handshake", async () => {
@@ -97,7 +97,7 @@ print(client.recv(4096).decode(), client.recv(1))`;
   });
 
   test("is sent nothing when it holds the name", async () => {
-    const { name, child } = await impostor('{"protocol": 1}\n', `os.setuid(${NOBODY})`);
+    const { name, child } = await impostor('{"protocol": 2}\n', `os.setuid(${NOBODY})`);
     await expectRejection(connect(name), "ERR_CONNECT", /another user, 65534/);
     expect((await child).stdout).toBe("listening\nreceived b''");
   });

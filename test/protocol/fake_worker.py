@@ -23,7 +23,7 @@ sockets = {name: context.socket(kind) for name, kind in kinds.items()}
 addresses = {name: f"ipc://@tensorspan-test-{os.urandom(8).hex()}" for name in sockets}
 for name, each in sockets.items():
     each.bind(addresses[name])
-os.write(4, json.dumps({"protocol": int(os.environ.get("PROTOCOL", "1")), **addresses}).encode() + b"\n")
+os.write(4, json.dumps({"protocol": int(os.environ.get("PROTOCOL", "2")), **addresses}).encode() + b"\n")
 calls, replies = [FakeRing(WORKER, 5, 7)] * 2 if uses_ring else (sockets["calls"], sockets["replies"])
 
 parent = os.getppid()
@@ -35,7 +35,7 @@ while (
     frame = calls.recv()
     match msgspec.msgpack.decode(frame[struct.unpack_from("<I", frame)[0] :]):
         case [0, call, *_] if "MUTE" not in os.environ:
-            replies.send(struct.pack("<II", 8, 0) + msgspec.msgpack.encode([2, call, None, 1]))
+            replies.send(struct.pack("<II", 8, 0) + msgspec.msgpack.encode([2, call, None, 2]))
         case [1, _, _, _, "fake:send", [digits], *_]:
             replies.send(bytes.fromhex(digits))
         case [1, _, _, _, "fake:play", [vector], *_]:

@@ -73,7 +73,7 @@ describe.each(["ring", "zeromq"])("over %s", (transport) => {
   });
 
   test("a worker of another version is refused at start-up", async () => {
-    await expectRejection(spawnFake(transport, { PROTOCOL: "2" }), "ERR_PROTOCOL", "protocol 1");
+    await expectRejection(spawnFake(transport, { PROTOCOL: "1" }), "ERR_PROTOCOL", "protocol 2");
   });
 
   test("a worker that never answers the greeting is given up on", async () => {

@@ -132,7 +132,7 @@ socket = zmq.Context().socket(zmq.DEALER)
 socket.curve_publickey, socket.curve_secretkey = public, _ = zmq.auth.load_certificate("${DEFAULT_KEY}")
 socket.curve_serverkey = public
 socket.connect("${plain.address}")
-socket.send_multipart([b"\\0", b'{"protocol": 1, "maxMessageBytes": 65536}'])
+socket.send_multipart([b"\\0", b'{"protocol": 2, "maxMessageBytes": 65536}'])
 socket.send_multipart(${message})
 while (parts := socket.recv_multipart())[0] != b"\\7":
     pass

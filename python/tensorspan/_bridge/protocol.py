@@ -4,7 +4,7 @@ from typing import Any, Final
 
 from .._errors import TensorspanError
 
-VERSION: Final = 1
+VERSION: Final = 2
 
 # Messages.
 HELLO: Final = 0
