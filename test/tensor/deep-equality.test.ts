@@ -1,4 +1,5 @@
 import assert from "node:assert";
+import { expect as jestExpect } from "expect";
 import { describe, expect, test } from "vitest";
 import { ones, sparseCoo, tensor, zeros } from "../../src/index.js";
 
@@ -9,6 +10,9 @@ const comparisons = {
   "vitest's toStrictEqual": (a, b) => expect(a).toStrictEqual(b),
   "vitest's toMatchObject": (a, b) => expect({ x: a }).toMatchObject({ x: b }),
   "vitest's toContainEqual": (a, b) => expect([a]).toContainEqual(b),
+  "Jest's toEqual": (a, b) => jestExpect(a).toEqual(b),
+  "Jest's toStrictEqual": (a, b) => jestExpect(a).toStrictEqual(b),
+  "Jest's toMatchObject": (a, b) => jestExpect({ x: a }).toMatchObject({ x: b }),
 };
 
 function large(last) {
