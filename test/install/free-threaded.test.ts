@@ -4,10 +4,9 @@ import { execa } from "execa";
 import { beforeAll, describe, expect, test } from "vitest";
 import { packageRoot, pythonPackageDir } from "../../src/environment/index.js";
 import { pool, spawn } from "../../src/index.js";
-import { cached } from "../../src/setup/cache.js";
 import { inspectPython } from "../../src/setup/python.js";
 import { checkoutPython, makeVenv, noneActive, scratch } from "../environment/fixtures.js";
-import { context } from "./runtimes.js";
+import { context, fetchPython } from "./runtimes.js";
 
 const CAUSE = /free-threaded build of Python 3\.\d+/;
 
@@ -19,12 +18,7 @@ function tensorspan(command, cwd, env) {
 describe.each(["3.13", "3.14"])("free-threaded Python %s", (version) => {
   let python;
   beforeAll(async () => {
-    const wanted = `python-freethreading=${version}`;
-    const folder = await cached("test-runtimes", [wanted], context, async (root) => {
-      const channel = ["--override-channels", "--channel", "conda-forge"];
-      await execa`micromamba create --yes --quiet --prefix ${join(root, "env")} ${channel} ${wanted}`;
-    });
-    python = join(folder, "env/bin/python3");
+    python = await fetchPython(`python-freethreading=${version}`);
   });
 
   test.each(["0", "1"])("cannot import tensorspan, with PYTHON_GIL=%s", async (gil) => {

@@ -25,10 +25,14 @@ export async function findNode(version) {
 export async function findPython(version) {
   const own = await inspectPython(checkoutPython, context);
   if (own.version === version) return own;
-  const wanted = version === "newest" ? "python" : `python=${version}`;
+  return inspectPython(await fetchPython(version === "newest" ? "python" : `python=${version}`), context);
+}
+
+/** `wanted` names a package of conda-forge. Gives the interpreter's path. */
+export async function fetchPython(wanted) {
   const folder = await cached("test-runtimes", [wanted], context, async (root) => {
     const channel = ["--override-channels", "--channel", "conda-forge"];
     await execa`micromamba create --yes --quiet --prefix ${join(root, "env")} ${channel} ${wanted}`;
   });
-  return inspectPython(join(folder, "env/bin/python"), context);
+  return join(folder, "env/bin/python3");
 }

@@ -1,8 +1,9 @@
-import { mkdtempSync, readdirSync, readFileSync, realpathSync, rmSync } from "node:fs";
+import { copyFileSync, mkdtempSync, readdirSync, readFileSync, realpathSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { delimiter, dirname, join } from "node:path";
 import { execa } from "execa";
 import { afterAll, beforeAll, expect, inject, it } from "vitest";
+import { packageRoot } from "../../src/environment/index.js";
 import { createEnvironment, extendEnvironment } from "../../src/setup/environments.js";
 import { inspectPython } from "../../src/setup/python.js";
 import { findToolchain } from "../../src/setup/toolchain.js";
@@ -34,6 +35,14 @@ it("is for the stable ABI, and has the licences and no tests", async () => {
   expect(files.join("\n")).not.toMatch(/test_driver|tests\//);
   const notices = files.find((file) => file.endsWith(".dist-info/licenses/THIRD-PARTY-NOTICES.txt"));
   expectNotices(readFileSync(join(folder, notices), "utf8"));
+});
+
+it("raises a cancel only at safe places in the newest Python's bytecode", async () => {
+  const cwd = scratch();
+  const python = await createEnvironment(await findPython("newest"), join(cwd, "env"), context);
+  await extendEnvironment(await inspectPython(python, context), [wheel, "pytest"], context);
+  copyFileSync(join(packageRoot, "python/tests/test_cancel_places.py"), join(cwd, "test_cancel_places.py"));
+  expect((await execa({ cwd })`${python} -m pytest -q test_cancel_places.py`).stdout).toMatch(/\d+ passed/);
 });
 
 it.each(PYTHONS)("works without Node on Python %s", async (version) => {
