@@ -4,12 +4,15 @@
 
 #include "core/checkpoint/placement.h"
 #include "core/checkpoint/rules.h"
+#include "core/memory/stats.h"
 #include "core/value/wire.h"
 #include "node/box.h"
+#include "node/collector.h"
 #include "node/concepts.h"
 #include "node/items.h"
 #include "node/jobs.h"
 #include "node/metadata.h"
+#include "node/state.h"
 
 namespace tensorspan {
 namespace {
@@ -85,7 +88,21 @@ napi_value read_some(const Napi::CallbackInfo& info) {
   });
 }
 
+/// An earlier load may be garbage by now. A full collection costs less than a large load's fresh pages, and spares the
+/// process having both in memory.
+void collect_before_large_load(Napi::Env env, const Index& index) {
+  constexpr uint64_t kLargeLoad = uint64_t{256} << 20;
+  if (live_bytes() < kLargeLoad / 2) return;
+  uint64_t size = 0;
+  for (const Entry& entry : index.entries) {
+    for (const StoredPart& part : entry.parts) size += part.stored_size;
+  }
+  if (size >= kLargeLoad) state<Collector>(env).collect_now();
+}
+
 napi_value read_all(const Napi::CallbackInfo& info) {
+  if (to_options(info[1], info[2]).raw != RawAccess::Map)
+    collect_before_large_load(info.Env(), *IndexBox::open(info[0]));
   return start_job(info.Env(), [held = std::move(IndexBox::open(info[0])), options = to_options(info[1], info[2]),
                                 placement = Packed(info[3])](Task& task) mutable {
     // A large index takes a while to destroy, which is better done on this thread.

@@ -1,7 +1,5 @@
 #include "core/checkpoint/part_reader.h"
 
-#include <sys/mman.h>
-
 #include <algorithm>
 
 #include "core/codec/deflate.h"
@@ -9,6 +7,7 @@
 #include "core/codec/zstd.h"
 #include "core/cuda/memory.h"
 #include "core/cuda/staging.h"
+#include "core/file/fresh_pages.h"
 #include "core/file/unread.h"
 #include "core/memory/private.h"
 #include "core/memory/segment.h"
@@ -21,20 +20,9 @@ namespace {
 constexpr uint64_t kStep = uint64_t{8} << 20;
 /// Up to this, copying from a window is cheaper than a system call.
 constexpr size_t kLargestBuffered = size_t{8} << 10;
-/// Below this, taking the page faults one by one is as cheap.
-constexpr size_t kSmallestPopulated = size_t{128} << 10;
 /// Up to this, stored bytes are looked at in one piece, which stays in the processor's cache.
 constexpr uint64_t kLargestViewed = uint64_t{256} << 10;
 constexpr uint64_t kSmallestDeferred = uint64_t{1} << 20;
-
-/// Shared memory has no huge pages, so one call saves hundreds of faults for each megabyte.
-void populate(std::span<std::byte> bytes) {
-#ifdef MADV_POPULATE_WRITE
-  if (bytes.size() < kSmallestPopulated) return;
-  const size_t lead = reinterpret_cast<uintptr_t>(bytes.data()) % page_size();
-  madvise(bytes.data() - lead, lead + bytes.size(), MADV_POPULATE_WRITE);
-#endif
-}
 
 void verify_bytes(const Checksum& stored, std::span<const std::byte> bytes, Task& task) {
   if (bytes.size() <= kStep) {
@@ -175,18 +163,22 @@ void PartReader::run_step(size_t step, Window& window) {
 void PartReader::decode(const Piece& piece, std::span<std::byte> out, Window& window) {
   const bool checks = options_.verify && piece.checksum;
   const bool is_raw = !piece.is_zstd && !piece.deflated && piece.shuffle == 0;
-  // The rest of a larger piece is left to faults, between which a cancel is seen.
-  if (options_.memory != ReadMemory::Private && options_.device == kHost)
-    populate(out.first(std::min<size_t>(out.size(), 8 * kStep)));
+  const bool is_in_segment = options_.memory != ReadMemory::Private && options_.device == kHost;
   if (is_raw && out.size() > kLargestBuffered) {
     for (uint64_t at = 0; at < out.size(); at += kStep) {
       const auto run = out.subspan(at, std::min(kStep, out.size() - at));
-      part_.file->read(piece.offset + at, run, "its data");
+      if (is_in_segment) {
+        read_into_segment(*part_.file, piece.offset + at, run, *storage_);
+      } else {
+        part_.file->read(piece.offset + at, run, "its data");
+      }
       task_.advance(run.size());
     }
     if (checks) verify_bytes(piece.checksum, out, task_);
     return;
   }
+  // The rest of a larger piece is left to faults, between which a cancel is seen.
+  if (is_in_segment) populate_for_writing(out.first(std::min<size_t>(out.size(), 8 * kStep)));
   if (checks) verify_stored(piece.checksum, *part_.file, piece.offset, piece.stored_size, window, task_);
   if (is_raw) {
     std::ranges::copy(window.view(*part_.file, piece.offset, piece.stored_size), out.begin());

@@ -53,9 +53,10 @@ struct Step {
   uint64_t bytes;
 };
 
-/// Shares steps of uneven size among threads, in batches of about one size, and calls `work(step, window)`.
+/// Shares steps of uneven size among threads, in batches of about one size, and calls `work(step, window)`. With
+/// `keeps_apart`, batches that run together are far from each other, and so mostly fill different segments.
 template <typename Work>
-void run_steps(const std::vector<Step>& steps, Work&& work) {
+void run_steps(const std::vector<Step>& steps, bool keeps_apart, Work&& work) {
   uint64_t total = 0;
   for (const Step& step : steps) total += step.bytes + kStepOverhead;
   const size_t threads = total < 2 * kBytesPerThread ? 1 : std::min<size_t>(core_count(), total / kBytesPerThread);
@@ -71,11 +72,16 @@ void run_steps(const std::vector<Step>& steps, Work&& work) {
     filled += steps[at].bytes + kStepOverhead;
   }
   starts.push_back(steps.size());
-  const auto run_batch = [&](size_t batch) {
+  const size_t count = starts.size() - 1;
+  const size_t lanes = keeps_apart ? threads : 1;
+  const size_t lane_length = (count + lanes - 1) / lanes;
+  const auto run_batch = [&](size_t turn) {
+    const size_t batch = turn % lanes * lane_length + turn / lanes;
+    if (batch >= count) return;
     Window window;
     for (size_t at = starts[batch]; at < starts[batch + 1]; ++at) work(steps[at], window);
   };
-  parallel_for(starts.size() - 1, run_batch, threads);
+  parallel_for(lanes * lane_length, run_batch, threads);
 }
 
 uint64_t size_of(const StoredPart& part) {
@@ -158,7 +164,7 @@ void verify_raw_entries(const Index& index, const std::vector<Step>& steps, Task
     const File* file = entry.parts[0].file.get();
     if (files.insert(file).second) on_entry(index, entry, [&] { file->check_unchanged(); });
   }
-  run_steps(steps, [&](const Step& step, Window& window) {
+  run_steps(steps, false, [&](const Step& step, Window& window) {
     const Entry& entry = index.entries[step.item];
     on_entry(index, entry, [&] { verify_raw(entry.parts[0], window, task); });
   });
@@ -198,14 +204,14 @@ std::vector<Item> read_items(const Index& index, std::span<const size_t> positio
 
   if (options.device == kHost) {
     give_memory(index, readers, options);
-    run_steps(decoding, [&](const Step& step, Window& window) {
+    run_steps(decoding, options.memory == ReadMemory::Snapshot, [&](const Step& step, Window& window) {
       on_entry(index, *owners[step.reader], [&] { readers[step.reader].run_step(step.number, window); });
     });
   } else {
     upload_parts(readers, options, [&](size_t reader, const auto& work) { on_entry(index, *owners[reader], work); });
   }
   std::vector<Item> items(positions.size());
-  run_steps(finishing, [&](const Step& step, Window&) {
+  run_steps(finishing, false, [&](const Step& step, Window&) {
     const Entry& entry = index.entries[positions[step.item]];
     on_entry(index, entry,
              [&] { items[step.item] = assemble(index.path, entry, readers, step.reader, storages, options); });
