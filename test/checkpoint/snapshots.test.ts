@@ -83,7 +83,7 @@ test.each([
 ])("a file that was %s has not changed", async (_, change) => {
   const path = await saved();
   using checkpoint = await open(path);
-  await change(path);
+  await Promise.resolve(change(path));
   expect((await checkpoint.get("large")).sum().item()).toBe(SIZE);
 });
 

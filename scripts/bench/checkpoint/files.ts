@@ -75,7 +75,7 @@ export class Files {
   /** The kernel splits the large pages of a cached file that lies idle, after which it maps several times slower. */
   async cacheAlike(kinds: readonly Kind[]): Promise<void> {
     const python = await findPython();
-    for (const kind of kinds) {
+    for (const kind of kinds.filter((each) => made.has(this.path(each)))) {
       await execa(python, [
         pythonFile("make.py"),
         JSON.stringify({ kind: "existing", path: this.path(kind), weights: null }),

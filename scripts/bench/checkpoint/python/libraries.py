@@ -43,6 +43,11 @@ class Tensorspan(Library):
     module = "tensorspan"
     arrays = "numpy"
 
+    def __init__(self, job: dict[str, Any]) -> None:
+        super().__init__(job)
+        # Otherwise the first load would be timed with this import.
+        import_module(self.arrays)
+
     def load(self, path: str) -> Model:
         return self.library.load(path, arrays=self.arrays, verify=self.job["action"] == "save", mmap=True)
 
