@@ -23,7 +23,7 @@ constexpr size_t kNameKept = 200;
 constexpr int kMostClaimAttempts = 100;
 constexpr int kMarkerFlags = O_RDWR | O_APPEND | O_CLOEXEC | O_NOFOLLOW;
 
-struct Claims {
+struct ClaimedFolders {
   std::mutex mutex;
   std::map<std::string, std::weak_ptr<Temporaries>> by_folder;
 };
@@ -67,7 +67,7 @@ void retire_marker(const Descriptor& marker, const std::string& folder, off_t ow
 }  // namespace
 
 std::shared_ptr<Temporaries> Temporaries::claim(const std::string& folder) {
-  auto& claims = process_local<Claims>();
+  auto& claims = process_local<ClaimedFolders>();
   const std::lock_guard lock(claims.mutex);
   if (auto known = claims.by_folder[folder].lock()) return known;
   std::erase_if(claims.by_folder, [](const auto& entry) { return entry.second.expired(); });
