@@ -30,6 +30,8 @@ _NEVER_INTERRUPTED = (
     *_files(_PACKAGE + "_bridge/", "interrupts.py instruction_watch.py library_modes.py"),
     _PACKAGE + "_pyodide/interrupts.py",
 )
+_DATA_LOADER = os.path.join("torch", "utils", "data", "dataloader.py")
+"""It starts a process and then lists it, and would never end one that it had not listed."""
 _OVERDUE = 0.5
 """After this many seconds a cancel may end a loop in `_COORDINATING`."""
 _OUTERMOST = ("Interrupts.run", "serve_express")
@@ -89,7 +91,8 @@ def _guard_of_function(code: CodeType, is_entering: bool, is_overdue: bool) -> G
 
 def is_stop(code: CodeType, offset: int) -> bool:
     places = places_in(code)
-    return offset in (places.loop_starts if code.co_filename.startswith(_COORDINATING) else places.stops)
+    ends_its_round = code.co_filename.startswith(_COORDINATING) or code.co_filename.endswith(_DATA_LOADER)
+    return offset in (places.loop_starts if ends_its_round else places.stops)
 
 
 def inspect_call(innermost: FrameType | None, waited: float) -> CallStack:
