@@ -26,8 +26,8 @@ export function failureFrom(
   }
   // Both sides have the same codes.
   if (code !== "ERR_PYTHON") return new TensorspanError(code as ErrorCode, text);
-  // A dotted name means that the package is there, and only that part of it is not.
-  const isPackage = typeof missing === "string" && /^\w+$/.test(missing);
+  // A dotted name means that the package is there, and only that part of it is not. No package's name ends in `_`.
+  const isPackage = typeof missing === "string" && /^\w*[^\W_]$/.test(missing);
   const advice = isPackage ? `. If it is a package, install it with: ${installCommand([packageOf(missing)])}` : "";
   return new PythonError(String(type), text + advice, String(traceback), cause === undefined ? {} : { cause });
 }

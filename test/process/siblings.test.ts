@@ -59,3 +59,21 @@ test("Python's import functions are left alone while no name is contested", asyn
   await Promise.all([py.import("./one/a.py"), py.import("./two/b.py")]);
   expect(await py.call("builtins:eval", ["type(__import__).__name__"])).toBe("builtin_function_or_method");
 });
+
+test("a pickle never gives another folder's class", async () => {
+  const job = `import pickle, helpers
+def dump(): return pickle.dumps(helpers.Net())
+def load(data): return pickle.loads(data).folder`;
+  const files = ["one", "two"].flatMap((name) => [
+    [`${name}/helpers.py`, `class Net: folder = "${name}"`],
+    [`${name}/job.py`, job],
+  ]);
+  const py = await startWith(Object.fromEntries(files));
+  const [one, two] = [await py.import("./one/job.py"), await py.import("./two/job.py")];
+  // Each is what the other folder would write in a worker that had imported that one first.
+  const [plain, aliased] = [await one.dump(), await two.dump()];
+  expect([await one.load(plain), await two.load(aliased)]).toEqual(["one", "two"]);
+  await expect(two.load(plain)).rejects.toThrow(/one\/helpers.*two\/helpers/);
+  await expect(one.load(aliased)).rejects.toThrow(/two\/helpers.*one\/helpers/);
+  await expect(py.call("pickle:loads", [plain])).rejects.toThrow(/one\/helpers.*two\/helpers/);
+});

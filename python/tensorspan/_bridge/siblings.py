@@ -8,12 +8,14 @@ import builtins
 import os
 import sys
 from collections.abc import Mapping, Sequence
+from functools import cache
 from glob import escape, iglob
 from importlib import invalidate_caches
 from importlib.machinery import ModuleSpec, PathFinder, all_suffixes
 from importlib.util import find_spec, spec_from_file_location
 from itertools import chain
 from threading import RLock
+from traceback import walk_stack
 from types import ModuleType
 from typing import Any
 
@@ -26,6 +28,8 @@ _aliases: dict[str, dict[str, str]] = {}
 """For each name that is contested, its alias in each folder whose module did not get the name."""
 _aliased: dict[str, tuple[str, str]] = {}
 """For each alias, the folder and the module's name there."""
+_PASSING_OBJECTS = ("multiprocessing", "tensorspan._ray.moves")
+"""These unpickle what a process with known aliases has just pickled."""
 
 
 def _location(spec: ModuleSpec | None) -> str | None:
@@ -92,6 +96,7 @@ def add_folders(root: str, folder: str) -> None:
                     if not _aliases:
                         _redirect_imports()
                     _aliases.setdefault(name, {})[each] = alias_of(each, name)
+                    _check_pickles()
 
 
 def _is_standard_library(entry: object) -> bool:
@@ -148,15 +153,23 @@ class _AliasFinder:
         return spec
 
 
+def _home_of(module: Mapping[str, Any]) -> tuple[str, str] | None:
+    """For a module's globals: the folder in which its outermost package lies, and its own folder."""
+    file = module.get("__file__")
+    if not isinstance(file, str):
+        return None
+    home = folder = os.path.realpath(os.path.dirname(file))
+    for _ in filter(None, (module.get("__package__") or "").split(".")):
+        home = os.path.dirname(home)
+    return home, folder
+
+
 def _redirected(name: str, importer: Mapping[str, Any] | None) -> str:
     """The absolute `name`, as the module with those globals means it."""
     first, dot, rest = name.partition(".")
-    file = importer.get("__file__") if first in _aliases and importer else None
-    if not importer or not isinstance(file, str):
+    if first not in _aliases or not importer or not (found := _home_of(importer)):
         return name
-    home = folder = os.path.realpath(os.path.dirname(file))
-    for _ in filter(None, (importer.get("__package__") or "").split(".")):
-        home = os.path.dirname(home)
+    home, folder = found
     alias = _aliases[first].get(home) if home in _roots else None
     if alias is None and folder in _package_folders and _location(_holder(first)) != home:
         alias = _aliases[first].get(folder)
@@ -164,6 +177,38 @@ def _redirected(name: str, importer: Mapping[str, Any] | None) -> str:
     if alias is None or (not rest and alias == importer.get("__name__") and not importer.get("__package__")):
         return name
     return alias + dot + rest
+
+
+def _refuse_foreign_class(event: str, arguments: tuple[Any, ...]) -> None:
+    """A pickle names only a module, and Python's unpickler cannot be led to another one."""
+    if event != "pickle.find_class":
+        return
+    module = str(arguments[0]).partition(".")[0]
+    name = _aliased[module][1] if module in _aliased else module
+    if name not in _aliases:
+        return
+    rivals = {*_aliases[name], *filter(is_searched, [_location(_holder(name)) or ""])}
+    owner = _aliased[module][0] if module in _aliased else _location(_holder(name))
+    if owner not in rivals:
+        return
+    # Only an alias that no file asks for is clear by itself.
+    others = set() if module in _aliased else rivals - {owner}
+    for frame, _ in walk_stack(sys._getframe()):
+        if str(frame.f_globals.get("__name__")).startswith(_PASSING_OBJECTS):
+            return
+        if askers := rivals.intersection(_home_of(frame.f_globals) or ()):
+            others = set() if owner in askers else askers
+            break
+    if others:
+        raise ImportError(
+            f"A pickle names {module}.{arguments[1]}, which in this worker is from {os.path.join(owner, name)}, but it "
+            f"may mean that of {os.path.join(min(others), name)}. Rename one of them, or give each folder a worker."
+        )
+
+
+@cache
+def _check_pickles() -> None:
+    sys.addaudithook(_refuse_foreign_class)
 
 
 class _ForChildren:
@@ -182,6 +227,7 @@ def _inherit(
     _package_folders.update(folders)
     _aliases.update(aliases)
     _aliased.update(aliased)
+    _check_pickles()
     _install_finder()
     return _ForChildren()
 
