@@ -297,6 +297,16 @@ export class Tensor<D extends DType = DType> extends ComputeMethods<D> implement
     return `Tensor ${this.#label()}${this.#device === HOST ? formatTensor(this, this.#id) : ` on ${this.device}`}`;
   }
 
+  /** A tensor of one element stands for its value, so `loss < best` works. Any other is refused as a number. */
+  [Symbol.toPrimitive](hint: string): string | number | bigint | boolean {
+    if (hint === "string" || (hint === "default" && (this.size !== 1 || this.#type.kind === "complex"))) {
+      return this.toString();
+    }
+    const value: ElementOf<DType> = this.item();
+    if (typeof value !== "object") return value;
+    throw new TensorspanError("ERR_DTYPE", `${this.#label()} is complex, and so is no number. Use item().`);
+  }
+
   /** @internal */
   [inspect.custom](depth: number | null, _options: InspectOptions): string {
     // The prototype, and objects made from it, are inspected too.

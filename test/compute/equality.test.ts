@@ -37,3 +37,11 @@ test("leaves no tensor behind, and names an operand that does not suit", () =>
     expectError(() => x.equal([0, 0] as any), "ERR_INVALID_ARGUMENT", "a tensor");
     expectError(() => x.allclose(x, { atol: -1 }), "ERR_INVALID_ARGUMENT", "atol");
   }));
+
+test("JavaScript's operators take a tensor of one element for its value, and refuse any other as a number", () => {
+  const [loss, pair, complex]: any[] = [tensor(0.25), tensor([1, 2]), tensor({ re: 1, im: 1 })];
+  expect([loss < Infinity, loss > 0.3, 1 + loss, Number(tensor([3n]))]).toEqual([true, false, 1.25, 3]);
+  expect([`${loss}`, "is " + pair]).toEqual([loss.toString(), `is ${pair.toString()}`]);
+  expectError(() => pair < 1, "ERR_SHAPE", "does not have one element");
+  expectError(() => complex < 1, "ERR_DTYPE", "complex");
+});
