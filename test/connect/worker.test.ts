@@ -2,6 +2,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { dispose, ones, spawn, stats, zeros } from "../../src/index.js";
 import { eventually, host } from "../process/support.js";
 import { python } from "../tensor/support.js";
+import { collect } from "../tensor/support.js";
 import { freshName } from "./support.js";
 
 const SIZE = 1 << 16;
@@ -46,5 +47,6 @@ tensorspan.serve("${name}")`;
   expect((await child).stdout).toContain("least 2 1 end");
   expect(Math.min(...clients.data)).toBe(1);
   dispose([first, clients]);
+  await collect();
   await eventually(() => expect(stats().liveBytes).toBe(liveBytes));
 });

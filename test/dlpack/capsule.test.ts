@@ -86,6 +86,7 @@ test("anything else is refused, another addon's external too", () => {
 });
 
 test("100,000 capsules, of which half are consumed, leave nothing behind", async () => {
+  await collect();
   const before = stats().liveBytes;
   let peak = 0;
   for (let i = 0; i < 100_000; i++) {

@@ -20,7 +20,8 @@ function membersOf(object): string[] {
   return [...Object.getOwnPropertyNames(object), ...membersOf(Object.getPrototypeOf(object))];
 }
 
-const WORKING = `constructor dtype device shape strides rank size byteLength isShared isContiguous isFortranContiguous
+const WORKING =
+  `constructor contents dtype device shape strides rank size byteLength isShared isContiguous isFortranContiguous
   isReadOnly isDisposed clone share contiguous toDevice toString reshape flatten flattenFrom flattenTo flattenAll
   broadcastTo broadcastLeft squeeze unsqueeze get narrow slice transpose t permute`.split(/\s+/);
 
@@ -44,9 +45,11 @@ test.each([0, 1, 4096])("every member of a tensor of %i rows on a GPU works, or 
       matmulAsync: [t.t()],
       indexSelect: [1, [0]],
       where: [1, 2],
+      equal: [t],
+      allclose: [t],
     };
     for (const name of ["flattenFrom", "flattenTo", "unsqueeze", "softmax", "topk"]) given[name] = [1];
-    for (const name of "add sub mul div pow eq ne lt le gt ge".split(" ")) given[name] = [2];
+    for (const name of "add sub mul div floorDiv pow eq ne lt le gt ge".split(" ")) given[name] = [2];
 
     const names = membersOf(t).filter((name) => !["constructor", "dispose", "toDLPack"].includes(name));
     expect(names.length).toBeGreaterThan(70);

@@ -1,8 +1,11 @@
 import { readdirSync, readlinkSync, statSync } from "node:fs";
-import { expect, it } from "vitest";
+import { beforeEach, expect, it } from "vitest";
 import { kwargs, ones, scope, stats, tensor, zeros } from "../../src/index.js";
 import { eventually, MiB, start } from "../process/support.js";
 import { collect } from "../tensor/support.js";
+
+// The typed arrays of an earlier test would be freed in the middle of a count.
+beforeEach(collect);
 
 /** It takes no `data`, so disposing it frees its memory at once. */
 function filled(size, value) {
@@ -125,7 +128,6 @@ it("shows PyTorch's writes to a reversed tensor, also those of a later call", as
 });
 
 it("shows nothing live on either side when the program holds nothing", async () => {
-  await collect();
   const { py, jobs } = await start();
   (await scope(() => jobs.double(ones([1000])))).dispose();
   expect(await py.stats()).toMatchObject({ liveTensors: 0, liveBytes: 0 });

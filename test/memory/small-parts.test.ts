@@ -1,6 +1,7 @@
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
 import { scope, spawn, stats, zeros } from "../../src/index.js";
 import { python } from "../process/support.js";
+import { collect } from "../tensor/support.js";
 import { discarding } from "./support.js";
 
 const SIDE = 512;
@@ -31,6 +32,7 @@ async function run(source, ...args) {
 /** The bytes that Node keeps alive on account of the tensors that `work` gives, and the last element of each. */
 function heldBy(work) {
   return scope(async () => {
+    await collect();
     const before = stats().liveBytes;
     const parts = [await work()].flat();
     return [stats().liveBytes - before, parts.map((part) => part.toArray().flat().at(-1))];

@@ -3,6 +3,7 @@ import { kwargs, stats, zeros } from "../../src/index.js";
 import { expectRejection } from "../bridge/support.js";
 import { eventually, MiB, start } from "../process/support.js";
 import { join, relay, serve } from "../remote/support.js";
+import { collect } from "../tensor/support.js";
 
 test("a tensor past 2 GiB crosses both ways", async () => {
   const { lib } = await join((await serve()).address);
@@ -23,6 +24,7 @@ test("a link that falls silent rejects pending calls, and frees both sides", asy
   const [{ lib }, watcher] = [await join(network.address), await join(address)];
   using _kept = await lib.evaluate("tensorspan.zeros(2**21)", kwargs({}, { result: "handle" }));
   using large = zeros([8 * MiB]);
+  await collect();
   const { liveBytes } = stats();
   expect((await watcher.py.stats()).liveBytes).toBe(8 * MiB);
   void network.stallAfter(MiB);
