@@ -43,17 +43,12 @@ std::string with_own_segment(std::string_view payload) {
 /// A link, and the other end of its socket.
 class Peer {
  public:
-  Peer() {
-    int ends[2];
-    require(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0, "there is a pair of sockets");
-    link_.emplace(Descriptor(ends[0]));
-    socket_.emplace(Descriptor(ends[1]));
-  }
+  Peer() { open_link(); }
 
   void take(Step step, const std::string& payload) {
     if (step == Step::Frame) return receive(payload);
     if (step == Step::Drop) return held_.clear();
-    if (step == Step::Bury) return link_->bury_peer();
+    if (step == Step::Bury) return open_link();
     if (step == Step::Lend || step == Step::Return) {
       std::vector<std::byte> head;
       return link_->pack(step == Step::Lend ? std::vector{own_tensor()} : shared(), 0, head);
@@ -71,6 +66,14 @@ class Peer {
   }
 
  private:
+  /// Ends the link that there was, as when its peer has died.
+  void open_link() {
+    int ends[2];
+    require(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0, "there is a pair of sockets");
+    link_.emplace(Descriptor(ends[0]));
+    socket_.emplace(Descriptor(ends[1]));
+  }
+
   void receive(const std::string& frame) {
     const Link::Received received = link_->unpack(bytes_of(frame));
     if (received.refusal) check_refusal(*received.refusal, {Code::Protocol, Code::NoDevice});

@@ -51,8 +51,7 @@ Peer& Peers::get(Napi::Value id) {
 void Peers::expect_child(Napi::Value id) { get(id).older_children = children_of_this_thread(); }
 
 void Peers::remove(Napi::Value id) {
-  // An independent peer may be alive, and if it is not, its other clients may still hold its blocks.
-  if (Peer& peer = get(id); !peer.link.is_independent()) peer.link.bury_peer();
+  get(id);
   peers_.erase(to_integer(id));
 }
 
@@ -62,7 +61,6 @@ bool Peer::reap() {
   if (link.is_peer_lingering()) link.hang_up();
   if (waitpid(pid, nullptr, WNOHANG) == 0) return false;
   killpg(std::exchange(pid, 0), SIGKILL);
-  link.bury_peer();
   return true;
 }
 

@@ -22,8 +22,7 @@ struct Peer {
     if (link.is_independent()) Link::part(std::move(owned_link));
   }
 
-  /// For when no event loop will reap the process. Once that has ended, this ends its group, frees all that it held,
-  /// and returns true.
+  /// For when no event loop will reap the process. Once that has ended, this ends its group and returns true.
   bool reap();
 
   std::unique_ptr<Link> owned_link;

@@ -24,16 +24,18 @@ Ref lend_range(PyObject*, Arguments arguments) {
                  static_cast<int64_t>(block->offset()), static_cast<int64_t>(block->size()),
                  static_cast<int64_t>(to_size(arguments[0]) - block->address()), to_integer(arguments[1])});
   Descriptor lifeline = lend_on_lifeline(block);
-  Ref loan(Py_BuildValue("iiO", segment.fd(), lifeline.get(), place.get()));
+  Descriptor file = open_with_claim(*block);
+  Ref loan(Py_BuildValue("iiO", file.get(), lifeline.get(), place.get()));
+  file.release();
   lifeline.release();
   return loan;
 }
 
 Ref borrow_range(PyObject*, Arguments arguments) {
-  Descriptor file(static_cast<int>(to_integer(arguments[0])));
+  const Descriptor file(static_cast<int>(to_integer(arguments[0])));
   Descriptor lifeline(static_cast<int>(to_integer(arguments[1])));
   const auto field = [&](Py_ssize_t index) { return to_size(Ref(PySequence_GetItem(arguments[2], index)).get()); };
-  const SegmentPtr segment = Segment::open(std::move(file), field(0), field(1));
+  const SegmentPtr segment = Segment::open(file, field(0), field(1));
   return Box<Tensor>::make(borrow_on_lifeline(segment, field(2), field(3), std::move(lifeline)), DType::UInt8,
                            Dims{static_cast<int64_t>(field(5))}, Dims{1}, static_cast<int64_t>(field(4)));
 }

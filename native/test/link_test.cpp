@@ -185,8 +185,17 @@ TEST_F(LinkToPeer, UnmapsARetiredSegmentAndPassesTheWordOn) {
 }
 
 TEST_F(LinkToPeer, FreesADeadPeersPagesAroundTheBlocksStillHeld) {
-  std::vector<Tensor> held = link.unpack(frame_of({record(id, kBlock), record(id, 5 * kBlock)})).tensors;
-  link.bury_peer();
+  auto [near, far] = socket_pair();
+  std::optional<Link> ending(std::move(near));
+  const wire::Notice notice{wire::NoticeKind::Announce, id, 0, kSegment, wire::kMadeBySender};
+  Descriptor makers = reopen(file.get());
+  claim_whole(makers.get());
+  NoticeSocket(std::move(far)).send({&notice, 1}, makers.get());
+  std::vector<Tensor> held = ending->unpack(frame_of({record(id, kBlock), record(id, 5 * kBlock)})).tensors;
+  ending.reset();
+  EXPECT_EQ(resident_bytes(), kSegment) << "the maker lives";
+  makers.reset();
+  ASSERT_TRUE(eventually([&] { return resident_bytes() <= 2 * kBlock; }));
   EXPECT_EQ(resident_bytes(), 2 * kBlock);
   held.pop_back();
   EXPECT_EQ(resident_bytes(), kBlock);

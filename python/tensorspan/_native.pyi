@@ -166,7 +166,7 @@ def allocation_requests() -> int:
 
 def is_shared_range(address: int, nbytes: int, /) -> bool: ...
 def lend_range(address: int, nbytes: int, /) -> tuple[int, int, tuple[int, ...]]:
-    """The segment's descriptor, which stays tensorspan's; a lifeline, which is the caller's; and where the range lies.
+    """The segment's descriptor and a lifeline, which are both the caller's, and where the range lies.
 
     The memory is not reused until every copy of the lifeline is closed.
     """

@@ -13,6 +13,18 @@ Borrowing* as_borrowing(Storage& storage) {
   return typeid(storage) == typeid(BorrowedBlock) ? static_cast<BorrowedBlock*>(&storage) : nullptr;
 }
 
+/// For a loan that ends without word that all are done with it. Only the maker waits for the claims on a block to end:
+/// a borrower would be waiting for those made on its own behalf.
+void bequeath_if_claimed(const StoragePtr& storage) {
+  Block* block = storage->as_block();
+  if (block == nullptr || !block->is_claimed_elsewhere()) return;
+  if (Borrowing* borrowed = as_borrowing(*block)) {
+    borrowed->mark_bequeathed();
+  } else if (block->segment()->is_own()) {
+    hold_while_claimed(block->shared_from_this());
+  }
+}
+
 }  // namespace
 
 void Loans::lend(uint64_t segment, uint64_t offset, const StoragePtr& block) {
@@ -36,6 +48,7 @@ void Loans::release(const wire::Notice& notice) {
   const std::lock_guard lock(mutex_);
   const auto loan = loans_.find({notice.segment, notice.block_offset});
   if (loan == loans_.end() || notice.amount > loan->second.holds) return;
+  if (notice.kind == wire::NoticeKind::Bequeath) bequeath_if_claimed(loan->second.block);
   loan->second.holds -= notice.amount;
   loan->second.returns_due += notice.extra;
   drop_if_settled(loan);
@@ -62,14 +75,21 @@ StoragePtr Loans::amend(const wire::Notice& notice) {
   StoragePtr block = loan->second.block;
   if (notice.kind == wire::NoticeKind::Keep) loan->second.is_kept = true;
   if (notice.kind == wire::NoticeKind::PassedOn) loan->second.heirs.insert(static_cast<pid_t>(notice.amount));
-  if (notice.kind == wire::NoticeKind::Drop) loans_.erase(loan);
+  if (notice.kind == wire::NoticeKind::Drop) {
+    bequeath_if_claimed(block);
+    loans_.erase(loan);
+  }
   return block;
 }
 
 void Loans::note_parting(bool is_peers) {
   const std::lock_guard lock(mutex_);
   (is_peers ? has_peer_parted_ : has_parted_) = true;
-  if (has_parted_ && has_peer_parted_) std::erase_if(loans_, [](const auto& loan) { return !loan.second.is_kept; });
+  if (!has_parted_ || !has_peer_parted_) return;
+  for (const auto& [key, loan] : loans_) {
+    if (!loan.is_kept) bequeath_if_claimed(loan.block);
+  }
+  std::erase_if(loans_, [](const auto& loan) { return !loan.second.is_kept; });
 }
 
 bool Loans::is_wound_up() {
@@ -80,6 +100,7 @@ bool Loans::is_wound_up() {
 void Loans::bequeath(uint64_t borrower_id) {
   const std::lock_guard lock(mutex_);
   for (const auto& [key, loan] : loans_) {
+    bequeath_if_claimed(loan.block);
     for (const pid_t heir : loan.heirs) hold_for_process(heir, loan.block);
     if (auto pages = std::dynamic_pointer_cast<SnapshotPages>(loan.block)) hold_for_borrower(borrower_id, pages);
   }
@@ -139,12 +160,11 @@ bool Debts::go_quiet() {
 }
 
 BorrowedBlock::~BorrowedBlock() {
-  if (!unlist()) return;
-  if (segment()->is_orphan()) segment()->discard(offset(), size());
-  lender().add(last_notice());
+  if (unlist()) lender().add(last_notice());
 }
 
 wire::Notice Borrowing::last_notice() const {
+  if (is_bequeathed_ && !is_kept_) return {wire::NoticeKind::Bequeath, segment_id_, block_offset_, holds_, returns_};
   return {is_kept_ ? wire::NoticeKind::Drop : wire::NoticeKind::Release, segment_id_, block_offset_, holds_, returns_};
 }
 
@@ -162,17 +182,6 @@ void Borrowing::pass_on(Storage& storage, pid_t heir, bool may_wait) {
 Borrowing* Borrowing::from(Storage& storage, const Debts& lender) {
   Borrowing* borrowed = as_borrowing(storage);
   return borrowed != nullptr && borrowed->lender_.get() == &lender ? borrowed : nullptr;
-}
-
-void adopt_orphan(Segment& segment) {
-  segment.mark_orphan();
-  size_t gap = 0;
-  for (const BlockPtr& block : live_blocks()) {
-    if (block->segment().get() != &segment) continue;
-    if (block->offset() > gap) segment.discard(gap, block->offset() - gap);
-    gap = std::max(gap, block->offset() + block->size());
-  }
-  segment.discard(gap, segment.size() - gap);
 }
 
 }  // namespace tensorspan

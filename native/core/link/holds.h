@@ -23,7 +23,7 @@ class Loans {
   void lend(uint64_t segment, uint64_t offset, const StoragePtr& block);
   /// The block that a returned record names. Throws `Code::Protocol` when it is not on loan.
   StoragePtr take_return(uint64_t segment, uint64_t offset);
-  /// Ignores a release of what is not on loan.
+  /// Takes a `Release` or a `Bequeath`. Ignores a release of what is not on loan.
   void release(const wire::Notice& notice);
   void clear();
   bool has_any(bool (*is_counted)(Storage&));
@@ -104,7 +104,10 @@ class Borrowing {
   void add_return() { ++returns_; }
   /// Tells the lender that this block stays held past the parting.
   void keep();
-  /// If `storage` is borrowed, tells its lender that the process `heir` has it too. See `Debts::report_heir`.
+  /// Has the last notice say that another process claims the block.
+  void mark_bequeathed() { is_bequeathed_ = true; }
+  /// If the device block `storage` is borrowed, tells its lender that the process `heir` has it too. See
+  /// `Debts::report_heir`.
   static void pass_on(Storage& storage, pid_t heir, bool may_wait);
 
  protected:
@@ -123,6 +126,7 @@ class Borrowing {
   std::atomic<uint64_t> holds_{1};
   std::atomic<uint64_t> returns_{0};
   std::atomic<bool> is_kept_{false};
+  std::atomic<bool> is_bequeathed_{false};
   std::atomic<pid_t> last_heir_{-1};
 };
 
@@ -133,8 +137,5 @@ class BorrowedBlock final : public Block, public Borrowing {
       : Block(segment, offset, size), Borrowing(std::move(lender), segment->id(), offset) {}
   ~BorrowedBlock() override;
 };
-
-/// For a segment whose maker has ended: discards all but the blocks still held here, and those as they are dropped.
-void adopt_orphan(Segment& segment);
 
 }  // namespace tensorspan

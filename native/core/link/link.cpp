@@ -30,14 +30,16 @@ Link::~Link() {
   if (thread_.joinable()) thread_.join();
   debts_->cancel();
   devices_->close();
+  // The peer's forked children may have these descriptions, so dropping the loans must not unlock them.
+  announced_.clear();
   loans_.bequeath(borrower_id_);
+  claim_borrowed();
   if (is_independent()) stop_closing_in_forks(socket_.fd());
 }
 
 void Link::mark_independent(pid_t pid) {
   is_independent_ = true;
   peer_pid_ = pid;
-  if (pid != 0) borrower_id_ = static_cast<uint64_t>(pid);
   debts_->set_independent_lender(socket_, pid);
   close_in_forks(socket_.fd());
 }
@@ -98,7 +100,9 @@ bool Link::drain() {
 }
 
 void Link::receive(const wire::Notice& notice, Descriptor attachment) {
-  if (notice.kind == wire::NoticeKind::Release) return loans_.release(notice);
+  if (notice.kind == wire::NoticeKind::Release || notice.kind == wire::NoticeKind::Bequeath) {
+    return loans_.release(notice);
+  }
   if (notice.kind == wire::NoticeKind::Farewell) return loans_.note_parting(true);
   if (notice.kind == wire::NoticeKind::Linger) return has_peer_shut_down_.store(true);
   if (notice.kind > wire::NoticeKind::Release) {
@@ -121,12 +125,10 @@ void Link::receive(const wire::Notice& notice, Descriptor attachment) {
     try {
       if (!attachment) fail(Code::Protocol, "Its descriptor did not arrive; `ulimit -n` may be too low.");
       if (notice.extra == wire::kFile) {
-        entry = {nullptr, false, {}, std::make_shared<File>(std::move(attachment), "a file that a peer mapped")};
+        entry = {nullptr, {}, std::make_shared<File>(std::move(attachment), "a file that a peer mapped"), nullptr};
       } else {
-        entry = {Segment::open(std::move(attachment), notice.segment, notice.amount),
-                 notice.extra == wire::kMadeBySender,
-                 {},
-                 nullptr};
+        const SegmentPtr segment = Segment::open(attachment, notice.segment, notice.amount);
+        entry = {segment, {}, nullptr, std::make_shared<Descriptor>(std::move(attachment))};
       }
     } catch (const Error& error) {
       entry.failure = error.what();
@@ -134,12 +136,21 @@ void Link::receive(const wire::Notice& notice, Descriptor attachment) {
   }
 }
 
-void Link::bury_peer() {
-  drain();
-  const std::lock_guard lock(segments_mutex_);
-  for (const auto& [id, entry] : peer_segments_) {
-    if (!entry.made_by_peer || entry.segment->is_own() || is_served(entry.segment->fd())) continue;
-    adopt_orphan(*entry.segment);
+/// Replaces the claims that came with the peer's announcements by claims on just the blocks that are still here.
+void Link::claim_borrowed() {
+  try {
+    for (const BlockPtr& block : live_blocks()) {
+      if (Borrowing::from(*block, *debts_) != nullptr) block->claim(block->segment()->claims());
+    }
+  } catch (const Error&) {
+    // The kernel has no memory for a lock. The wider claims stay for as long as this process does.
+    for (auto& [id, entry] : peer_segments_) {
+      if (entry.cover) entry.cover->release();
+    }
+  }
+  for (auto& [id, entry] : peer_segments_) {
+    entry.cover.reset();
+    if (entry.segment) sweep(entry.segment, 0, entry.segment->size());
   }
 }
 

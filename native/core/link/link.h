@@ -33,7 +33,8 @@ class Link {
   explicit Link(Descriptor socket, std::function<void()> on_hang_up = {});
   Link(const Link&) = delete;
   Link& operator=(const Link&) = delete;
-  /// Drops all that was held for the peer, which must no longer touch it. Borrowed blocks stay valid.
+  /// Drops all that was held for the peer, which must no longer touch it. Borrowed blocks stay valid, and
+  /// the pages around them are discarded once their maker has ended.
   ~Link();
 
   /// Replaces `head` with the bytes of a frame that come before a body of `body_size` bytes. The tensors must
@@ -45,10 +46,6 @@ class Link {
 
   /// Tells the peer that this side is going.
   void hang_up() { socket_.hang_up(); }
-
-  /// For a peer whose process has ended: frees the pages of its segments that nothing here holds, unless it served
-  /// them.
-  void bury_peer();
 
   /// Says that the peer neither started this process nor was started by it, so that either may outlive the other. For
   /// before the first frame. `pid` is 0 where it is unknown. A forked child closes its copy of such a link's socket.
@@ -76,20 +73,29 @@ class Link {
   struct PeerSegment {
     /// Null when it could not be mapped, for the reason in `failure`.
     SegmentPtr segment;
-    bool made_by_peer;
     std::string failure;
     /// In place of a segment.
     FilePtr file;
+    /// The descriptor that announced the segment. Its claims cover the blocks that the peer lends from there.
+    std::shared_ptr<Descriptor> cover;
+  };
+
+  struct Announced {
+    std::weak_ptr<void> owner;
+    /// For a segment of another's: the description that a peer which may outlive this process was given.
+    std::shared_ptr<Claims> claims;
   };
 
   using MappedAliases = std::unordered_map<uint32_t, StoragePtr>;
 
   void serve(const std::function<void()>& on_hang_up);
   void run(const std::function<void()>& on_hang_up);
+  void claim_borrowed();
   bool drain();
   void receive(const wire::Notice& notice, Descriptor attachment);
   void announce(const std::shared_ptr<void>& owner, const wire::Notice& notice, int fd);
   void announce_snapshots(const SegmentPtr& segment);
+  void pass_on(Block& block);
   void announce_source(Storage& storage);
   DeviceLink::Place prepare_device(cuda::DeviceStorage& storage);
   bool take_hold(const StoragePtr& block, const wire::TensorRecord& record);
@@ -112,13 +118,12 @@ class Link {
   std::mutex segments_mutex_;
   std::unordered_map<uint64_t, PeerSegment> peer_segments_;
   std::mutex announce_mutex_;
-  std::unordered_map<uint64_t, std::weak_ptr<void>> announced_;
+  std::unordered_map<uint64_t, Announced> announced_;
   std::atomic<uint64_t> sources_closed_{0};
   /// Set for a peer that may outlive this process.
   std::optional<pid_t> peer_pid_;
   bool is_independent_ = false;
-  /// Stands for the peer in `open_for_borrower`. It is the same for all the links to a process whose id is known, since
-  /// that process keeps only the first descriptor of a segment.
+  /// Stands for the peer in `open_for_borrower`.
   uint64_t borrower_id_ = random_id() >> 2;
   /// Set by the first of `part` and the end of the thread. The second deletes the link.
   std::atomic<bool> is_half_done_{false};

@@ -30,9 +30,8 @@ void read(std::span<const std::byte>& in, std::span<T> values) {
 void Link::announce(const std::shared_ptr<void>& owner, const wire::Notice& notice, int fd) {
   const std::lock_guard lock(announce_mutex_);
   if (announced_.contains(notice.segment)) return;
-  if (is_independent() && notice.extra == wire::kMadeBySender) mark_served(fd);
   socket_.send({&notice, 1}, fd);
-  announced_.emplace(notice.segment, owner);
+  announced_.emplace(notice.segment, Announced{owner, nullptr});
 }
 
 void Link::announce_snapshots(const SegmentPtr& segment) {
@@ -40,6 +39,23 @@ void Link::announce_snapshots(const SegmentPtr& segment) {
   const Descriptor own = open_for_borrower(*segment, borrower_id_);
   announce(segment, {wire::NoticeKind::Announce, segment->id(), 0, segment->size(), wire::kMadeBySender},
            own ? own.get() : segment->fd());
+}
+
+/// The peer may outlive this process, so it gets a description of its own, on which each block is claimed for it.
+void Link::pass_on(Block& block) {
+  const SegmentPtr& segment = block.segment();
+  const std::lock_guard lock(announce_mutex_);
+  auto entry = announced_.find(segment->id());
+  if (entry == announced_.end()) {
+    Descriptor file = reopen(segment->fd());
+    const auto claims = file ? std::make_shared<Claims>(std::move(file)) : segment->claims();
+    const wire::Notice notice{wire::NoticeKind::Announce, segment->id(), 0, segment->size(), wire::kForwarded};
+    socket_.send({&notice, 1}, claims->fd());
+    entry = announced_.emplace(segment->id(), Announced{segment, claims}).first;
+  }
+  // The segment may have been unmapped and mapped again, and must then not be retired.
+  entry->second.owner = segment;
+  block.claim(entry->second.claims ? entry->second.claims : segment->claims());
 }
 
 void Link::announce_source(Storage& storage) {
@@ -54,9 +70,9 @@ void Link::announce_source(Storage& storage) {
   Block* block = storage.as_block();
   if (block == nullptr) fail(Code::InvalidArgument, "Only a shared tensor can go in a frame.");
   if (const SegmentPtr& segment = block->segment(); segment && Borrowing::from(*block, *debts_) == nullptr) {
+    if (peer_pid_ && !segment->is_own()) return pass_on(*block);
     const wire::Origin origin = segment->is_own() ? wire::kMadeBySender : wire::kForwarded;
     announce(segment, {kAnnounce, segment->id(), 0, segment->size(), origin}, segment->fd());
-    if (peer_pid_) Borrowing::pass_on(*block, *peer_pid_, false);
   }
 }
 
@@ -113,7 +129,7 @@ void Link::collect_retired(std::vector<wire::Notice>& notices) {
   const std::lock_guard lock(announce_mutex_);
   sources_closed_ = closed;
   std::erase_if(announced_, [&](const auto& entry) {
-    if (!entry.second.expired()) return false;
+    if (!entry.second.owner.expired()) return false;
     notices.push_back({wire::NoticeKind::Retire, entry.first, 0, 0, 0});
     return true;
   });

@@ -72,11 +72,14 @@ enum class NoticeKind : uint64_t {
   /// The sender reads no more frames, and holds only what it has said it keeps.
   Farewell = 5,
   Drop = 6,
-  /// The sender has lent the block on to the process whose id is `amount`, which may outlive it.
+  /// The sender has lent the device block on to the process whose id is `amount`, which may outlive it.
   PassedOn = 7,
   /// The sender has shut down, and its process stays only while the receiver holds device memory that would end with
   /// it.
   Linger = 8,
+  /// As `Release`, when a process that got the block from the sender has ended and left a
+  /// claim on it.
+  Bequeath = 9,
 };
 
 struct Notice {

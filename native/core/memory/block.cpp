@@ -1,5 +1,6 @@
 #include "core/memory/block.h"
 
+#include <algorithm>
 #include <map>
 #include <mutex>
 
@@ -12,6 +13,11 @@ namespace {
 struct Index {
   std::mutex mutex;
   std::map<const std::byte*, Block*> by_address;
+};
+
+/// Guards the `claims_` of every block.
+struct Claiming {
+  std::mutex mutex;
 };
 
 }  // namespace
@@ -34,9 +40,24 @@ void Block::list() {
   index.by_address[data()] = this;
 }
 
+void Block::claim(const std::shared_ptr<Claims>& claims) {
+  const std::lock_guard lock(process_local<Claiming>().mutex);
+  std::erase_if(claims_, [](const auto& entry) { return entry.expired(); });
+  if (std::ranges::any_of(claims_, [&](const auto& entry) { return entry.lock() == claims; })) return;
+  claims->add(offset_, size());
+  claims_.push_back(claims);
+}
+
 bool Block::unlist() {
   if (birthplace_.inherited()) return false;
   counters().live_bytes -= size();
+  bool is_claimed_here = false;
+  for (const auto& entry : claims_) {
+    const auto claims = entry.lock();
+    if (claims) claims->remove(offset_, size());
+    is_claimed_here |= claims == segment_->claims();
+  }
+  if (is_claimed_here) sweep(segment_, offset_, size());
   auto& index = process_local<Index>();
   const std::lock_guard lock(index.mutex);
   // A peer may have lent the same bytes again while this block was waiting for the lock.

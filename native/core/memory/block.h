@@ -22,6 +22,10 @@ class Block : public Storage, public std::enable_shared_from_this<Block> {
   const SegmentPtr& segment() const { return segment_; }
   size_t offset() const { return offset_; }
 
+  /// Claims a peer's block on `claims`, once, until either of the two ends. Throws `Code::System`. Thread-safe.
+  void claim(const std::shared_ptr<Claims>& claims);
+  bool is_claimed_elsewhere() const { return is_range_claimed(segment_->fd(), offset_, size()); }
+
   /// Makes a block and enters it in the index that `find_block` reads.
   template <typename Derived, typename... Arguments>
   static std::shared_ptr<Derived> make(Arguments&&... arguments) {
@@ -42,6 +46,7 @@ class Block : public Storage, public std::enable_shared_from_this<Block> {
 
   SegmentPtr segment_;
   size_t offset_;
+  std::vector<std::weak_ptr<Claims>> claims_;
   Birthplace birthplace_;
 };
 

@@ -117,12 +117,25 @@ Descriptor lend_on_lifeline(const BlockPtr& block) {
   return lifeline;
 }
 
+Descriptor open_with_claim(const Block& block) {
+  Descriptor file = reopen(block.segment()->fd());
+  if (file) {
+    claim_range(file.get(), block.offset(), block.size());
+  } else {
+    file = Descriptor(fcntl(block.segment()->fd(), F_DUPFD_CLOEXEC, 0));
+    if (!file) fail_system("lend shared memory to another process");
+  }
+  return file;
+}
+
 BlockPtr borrow_on_lifeline(const SegmentPtr& segment, size_t offset, size_t size, Descriptor lifeline) {
   if (size == 0 || offset > segment->size() || size > segment->size() - offset) {
     fail(Code::InvalidArgument, "A block of ", size, " bytes at ", offset, " is outside its segment.");
   }
   if (BlockPtr known = find_block(segment->base() + offset, size)) return known;
-  return Block::make<LifelineBlock>(segment, offset, size, std::move(lifeline));
+  const BlockPtr block = Block::make<LifelineBlock>(segment, offset, size, std::move(lifeline));
+  block->claim(segment->claims());
+  return block;
 }
 
 }  // namespace tensorspan

@@ -23,6 +23,10 @@ BlockPtr find_shared_block(const std::byte* address, size_t size);
 /// A new lifeline for a block from `find_shared_block`. Throws `Code::System` when no descriptor is left.
 Descriptor lend_on_lifeline(const BlockPtr& block);
 
+/// A descriptor of the block's segment to send with its lifeline. It claims the block, since the lender may end first.
+/// Throws `Code::System` when no descriptor is left.
+Descriptor open_with_claim(const Block& block);
+
 /// The block that another process lent with `lifeline`. Throws `Code::InvalidArgument` if it is outside `segment`.
 BlockPtr borrow_on_lifeline(const SegmentPtr& segment, size_t offset, size_t size, Descriptor lifeline);
 

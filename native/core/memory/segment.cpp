@@ -80,8 +80,8 @@ void fail_shm_full(size_t bytes_needed) {
 }
 
 Segment::Segment(Descriptor file, uint64_t id, size_t size, bool is_own)
-    : file_(std::move(file)), id_(id), size_(size), is_own_(is_own) {
-  void* base = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, file_.get(), 0);
+    : claims_(std::make_shared<Claims>(std::move(file))), id_(id), size_(size), is_own_(is_own) {
+  void* base = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd(), 0);
   if (base == MAP_FAILED) {
     if (errno == ENOMEM) fail(Code::OutOfMemory, "Cannot map ", size, " bytes of shared memory. Check `ulimit -v`.");
     fail_system("map shared memory");
@@ -111,6 +111,7 @@ SegmentPtr Segment::create(size_t size, Backing backing) {
   }
   // With its size sealed, no peer can make a mapped page vanish.
   if (backing == Backing::Memfd) fcntl(file.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL);
+  claim_whole(file.get());
   SegmentPtr segment(new Segment(std::move(file), id, size, true));
   ++counters().segments_created;
   auto& registry = process_local<Registry>();
@@ -119,7 +120,7 @@ SegmentPtr Segment::create(size_t size, Backing backing) {
   return segment;
 }
 
-SegmentPtr Segment::open(Descriptor file, uint64_t id, size_t size) {
+SegmentPtr Segment::open(const Descriptor& file, uint64_t id, size_t size) {
   struct stat status{};
   if (fstat(file.get(), &status) != 0) fail_system("inspect a peer's shared memory");
   if (id == 0 || size == 0 || !S_ISREG(status.st_mode) || static_cast<uint64_t>(status.st_size) < size) {
@@ -128,7 +129,16 @@ SegmentPtr Segment::open(Descriptor file, uint64_t id, size_t size) {
   auto& registry = process_local<Registry>();
   const std::lock_guard lock(registry.mutex);
   if (SegmentPtr mapped = registry.by_id[id].lock()) return mapped;
-  SegmentPtr segment(new Segment(std::move(file), id, size, false));
+  Descriptor own = reopen(file.get());
+  const bool is_reopened = static_cast<bool>(own);
+  if (!is_reopened) {
+    own = Descriptor(fcntl(file.get(), F_DUPFD_CLOEXEC, 0));
+    if (!own) fail_system("open a peer's shared memory (`ulimit -n` may be too low)");
+    // The peer has this description too, and may unlock what this process claims on it.
+    claim_whole(own.get());
+  }
+  SegmentPtr segment(new Segment(std::move(own), id, size, false));
+  segment->may_sweep_ = is_reopened;
   registry.add(segment);
   return segment;
 }

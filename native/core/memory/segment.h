@@ -1,12 +1,12 @@
 #pragma once
 
-#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
 
 #include "core/base/descriptor.h"
 #include "core/base/process_local.h"
+#include "core/memory/claims.h"
 
 namespace tensorspan {
 
@@ -28,8 +28,9 @@ uint64_t random_id();
 class Segment {
  public:
   static std::shared_ptr<Segment> create(size_t size, Backing backing);
-  /// Maps a peer's segment. A process maps each id once, so that one address names one byte.
-  static std::shared_ptr<Segment> open(Descriptor file, uint64_t id, size_t size);
+  /// Maps a peer's segment. A process maps each id once, so that one address names one byte. The claims of `file` end
+  /// when the caller closes it.
+  static std::shared_ptr<Segment> open(const Descriptor& file, uint64_t id, size_t size);
 
   /// Maps the whole of a file that holds no blocks, and so needs no id.
   static std::shared_ptr<Segment> open(Descriptor file);
@@ -40,7 +41,7 @@ class Segment {
 
   /// Random, not 0, and the same in every process.
   uint64_t id() const { return id_; }
-  int fd() const { return file_.get(); }
+  int fd() const { return claims_->fd(); }
   std::byte* base() const { return base_; }
   size_t size() const { return size_; }
   /// Whether this process's pool allocates from it.
@@ -54,19 +55,20 @@ class Segment {
   /// Maps whole pages of the file back in their place, over whatever was put there.
   bool remap(size_t offset, size_t size);
 
-  /// Whether its maker has ended, which leaves it to those who hold its blocks to discard them.
-  bool is_orphan() const { return is_orphan_; }
-  void mark_orphan() { is_orphan_ = true; }
+  /// What this process uses of a peer's segment, where no link to a lender covers it.
+  const std::shared_ptr<Claims>& claims() const { return claims_; }
+  /// Whether `fd` is a description that this process opened for a peer's segment, and so shows it all other claims.
+  bool may_sweep() const { return may_sweep_; }
 
  private:
   Segment(Descriptor file, uint64_t id, size_t size, bool is_own);
 
-  Descriptor file_;
+  std::shared_ptr<Claims> claims_;
   uint64_t id_;
   std::byte* base_ = nullptr;
   size_t size_;
   bool is_own_;
-  std::atomic<bool> is_orphan_{false};
+  bool may_sweep_ = false;
   Birthplace birthplace_;
 };
 

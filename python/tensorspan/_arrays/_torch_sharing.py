@@ -52,6 +52,7 @@ def _lend(storage: Any) -> tuple[Any, ...]:
     try:
         return _borrow, (DupFd(segment), DupFd(lifeline), place)
     finally:
+        os.close(segment)
         os.close(lifeline)
 
 
