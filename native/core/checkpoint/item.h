@@ -79,7 +79,8 @@ void check_item(const Item& item);
 
 /// Passes the elements to `sink` in row-major order, in runs of whole elements and at most `most` bytes, of which all
 /// but the last are equally long. Only a tensor that is not contiguous is copied, one run at a time. An
-/// unread one is fetched: a run at a time if it is contiguous, and else whole.
+/// unread one is fetched: a run at a time if it is contiguous, and else whole. A copied or fetched run ends with
+/// `sink`.
 void for_each_run(const Tensor& tensor, size_t most, const std::function<void(std::span<const std::byte>)>& sink);
 
 }  // namespace tensorspan

@@ -87,3 +87,29 @@ def test_converts_a_tensor_that_is_read_in_pieces(tmp_path, options):
     tensorspan.convert(tmp_path / "b.zt", tmp_path / "c.mega", sync=False, dequantize=True)
     found = tensorspan.load(tmp_path / "c.mega")["x"]
     assert np.abs(found - x).max() <= (0.005 if options else 0)
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("b.safetensors", {}),
+        ("b.pt", {}),
+        ("b.gguf", {}),
+        ("b.npz", {}),
+        ("b.npz", {"compress": 1}),
+        ("b.zt", {}),
+        ("b.zt", {"compress": 1}),
+        ("b.zt", {"version": "1.2"}),
+        ("b.zt", {"version": "1.2", "compress": 1}),
+        ("b.mega", {}),
+        ("b.mega", {"compress": 1}),
+        ("b.mega", {"compress": 1, "shuffle": True}),
+    ],
+)
+def test_every_writer_keeps_the_values_of_tensors_that_are_read_in_pieces(tmp_path, name, options):
+    x = np.arange(4200 * 1024, dtype=np.float32).reshape(4200, 1024)
+    tensors = {"x": x, "same": x.copy(), "differs_at_the_end": np.where(x == x[-1, -1], 0, x)}
+    tensorspan.save(tmp_path / "a.safetensors", tensors, sync=False)
+    tensorspan.convert(tmp_path / "a.safetensors", tmp_path / name, sync=False, **options)
+    found = tensorspan.load(tmp_path / name)
+    assert [key for key in tensors if not np.array_equal(found[key], tensors[key])] == []

@@ -6,6 +6,7 @@
 #include "core/base/parallel.h"
 #include "core/codec/shuffle.h"
 #include "core/codec/zstd.h"
+#include "core/file/unread.h"
 
 namespace tensorspan::mega {
 namespace {
@@ -20,7 +21,9 @@ constexpr uint64_t kMostSlots = 256;
 constexpr uint64_t kBytesPerThread = uint64_t{256} << 10;
 
 /// Whether its runs are its own memory, and so outlive the next.
-bool is_in_place(const Tensor& tensor) { return tensor.device() == kHost && tensor.is_contiguous(); }
+bool is_in_place(const Tensor& tensor) {
+  return tensor.device() == kHost && tensor.is_contiguous() && !is_unread(tensor);
+}
 
 }  // namespace
 
