@@ -1,3 +1,4 @@
+import { inspect } from "node:util";
 import { expect, test } from "vitest";
 import { allclose, equal, scope, stats, tensor, zeros } from "../../src/index.js";
 import { start } from "../process/support.js";
@@ -11,7 +12,10 @@ test("equal and allclose answer as PyTorch does", async () => {
   const tensors = [...values.map((value) => float64([2, value])), float64([2]), float64([[2, 1]]), float64(2)];
   for (const [a, b] of tensors.flatMap((first) => tensors.map((second) => [first, second]))) {
     const close = (options?) => py.call("torch:allclose", [a, b], { kwargs: options });
-    expect([a.equal(b), a.allclose(b), allclose(a, b, { rtol: 0.095, atol: 0, equalNan: true })], `${a} ${b}`).toEqual([
+    expect(
+      [a.equal(b), a.allclose(b), allclose(a, b, { rtol: 0.095, atol: 0, equalNan: true })],
+      inspect([a, b]),
+    ).toEqual([
       await py.call("torch:equal", [a, b]),
       await close(),
       await close({ rtol: 0.095, atol: 0, equal_nan: true }),

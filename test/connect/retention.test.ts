@@ -145,7 +145,9 @@ test("discards nothing that the forked child of a killed receiver still has", as
   await eventually(() => expect(resident()).toBe(3 * BYTES));
   const forked = await a.main.fork_sleeper();
   let isAlive = true;
-  onTestFinished(() => void (isAlive && process.kill(forked, "SIGKILL")));
+  onTestFinished(() => {
+    if (isAlive) process.kill(forked, "SIGKILL");
+  });
   parent.child.kill("SIGKILL");
   await eventually(() => expect(() => process.kill(parent.child.pid!, 0)).toThrow(/ESRCH/));
   await forget(b.py, "first");

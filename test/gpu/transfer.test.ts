@@ -25,6 +25,19 @@ const scoped = (body) => () =>
     await body();
   });
 
+// It comes first, since later tests leave pinned pages in the pool.
+driverTest(
+  "copies work when the driver pins nothing",
+  scoped(async () => {
+    control("fail cuMemHostRegister_v2 801");
+    control("fail cuMemHostAlloc 2");
+    const before = counters().cuMemcpyDtoHAsync_v2;
+    const source = counting(20 * MiB);
+    await expectSame(await source.toDevice(device), source);
+    expect(counters().cuMemcpyDtoHAsync_v2 - before).toBe(20);
+  }),
+);
+
 test.each([[[]], [[0, 3]], [[7]], [[MiB - 1]], [[MiB + 1]], [[17 * MiB + 3]]])(
   "a tensor of shape %j goes to a GPU and back, one counted copy each way",
   (shape) =>
@@ -175,18 +188,6 @@ driverTest("large blocks are pinned once, however often the pool reuses them", a
   expect(after.cuMemcpyHtoDAsync_v2).toBeGreaterThan(before.cuMemcpyHtoDAsync_v2);
   for (const name of ["cuMemHostRegister_v2", "cuMemCreate", "pageableBytes"]) expect(after[name]).toBe(before[name]);
 });
-
-driverTest(
-  "copies work when the driver pins nothing",
-  scoped(async () => {
-    control("fail cuMemHostRegister_v2 801");
-    control("fail cuMemHostAlloc 2");
-    const before = counters().cuMemcpyDtoHAsync_v2;
-    const source = counting(20 * MiB);
-    await expectSame(await source.toDevice(device), source);
-    expect(counters().cuMemcpyDtoHAsync_v2 - before).toBe(20);
-  }),
-);
 
 driverTest.each(["cuMemcpyHtoDAsync_v2", "cuStreamSynchronize", "cuEventCreate", "cuCtxPushCurrent_v2"])(
   "a failure of %s rejects, and the next copy works",

@@ -17,11 +17,12 @@ test("slow and fast HTTP clients each get only their own bytes, and memory stays
   const { py } = await start();
   const np = await py.import("numpy");
   const replies = new Map();
-  const server = createServer(async (request, response) => {
+  async function reply(request, response) {
     const id = Number(request.url.slice(1));
     using out = await np.full(size, id, "uint8");
     replies.set(id, response.end(out.data));
-  }).listen(0, "127.0.0.1");
+  }
+  const server = createServer((request, response) => void reply(request, response)).listen(0, "127.0.0.1");
   onTestFinished(() => void server.close());
   await once(server, "listening");
   const request = async (id) => {
@@ -50,7 +51,7 @@ test("a file stream and zlib finish with the data of tensors whose scopes have e
   const stream = createWriteStream(path);
   const values = [1, 2, 3, 4];
   const zipped = values.map((value) => {
-    let pending;
+    let pending!: Promise<Buffer>;
     scope(() => {
       const { data } = ones([MiB], { dtype: "uint8" }).mul(value);
       stream.write(data);

@@ -48,8 +48,8 @@ describe.each(Object.entries(comparisons))("%s", (_, compare) => {
   });
 
   test("passes for the same dtype, shape and values, whatever the strides", () => {
-    compare(tensor([3, NaN, 1]).slice([null, null, -1]), tensor([1, NaN, 3]));
-    compare(large(2).t(), large(2).t().contiguous());
-    compare(sparse(1), sparse(1));
+    expect(() => compare(tensor([3, NaN, 1]).slice([null, null, -1]), tensor([1, NaN, 3]))).not.toThrow();
+    expect(() => compare(large(2).t(), large(2).t().contiguous())).not.toThrow();
+    expect(() => compare(sparse(1), sparse(1))).not.toThrow();
   });
 });

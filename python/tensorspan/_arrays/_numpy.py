@@ -88,7 +88,7 @@ def from_loaded(tensor: Tensor) -> Any:
 def _flip_back(tensor: Tensor) -> Any:
     """`__dlpack__` copies a view with a negative stride, so it crosses unreversed and NumPy reverses it again."""
     forward, flipped = unreversed(tensor)
-    return np.flip(to_array(forward), flipped)
+    return np.flip(to_array(forward), tuple(flipped))
 
 
 def to_tensor(array: Any) -> Tensor:

@@ -5,14 +5,16 @@ import time
 from collections import deque
 from collections.abc import Callable
 from itertools import count
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .._errors import Cancelled, JavaScriptError, TensorspanError
 from .._values.function import Function
 from . import protocol
 from .call_stack import inspect_call
 from .courier import Courier, Letter
-from .interrupts import Interrupts
+
+if TYPE_CHECKING:
+    from .interrupts import Interrupts
 
 _CANCEL_CHECK = 0.05
 
@@ -24,7 +26,7 @@ def _thrown(text: str, stack: str, original: object) -> JavaScriptError:
 
 
 class Callbacks:
-    def __init__(self, courier: Courier, interrupts: Interrupts, serve_nested: Callable[[Letter], None]) -> None:
+    def __init__(self, courier: Courier, interrupts: "Interrupts", serve_nested: Callable[[Letter], None]) -> None:
         self._courier = courier
         self._interrupts = interrupts
         self._serve_nested = serve_nested

@@ -10,11 +10,11 @@ import msgspec
 
 from .._errors import TensorspanError
 from .courier import Courier
-from .interrupts import Interrupts
 from .protocol import Message
 
 if TYPE_CHECKING:
     from .._native import Ring
+    from .interrupts import Interrupts
 
 _pack = msgspec.msgpack.Encoder().encode
 _unpack = msgspec.msgpack.Decoder().decode
@@ -24,7 +24,7 @@ class Served(Protocol):
     """What is used here of a session. The extension calls more of it, by name."""
 
     courier: Courier
-    interrupts: Interrupts
+    interrupts: "Interrupts"
 
     def finish(self, message: Message, outcome: list[Any]) -> bool: ...
 

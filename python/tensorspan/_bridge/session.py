@@ -13,7 +13,6 @@ from . import protocol
 from .callbacks import Callbacks
 from .channel import Channel
 from .courier import Courier, Letter
-from .interrupts import Interrupts
 from .iterators import drop_handles, iterator_for
 from .modes import SavedModes
 from .operations import OPERATIONS, Exhausted
@@ -27,6 +26,7 @@ if TYPE_CHECKING:
     from .._native import Ring
     from .allocators import Allocators
     from .coroutines import EventLoop
+    from .interrupts import Interrupts
 
 _AS_IS = frozenset((type(None), bool, float))
 _NO_KWARGS: dict[str, Any] = {}
@@ -45,7 +45,7 @@ class Session:
     def __init__(
         self,
         channel: Channel,
-        interrupts: Interrupts,
+        interrupts: "Interrupts",
         *,
         to_tensor: Callable[[Any], Any],
         to_array: Callable[[Any, str], Any],
