@@ -14,7 +14,7 @@ test("equal and allclose answer as PyTorch does", async () => {
     const close = (options?) => py.call("torch:allclose", [a, b], { kwargs: options });
     expect(
       [a.equal(b), a.allclose(b), allclose(a, b, { rtol: 0.095, atol: 0, equalNan: true })],
-      inspect([a, b]),
+      `${inspect(a)} ${inspect(b)}`,
     ).toEqual([
       await py.call("torch:equal", [a, b]),
       await close(),
