@@ -1,4 +1,4 @@
-"""Finds the places in a function's bytecode that matter to a cancel. It reads that of Python 3.11 to 3.14."""
+"""Finds the places in a function's bytecode that matter to a cancel. It reads that of Python 3.11 to 3.15."""
 
 import dis
 from dataclasses import dataclass
@@ -6,6 +6,7 @@ from functools import lru_cache
 from types import CodeType
 
 _CALLS = frozenset(("CALL", "CALL_KW", "CALL_FUNCTION_EX"))
+_LOADS_OF_CONSTANTS = frozenset(("LOAD_CONST", "LOAD_COMMON_CONSTANT"))
 _STARTS_OF_STATEMENTS = ("LOAD_", "PUSH_NULL", "BUILD_", "DELETE_", "FOR_ITER", "GET_ANEXT", "JUMP_BACKWARD")
 _NOT_IN_FINALLY = frozenset(("CHECK_EXC_MATCH", "CHECK_EG_MATCH", "WITH_EXCEPT_START"))
 
@@ -53,7 +54,7 @@ class _Listing:
 
     def loads_none(self, first: int, times: int) -> bool:
         loads = self.instructions[first : first + times]
-        return [each.opname == "LOAD_CONST" and each.argval is None for each in loads] == [True] * times
+        return [each.opname in _LOADS_OF_CONSTANTS and each.argval is None for each in loads] == [True] * times
 
     def line(self, index: int) -> int | None:
         positions = self.instructions[index].positions
