@@ -4,6 +4,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { kwargs, load, ones, scope, spawn, stats, zeros } from "../../src/index.js";
 import { JOBS, start } from "../pool/support.js";
 import { eventually, python, temporaryFolder } from "../process/support.js";
+import { collect } from "../tensor/support.js";
 
 const GiB = 2 ** 30;
 
@@ -49,6 +50,7 @@ test("settles each of 10,000 calls once and rightly while workers are killed at 
   const { workers, jobs } = await start({ size: 3, restartDelay: 1, maxRestarts: Infinity });
   using starts = zeros([COUNT], { dtype: "int32" });
   const usage = async () => {
+    await collect();
     const { liveTensors, liveBytes } = stats();
     const { handles, liveBytes: inWorkers } = await workers.stats();
     return { liveTensors, liveBytes, handles: handles <= 2 * workers.size, inWorkers, workers: workers.pids.length };
