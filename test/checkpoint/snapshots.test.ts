@@ -103,6 +103,8 @@ test("workers read one copy", async () => {
   await save(path, { x: ones([8 * SIZE]) }, { sync: false });
   using x = (await load(path)).x;
   for (const { lib, py } of [w, other]) {
+    // A worker's first tensor makes it import its array library.
+    await lib.total(new Float32Array(1));
     const before = [await lib.private_bytes(), stats().copiedBytes, (await py.stats()).copiedBytes];
     await lib.keep(x);
     expect((await lib.kept_totals()).at(-1)).toBe(8 * SIZE);
