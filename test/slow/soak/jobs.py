@@ -48,6 +48,9 @@ class MallocInfo(ctypes.Structure):
 
 def allocated():
     """What Python and malloc have handed out, which shows a leak long before resident memory does."""
+    # Python's table of interned strings doubles once when enough have come and gone, so that is made to happen at once.
+    for i in range(50_000):
+        sys.intern(f"passing{i}")
     gc.collect()
     mallinfo = ctypes.CDLL(None).mallinfo2
     mallinfo.restype = MallocInfo
