@@ -101,9 +101,9 @@ void collect_before_large_load(Napi::Env env, const Index& index) {
 }
 
 napi_value read_all(const Napi::CallbackInfo& info) {
-  if (to_options(info[1], info[2]).raw != RawAccess::Map)
-    collect_before_large_load(info.Env(), *IndexBox::open(info[0]));
-  return start_job(info.Env(), [held = std::move(IndexBox::open(info[0])), options = to_options(info[1], info[2]),
+  const ReadOptions options = to_options(info[1], info[2]);
+  if (options.raw != RawAccess::Map) collect_before_large_load(info.Env(), *IndexBox::open(info[0]));
+  return start_job(info.Env(), [held = std::move(IndexBox::open(info[0])), options,
                                 placement = Packed(info[3])](Task& task) mutable {
     // A large index takes a while to destroy, which is better done on this thread.
     const auto index = std::move(held);

@@ -5,6 +5,7 @@
 #include "core/link/share.h"
 #include "core/memory/born_shared.h"
 #include "core/tensor/label.h"
+#include "core/tensor/private.h"
 #include "python/binding.h"
 #include "python/capsules.h"
 #include "python/devices.h"
@@ -98,9 +99,7 @@ Ref empty(PyObject*, Arguments arguments) {
 
 Ref empty_for_arrival(PyObject*, Arguments arguments) {
   const Dims shape = to_dims(arguments[0]);
-  const DType type = to_dtype(arguments[1]);
-  const size_t size = static_cast<size_t>(element_count(shape, type)) * info(type).item_size;
-  return Self::make(born_shared::allocate_for_arrival(size), type, shape, contiguous_strides(shape), 0);
+  return Self::make(allocate_tensor(to_dtype(arguments[1]), shape, born_shared::allocate_for_arrival));
 }
 
 PyGetSetDef properties[] = {

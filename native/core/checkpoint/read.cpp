@@ -11,6 +11,7 @@
 #include "core/checkpoint/views.h"
 #include "core/file/unread.h"
 #include "core/tensor/cast.h"
+#include "core/tensor/private.h"
 
 namespace tensorspan {
 namespace {
@@ -104,9 +105,8 @@ Tensor widen_indices(const std::string& path, const Tensor& indices, const ReadO
   if (info(indices.dtype()).name.find("int") == std::string_view::npos) {
     fail(Code::Format, "its indices are ", info(indices.dtype()).name, ", not integers.");
   }
-  const size_t size = static_cast<size_t>(element_count(indices.shape(), DType::Int64)) * sizeof(int64_t);
-  Tensor wide(allocate_for_read(path, {&size, 1}, options.memory)[0], DType::Int64, indices.shape(),
-              contiguous_strides(indices.shape()), 0);
+  Tensor wide = allocate_tensor(DType::Int64, indices.shape(),
+                                [&](size_t size) { return allocate_for_read(path, {&size, 1}, options.memory)[0]; });
   cast_into(indices, DType::Int64, wide.data());
   return wide;
 }
