@@ -2,7 +2,7 @@ import { describe, expect, test } from "vitest";
 import { capabilities, empty, load, ones, rand, randn, save, scope, stats, tensor, zeros } from "../../src/index.js";
 import { expectRejection, pathTo } from "../checkpoint/support.js";
 import { eventually, MiB } from "../process/support.js";
-import { expectError } from "../tensor/support.js";
+import { collect, expectError } from "../tensor/support.js";
 import { control, counters, driverTest } from "./support.js";
 
 const device = "cuda:0";
@@ -201,6 +201,8 @@ driverTest.each(["cuMemcpyHtoDAsync_v2", "cuStreamSynchronize", "cuEventCreate",
 );
 
 driverTest("idle device memory, pinned memory and pool pages all go back", async () => {
+  // The `data` of an earlier test holds its pinned block until it is collected.
+  await collect();
   await eventually(() => {
     expect(counters()).toMatchObject({
       deviceBytes: 0,

@@ -167,6 +167,9 @@ describe("the collector", () => {
         t.dispose();
       }
       for (let i = 0; i < 12; i++) take();
+      // A collection that V8 has under way could free some, and leave too little to be worth another.
+      (await import("node:v8")).setFlagsFromString("--expose-gc");
+      (await import("node:vm")).runInNewContext("gc")();
       held.length = 0;
       // V8's own idle collection comes after 8 s.
       for (let i = 0; i < 100 && T.stats().liveBytes > 0; i++) await new Promise((resolve) => setTimeout(resolve, 50));
