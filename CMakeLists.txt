@@ -12,6 +12,7 @@ set(TENSORSPAN_DLPACK_INCLUDE_DIR "" CACHE PATH "Folder of the official dlpack.h
 set(TENSORSPAN_PACKAGE_DIR "${PROJECT_SOURCE_DIR}")
 
 include(cmake/compiler.cmake)
+include(cmake/os.cmake)
 include(cmake/sanitize.cmake)
 include(cmake/libraries.cmake)
 include(cmake/notices.cmake)
@@ -34,6 +35,7 @@ endif()
 add_custom_target(product)
 
 tensorspan_sources(core_sources native/core)
+tensorspan_choose_backend(core_sources)
 if(TENSORSPAN_SANITIZE STREQUAL "thread")
   list(FILTER core_sources INCLUDE REGEX "${TENSORSPAN_THREAD_SOURCES}")
 endif()

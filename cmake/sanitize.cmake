@@ -18,7 +18,7 @@ if(TENSORSPAN_SANITIZE STREQUAL "thread")
   add_compile_options(-fsanitize=thread)
   add_link_options(-fsanitize=thread)
   # Only the tests of the pool, the ring and the link are built, with what they need of the core.
-  string(JOIN "|" TENSORSPAN_THREAD_SOURCES "/test/(contention|link|pool|ring)_test" "/core/(base|memory|ring)/"
+  string(JOIN "|" TENSORSPAN_THREAD_SOURCES "/test/(contention|link|pool|ring)_test" "/core/(base|os|cpu|memory|ring)/"
     "/core/link/(bequests|device_link|holds|link|notice_socket)" "/core/file/(file|mapping)"
     "/core/cuda/(cache|context|device|ipc|loader|pins|releases|segment|storage)" "/core/tensor/(dtype|tensor)"
     "/core/value/value")

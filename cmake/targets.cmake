@@ -59,7 +59,7 @@ function(tensorspan_unify target)
   # GCC stops inlining once a large unit has grown by 40%, which would slow a save of many small tensors by 6%.
   target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:--param=inline-unit-growth=200>)
   get_target_property(sources ${target} SOURCES)
-  list(FILTER sources EXCLUDE REGEX "/native/core/(codec|compute|matmul|quant|tensor)/")
+  list(FILTER sources EXCLUDE REGEX "/native/core/(codec|compute|cpu|matmul|quant|tensor)/")
   foreach(source IN LISTS sources)
     get_filename_component(folder "${source}" DIRECTORY)
     file(RELATIVE_PATH folder "${PROJECT_SOURCE_DIR}" "${folder}")

@@ -52,9 +52,8 @@ const TREES: Tree[] = [
   {
     root: "native/core",
     sources: /\.(h|cpp)$/,
-    layers: `base/ < compute/isa compute/threads compute/shares compute/vectorized < memory/ < codec/ < tensor/
-      < value/ < file/ < cuda/ < dlpack/ < link/ < ring/ < checkpoint/item.h < quant/ < compute/ < matmul/
-      < checkpoint/ formats/ zip/ < display/`,
+    layers: `base/ < os/ < cpu/ < memory/ < codec/ < tensor/ < value/ < file/ < cuda/ < dlpack/ < link/ < ring/
+      < item/ < quant/ < compute/ < matmul/ < checkpoint/ formats/ zip/ < display/`,
     exceptions: [],
     importsOf: (_file, text) => matches(text, /^#include "core\/(.*)"/gm),
   },

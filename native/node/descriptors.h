@@ -4,7 +4,7 @@
 
 #include <utility>
 
-#include "core/base/descriptor.h"
+#include "core/os/descriptor.h"
 
 namespace tensorspan {
 

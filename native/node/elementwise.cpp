@@ -1,7 +1,7 @@
 #include "core/compute/elementwise/elementwise.h"
 
-#include "core/compute/isa.h"
-#include "core/compute/threads.h"
+#include "core/cpu/isa.h"
+#include "core/cpu/threads.h"
 #include "node/concepts.h"
 #include "node/tensor_arguments.h"
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "core/checkpoint/item.h"
+#include "core/item/item.h"
 
 /// How a checkpoint's items cross to and from JavaScript. The layouts are in src/native/checkpoint.ts.
 namespace tensorspan {

@@ -9,8 +9,8 @@
 #include <utility>
 #include <vector>
 
-#include "core/base/parallel.h"
-#include "core/base/thread.h"
+#include "core/cpu/parallel.h"
+#include "core/os/thread.h"
 #include "node/binding.h"
 #include "node/state.h"
 
@@ -144,7 +144,7 @@ class Runner {
   }
 
   const std::function<void()> on_done_;
-  const size_t most_threads_ = std::max(kFewestThreads, core_count());
+  const size_t most_threads_ = std::max(kFewestThreads, os::core_count());
   std::mutex mutex_;
   std::condition_variable has_work_;
   std::list<JobPtr> ready_;

@@ -3,7 +3,7 @@
 #include <chrono>
 #include <string>
 
-#include "core/base/descriptor.h"
+#include "core/os/descriptor.h"
 
 namespace tensorspan {
 

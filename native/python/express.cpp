@@ -104,7 +104,7 @@ class Lane {
     received.tensors.clear();
     mark_running(Ref(PyLong_FromLong(0)).get());
 
-    if (result && !birthplace_.inherited() && is_as_is(result->get()) && PySet_Size(cancelled_) == 0 &&
+    if (result && !fork_detector_.inherited() && is_as_is(result->get()) && PySet_Size(cancelled_) == 0 &&
         !may_have_queued_work()) {
       reply(id, result->get());
       return std::nullopt;
@@ -138,7 +138,7 @@ class Lane {
 
   /// As `Interrupts.note_turn` and `run` do. A forked child's writes to the status would pass for its parent's.
   void mark_running(PyObject* id) {
-    if (!birthplace_.inherited()) {
+    if (!fork_detector_.inherited()) {
       const auto call = static_cast<double>(to_integer(id));
       if (call > status_[2]) status_[2] = call;
       status_[0] = call;
@@ -188,7 +188,7 @@ class Lane {
   PyObject* modules_ = PyImport_GetModuleDict();
   volatile double* status_ = nullptr;
   std::vector<std::byte> head_;
-  Birthplace birthplace_;
+  ForkDetector fork_detector_;
 };
 
 }  // namespace

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/checkpoint/item.h"
+#include "core/item/item.h"
 #include "python/binding.h"
 
 /// A checkpoint's items and values, in the forms that _native.pyi describes.

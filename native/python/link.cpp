@@ -132,7 +132,7 @@ PyMethodDef functions[] = {method<open_link, 2>("open_link"),
 }  // namespace
 
 Link& LinkOwner::get() const {
-  if (birthplace_.inherited()) fail(Code::Unsupported, "A forked process cannot use its parent's link to Node.");
+  if (fork_detector_.inherited()) fail(Code::Unsupported, "A forked process cannot use its parent's link to Node.");
   return *link_;
 }
 

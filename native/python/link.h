@@ -14,7 +14,7 @@ class LinkOwner {
   LinkOwner(std::unique_ptr<Link> link, bool is_permanent) : link_(std::move(link)), is_permanent_(is_permanent) {}
   LinkOwner(LinkOwner&&) = default;
   ~LinkOwner() {
-    if (is_permanent_ || birthplace_.inherited()) static_cast<void>(link_.release());
+    if (is_permanent_ || fork_detector_.inherited()) static_cast<void>(link_.release());
     if (link_ && link_->is_independent()) Link::part(std::move(link_));
   }
 
@@ -24,7 +24,7 @@ class LinkOwner {
  private:
   std::unique_ptr<Link> link_;
   bool is_permanent_;
-  Birthplace birthplace_;
+  ForkDetector fork_detector_;
 };
 
 /// Empties `tensors`, a list of `Tensor`, into a frame's head. Whatever only that list kept alive is freed on the way.

@@ -7,7 +7,7 @@
 #include <system_error>
 
 #include "core/base/process_local.h"
-#include "core/base/thread.h"
+#include "core/os/thread.h"
 
 namespace tensorspan::python {
 namespace {
@@ -39,7 +39,7 @@ class Background {
   }
 
   /// True in a child that a callback forked, which does not have the thread.
-  bool is_inherited() const { return birthplace_.inherited(); }
+  bool is_inherited() const { return fork_detector_.inherited(); }
 
   /// Returns false if the work goes on, and throws what it threw.
   bool wait() {
@@ -68,7 +68,7 @@ class Background {
 
   Task& task_;
   std::unique_ptr<State> state_ = std::make_unique<State>();
-  Birthplace birthplace_;
+  ForkDetector fork_detector_;
 };
 
 void report(PyObject* progress, unsigned long long done, unsigned long long total) {

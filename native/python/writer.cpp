@@ -27,19 +27,19 @@ class WriterOwner {
   ~WriterOwner() { close(); }
 
   Open& get() const {
-    if (!open_ || birthplace_.inherited()) fail(Code::Disposed, "The writer has ended.");
+    if (!open_ || fork_detector_.inherited()) fail(Code::Disposed, "The writer has ended.");
     return *open_;
   }
 
   void close() {
     // Aborting in a forked child would remove its parent's files.
-    if (birthplace_.inherited()) static_cast<void>(open_.release());
+    if (fork_detector_.inherited()) static_cast<void>(open_.release());
     open_.reset();
   }
 
  private:
   std::unique_ptr<Open> open_;
-  Birthplace birthplace_;
+  ForkDetector fork_detector_;
 };
 
 using Self = Box<WriterOwner>;

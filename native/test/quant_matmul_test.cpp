@@ -9,7 +9,7 @@
 #include <random>
 
 #include "core/base/error.h"
-#include "core/compute/threads.h"
+#include "core/cpu/threads.h"
 #include "core/quant/quant.h"
 #include "core/tensor/cast.h"
 

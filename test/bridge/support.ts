@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, expect } from "vitest";
 import { spawn, TensorspanError } from "../../src/index.js";
-import { python } from "../tensor/support.js";
+import { python } from "../support.js";
 
 const fixtures = new URL("fixtures/", import.meta.url);
 

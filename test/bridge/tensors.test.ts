@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { empty, kwargs, stats, tensor, zeros } from "../../src/index.js";
-import { bytesOf } from "../tensor/support.js";
+import { bytesOf } from "../support.js";
 import { expectRejection, useWorker } from "./support.js";
 
 const w = useWorker("./arrays.py");

@@ -1,6 +1,6 @@
 import { execa } from "execa";
 import { expect, test } from "vitest";
-import { root } from "../tensor/support.js";
+import { root } from "../support.js";
 
 test("Remote<T> accepts right calls and refuses wrong ones", async () => {
   const options = { cwd: root, preferLocal: true, reject: false };

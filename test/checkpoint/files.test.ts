@@ -17,7 +17,7 @@ import {
   tuple,
   zeros,
 } from "../../src/index.js";
-import { expectError } from "../tensor/support.js";
+import { expectError } from "../support.js";
 import { bytesOf, descriptorsOf, expectRejection, EXTENSIONS, pathTo, writeByHand } from "./support.js";
 
 const matrix = () => tensor([1, 2, 3, 4, 5, 6], { shape: [2, 3] });

@@ -4,7 +4,7 @@ import { dirname } from "node:path";
 import { describe, expect, test } from "vitest";
 import { convert, load, ones, open, save, stats } from "../../src/index.js";
 import { failureOf, host, MiB } from "../process/support.js";
-import { collect, root } from "../tensor/support.js";
+import { collect, root } from "../support.js";
 import { EXTENSIONS, hollowFile, oldFile, pathTo } from "./support.js";
 
 /** Takes no memory, and far longer to compress than any test waits. */

@@ -14,7 +14,7 @@ import {
   tuple,
 } from "../../src/index.js";
 import { useWorker } from "../bridge/support.js";
-import { expectError } from "../tensor/support.js";
+import { expectError } from "../support.js";
 import { fileURLToPath } from "node:url";
 import { EXTENSIONS, expectRejection, pathTo } from "./support.js";
 

@@ -11,7 +11,7 @@ import {
   stats,
   tensor,
 } from "../../src/index.js";
-import { expectError } from "../tensor/support.js";
+import { expectError } from "../support.js";
 import { pathTo } from "./support.js";
 
 const csr = { values: [5, 7], indices: [2, 0], indptr: [0, 1, 2], shape: [2, 3] };

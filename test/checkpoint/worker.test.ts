@@ -5,7 +5,7 @@ import { describe, expect, test } from "vitest";
 import { kwargs, load, open, rawTensor, save, sparseCoo, sparseCsr, stats, tensor, zeros } from "../../src/index.js";
 import { useWorker } from "../bridge/support.js";
 import { eventually } from "../process/support.js";
-import { expectError } from "../tensor/support.js";
+import { expectError } from "../support.js";
 import { descriptorsOf, EXTENSIONS, pathTo, writeByHand } from "./support.js";
 
 const w = useWorker(fileURLToPath(new URL("peer.py", import.meta.url)));

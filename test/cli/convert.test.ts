@@ -5,7 +5,7 @@ import { beforeEach, describe, expect, it } from "vitest";
 import { matcher } from "../../src/cli/pattern.js";
 import { convert, load, open, PythonObject, tensor } from "../../src/index.js";
 import { pathTo, writeByHand } from "../checkpoint/support.js";
-import { python, root } from "../tensor/support.js";
+import { python, root } from "../support.js";
 import { cli, cliJson, saved } from "./support.js";
 
 const MIB = 2 ** 20;

@@ -14,7 +14,7 @@ import {
   zeros,
 } from "../../src/index.js";
 import { pathTo } from "../checkpoint/support.js";
-import { python } from "../tensor/support.js";
+import { python } from "../support.js";
 import { cli, cliJson, saved } from "./support.js";
 
 async function diff(a, b, ...options) {

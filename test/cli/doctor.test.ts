@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { execa } from "execa";
 import { describe, expect, test } from "vitest";
 import { checkoutPython, makeVenv, scratch, writeProgram } from "../environment/fixtures.js";
-import { root } from "../tensor/support.js";
+import { root } from "../support.js";
 import { BIN, cli } from "./support.js";
 
 async function doctor(env, { bin = BIN, limits = ":" } = {}) {

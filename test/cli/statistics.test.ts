@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { rawTensor, randn, save, sparseCoo, sparseCsr, tensor, zeros } from "../../src/index.js";
 import { dtypeTable } from "../../src/tensor/dtype.js";
 import { pathTo } from "../checkpoint/support.js";
-import { python } from "../tensor/support.js";
+import { python } from "../support.js";
 import { cliJson } from "./support.js";
 
 const IN_NO_FORMAT = ["float8_e3m4", "float8_e4m3", "float8_e4m3b11fnuz"];

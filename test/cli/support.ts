@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { execa } from "execa";
 import { save } from "../../src/index.js";
 import { pathTo } from "../checkpoint/support.js";
-import { root } from "../tensor/support.js";
+import { root } from "../support.js";
 
 export const BIN = `${root}bin/tensorspan.js`;
 

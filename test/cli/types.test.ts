@@ -3,7 +3,7 @@ import { dirname, join } from "node:path";
 import { execa } from "execa";
 import { expect, test } from "vitest";
 import { pathTo } from "../checkpoint/support.js";
-import { python, root } from "../tensor/support.js";
+import { python, root } from "../support.js";
 import { cli } from "./support.js";
 
 const fixtures = join(root, "test/cli/fixtures/types");

@@ -2,7 +2,7 @@ import { inspect } from "node:util";
 import { expect, test } from "vitest";
 import { allclose, equal, scope, stats, tensor, zeros } from "../../src/index.js";
 import { start } from "../process/support.js";
-import { expectError } from "../tensor/support.js";
+import { expectError } from "../support.js";
 
 const float64 = (values) => tensor(values, { dtype: "float64" });
 

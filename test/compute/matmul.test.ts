@@ -2,7 +2,7 @@ import { setTimeout } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { ones, scope, stats, tensor, zeros } from "../../src/index.js";
 import { expectRejection } from "../bridge/support.js";
-import { copiedBy, expectError, runProgram } from "../tensor/support.js";
+import { copiedBy, expectError, runProgram } from "../support.js";
 
 const matrix = (dtype = "float32") => tensor([1, 2, 3, 4, 5, 6], { shape: [2, 3], dtype });
 

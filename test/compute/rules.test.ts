@@ -12,7 +12,7 @@ import {
   where,
   zeros,
 } from "../../src/index.js";
-import { copiedBy, expectError } from "../tensor/support.js";
+import { copiedBy, expectError } from "../support.js";
 
 const int32 = (values) => tensor(values, { dtype: "int32" });
 const uint8 = (values) => tensor(values, { dtype: "uint8" });

@@ -1,7 +1,7 @@
 import { setTimeout } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { kwargs } from "../../src/index.js";
-import { collect } from "../tensor/support.js";
+import { collect } from "../support.js";
 import { expectRejection } from "../bridge/support.js";
 import type { Subject } from "./kind.js";
 

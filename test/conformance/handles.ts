@@ -1,7 +1,7 @@
 import { inspect } from "node:util";
 import { expect, test } from "vitest";
 import { keep, kwargs, scope } from "../../src/index.js";
-import { collect, expectError } from "../tensor/support.js";
+import { collect, expectError } from "../support.js";
 import { expectRejection } from "../bridge/support.js";
 import { spawnInFixtures, type Subject } from "./kind.js";
 

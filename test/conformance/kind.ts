@@ -1,5 +1,5 @@
 import { spawn } from "../../src/index.js";
-import { python } from "../tensor/support.js";
+import { python } from "../support.js";
 
 /** The folder that a worker's "./file.py" must start from. */
 export const fixtures = new URL("fixtures/", import.meta.url);

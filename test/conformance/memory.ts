@@ -2,7 +2,7 @@ import { describe, expect, test } from "vitest";
 import { kwargs, ones, scope, stats, zeros } from "../../src/index.js";
 import { expectRejection } from "../bridge/support.js";
 import { eventually } from "../process/support.js";
-import { collect } from "../tensor/support.js";
+import { collect } from "../support.js";
 import type { Subject } from "./kind.js";
 
 const bytes = (size) => zeros([size], { dtype: "uint8" });

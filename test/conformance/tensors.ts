@@ -3,7 +3,7 @@ import { empty, PythonObject, QuantizedTensor, randn, rawTensor, scope } from ".
 import { sparseCoo, sparseCsr, tensor, zeros } from "../../src/index.js";
 import { dtypeTable } from "../../src/tensor/dtype.js";
 import { expectRejection } from "../bridge/support.js";
-import { bytesOf } from "../tensor/support.js";
+import { bytesOf } from "../support.js";
 import type { Subject } from "./kind.js";
 
 const grid = () => tensor([1, 2, 3, 4, 5, 6], { shape: [2, 3] });

@@ -3,7 +3,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { connect, dispose, ones, stats, WorkerExitedError, zeros } from "../../src/index.js";
 import { expectRejection } from "../bridge/support.js";
 import { eventually, failureOf, host, resources } from "../process/support.js";
-import { root } from "../tensor/support.js";
+import { root } from "../support.js";
 import { join, signalled, startServer, useServer } from "./support.js";
 
 const server = useServer();

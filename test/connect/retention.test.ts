@@ -2,7 +2,7 @@ import { readdirSync, readlinkSync, statSync } from "node:fs";
 import { expect, onTestFinished, test } from "vitest";
 import { spawn } from "../../src/index.js";
 import { eventually, host } from "../process/support.js";
-import { python } from "../tensor/support.js";
+import { python } from "../support.js";
 import { join, startServer } from "./support.js";
 
 const SIZE = 1 << 16;

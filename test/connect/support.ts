@@ -4,7 +4,7 @@ import { fileURLToPath } from "node:url";
 import { execa } from "execa";
 import { afterAll, beforeAll, onTestFinished } from "vitest";
 import { connect } from "../../src/index.js";
-import { python, root } from "../tensor/support.js";
+import { python, root } from "../support.js";
 
 const SERVED = fileURLToPath(new URL("served.py", import.meta.url));
 

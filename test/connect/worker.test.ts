@@ -1,8 +1,8 @@
 import { expect, onTestFinished, test } from "vitest";
 import { dispose, ones, spawn, stats, zeros } from "../../src/index.js";
 import { eventually, host } from "../process/support.js";
-import { python } from "../tensor/support.js";
-import { collect } from "../tensor/support.js";
+import { python } from "../support.js";
+import { collect } from "../support.js";
 import { freshName } from "./support.js";
 
 const SIZE = 1 << 16;

@@ -1,7 +1,7 @@
 import { createRequire } from "node:module";
 import { beforeEach, expect, test } from "vitest";
 import { empty, fromDLPack, stats, tensor, zeros } from "../../src/tensor/index.js";
-import { collect, copiedBy, expectError, root } from "../tensor/support.js";
+import { collect, copiedBy, expectError, root } from "../support.js";
 
 // Built from native/test/clients/peer_addon.c.
 const peer = createRequire(import.meta.url)(`${root}build/peer_addon.node`);

@@ -2,7 +2,7 @@ import { dirname, join } from "node:path";
 import { execa } from "execa";
 import { expect, test } from "vitest";
 import * as tensorspan from "../../src/index.js";
-import { python } from "../tensor/support.js";
+import { python } from "../support.js";
 import { read } from "./markdown.js";
 
 /** The names that start the rows of a section's tables. A row counts only if it has a link. */

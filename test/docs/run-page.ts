@@ -6,7 +6,7 @@ import { dirname, join } from "node:path";
 import { execa } from "execa";
 import { expect } from "vitest";
 import { packageRoot } from "../../src/environment/paths.js";
-import { python } from "../tensor/support.js";
+import { python } from "../support.js";
 import { blocksOf, isSample } from "./markdown.js";
 import { compile, runNode } from "./run-node.js";
 import { UNIQUE, withStandIns } from "./stand-ins.js";

@@ -7,7 +7,7 @@ import { afterAll, beforeAll, expect, test } from "vitest";
 import { loadModel, tokenizerOf } from "../../examples/gpt2/files.js";
 import { generate } from "../../examples/gpt2/generate.js";
 import { Cache } from "../../examples/gpt2/model.js";
-import { root } from "../tensor/support.js";
+import { root } from "../support.js";
 
 const NAME = "distilbert/distilgpt2";
 const PROMPT =

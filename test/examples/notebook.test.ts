@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { execa } from "execa";
 import { expect, onTestFinished, test } from "vitest";
-import { python, root } from "../tensor/support.js";
+import { python, root } from "../support.js";
 
 test("Node changes the notebook's data, refits it and saves its plot", async () => {
   const folder = await mkdtemp(join(tmpdir(), "tensorspan-"));

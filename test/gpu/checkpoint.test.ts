@@ -5,7 +5,7 @@ import { setTimeout } from "node:timers/promises";
 import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
 import { createWriter, load, open, rand, save, scope, sparseCoo, stats, tensor, zeros } from "../../src/index.js";
 import { eventually } from "../process/support.js";
-import { bytesOf } from "../tensor/support.js";
+import { bytesOf } from "../support.js";
 import { control, counters, driverTest } from "./support.js";
 
 const MIB = 2 ** 20;

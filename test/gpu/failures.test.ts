@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { capabilities, empty } from "../../src/index.js";
 import { checkGpu } from "../../src/cli/doctor/gpu.js";
-import { expectError, runProgram } from "../tensor/support.js";
+import { expectError, runProgram } from "../support.js";
 import { control, driverEnv, driverTest, onHardware } from "./support.js";
 
 test("capabilities() and doctor list the GPUs", async () => {

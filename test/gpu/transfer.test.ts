@@ -2,7 +2,7 @@ import { describe, expect, test } from "vitest";
 import { capabilities, empty, load, ones, rand, randn, save, scope, stats, tensor, zeros } from "../../src/index.js";
 import { expectRejection, pathTo } from "../checkpoint/support.js";
 import { eventually, MiB } from "../process/support.js";
-import { collect, expectError } from "../tensor/support.js";
+import { collect, expectError } from "../support.js";
 import { control, counters, driverTest } from "./support.js";
 
 const device = "cuda:0";

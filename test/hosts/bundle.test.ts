@@ -4,7 +4,7 @@ import { build } from "esbuild";
 import { execa } from "execa";
 import { describe, expect, test } from "vitest";
 import { temporaryFolder } from "../process/support.js";
-import { python, root } from "../tensor/support.js";
+import { python, root } from "../support.js";
 
 const APP = `import { ones, spawn } from "tensorspan";
 spawn().then(async (py) => console.log((await py.call("numpy:negative", [ones([2])])).data.join()));`;

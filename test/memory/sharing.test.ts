@@ -2,7 +2,7 @@ import { readdirSync, readlinkSync, statSync } from "node:fs";
 import { beforeEach, expect, it } from "vitest";
 import { kwargs, ones, scope, stats, tensor, zeros } from "../../src/index.js";
 import { eventually, MiB, start } from "../process/support.js";
-import { collect } from "../tensor/support.js";
+import { collect } from "../support.js";
 
 // The typed arrays of an earlier test would be freed in the middle of a count.
 beforeEach(collect);

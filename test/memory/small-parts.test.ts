@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
 import { scope, spawn, stats, zeros } from "../../src/index.js";
 import { python } from "../process/support.js";
-import { collect } from "../tensor/support.js";
+import { collect } from "../support.js";
 import { discarding } from "./support.js";
 
 const SIDE = 512;

@@ -1,7 +1,7 @@
 import { fileURLToPath } from "node:url";
 import { onTestFinished } from "vitest";
 import { pool } from "../../src/index.js";
-import { python } from "../tensor/support.js";
+import { python } from "../support.js";
 
 export const JOBS = fileURLToPath(new URL("jobs.py", import.meta.url));
 

@@ -6,7 +6,7 @@ import { fileURLToPath } from "node:url";
 import { execa } from "execa";
 import { onTestFinished, vi } from "vitest";
 import { spawn } from "../../src/index.js";
-import { python, root } from "../tensor/support.js";
+import { python, root } from "../support.js";
 
 export { python };
 export const JOBS = fileURLToPath(new URL("jobs.py", import.meta.url));

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { afterAll, describe, expect, test } from "vitest";
 import { spawn } from "../../src/index.js";
 import { expectRejection } from "../bridge/support.js";
-import { python, root } from "../tensor/support.js";
+import { python, root } from "../support.js";
 import { build, vectors } from "./vectors.js";
 
 const folder = mkdtempSync(join(tmpdir(), "fake-worker-"));

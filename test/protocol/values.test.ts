@@ -3,7 +3,7 @@ import { VERSION } from "../../src/bridge/protocol.js";
 import { decode } from "../../src/codec/decode.js";
 import { Encoder } from "../../src/codec/encode.js";
 import { pack, unpack } from "../../src/values/msgpack.js";
-import { expectError } from "../tensor/support.js";
+import { expectError } from "../support.js";
 import { build, vectors } from "./vectors.js";
 
 class PlainEncoder extends Encoder {

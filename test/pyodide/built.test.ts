@@ -6,7 +6,7 @@ import { basename, join } from "node:path";
 import { execa } from "execa";
 import { expect, onTestFinished, test } from "vitest";
 import { temporaryFolder } from "../process/support.js";
-import { root } from "../tensor/support.js";
+import { root } from "../support.js";
 import { numpyWheel } from "./support.js";
 
 /** Runs a program on the built package, with no Python on its path. */

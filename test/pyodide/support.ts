@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { execa } from "execa";
 import { cacheDir } from "../../src/environment/paths.js";
 import { spawn } from "../../src/index.js";
-import { python } from "../tensor/support.js";
+import { python } from "../support.js";
 
 const NUMPY = "2.6.0rc1";
 const PLATFORM = "pyemscripten_2026_0_wasm32";

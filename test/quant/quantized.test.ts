@@ -13,7 +13,7 @@ import {
 } from "../../src/index.js";
 import { expectRejection, start } from "../bridge/support.js";
 import { pathTo } from "../checkpoint/support.js";
-import { copiedBy, expectError } from "../tensor/support.js";
+import { copiedBy, expectError } from "../support.js";
 
 const wave = (rows, columns) =>
   tensor(

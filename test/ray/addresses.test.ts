@@ -2,7 +2,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { readdirSync, readFileSync } from "node:fs";
 import { expect, onTestFinished, test } from "vitest";
-import { python } from "../tensor/support.js";
+import { python } from "../support.js";
 import { address, rayPool } from "./support.js";
 
 const patiently = { timeout: 60_000 };

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { networkInterfaces } from "node:os";
 import { pool } from "../../src/index.js";
-import { python } from "../tensor/support.js";
+import { python } from "../support.js";
 
 export const fixtures = new URL("fixtures/", import.meta.url);
 export const address = process.env.RAY_ADDRESS!;

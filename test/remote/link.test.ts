@@ -5,7 +5,7 @@ import { connect, kwargs, rand, stats, zeros } from "../../src/index.js";
 import { expectRejection } from "../bridge/support.js";
 import { signalled } from "../connect/support.js";
 import { eventually, failureOf, host, MiB } from "../process/support.js";
-import { collect } from "../tensor/support.js";
+import { collect } from "../support.js";
 import { join, relay, serve } from "./support.js";
 
 test("a tensor of many chunks keeps its values, and each copy is counted", async () => {

@@ -8,7 +8,7 @@ import { execa } from "execa";
 import { afterAll, onTestFinished } from "vitest";
 import { connect } from "../../src/index.js";
 import { fixtures } from "../conformance/kind.js";
-import { python, root } from "../tensor/support.js";
+import { python, root } from "../support.js";
 
 // This process and all that it starts keep their default key here, and never touch the user's own.
 const config = (process.env.XDG_CONFIG_HOME = mkdtempSync(joinPath(tmpdir(), "tensorspan-test-")));

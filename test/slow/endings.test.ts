@@ -10,7 +10,7 @@ import {
   testOrderlyEnds,
   testTimeouts,
 } from "../endings/support.js";
-import { root } from "../tensor/support.js";
+import { root } from "../support.js";
 import { relay, serve } from "../remote/support.js";
 
 const DEATHS = ["segfault", "kill", "os._exit"];

@@ -4,7 +4,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { kwargs, load, ones, scope, spawn, stats, zeros } from "../../src/index.js";
 import { JOBS, start } from "../pool/support.js";
 import { eventually, python, temporaryFolder } from "../process/support.js";
-import { collect } from "../tensor/support.js";
+import { collect } from "../support.js";
 
 const GiB = 2 ** 30;
 

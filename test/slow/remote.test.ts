@@ -3,7 +3,7 @@ import { kwargs, stats, zeros } from "../../src/index.js";
 import { expectRejection } from "../bridge/support.js";
 import { eventually, MiB, start } from "../process/support.js";
 import { join, relay, serve } from "../remote/support.js";
-import { collect } from "../tensor/support.js";
+import { collect } from "../support.js";
 
 test("a tensor past 2 GiB crosses both ways", async () => {
   const { lib } = await join((await serve()).address);

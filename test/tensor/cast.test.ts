@@ -5,7 +5,7 @@ import { execa } from "execa";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { dtypeTable } from "../../src/tensor/dtype.js";
 import { scope, tensor } from "../../src/tensor/index.js";
-import { expectError, python, root, runProgram } from "./support.js";
+import { expectError, python, root, runProgram } from "../support.js";
 
 const folder = mkdtempSync(join(tmpdir(), "tensorspan-casts-"));
 beforeAll(() => execa(python, [`${root}test/tensor/cast_oracle.py`, folder, ...dtypeTable.map((row) => row.name)]));

@@ -3,7 +3,7 @@ import { describe, expect, test } from "vitest";
 import { addon } from "../../src/native/addon.js";
 import { dtypeTable } from "../../src/tensor/dtype.js";
 import { empty, ones, Tensor, tensor, zeros } from "../../src/tensor/index.js";
-import { copiedBy, expectError } from "./support.js";
+import { copiedBy, expectError } from "../support.js";
 
 const nest = (value, depth) => (depth === 0 ? value : [nest(value, depth - 1)]);
 

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { load, open, randn, rawTensor, save, scope, sparseCoo, sparseCsr, stats, tensor } from "../../src/index.js";
 import { useWorker } from "../bridge/support.js";
-import { copiedBy } from "./support.js";
+import { copiedBy } from "../support.js";
 
 const display = (value) => value[Symbol.for("Jupyter.display")]();
 const worker = useWorker("tensorspan");

@@ -1,7 +1,7 @@
 import { constants } from "node:buffer";
 import { describe, expect, test } from "vitest";
 import { empty, ones, stats, tensor, zeros } from "../../src/tensor/index.js";
-import { collect, expectError, root, runProgram } from "./support.js";
+import { collect, expectError, root, runProgram } from "../support.js";
 
 const MiB = 2 ** 20;
 

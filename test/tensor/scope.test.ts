@@ -2,7 +2,7 @@ import { setTimeout } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { dispose, keep, ones, scope, tensor, zeros } from "../../src/tensor/index.js";
 import { adopt, currentScope, idOf, retain, snapshot } from "../../src/tensor/internal.js";
-import { expectError, runProgram } from "./support.js";
+import { expectError, runProgram } from "../support.js";
 
 const disposed = (...tensors) => tensors.map((each) => each.isDisposed);
 

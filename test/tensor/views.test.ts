@@ -1,7 +1,7 @@
 import { execa } from "execa";
 import { expect, test } from "vitest";
 import { scope, tensor, zeros } from "../../src/tensor/index.js";
-import { copiedBy, expectError, python, root } from "./support.js";
+import { copiedBy, expectError, python, root } from "../support.js";
 
 const counting = () =>
   tensor(

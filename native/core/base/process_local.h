@@ -12,7 +12,7 @@ inline std::atomic<unsigned> fork_depth{0};
 inline void note_forked_child() { ++detail::fork_depth; }
 
 /// Remembers which process made an object.
-class Birthplace {
+class ForkDetector {
  public:
   /// True in a forked child, where the object's locks may be held by threads that no longer exist, and its pages and
   /// sockets are the parent's.
@@ -27,12 +27,12 @@ class Birthplace {
 template <typename T>
 T& process_local() {
   struct Instance {
-    Birthplace birthplace;
+    ForkDetector fork_detector;
     T value;
   };
   static std::atomic<Instance*> current{nullptr};
   Instance* seen = current.load(std::memory_order_acquire);
-  if (seen == nullptr || seen->birthplace.inherited()) [[unlikely]] {
+  if (seen == nullptr || seen->fork_detector.inherited()) [[unlikely]] {
     auto* fresh = new Instance();
     if (current.compare_exchange_strong(seen, fresh)) return fresh->value;
     delete fresh;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/checkpoint/item.h"
+#include "core/item/item.h"
 
 namespace tensorspan {
 

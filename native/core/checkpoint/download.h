@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/base/task.h"
-#include "core/checkpoint/item.h"
+#include "core/item/item.h"
 
 namespace tensorspan {
 

@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "core/base/task.h"
-#include "core/checkpoint/item.h"
 #include "core/codec/checksum.h"
 #include "core/file/file.h"
+#include "core/item/item.h"
 
 namespace tensorspan {
 

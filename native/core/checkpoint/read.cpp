@@ -4,11 +4,11 @@
 #include <deque>
 #include <unordered_set>
 
-#include "core/base/parallel.h"
 #include "core/checkpoint/part_reader.h"
 #include "core/checkpoint/read_memory.h"
 #include "core/checkpoint/upload.h"
 #include "core/checkpoint/views.h"
+#include "core/cpu/parallel.h"
 #include "core/file/unread.h"
 #include "core/tensor/cast.h"
 #include "core/tensor/private.h"
@@ -60,7 +60,7 @@ template <typename Work>
 void run_steps(const std::vector<Step>& steps, bool keeps_apart, Work&& work) {
   uint64_t total = 0;
   for (const Step& step : steps) total += step.bytes + kStepOverhead;
-  const size_t threads = total < 2 * kBytesPerThread ? 1 : std::min<size_t>(core_count(), total / kBytesPerThread);
+  const size_t threads = total < 2 * kBytesPerThread ? 1 : std::min<size_t>(os::core_count(), total / kBytesPerThread);
   const uint64_t batch_size = std::clamp(total / (threads * kBatchesPerThread), kSmallestBatch, kLargestBatch);
 
   std::vector<size_t> starts;
@@ -256,7 +256,7 @@ Verified verify_checkpoint(const Index& index, Task& task) {
   for (const size_t position : readable) {
     batch.push_back(position);
     batch_size += size_of(index.entries[position]);
-    if (batch_size >= kVerifiedAtOnce && batch.size() >= core_count()) flush();
+    if (batch_size >= kVerifiedAtOnce && batch.size() >= os::core_count()) flush();
   }
   flush();
   if (const Index storages = list_storages(index); !storages.entries.empty()) verify_checkpoint(storages, task);

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "core/compute/elementwise/promote.h"
-#include "core/compute/threads.h"
+#include "core/cpu/threads.h"
 #include "core/file/unread.h"
 #include "core/memory/pages.h"
 #include "core/quant/quant.h"

@@ -5,11 +5,11 @@
 #include <mutex>
 #include <utility>
 
-#include "core/base/parallel.h"
 #include "core/base/round.h"
 #include "core/codec/deflate.h"
 #include "core/codec/shuffle.h"
 #include "core/codec/zstd.h"
+#include "core/cpu/parallel.h"
 #include "core/cuda/staging.h"
 #include "core/memory/private.h"
 
@@ -185,7 +185,7 @@ void upload_parts(std::deque<PartReader>& readers, const ReadOptions& options, c
     total += parts.back().size();
   }
   if (steps.empty()) return;
-  const size_t threads = std::clamp<size_t>(total / kBuffer, 1, std::min(core_count(), kMostThreads));
+  const size_t threads = std::clamp<size_t>(total / kBuffer, 1, std::min(os::core_count(), kMostThreads));
 
   // A batch is about a buffer's worth. Threads start batches in order, so the one whose turn it is never waits.
   std::vector<size_t> starts;

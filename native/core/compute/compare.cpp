@@ -9,8 +9,8 @@
 #include <mutex>
 
 #include "core/base/error.h"
-#include "core/compute/threads.h"
-#include "core/compute/vectorized.h"
+#include "core/cpu/threads.h"
+#include "core/cpu/vectorized.h"
 #include "core/tensor/element_reader.h"
 
 namespace tensorspan {

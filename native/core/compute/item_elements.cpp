@@ -5,7 +5,7 @@
 #include <mutex>
 #include <numeric>
 
-#include "core/compute/threads.h"
+#include "core/cpu/threads.h"
 #include "core/file/unread.h"
 #include "core/memory/private.h"
 #include "core/quant/quant.h"

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "core/base/task.h"
-#include "core/checkpoint/item.h"
+#include "core/item/item.h"
 
 /// The elements of an item of any layout, as doubles, for statistics.cpp.
 namespace tensorspan::item_elements {

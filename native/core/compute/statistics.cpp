@@ -7,8 +7,8 @@
 #include <numeric>
 
 #include "core/compute/item_elements.h"
-#include "core/compute/threads.h"
-#include "core/compute/vectorized.h"
+#include "core/cpu/threads.h"
+#include "core/cpu/vectorized.h"
 
 namespace tensorspan {
 namespace {

@@ -3,7 +3,7 @@
 #include <array>
 
 #include "core/base/task.h"
-#include "core/checkpoint/item.h"
+#include "core/item/item.h"
 
 namespace tensorspan {
 

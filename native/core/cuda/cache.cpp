@@ -10,8 +10,8 @@
 #include "core/cuda/context.h"
 #include "core/cuda/device.h"
 #include "core/cuda/memory.h"
-#include "core/memory/janitor.h"
 #include "core/memory/pool.h"
+#include "core/memory/upkeep.h"
 
 // Allocating and freeing through the driver take milliseconds, and a peer maps each segment anew. So a segment is cut
 // into slots of one size, which are reused.
@@ -115,7 +115,7 @@ Cache& cache() { return process_local<Cache>(); }
 
 void release(const Slot& slot) {
   cache().put_back(slot);
-  schedule_chore([] { return cache().trim(Pool::kIdleTrims); });
+  schedule_upkeep([] { return cache().trim(Pool::kIdleTrims); });
 }
 
 class SlotStorage final : public DeviceStorage {

@@ -30,7 +30,7 @@ class LibraryLoan {
   }
 
   ~LibraryLoan() {
-    if (birthplace_.inherited()) return;
+    if (fork_detector_.inherited()) return;
     const int device = storage_->device();
     release_after_work(device, [device, storage = std::move(storage_)]() mutable {
       storage.reset();
@@ -42,7 +42,7 @@ class LibraryLoan {
 
  private:
   StoragePtr storage_;
-  Birthplace birthplace_;
+  ForkDetector fork_detector_;
 };
 
 }  // namespace
@@ -57,10 +57,10 @@ ForeignStorage* as_foreign(Storage& storage) {
 }
 
 std::shared_ptr<void> make_owner(std::function<void()> deleter) {
-  return {nullptr, [run = std::move(deleter), birthplace = Birthplace()](void*) {
+  return {nullptr, [run = std::move(deleter), fork_detector = ForkDetector()](void*) {
             auto& libraries = process_local<Libraries>();
             ++libraries.running_deleters;
-            if (!libraries.is_stopped && !birthplace.inherited()) run();
+            if (!libraries.is_stopped && !fork_detector.inherited()) run();
             --libraries.running_deleters;
           }};
 }

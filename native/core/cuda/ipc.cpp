@@ -6,9 +6,9 @@
 #include <map>
 
 #include "core/base/error.h"
-#include "core/base/unforked.h"
 #include "core/cuda/context.h"
 #include "core/memory/segment.h"
+#include "core/os/unforked.h"
 
 namespace tensorspan::cuda {
 namespace {
@@ -108,7 +108,7 @@ IpcMapping::IpcMapping(int device, ExporterPtr exporter, const IpcAllocation& al
 }
 
 IpcMapping::~IpcMapping() {
-  if (birthplace_.inherited()) return;
+  if (fork_detector_.inherited()) return;
   auto& registry = process_local<IpcRegistry>();
   {
     const std::lock_guard lock(registry.mutex);

@@ -69,7 +69,7 @@ class IpcMapping {
   ExporterPtr exporter_;
   IpcAllocation allocation_;
   Pointer base_ = 0;
-  Birthplace birthplace_;
+  ForkDetector fork_detector_;
 };
 
 /// Throws `Code::Cuda` if, since the last call, this process has had memory mapped whose exporter had ended. Kernels

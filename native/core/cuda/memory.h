@@ -5,10 +5,10 @@
 #include <mutex>
 #include <vector>
 
-#include "core/base/descriptor.h"
 #include "core/base/process_local.h"
 #include "core/cuda/driver.h"
 #include "core/memory/storage.h"
+#include "core/os/descriptor.h"
 
 namespace tensorspan::cuda {
 
@@ -66,7 +66,7 @@ class DeviceSegment {
   bool is_mapped_ = false;
   /// A peer's, kept because the driver does not export what it has imported.
   Descriptor file_;
-  Birthplace birthplace_;
+  ForkDetector fork_detector_;
 };
 
 using DeviceSegmentPtr = std::shared_ptr<DeviceSegment>;
@@ -105,7 +105,7 @@ class DeviceStorage : public Storage, public std::enable_shared_from_this<Device
   DeviceStorage(int device, Pointer address, size_t size, bool read_only = false);
 
   /// True in a forked child, where a destructor must leave the bytes alone.
-  bool is_inherited() const { return birthplace_.inherited(); }
+  bool is_inherited() const { return fork_detector_.inherited(); }
 
  private:
   void list();
@@ -114,7 +114,7 @@ class DeviceStorage : public Storage, public std::enable_shared_from_this<Device
   std::atomic<bool> is_exposed_{false};
   std::atomic<bool> is_lent_{false};
   bool is_listed_ = false;
-  Birthplace birthplace_;
+  ForkDetector fork_detector_;
 };
 
 using DeviceStoragePtr = std::shared_ptr<DeviceStorage>;

@@ -9,9 +9,9 @@
 #include "core/cuda/context.h"
 #include "core/cuda/device.h"
 #include "core/memory/block.h"
-#include "core/memory/janitor.h"
 #include "core/memory/pinned.h"
 #include "core/memory/pool.h"
+#include "core/memory/upkeep.h"
 
 namespace tensorspan::cuda {
 namespace {
@@ -79,7 +79,7 @@ PinPtr add_pin(int device, const SegmentPtr& segment, std::byte* begin, std::byt
   pins().pinned_bytes += pin->size();
   const std::lock_guard lock(pins().mutex);
   pins().by_end.emplace(end, pin);
-  schedule_chore(unpin_idle);
+  schedule_upkeep(unpin_idle);
   return pin;
 }
 

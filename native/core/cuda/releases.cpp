@@ -8,10 +8,10 @@
 #include <vector>
 
 #include "core/base/process_local.h"
-#include "core/base/thread.h"
 #include "core/cuda/context.h"
 #include "core/cuda/loader.h"
 #include "core/memory/storage.h"
+#include "core/os/thread.h"
 
 namespace tensorspan::cuda {
 namespace {

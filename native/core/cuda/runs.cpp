@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "core/base/parallel.h"
+#include "core/cpu/parallel.h"
 #include "core/cuda/pins.h"
 #include "core/cuda/staging.h"
 #include "core/tensor/loops.h"
@@ -53,7 +53,8 @@ class PacedStream {
 /// Gives each of a few threads a `Stager`, and calls `copy(stager, offset, size)` for each buffer's worth.
 template <typename Stager, typename Copy>
 void stage(int device, size_t size, Task& task, Copy copy) {
-  const size_t threads = std::clamp<size_t>(size / kLeastThreadBytes, 1, std::min(kMostStagingThreads, core_count()));
+  const size_t threads =
+      std::clamp<size_t>(size / kLeastThreadBytes, 1, std::min(kMostStagingThreads, os::core_count()));
   std::atomic<size_t> next{0};
   parallel_for(threads, [&](size_t) {
     Stager stager(device);

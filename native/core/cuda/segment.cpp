@@ -94,7 +94,7 @@ void DeviceSegment::map() {
 }
 
 DeviceSegment::~DeviceSegment() {
-  if (birthplace_.inherited() || (!is_virtual_ && base_ == 0)) return;
+  if (fork_detector_.inherited() || (!is_virtual_ && base_ == 0)) return;
   release_later([device = device_, base = base_, size = size_, handle = handle_, is_virtual = is_virtual_,
                  is_mapped = is_mapped_] {
     const ContextGuard guard(device);

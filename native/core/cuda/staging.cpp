@@ -10,8 +10,8 @@
 #include "core/base/round.h"
 #include "core/cuda/constants.h"
 #include "core/cuda/loader.h"
-#include "core/memory/janitor.h"
 #include "core/memory/pool.h"
+#include "core/memory/upkeep.h"
 
 namespace tensorspan::cuda {
 namespace {
@@ -82,7 +82,7 @@ StagingBuffer::~StagingBuffer() {
     auto& idle = process_local<IdleBuffers>();
     const std::lock_guard lock(idle.mutex);
     idle.list.push_back({data_, pinned_by_, 0});
-    schedule_chore(free_idle_buffers);
+    schedule_upkeep(free_idle_buffers);
   }
 }
 

@@ -4,7 +4,7 @@
 #include <functional>
 #include <optional>
 
-#include "core/checkpoint/item.h"
+#include "core/item/item.h"
 
 /// Reads a bounded number of an item's values.
 namespace tensorspan::display {

@@ -8,9 +8,9 @@
 #include <string>
 #include <vector>
 
-#include "core/base/descriptor.h"
 #include "core/base/error.h"
 #include "core/memory/storage.h"
+#include "core/os/descriptor.h"
 
 namespace tensorspan {
 

@@ -39,7 +39,7 @@ Mapping::~Mapping() {
 }
 
 bool Mapping::take(uint64_t offset, uint64_t size) {
-  if (birthplace_.inherited()) return false;
+  if (fork_detector_.inherited()) return false;
   const std::lock_guard lock(mutex_);
   // Ranges are mostly taken in the file's order, which needs no search.
   const bool is_last = taken_.empty() || taken_.rbegin()->first < offset + size;
@@ -53,7 +53,7 @@ void Mapping::give_back(uint64_t offset, uint64_t size, bool may_have_changed) {
   // This frees what was written, and keeps a pass over a large file from counting all of it as resident.
   if (size >= size_t{64} << 10) drop_pages(base_ + offset, base_ + offset + size);
   // The pages at its ends are also its neighbours', so a range that may have changed stays taken.
-  if (may_have_changed || birthplace_.inherited()) return;
+  if (may_have_changed || fork_detector_.inherited()) return;
   const std::lock_guard lock(mutex_);
   taken_.erase(offset);
 }

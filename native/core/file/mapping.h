@@ -31,7 +31,7 @@ class Mapping {
   std::mutex mutex_;
   /// Start to end.
   std::map<uint64_t, uint64_t> taken_;
-  Birthplace birthplace_;
+  ForkDetector fork_detector_;
 };
 
 /// A range of a file, seen through a mapping.

@@ -15,11 +15,11 @@
 #include <limits>
 #include <utility>
 
-#include "core/base/descriptor.h"
 #include "core/base/error.h"
 #include "core/base/process_local.h"
 #include "core/file/path.h"
 #include "core/file/temporaries.h"
+#include "core/os/descriptor.h"
 
 namespace tensorspan {
 namespace {
@@ -53,7 +53,7 @@ struct Output::State {
   std::string temporary;
   std::shared_ptr<Temporaries> temporaries;
   Descriptor descriptor;
-  Birthplace birthplace;
+  ForkDetector fork_detector;
   uint64_t limit = file_size_limit();
 
   /// The file has `flushed` bytes, and the `buffered` ones follow them.
@@ -70,7 +70,7 @@ struct Output::State {
   uint64_t allocated = 0;
 
   ~State() {
-    if (!temporary.empty() && !birthplace.inherited()) unlink(temporary.c_str());
+    if (!temporary.empty() && !fork_detector.inherited()) unlink(temporary.c_str());
   }
 
   int fd() const { return descriptor.get(); }

@@ -9,8 +9,8 @@
 #include <climits>
 #include <memory>
 
-#include "core/base/descriptor.h"
 #include "core/base/error.h"
+#include "core/os/descriptor.h"
 #include "core/value/value.h"
 
 namespace tensorspan {

@@ -103,7 +103,7 @@ Temporaries::Temporaries(std::string folder) : folder_(std::move(folder)) {
 }
 
 Temporaries::~Temporaries() {
-  if (marker_ && !birthplace_.inherited()) retire_marker(marker_, folder_, 1);
+  if (marker_ && !fork_detector_.inherited()) retire_marker(marker_, folder_, 1);
 }
 
 std::string Temporaries::new_path(std::string_view name) const {

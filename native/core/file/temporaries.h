@@ -4,8 +4,8 @@
 #include <string>
 #include <string_view>
 
-#include "core/base/descriptor.h"
 #include "core/base/process_local.h"
+#include "core/os/descriptor.h"
 
 namespace tensorspan {
 
@@ -33,7 +33,7 @@ class Temporaries {
  private:
   std::string folder_;
   Descriptor marker_;
-  Birthplace birthplace_;
+  ForkDetector fork_detector_;
 };
 
 }  // namespace tensorspan

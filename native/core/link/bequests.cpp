@@ -9,7 +9,7 @@
 #include <set>
 
 #include "core/base/process_local.h"
-#include "core/memory/janitor.h"
+#include "core/memory/upkeep.h"
 
 namespace tensorspan {
 namespace {
@@ -40,7 +40,7 @@ void hold_for_process(pid_t pid, StoragePtr block) {
     const std::lock_guard lock(bequests.mutex);
     bequests.by_heir[pid].insert(std::move(block));
   }
-  schedule_chore(release_ended_heirs);
+  schedule_upkeep(release_ended_heirs);
 }
 
 void hold_while_claimed(BlockPtr block) {
@@ -49,7 +49,7 @@ void hold_while_claimed(BlockPtr block) {
     const std::lock_guard lock(bequests.mutex);
     bequests.claimed.insert(std::move(block));
   }
-  schedule_chore(release_ended_heirs);
+  schedule_upkeep(release_ended_heirs);
 }
 
 Descriptor open_for_borrower(const Segment& segment, uint64_t borrower_id) {
@@ -67,7 +67,7 @@ void hold_for_borrower(uint64_t borrower_id, const std::shared_ptr<SnapshotPages
     const std::lock_guard lock(bequests.mutex);
     bequests.by_borrower[{borrower_id, pages->segment()}].push_back(pages);
   }
-  schedule_chore(release_ended_heirs);
+  schedule_upkeep(release_ended_heirs);
 }
 
 }  // namespace tensorspan

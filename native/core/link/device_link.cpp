@@ -103,8 +103,8 @@ void DeviceLink::announce(const std::shared_ptr<Owner>& owner, wire::Origin kind
   }
   const wire::Notice notice{wire::NoticeKind::Announce, id, serial, size, kind};
   socket.send({&notice, 1}, descriptor());
-  owner->dependents.add({nullptr, [link = weak_from_this(), id, serial, birthplace = Birthplace()](void*) {
-                           if (const auto alive = link.lock(); alive && !birthplace.inherited())
+  owner->dependents.add({nullptr, [link = weak_from_this(), id, serial, fork_detector = ForkDetector()](void*) {
+                           if (const auto alive = link.lock(); alive && !fork_detector.inherited())
                              alive->retire(id, serial);
                          }});
   const std::lock_guard lock(mutex_);

@@ -140,7 +140,7 @@ void Debts::set_independent_lender(NoticeSocket& socket, pid_t pid) {
 }
 
 void Debts::report_heir(uint64_t segment, uint64_t offset, pid_t heir, bool may_wait) {
-  if (birthplace_.inherited()) return;
+  if (fork_detector_.inherited()) return;
   const std::lock_guard lock(lender_mutex_);
   if (lender_socket_ == nullptr || (heir == lender_pid_ && heir != 0)) return;
   const wire::Notice notice{wire::NoticeKind::PassedOn, segment, offset, static_cast<uint64_t>(heir), 0};

@@ -7,10 +7,10 @@
 #include <set>
 #include <vector>
 
-#include "core/base/bell.h"
 #include "core/link/notice_socket.h"
 #include "core/link/wire.h"
 #include "core/memory/block.h"
+#include "core/os/bell.h"
 
 namespace tensorspan {
 
@@ -88,7 +88,7 @@ class Debts {
   bool is_quiet_ = false;
   bool is_cancelled_ = false;
   Bell bell_;
-  Birthplace birthplace_;
+  ForkDetector fork_detector_;
   std::mutex lender_mutex_;
   NoticeSocket* lender_socket_ = nullptr;
   pid_t lender_pid_ = 0;

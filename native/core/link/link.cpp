@@ -3,10 +3,10 @@
 #include <poll.h>
 #include <sys/socket.h>
 
-#include "core/base/thread.h"
-#include "core/base/unforked.h"
 #include "core/file/file.h"
 #include "core/link/bequests.h"
+#include "core/os/thread.h"
+#include "core/os/unforked.h"
 
 namespace tensorspan {
 namespace {

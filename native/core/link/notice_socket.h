@@ -6,8 +6,8 @@
 #include <span>
 #include <vector>
 
-#include "core/base/descriptor.h"
 #include "core/link/wire.h"
+#include "core/os/descriptor.h"
 
 namespace tensorspan {
 

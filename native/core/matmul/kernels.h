@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "core/compute/isa.h"
+#include "core/cpu/isa.h"
 
 namespace tensorspan::gemm {
 

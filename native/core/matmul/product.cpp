@@ -4,7 +4,7 @@
 #include <cstdlib>
 #include <memory>
 
-#include "core/compute/threads.h"
+#include "core/cpu/threads.h"
 
 // A result is cut into pieces, and one thread computes each piece over the whole of k. The method, and so the order of
 // every sum, follows from the operands alone; only the size of the pieces looks at the number of threads.

@@ -49,7 +49,7 @@ void Block::claim(const std::shared_ptr<Claims>& claims) {
 }
 
 bool Block::unlist() {
-  if (birthplace_.inherited()) return false;
+  if (fork_detector_.inherited()) return false;
   counters().live_bytes -= size();
   bool is_claimed_here = false;
   for (const auto& entry : claims_) {

@@ -47,7 +47,7 @@ class Block : public Storage, public std::enable_shared_from_this<Block> {
   SegmentPtr segment_;
   size_t offset_;
   std::vector<std::weak_ptr<Claims>> claims_;
-  Birthplace birthplace_;
+  ForkDetector fork_detector_;
 };
 
 /// The live block, this process's or a peer's, that holds all of `[address, address + size)`, or null. Thread-safe.

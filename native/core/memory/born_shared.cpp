@@ -56,7 +56,7 @@ struct Table {
   std::mutex mutex;
   std::unordered_map<void*, std::shared_ptr<LibraryBlock>> blocks;
   std::atomic<size_t> bytes{0};
-  Birthplace birthplace;
+  ForkDetector fork_detector;
   /// During a fork: the blocks' pages one after another, or the `errno` of the failure to copy them.
   std::span<std::byte> copies;
   int copy_error = 0;
@@ -99,7 +99,7 @@ bool copy_blocks(Table& all) {
 
 void* take_from_pool(size_t size, bool (*admit)(size_t)) noexcept {
   // From this size up a lease owns whole pages, which a forked child needs to replace it.
-  if (size < Pool::kChunk || size > kMaxBytes || table().birthplace.inherited()) return nullptr;
+  if (size < Pool::kChunk || size > kMaxBytes || table().fork_detector.inherited()) return nullptr;
   if (table().bytes.fetch_add(size) + size <= kMaxBytes && admit(size)) {
     try {
       auto block = Block::make<LibraryBlock>(pool().acquire(size, Fill::None), size);
@@ -167,7 +167,7 @@ void before_fork() {
   Table& all = table();
   all.mutex.lock();
   // A forked child's blocks are ordinary memory already.
-  const bool has_copies = all.birthplace.inherited() || all.blocks.empty() || copy_blocks(all);
+  const bool has_copies = all.fork_detector.inherited() || all.blocks.empty() || copy_blocks(all);
   all.copy_error = has_copies ? 0 : errno;
 }
 

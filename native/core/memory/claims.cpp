@@ -9,8 +9,8 @@
 
 #include "core/base/error.h"
 #include "core/base/round.h"
-#include "core/memory/janitor.h"
 #include "core/memory/segment.h"
+#include "core/memory/upkeep.h"
 
 namespace tensorspan {
 namespace {
@@ -146,7 +146,7 @@ void sweep(const SegmentPtr& segment, size_t offset, size_t size) {
     const std::lock_guard lock(unswept.mutex);
     unswept.segments.insert(segment);
   }
-  schedule_chore(sweep_again);
+  schedule_upkeep(sweep_again);
 }
 
 }  // namespace tensorspan

@@ -6,7 +6,7 @@
 #include <mutex>
 #include <set>
 
-#include "core/base/descriptor.h"
+#include "core/os/descriptor.h"
 
 // A claim is a read lock on pages of a segment's file, which says that some process uses them. The lock belongs to an
 // open file description, so it lasts while any process, forked child or unread message has that description, and ends

@@ -10,7 +10,7 @@
 
 #include "core/base/error.h"
 #include "core/memory/born_shared.h"
-#include "core/memory/janitor.h"
+#include "core/memory/upkeep.h"
 
 namespace tensorspan {
 namespace {
@@ -59,7 +59,7 @@ void hold_until_hang_up(Descriptor read_end, std::vector<BlockPtr> blocks) {
     const std::lock_guard lock(loans.mutex);
     loans.open.push_back({std::move(read_end), std::move(blocks)});
   }
-  schedule_chore(release_closed_loans);
+  schedule_upkeep(release_closed_loans);
 }
 
 BlockPtr find_in_loan(const LifelineLoan& loan, const std::byte* address, size_t size) {

@@ -7,8 +7,8 @@
 #include "core/base/poison.h"
 #include "core/base/round.h"
 #include "core/memory/block.h"
-#include "core/memory/janitor.h"
 #include "core/memory/pinned.h"
+#include "core/memory/upkeep.h"
 
 namespace tensorspan {
 namespace {
@@ -35,7 +35,7 @@ class PoolBlock final : public Block {
 Pool& pool() { return process_local<Pool>(); }
 
 void schedule_trim() {
-  schedule_chore([] { return pool().trim(); });
+  schedule_upkeep([] { return pool().trim(); });
 }
 
 void release_to_pool(const Pool::Lease& lease) {

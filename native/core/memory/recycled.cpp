@@ -7,9 +7,9 @@
 
 #include "core/base/process_local.h"
 #include "core/base/round.h"
-#include "core/memory/janitor.h"
 #include "core/memory/pool.h"
 #include "core/memory/private.h"
+#include "core/memory/upkeep.h"
 
 namespace tensorspan {
 namespace {
@@ -51,7 +51,7 @@ class RecycledStorage final : public Storage {
       const std::lock_guard lock(recycler.mutex);
       recycler.by_size.emplace(size(), Recycler::Waiting{std::move(block_)});
     }
-    schedule_chore(age_recycled);
+    schedule_upkeep(age_recycled);
   }
 
  private:

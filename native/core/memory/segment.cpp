@@ -95,7 +95,7 @@ Segment::Segment(Descriptor file, uint64_t id, size_t size, bool is_own)
 Segment::~Segment() {
   if (is_own_) unpoison(base_, size_);
   munmap(base_, size_);
-  if (!birthplace_.inherited()) ++counters().segments_unmapped;
+  if (!fork_detector_.inherited()) ++counters().segments_unmapped;
 }
 
 SegmentPtr Segment::create(size_t size, Backing backing) {

@@ -4,9 +4,9 @@
 #include <cstdint>
 #include <memory>
 
-#include "core/base/descriptor.h"
 #include "core/base/process_local.h"
 #include "core/memory/claims.h"
+#include "core/os/descriptor.h"
 
 namespace tensorspan {
 
@@ -69,7 +69,7 @@ class Segment {
   size_t size_;
   bool is_own_;
   bool may_sweep_ = false;
-  Birthplace birthplace_;
+  ForkDetector fork_detector_;
 };
 
 using SegmentPtr = std::shared_ptr<Segment>;

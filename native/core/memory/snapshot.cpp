@@ -8,9 +8,9 @@
 #include "core/base/round.h"
 #include "core/memory/block.h"
 #include "core/memory/counters.h"
-#include "core/memory/janitor.h"
 #include "core/memory/private.h"
 #include "core/memory/stats.h"
+#include "core/memory/upkeep.h"
 
 namespace tensorspan {
 namespace {
@@ -57,11 +57,11 @@ SnapshotPages::SnapshotPages(const Pool::Lease& lease)
 }
 
 SnapshotPages::~SnapshotPages() {
-  if (birthplace_.inherited()) return;
+  if (fork_detector_.inherited()) return;
   counters().live_bytes -= size();
   // Pages that stay copy-on-write would hide the next snapshot from peers, so they are never used again.
   if (is_copy_on_write_ && !segment()->remap(offset(), size())) return;
-  if (snapshot_pool().release(lease_)) schedule_chore([] { return snapshot_pool().trim(); });
+  if (snapshot_pool().release(lease_)) schedule_upkeep([] { return snapshot_pool().trim(); });
 }
 
 void SnapshotPages::make_copy_on_write() {

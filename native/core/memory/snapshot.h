@@ -29,7 +29,7 @@ class SnapshotPages final : public Storage {
   Pool::Lease lease_;
   std::mutex mutex_;
   bool is_copy_on_write_ = false;
-  Birthplace birthplace_;
+  ForkDetector fork_detector_;
 };
 
 /// The bytes of one tensor. Until it has been lent, its maker writes to the segment itself, which takes no more memory.

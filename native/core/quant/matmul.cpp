@@ -1,8 +1,8 @@
 #include <algorithm>
 
 #include "core/base/error.h"
-#include "core/compute/isa.h"
-#include "core/compute/threads.h"
+#include "core/cpu/isa.h"
+#include "core/cpu/threads.h"
 #include "core/memory/private.h"
 #include "core/quant/matmul/kernels.h"
 #include "core/quant/quant.h"

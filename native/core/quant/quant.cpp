@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "core/base/error.h"
-#include "core/compute/threads.h"
+#include "core/cpu/threads.h"
 #include "core/quant/codec/codec.h"
 #include "core/tensor/cast.h"
 #include "core/tensor/label.h"

@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "core/base/task.h"
-#include "core/checkpoint/item.h"
+#include "core/item/item.h"
 
 /// ggml's block types. A quantized tensor is an `Item` with the layout below, a type's name for its dtype, a shape that
 /// counts elements, and one contiguous uint8 part, "data", of shape [..., bytes in a row]. Rows are whole blocks.

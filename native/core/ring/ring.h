@@ -6,8 +6,8 @@
 #include <span>
 #include <vector>
 
-#include "core/base/bell.h"
 #include "core/memory/segment.h"
+#include "core/os/bell.h"
 
 namespace tensorspan {
 

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "core/base/parallel.h"
-#include "core/base/thread.h"
+#include "core/cpu/parallel.h"
+#include "core/os/thread.h"
 
 namespace tensorspan {
 
-Spinner::Spinner() : is_useful_(core_count() > 1) {}
+Spinner::Spinner() : is_useful_(os::core_count() > 1) {}
 
 bool Spinner::spin(const Ring& ring) {
   if (ring.has_input()) return true;

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "core/compute/shares.h"
+#include "core/cpu/shares.h"
 #include "core/tensor/copy.h"
 #include "core/tensor/element_reader.h"
 #include "core/tensor/elements.h"

@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "core/compute/vectorized.h"
+#include "core/cpu/vectorized.h"
 #include "core/tensor/elements.h"
 #include "core/tensor/half.h"
 

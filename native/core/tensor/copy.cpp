@@ -4,8 +4,8 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "core/compute/shares.h"
-#include "core/compute/vectorized.h"
+#include "core/cpu/shares.h"
+#include "core/cpu/vectorized.h"
 #include "core/memory/stats.h"
 #include "core/tensor/loops.h"
 #include "core/tensor/tile.h"

@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "core/compute/isa.h"
+#include "core/cpu/isa.h"
 
 #ifdef TENSORSPAN_X86
 #include <immintrin.h>

@@ -1,6 +1,6 @@
 #include "core/tensor/tile.h"
 
-#include "core/compute/isa.h"
+#include "core/cpu/isa.h"
 
 #ifdef TENSORSPAN_X86
 #include <immintrin.h>

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { cat, ones, rand, randn, scope, stack, stats, tensor, zeros } from "../../../src/index.js";
-import { expectError } from "../../tensor/support.js";
+import { expectError } from "../../support.js";
 
 const x = zeros([2, 3]);
 const none = zeros([2, 0]);

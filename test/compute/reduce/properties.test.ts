@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { capabilities, rand, randn, scope, setThreads, tensor } from "../../../src/index.js";
 import { expectRejection, useWorker } from "../../bridge/support.js";
-import { copiedBy, python, root, runProgram } from "../../tensor/support.js";
+import { copiedBy, python, root, runProgram } from "../../support.js";
 import { checkProperty, digest, oracle, randomDigest } from "./cases.js";
 
 const shared = useWorker(oracle);

@@ -1,5 +1,5 @@
 import { pool } from "../../../src/index.js";
-import { python } from "../../tensor/support.js";
+import { python } from "../../support.js";
 import { fixtures } from "../kind.js";
 import { conform } from "../suite.js";
 

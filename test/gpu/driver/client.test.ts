@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { execa } from "execa";
 import { describe, expect, it } from "vitest";
-import { root } from "../../tensor/support.js";
+import { root } from "../../support.js";
 import { buildDir, onHardware, takeViolations } from "../support.js";
 
 const run = (bug) => execa("sh", ["-c", 'ulimit -c 0; exec "$0" "$1"', client, bug], { reject: false });

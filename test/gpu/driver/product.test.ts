@@ -1,6 +1,6 @@
 // The driver leaves out waits that tensorspan asks for, which is the same as tensorspan forgetting them.
 import { describe, expect, it } from "vitest";
-import { runProgram } from "../../tensor/support.js";
+import { runProgram } from "../../support.js";
 import { driverEnv, onHardware, takeViolations } from "../support.js";
 
 /**

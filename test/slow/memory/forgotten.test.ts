@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { MiB } from "../../process/support.js";
-import { runProgram } from "../../tensor/support.js";
+import { runProgram } from "../../support.js";
 
 test.each([
   ["in a loop that never yields", "T.empty([2 ** 24])"],

@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "core/compute/elementwise/promote.h"
-#include "core/compute/shares.h"
+#include "core/cpu/shares.h"
 #include "core/tensor/copy.h"
 #include "core/tensor/element_reader.h"
 

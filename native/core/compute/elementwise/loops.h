@@ -3,7 +3,7 @@
 #include <complex>
 
 #include "core/compute/elementwise/kernels.h"
-#include "core/compute/vectorized.h"
+#include "core/cpu/vectorized.h"
 
 // Makes kernels of functions of single elements.
 namespace tensorspan::elementwise {

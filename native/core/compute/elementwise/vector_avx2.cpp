@@ -1,4 +1,4 @@
-#include "core/compute/isa.h"
+#include "core/cpu/isa.h"
 
 #ifdef TENSORSPAN_X86
 #include <immintrin.h>

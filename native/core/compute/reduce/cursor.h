@@ -4,7 +4,7 @@
 #include <array>
 #include <span>
 
-#include "core/compute/threads.h"
+#include "core/cpu/threads.h"
 #include "core/tensor/loops.h"
 
 namespace tensorspan {

@@ -5,7 +5,7 @@
 #include <type_traits>
 
 #include "core/compute/elementwise/series.h"
-#include "core/compute/isa.h"
+#include "core/cpu/isa.h"
 
 namespace tensorspan {
 namespace {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/base/parallel.h"
 #include "core/codec/shuffle.h"
 #include "core/codec/zstd.h"
+#include "core/cpu/parallel.h"
 #include "core/file/unread.h"
 
 namespace tensorspan::mega {
@@ -53,7 +53,7 @@ void PayloadWriter::write_raw(const Tensor& tensor, Range& range, Task& task) {
       task.advance(writes ? run.size() : 0);
     });
   };
-  if (range.checksum && is_direct && range.size >= kHashedApart && core_count() > 1) {
+  if (range.checksum && is_direct && range.size >= kHashedApart && os::core_count() > 1) {
     parallel_for(2, [&](size_t job) { pass(job == 0, job == 1); });
   } else {
     pass(true, true);
@@ -95,7 +95,7 @@ void PayloadWriter::write_encoded(const Tensor& tensor, std::span<Range> ranges,
     if (filled == 1) {
       encode(0);
     } else {
-      parallel_for(filled, encode, std::clamp<uint64_t>(filled * size / kBytesPerThread, 1, core_count()));
+      parallel_for(filled, encode, std::clamp<uint64_t>(filled * size / kBytesPerThread, 1, os::core_count()));
     }
     for (const Slot& slot : std::span(slots_).first(std::exchange(filled, 0))) {
       slot.range->offset = output_.size() - start_;

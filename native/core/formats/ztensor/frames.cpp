@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "core/base/parallel.h"
+#include "core/cpu/parallel.h"
 
 namespace tensorspan::ztensor {
 namespace {
@@ -108,7 +108,7 @@ void write_frames(const Tensor& tensor, const Framing& framing, Hasher& decoded,
       zstd::compress(input(job - 1), framing.level, framing.is_seekable, filling[job - 1]);
       task.advance(input(job - 1).size());
     };
-    parallel_for(filling.size() + 1, work, tensor.byte_length() <= frame_size ? 1 : core_count());
+    parallel_for(filling.size() + 1, work, tensor.byte_length() <= frame_size ? 1 : os::core_count());
     for (size_t frame = 0; frame < filling.size(); ++frame) {
       append_integer(rows, static_cast<uint32_t>(filling[frame].size()));
       append_integer(rows, static_cast<uint32_t>(input(frame).size()));

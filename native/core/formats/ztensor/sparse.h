@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/checkpoint/item.h"
+#include "core/item/item.h"
 
 /// What version 2 demands of an item's contents. Each item has passed `check_item`.
 namespace tensorspan::ztensor {

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <cstring>
 
-#include "core/compute/isa.h"
+#include "core/cpu/isa.h"
 #include "core/quant/blocks.h"
 #include "core/quant/quant.h"
 

@@ -1,4 +1,4 @@
-#include "core/checkpoint/item.h"
+#include "core/item/item.h"
 
 #include <algorithm>
 #include <utility>

@@ -2,8 +2,8 @@
 
 #include <sys/eventfd.h>
 
-#include "core/base/descriptor.h"
 #include "core/base/error.h"
+#include "core/os/descriptor.h"
 
 namespace tensorspan {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/compute/isa.h"
+#include "core/cpu/isa.h"
 
 // For loops so plain that the compiler vectorizes them: one source serves every instruction set.
 namespace tensorspan {

@@ -1,6 +1,4 @@
-#include "core/base/parallel.h"
-
-#include <sched.h>
+#include "core/cpu/parallel.h"
 
 #include <algorithm>
 #include <atomic>
@@ -8,15 +6,9 @@
 #include <system_error>
 #include <vector>
 
-#include "core/base/thread.h"
+#include "core/os/thread.h"
 
 namespace tensorspan {
-
-size_t core_count() {
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return static_cast<size_t>(CPU_COUNT(&allowed));
-  return std::max(1U, std::thread::hardware_concurrency());
-}
 
 void parallel_for(size_t count, const std::function<void(size_t)>& work, size_t most_threads) {
   std::atomic<size_t> next{0};

@@ -1,4 +1,4 @@
-#include "core/base/unforked.h"
+#include "core/os/unforked.h"
 
 #include <pthread.h>
 #include <unistd.h>

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "core/compute/threads.h"
+#include "core/cpu/threads.h"
 
 namespace tensorspan {
 

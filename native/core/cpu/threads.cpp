@@ -1,4 +1,4 @@
-#include "core/compute/threads.h"
+#include "core/cpu/threads.h"
 
 #include <algorithm>
 #include <atomic>
@@ -7,9 +7,9 @@
 #include <mutex>
 #include <system_error>
 
-#include "core/base/parallel.h"
 #include "core/base/process_local.h"
-#include "core/base/thread.h"
+#include "core/cpu/parallel.h"
+#include "core/os/thread.h"
 
 namespace tensorspan {
 namespace {
@@ -104,7 +104,7 @@ class Crew {
 }  // namespace
 
 size_t thread_count() {
-  static const size_t cores = std::min(core_count(), kMaxThreads);
+  static const size_t cores = std::min(os::core_count(), kMaxThreads);
   const size_t chosen = chosen_count;
   return chosen != 0 ? chosen : cores;
 }

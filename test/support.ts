@@ -2,10 +2,10 @@ import { setImmediate } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { execa } from "execa";
 import { expect } from "vitest";
-import { TensorspanError } from "../../src/errors.js";
-import { stats } from "../../src/tensor/index.js";
+import { TensorspanError } from "../src/errors.js";
+import { stats } from "../src/tensor/index.js";
 
-export const root = fileURLToPath(new URL("../../", import.meta.url));
+export const root = fileURLToPath(new URL("../", import.meta.url));
 export const python = process.env.TENSORSPAN_PYTHON ?? `${root}.venv/bin/python`;
 
 export function expectError(action, code, message?) {

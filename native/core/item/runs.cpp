@@ -2,8 +2,8 @@
 #include <utility>
 
 #include "core/checkpoint/download.h"
-#include "core/checkpoint/item.h"
 #include "core/file/unread.h"
+#include "core/item/item.h"
 #include "core/tensor/copy.h"
 
 namespace tensorspan {
