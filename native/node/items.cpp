@@ -1,7 +1,8 @@
 #include "node/items.h"
 
-#include "core/checkpoint/densify.h"
+#include "core/item/densify.h"
 #include "core/checkpoint/rules.h"
+#include "core/quant/quant.h"
 #include "core/value/wire.h"
 #include "node/binding.h"
 #include "node/concepts.h"

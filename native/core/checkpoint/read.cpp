@@ -126,7 +126,7 @@ Item assemble(const std::string& path, const Entry& entry, std::deque<PartReader
     for (Item::Part& part : item.parts) {
       if (part.role != "values") part.tensor = widen_indices(path, part.tensor, options);
     }
-    check_item(item);
+    check_sparse(item);
   }
   if (options.verify && entry.verify) entry.verify(item);
   return item;

@@ -3,12 +3,13 @@
 #include <algorithm>
 #include <numeric>
 
-#include "core/checkpoint/download.h"
+#include "core/item/download.h"
 #include "core/checkpoint/file_set.h"
 #include "core/checkpoint/layout.h"
 #include "core/checkpoint/rules.h"
 #include "core/checkpoint/structure.h"
 #include "core/checkpoint/write.h"
+#include "core/quant/quant.h"
 
 namespace tensorspan {
 namespace {

@@ -1,8 +1,9 @@
-#include "core/checkpoint/download.h"
+#include "core/item/download.h"
 #include "core/checkpoint/file_set.h"
 #include "core/checkpoint/rules.h"
 #include "core/checkpoint/save.h"
 #include "core/checkpoint/write.h"
+#include "core/quant/quant.h"
 
 namespace tensorspan {
 

@@ -5,7 +5,6 @@
 
 #include "core/base/error.h"
 #include "core/cuda/device.h"
-#include "core/quant/quant.h"
 
 namespace tensorspan {
 namespace {
@@ -68,16 +67,6 @@ void check_coo(const Item& item, int64_t count) {
   });
 }
 
-void check_sparse(const Item& item) {
-  const bool is_csr = item.layout == layout::kCsr;
-  const Tensor& values = require(item, "values", 1);
-  if (info(values.dtype()).name != item.dtype) {
-    fail(Code::DType, "its values are ", info(values.dtype()).name, ", not ", quote(item.dtype), ".");
-  }
-  if (item.parts.size() != (is_csr ? 3U : 2U)) fail(Code::Shape, "it has parts that ", item.layout, " does not.");
-  is_csr ? check_csr(item, values.size()) : check_coo(item, values.size());
-}
-
 }  // namespace
 
 Item Item::plain(Tensor tensor) {
@@ -110,16 +99,22 @@ unsigned packed_bits(std::string_view dtype) {
   return dtype == "float6_e2m3fn" || dtype == "float6_e3m2fn" ? 6 : 0;
 }
 
-void check_item(const Item& item) {
-  if (item.layout == layout::kQuantized) return void(check_quantized(item));
-  if (item.is_sparse()) {
-    // Only the values take memory, so the product of a sparse shape may be as large as it likes.
-    if (item.shape.size() > kMaxRank) fail(Code::Shape, "it has over ", kMaxRank, " dims.");
-    if (std::ranges::any_of(item.shape, [](int64_t dim) { return dim < 0 || dim > kMaxSize; })) {
-      fail(Code::Shape, "its shape is ", to_string(item.shape), ".");
-    }
-    return check_sparse(item);
+void check_sparse(const Item& item) {
+  // Only the values take memory, so the product of a sparse shape may be as large as it likes.
+  if (item.shape.size() > kMaxRank) fail(Code::Shape, "it has over ", kMaxRank, " dims.");
+  if (std::ranges::any_of(item.shape, [](int64_t dim) { return dim < 0 || dim > kMaxSize; })) {
+    fail(Code::Shape, "its shape is ", to_string(item.shape), ".");
   }
+  const bool is_csr = item.layout == layout::kCsr;
+  const Tensor& values = require(item, "values", 1);
+  if (info(values.dtype()).name != item.dtype) {
+    fail(Code::DType, "its values are ", info(values.dtype()).name, ", not ", quote(item.dtype), ".");
+  }
+  if (item.parts.size() != (is_csr ? 3U : 2U)) fail(Code::Shape, "it has parts that ", item.layout, " does not.");
+  is_csr ? check_csr(item, values.size()) : check_coo(item, values.size());
+}
+
+void check_dense_or_foreign(const Item& item) {
   const int64_t count = element_count(item.shape, DType::UInt8);
   if (item.parts.empty()) fail(Code::Shape, "it has no parts.");
   const unsigned bits = item.layout == layout::kDense ? packed_bits(item.dtype) : 0;

@@ -19,11 +19,13 @@ inline constexpr std::string_view kDense = "dense";
 inline constexpr std::string_view kCsr = "sparse_csr";
 /// "values" [nnz] and "coords" [rank, nnz].
 inline constexpr std::string_view kCoo = "sparse_coo";
+/// One part, "data", which has the blocks that quant/quant.h describes.
+inline constexpr std::string_view kQuantized = "quantized";
 }  // namespace layout
 
 /// What a checkpoint holds under one name, apart from its data.
 struct Description {
-  /// One of the three above, or a format's own name for a layout whose parts are only carried.
+  /// One of the four above, or a format's own name for a layout whose parts are only carried.
   std::string layout{layout::kDense};
   /// The elements' type: a name in the dtype table; "float4_e2m1fn", "float6_e2m3fn" or "float6_e3m2fn", which are
   /// packed into one uint8 part; a format's own name for a type that is only carried; or empty where the layout has
@@ -73,9 +75,13 @@ class CompactItem {
 /// 4 or 6 for the packed types above, else 0.
 unsigned packed_bits(std::string_view dtype);
 
-/// Throws `Code::Shape` or `Code::DType`, with a clause, unless the parts fit the description. For a sparse item that
-/// includes every index being in range, though not their being sorted or distinct.
-void check_item(const Item& item);
+// These two throw `Code::Shape` or `Code::DType`, with a message fragment, unless the item's parts fit its description.
+// `check_item` in quant/quant.h chooses the check for an item of any layout.
+
+/// Every index must be in range, but the indices need not be sorted or distinct.
+void check_sparse(const Item& item);
+/// An item whose layout or dtype is a format's own needs only a valid shape and one part or more.
+void check_dense_or_foreign(const Item& item);
 
 /// Passes the elements to `sink` in row-major order, in runs of whole elements and at most `most` bytes, of which all
 /// but the last are equally long. Only a tensor that is not contiguous is copied, one run at a time. An

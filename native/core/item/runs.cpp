@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/checkpoint/download.h"
+#include "core/item/download.h"
 #include "core/file/unread.h"
 #include "core/item/item.h"
 #include "core/tensor/copy.h"

@@ -7,13 +7,9 @@
 #include "core/base/task.h"
 #include "core/item/item.h"
 
-/// ggml's block types. A quantized tensor is an `Item` with the layout below, a type's name for its dtype, a shape that
+/// ggml's block types. A quantized tensor is an `Item` with the quantized layout, a type's name for its dtype, a shape that
 /// counts elements, and one contiguous uint8 part, "data", of shape [..., bytes in a row]. Rows are whole blocks.
 namespace tensorspan {
-
-namespace layout {
-inline constexpr std::string_view kQuantized = "quantized";
-}
 
 struct QuantType {
   /// In lower case: "q4_0", "q4_k", "iq4_nl", and "f16" and "f32", whose blocks are single elements.
@@ -38,6 +34,9 @@ Dims packed_shape(const QuantType& type, Dims shape);
 
 /// Throws a clause unless `item` is a quantized tensor whose data fits its shape.
 const QuantType& check_quantized(const Item& item);
+/// Throws `Code::Shape` or `Code::DType`, with a message fragment, unless the parts of an item of any layout fit its
+/// description.
+void check_item(const Item& item);
 
 /// Results are in shared memory, or with `is_shared` false in private memory. All are threaded and thread-safe.
 /// `source` has any real float dtype and any strides. A value that the type cannot hold throws.

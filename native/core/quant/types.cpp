@@ -116,4 +116,9 @@ const QuantType& check_quantized(const Item& item) {
   return *type;
 }
 
+void check_item(const Item& item) {
+  if (item.layout == layout::kQuantized) return void(check_quantized(item));
+  item.is_sparse() ? check_sparse(item) : check_dense_or_foreign(item);
+}
+
 }  // namespace tensorspan

@@ -1,4 +1,4 @@
-#include "core/checkpoint/densify.h"
+#include "core/item/densify.h"
 
 #include <algorithm>
 #include <cstring>
@@ -79,7 +79,7 @@ Tensor densify(const Item& sparse) {
   if (!sparse.is_sparse()) fail(Code::Shape, "it is not sparse.");
   Item item = sparse;
   for (Item::Part& part : item.parts) part.tensor = private_copy(part.tensor, part.tensor.dtype());
-  check_item(item);
+  check_sparse(item);
   Tensor values = *item.find("values");
   if (values.dtype() == DType::Float8E8M0FNU) fail(Code::DType, item.dtype, " has no zero.");
   Tensor dense = Tensor::empty(values.dtype(), item.shape, Fill::Zero);

@@ -5,7 +5,7 @@
 namespace tensorspan {
 
 /// A sparse item as a contiguous tensor in shared memory. Values at one position are summed: integers wrap, and floats
-/// are rounded once. Throws as `check_item` does, and is safe while another process writes to the indices.
+/// are rounded once. Throws as `check_sparse` does, and is safe while another process writes to the indices.
 Tensor densify(const Item& sparse);
 
 }  // namespace tensorspan

@@ -1,4 +1,4 @@
-#include "core/checkpoint/download.h"
+#include "core/item/download.h"
 
 #include <algorithm>
 
