@@ -19,7 +19,7 @@ const TREES: Tree[] = [
   {
     root: "src",
     sources: /\.[jt]s$/,
-    layers: `errors < arguments < abort < mime < environment/ < setup/ < native/ < job < values/ < tensor/ < codec/
+    layers: `protocol < errors < arguments < abort < mime < environment/ < setup/ < native/ < job < values/ < tensor/ < codec/
       < checkpoint/ < process/ < bridge/ < pyodide/ < remote/ < start/ < ray/ < pool/ < index < cli`,
     // Tensor inherits its methods, and they make tensors.
     exceptions: ["tensor/tensor.ts > tensor/methods/compute.ts"],
@@ -31,7 +31,7 @@ const TREES: Tree[] = [
   {
     root: "python/tensorspan",
     sources: /\.pyi?$/,
-    layers: `_errors < _native < _arrays/ < _memory < _display/__init__ < _items/ < _values/
+    layers: `_protocol < _errors < _native < _arrays/ < _memory < _display/__init__ < _items/ < _values/
       < _display/ < _checkpoint/ < _bridge/ < _pyodide/ < _serve/ < _jupyter/ < _remote/ < _ray/ < _declarations/
       < __init__ __main__ _boot`,
     // Our tensor classes display themselves, and the renderer takes them apart.

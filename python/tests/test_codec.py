@@ -6,7 +6,7 @@ import pytest
 from vectors import VECTORS, build, each
 
 from tensorspan import TensorspanError
-from tensorspan._bridge import protocol
+from tensorspan import _protocol as protocol
 from tensorspan._values.decode import Decoder
 from tensorspan._values.encode import Encoder
 

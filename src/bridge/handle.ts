@@ -3,7 +3,7 @@ import { TensorspanError } from "../errors.js";
 import { untrack } from "../tensor/internal.js";
 import { iterate } from "./iterate.js";
 import { Kwargs } from "./options.js";
-import { Iterability } from "./protocol.js";
+import { Iterability } from "../protocol.js";
 import { Member } from "./reference.js";
 
 const STATE = Symbol("tensorspan.member");

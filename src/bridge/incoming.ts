@@ -6,7 +6,7 @@ import { adopt, type Scope } from "../tensor/internal.js";
 import type { Correspondent } from "./correspondent.js";
 import { toProxy } from "./handle.js";
 import type { CallOptions } from "./options.js";
-import { Iterability } from "./protocol.js";
+import { Iterability } from "../protocol.js";
 import { Member, Reference } from "./reference.js";
 
 type Limits = Pick<CallOptions, "signal" | "timeout">;

@@ -1,5 +1,5 @@
 import { dispose, keep } from "../tensor/index.js";
-import { Iterability } from "./protocol.js";
+import { Iterability } from "../protocol.js";
 import type { Member } from "./reference.js";
 
 /** What a step gives when the iterator has ended. */

@@ -1,7 +1,8 @@
 import type { AsyncResource } from "node:async_hooks";
 import { Encoder } from "../codec/encode.js";
 import { BadValue } from "../codec/path.js";
-import { Tag, type Wire } from "../values/tags.js";
+import { Tag } from "../protocol.js";
+import type { Wire } from "../values/tags.js";
 import { identityOf } from "./callbacks.js";
 import type { Correspondent } from "./correspondent.js";
 import { memberOf } from "./handle.js";

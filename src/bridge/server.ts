@@ -4,7 +4,7 @@ import { describe } from "../arguments.js";
 import { installCommand } from "../environment/index.js";
 import { TensorspanError } from "../errors.js";
 import { closedEnding, consequence, type Ending, UNKNOWN_EXIT, WorkerExitedError } from "./errors.js";
-import { VERSION } from "./protocol.js";
+import { VERSION } from "../protocol.js";
 import type { Supervisor } from "./session.js";
 import type { Report } from "./startup.js";
 

@@ -14,7 +14,7 @@ import { Incoming } from "./incoming.js";
 import { DONE } from "./iterate.js";
 import type { ArrayLibrary, RequestOptions } from "./options.js";
 import { Outgoing } from "./outgoing.js";
-import { Control, Kind, VERSION } from "./protocol.js";
+import { Control, Kind, VERSION } from "../protocol.js";
 import type { Caller, Member } from "./reference.js";
 import type { Receiver, Transport } from "./transport.js";
 

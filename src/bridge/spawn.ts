@@ -8,7 +8,7 @@ import { resolveInterpreter } from "../setup/interpreter.js";
 import { pack } from "../values/msgpack.js";
 import { ControlSocket } from "./control-socket.js";
 import { closedEnding, consequence, WorkerExitedError } from "./errors.js";
-import { Control } from "./protocol.js";
+import { Control } from "../protocol.js";
 import { RingTransport } from "./ring.js";
 import { Session } from "./session.js";
 import { resolveFolder, type SpawnOptions } from "./spawn-options.js";

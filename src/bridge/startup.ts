@@ -3,7 +3,7 @@ import { type Interpreter, setupAdvice } from "../environment/index.js";
 import { TensorspanError } from "../errors.js";
 import type { WorkerProcess } from "../process/worker-process.js";
 import { packageOf } from "./failure.js";
-import { VERSION } from "./protocol.js";
+import { VERSION } from "../protocol.js";
 
 const TICK_MS = 50;
 

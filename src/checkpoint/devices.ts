@@ -4,7 +4,8 @@ import { TensorspanError } from "../errors.js";
 import type { Device } from "../tensor/index.js";
 import { isAttributes } from "../tensor/internal.js";
 import { pack } from "../values/msgpack.js";
-import { Tag, type Wire } from "../values/tags.js";
+import { Tag } from "../protocol.js";
+import type { Wire } from "../values/tags.js";
 
 type DeviceMap = Readonly<Record<string, string>> | ReadonlyMap<string, string>;
 

@@ -4,7 +4,8 @@ import { TensorspanError } from "../errors.js";
 import type { Items } from "../native/checkpoint.js";
 import { Tensor } from "../tensor/index.js";
 import { type Composite, type Description, descriptionOf, ItemTable, type TypedArray } from "../tensor/internal.js";
-import { Tag, type Wire } from "../values/tags.js";
+import { Tag } from "../protocol.js";
+import type { Wire } from "../values/tags.js";
 import { describeDense, hasAttributes } from "./attributes.js";
 import { restoreEntries, restoreItems } from "./fidelity.js";
 

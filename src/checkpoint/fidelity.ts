@@ -3,7 +3,7 @@
 import { types } from "node:util";
 import { Float } from "../values/markers.js";
 import { OBJECT_FIELDS } from "../values/python-object.js";
-import { Tag } from "../values/tags.js";
+import { Tag } from "../protocol.js";
 
 interface Original {
   /** The whole floats, by index or key. */

@@ -4,7 +4,7 @@ import { type JobOptions, runJob } from "../job.js";
 import { addon } from "../native/addon.js";
 import type { Tensor } from "../tensor/index.js";
 import { pack, unpack } from "../values/msgpack.js";
-import { Tag } from "../values/tags.js";
+import { Tag } from "../protocol.js";
 import { type Checkpoint, indexOf } from "./checkpoint.js";
 import { decodeData, decodeWire } from "./decode.js";
 

@@ -4,7 +4,8 @@ import { checkOptions, invalidArgument } from "../arguments.js";
 import { JOB_OPTIONS, type JobOptions } from "../job.js";
 import { type Attributes, checkAttributes } from "../tensor/internal.js";
 import { pack } from "../values/msgpack.js";
-import { Tag, type Wire } from "../values/tags.js";
+import { Tag } from "../protocol.js";
+import type { Wire } from "../values/tags.js";
 import { DataEncoder } from "./encode.js";
 import { encodeMetadata } from "./metadata.js";
 

@@ -3,7 +3,8 @@ import { Tensor } from "../tensor/index.js";
 import { assemble, checkDescription, type Composite, type Description, isAttributes } from "../tensor/internal.js";
 import { markTuple } from "../values/markers.js";
 import { OBJECT_FIELDS, PythonObject } from "../values/python-object.js";
-import { MAX_DEPTH, OBJECT_TAGS, Tag } from "../values/tags.js";
+import { MAX_DEPTH, Tag } from "../protocol.js";
+import { OBJECT_TAGS } from "../values/tags.js";
 import { BadValue } from "./path.js";
 
 /** What the values of one message can refer to. Each method gives undefined for an index that is not there. */

@@ -4,7 +4,8 @@ import { Tensor } from "../tensor/index.js";
 import { Composite, descriptionOf, idOf, snapshot, type TypedArray } from "../tensor/internal.js";
 import { Float, isTuple } from "../values/markers.js";
 import { OBJECT_FIELDS, PythonObject } from "../values/python-object.js";
-import { CONTAINER_ITEMS, MAX_BYTES, MAX_DEPTH, MAX_ITEMS, OBJECT_TAGS, Tag, type Wire } from "../values/tags.js";
+import { CONTAINER_VALUES, MAX_DEPTH, MAX_FRAME_BYTES, MAX_VALUES, Tag } from "../protocol.js";
+import { OBJECT_TAGS, type Wire } from "../values/tags.js";
 import { BadValue } from "./path.js";
 
 const INT64_LIMIT = 2n ** 63n;
@@ -50,8 +51,8 @@ export abstract class Encoder {
   /** Keeps each source alive, so that the collector cannot take its id before the frame is packed. */
   #indexes: Map<Tensor | TypedArray, number> | undefined;
   #snapshots: Tensor[] | undefined;
-  #itemsLeft = MAX_ITEMS;
-  #bytesLeft = MAX_BYTES;
+  #itemsLeft = MAX_VALUES;
+  #bytesLeft = MAX_FRAME_BYTES;
   /** How the reason starts, for a kind of value that has no encoding. */
   protected readonly refusal: string = "Python has no counterpart to";
 
@@ -164,11 +165,11 @@ export abstract class Encoder {
   }
 
   #spendItems(count: number): void {
-    if ((this.#itemsLeft -= CONTAINER_ITEMS + count) < 0) throw tooLarge(`${MAX_ITEMS} values`);
+    if ((this.#itemsLeft -= CONTAINER_VALUES + count) < 0) throw tooLarge(`${MAX_VALUES} values`);
   }
 
   #spendBytes(count: number): void {
-    if ((this.#bytesLeft -= count) < 0) throw tooLarge(`${MAX_BYTES} bytes`);
+    if ((this.#bytesLeft -= count) < 0) throw tooLarge(`${MAX_FRAME_BYTES} bytes`);
   }
 
   #items(out: Wire[], container: object, given: readonly unknown[], depth: number): Wire[] {

@@ -1,6 +1,6 @@
 import { describe } from "../arguments.js";
 import { type ErrorCode, TensorspanError } from "../errors.js";
-import { MAX_DEPTH } from "../values/tags.js";
+import { MAX_DEPTH } from "../protocol.js";
 
 /** Collects a path as it unwinds, so that values which are fine pay nothing for one. */
 export class BadValue extends Error {

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { Worker } from "node:worker_threads";
-import { Control } from "../bridge/protocol.js";
+import { Control } from "../protocol.js";
 import { packageRoot } from "../environment/paths.js";
 import { addon } from "../native/addon.js";
 import { checkSpareDescriptors } from "../process/descriptors.js";

@@ -3,7 +3,7 @@ import { openRing } from "../bridge/connect.js";
 import { ControlSocket } from "../bridge/control-socket.js";
 import { closedEnding, consequence, UNKNOWN_EXIT, WorkerExitedError } from "../bridge/errors.js";
 import type { ArrayLibrary } from "../bridge/options.js";
-import { Control } from "../bridge/protocol.js";
+import { Control } from "../protocol.js";
 import { Session } from "../bridge/session.js";
 import { PythonWorker } from "../bridge/worker.js";
 import type { Dialled } from "../native/bridge.js";

@@ -1,7 +1,7 @@
 import { checkCount } from "../arguments.js";
 import { consequence, type Ending, UNKNOWN_EXIT, WorkerExitedError } from "../bridge/errors.js";
 import type { ArrayLibrary } from "../bridge/options.js";
-import { VERSION } from "../bridge/protocol.js";
+import { Part, VERSION } from "../protocol.js";
 import { checkGreeting, disconnected, endingFor, serverSupervisor } from "../bridge/server.js";
 import { Session } from "../bridge/session.js";
 import { parseReport, type Report } from "../bridge/startup.js";
@@ -14,7 +14,7 @@ import { defaultKeyPath, readDefaultKey } from "./default-key.js";
 import { readKeys, type RemoteKeys } from "./keys.js";
 import { Line } from "./line.js";
 import { RemoteTransport, type Terms } from "./transport.js";
-import { DEFAULT_LIMIT, LEAST_LIMIT, Part } from "./wire.js";
+import { DEFAULT_LIMIT, LEAST_LIMIT } from "./wire.js";
 
 export interface RemoteOptions {
   /** For a `tcp://` address. Without them the address must be loopback, and both sides use this user's default key. */

@@ -3,7 +3,8 @@ import { addon } from "../native/addon.js";
 import type { ReceivedTensors } from "../native/bridge.js";
 import type { TensorId } from "../native/ids.js";
 import { dtypeInfo } from "../tensor/dtype.js";
-import { countAt, HEADER_BYTES, MAX_HEAD, packCounts, Part, type Send, sum, WINDOW } from "./wire.js";
+import { Part } from "../protocol.js";
+import { countAt, HEADER_BYTES, MAX_HEAD, packCounts, type Send, sum, WINDOW } from "./wire.js";
 
 export interface Received {
   tensors: ReceivedTensors;

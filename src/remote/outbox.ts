@@ -1,10 +1,10 @@
-import { Kind } from "../bridge/protocol.js";
+import { Kind, Part } from "../protocol.js";
 import { TensorspanError } from "../errors.js";
 import { addon } from "../native/addon.js";
 import type { TensorId } from "../native/ids.js";
 import { unpack } from "../values/msgpack.js";
 import { Slice } from "./slice.js";
-import { CHUNK, HEADER_BYTES, MAX_HEAD, NOTHING, packCounts, Part, type Send, sum, WINDOW } from "./wire.js";
+import { CHUNK, HEADER_BYTES, MAX_HEAD, NOTHING, packCounts, type Send, sum, WINDOW } from "./wire.js";
 
 interface Frame {
   /** With the header. */

@@ -1,11 +1,11 @@
-import { Control } from "../bridge/protocol.js";
+import { Control, Part } from "../protocol.js";
 import { parseReport, type Report } from "../bridge/startup.js";
 import type { Receiver, Transport } from "../bridge/transport.js";
 import { unpack } from "../values/msgpack.js";
 import { Inbox } from "./inbox.js";
 import { type Line, POLL_MS } from "./line.js";
 import { Outbox } from "./outbox.js";
-import { countAt, Part } from "./wire.js";
+import { countAt } from "./wire.js";
 
 /** What the greetings have settled. */
 export interface Terms {

@@ -1,6 +1,6 @@
 // The constants of "Over the network" in protocol/README.md.
 
-export const Part = { open: 0, frame: 1, data: 2, credit: 3, abandon: 4, control: 5, probe: 6, bye: 7 } as const;
+import { MAX_FRAME_BYTES } from "../protocol.js";
 
 /** Sends one ZeroMQ message. It never waits and never throws. */
 export type Send = (kind: number, payload: Buffer) => void;
@@ -9,7 +9,7 @@ export const HEADER_BYTES = 32;
 export const CHUNK = 1 << 20;
 export const MAX_PART = 2 << 20;
 export const WINDOW = 8 << 20;
-export const MAX_HEAD = 2 ** 30;
+export const MAX_HEAD = MAX_FRAME_BYTES;
 export const DEFAULT_LIMIT = 16 * 2 ** 30;
 export const LEAST_LIMIT = 1 << 16;
 

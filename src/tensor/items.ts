@@ -2,7 +2,8 @@ import { addon } from "../native/addon.js";
 import type { Items } from "../native/checkpoint.js";
 import type { TensorId } from "../native/ids.js";
 import { pack } from "../values/msgpack.js";
-import { Tag, type Wire } from "../values/tags.js";
+import { Tag } from "../protocol.js";
+import type { Wire } from "../values/tags.js";
 import type { Description } from "./composite.js";
 import { idOf } from "./tensor.js";
 

@@ -7,21 +7,54 @@ from msgspec.msgpack import encode
 from vectors import VECTORS
 
 import tensorspan
-from tensorspan._bridge import protocol
+from tensorspan import _protocol as protocol
 from tensorspan._remote import outbox
-from tensorspan._values import tags
 
 # The steps of native/fuzz/wire.cpp. The other targets take a body as VALUE, and the kinds of chunk as they are.
 VALUE, PARCEL, FRAME, NOTICES, ANNOUNCEMENT, LEND, RETURN, DROP, BURY = range(9)
 OWN = int.from_bytes(b"OUR-SEGM", "little")
 
-NO_ATTRIBUTES, UINT8, INT64 = None, [tags.TENSOR, 0], [tags.TENSOR, 1]
+NO_ATTRIBUTES, UINT8, INT64 = None, [protocol.TAG_TENSOR, 0], [protocol.TAG_TENSOR, 1]
 REFERRING = [
-    [tags.LIST, UINT8, INT64, [tags.HANDLE, 0, "real", 2], [tags.HANDLE, 0], [tags.FUNCTION, 1, 7, "f"]],
-    [tags.ITEM, "dense", "q4_0", [1, 32], NO_ATTRIBUTES, "data", "", UINT8],
-    [tags.ITEM, "dense", "float4_e2m1fn", [36], [tags.DICT, "a", 1], "data", "kind", UINT8],
-    [tags.ITEM, "sparse_csr", "int64", [1, 3], None, "values", "", INT64, "indices", "", INT64, "indptr", "", INT64],
-    [tags.ITEM, "sparse_coo", "int64", [3], NO_ATTRIBUTES, "values", "", INT64, "coords", "", [tags.TENSOR, 2]],
+    [
+        protocol.TAG_LIST,
+        UINT8,
+        INT64,
+        [protocol.TAG_HANDLE, 0, "real", 2],
+        [protocol.TAG_HANDLE, 0],
+        [protocol.TAG_FUNCTION, 1, 7, "f"],
+    ],
+    [protocol.TAG_COMPOSITE, "dense", "q4_0", [1, 32], NO_ATTRIBUTES, "data", "", UINT8],
+    [protocol.TAG_COMPOSITE, "dense", "float4_e2m1fn", [36], [protocol.TAG_DICT, "a", 1], "data", "kind", UINT8],
+    [
+        protocol.TAG_COMPOSITE,
+        "sparse_csr",
+        "int64",
+        [1, 3],
+        None,
+        "values",
+        "",
+        INT64,
+        "indices",
+        "",
+        INT64,
+        "indptr",
+        "",
+        INT64,
+    ],
+    [
+        protocol.TAG_COMPOSITE,
+        "sparse_coo",
+        "int64",
+        [3],
+        NO_ATTRIBUTES,
+        "values",
+        "",
+        INT64,
+        "coords",
+        "",
+        [protocol.TAG_TENSOR, 2],
+    ],
 ]
 
 
@@ -67,17 +100,17 @@ def message_seeds():
     """For both languages, each of which refuses the other's messages."""
     bodies = vectors("messages")
     for value in values():
-        bodies.append(b"\x94" + encode([protocol.RESULT, 1, [1, -1]])[1:] + value)
+        bodies.append(b"\x94" + encode([protocol.KIND_RESULT, 1, [1, -1]])[1:] + value)
     bodies += [
-        encode([protocol.ERROR, 1, [-1], "ERR_PYTHON", "text", "ImportError", "traceback", "sklearn"]),
-        encode([protocol.CALLBACK, 1, [1], -1, [UINT8, 2]]),
-        encode([protocol.RELEASE, 0, None, [1, -1]]),
-        encode([protocol.DONE, 1, None, None]),
+        encode([protocol.KIND_ERROR, 1, [-1], "ERR_PYTHON", "text", "ImportError", "traceback", "sklearn"]),
+        encode([protocol.KIND_CALLBACK, 1, [1], -1, [UINT8, 2]]),
+        encode([protocol.KIND_RELEASE, 0, None, [1, -1]]),
+        encode([protocol.KIND_DONE, 1, None, None]),
     ]
     yield from (step(VALUE, body) for body in bodies)
     for sent in ([], tensors()):
         chunks = outbox.Outbox()
-        chunks.frames.append(outbox.pack(sent, encode([protocol.RESULT, 1, None, REFERRING[1]]), 2**16))
+        chunks.frames.append(outbox.pack(sent, encode([protocol.KIND_RESULT, 1, None, REFERRING[1]]), 2**16))
         first, *rest = parts = [(kind[0], bytes(piece)) for kind, piece in chunks.due()]
         for variant in (parts, [(1, first[1][:40]), (2, first[1][40:]), *rest], [first, (4, b"")]):
             yield b"".join(step(*part) for part in variant)

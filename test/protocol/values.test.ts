@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { VERSION } from "../../src/bridge/protocol.js";
+import { VERSION } from "../../src/protocol.js";
 import { decode } from "../../src/codec/decode.js";
 import { Encoder } from "../../src/codec/encode.js";
 import { pack, unpack } from "../../src/values/msgpack.js";

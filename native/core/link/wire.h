@@ -4,12 +4,14 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "core/base/protocol.h"
+
 /// The binary layouts of protocol/README.md.
 namespace tensorspan::wire {
 
 static_assert(std::endian::native == std::endian::little);
 
-inline constexpr size_t kMaxFrame = size_t{1} << 30;
+inline constexpr size_t kMaxFrame = protocol::kMaxFrameBytes;
 
 struct FrameHeader {
   uint32_t body_offset;

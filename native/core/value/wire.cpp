@@ -5,14 +5,14 @@
 #include <cmath>
 
 #include "core/base/error.h"
+#include "core/base/protocol.h"
 #include "core/value/record.h"
 
 namespace tensorspan {
 namespace {
 
 using Kind = Value::Kind;
-
-enum Tag : uint8_t { kList, kTuple, kDict, kSet, kNamedTuple, kBigInt, kFloat, kUtf16, kTensor, kRecord = 12 };
+using protocol::Tag;
 
 /// Python's own limit on converting integers to text, which takes quadratic time.
 constexpr size_t kMaxDigits = 4300;
@@ -54,28 +54,28 @@ class Packer {
       case Kind::Int:
         return integer(value.integer);
       case Kind::BigInt:
-        tagged(kBigInt, 1);
+        tagged(Tag::kBigInt, 1);
         return bytes(0xdb, rebase(value.text, 10, 16));
       case Kind::Float:
-        if (std::isfinite(value.real) && value.real == std::trunc(value.real)) tagged(kFloat, 1);
+        if (std::isfinite(value.real) && value.real == std::trunc(value.real)) tagged(Tag::kFloat, 1);
         return head(0xcb, std::bit_cast<uint64_t>(value.real), 8);
       case Kind::Text:
         return text(value.text);
       case Kind::Bytes:
         return bytes(0xc6, value.text);
       case Kind::List:
-        return container(kList, value);
+        return container(Tag::kList, value);
       case Kind::Tuple:
-        return container(kTuple, value);
+        return container(Tag::kTuple, value);
       case Kind::Set:
-        return container(kSet, value);
+        return container(Tag::kSet, value);
       case Kind::Dict:
-        return container(kDict, value);
+        return container(Tag::kDict, value);
       case Kind::Item:
-        tagged(kTensor, 1);
+        tagged(Tag::kTensor, 1);
         return integer(value.integer);
       case Kind::Record:
-        tagged(kRecord, 2 + value.items.size());
+        tagged(Tag::kObject, 2 + value.items.size());
         text(value.text);
         head(value.integer != 0 ? 0xc3 : 0xc2, 0, 0);
         for (const Value& field : value.items) this->value(field);
@@ -117,16 +117,16 @@ class Packer {
       if (code > 0xffff) put(0xd7c0 + (code >> 10));
       put(code > 0xffff ? 0xdc00 | (code & 0x3ff) : code);
     }
-    tagged(kUtf16, 1);
+    tagged(Tag::kUtf16, 1);
     bytes(0xc6, units);
   }
 
-  void tagged(Tag tag, size_t fields) {
+  void tagged(uint8_t tag, size_t fields) {
     head(0xdd, fields + 1, 4);
     head(tag, 0, 0);
   }
 
-  void container(Tag tag, const Value& parent) {
+  void container(uint8_t tag, const Value& parent) {
     tagged(tag, parent.items.size());
     for (const Value& item : parent.items) value(item);
   }
@@ -164,7 +164,7 @@ class Unpacker {
     std::vector<Value> items;
     items.reserve(count);
     while (items.size() < count) {
-      const bool is_names = items.size() == 1 && items[0].is(Kind::Int) && items[0].integer == kNamedTuple;
+      const bool is_names = items.size() == 1 && items[0].is(Kind::Int) && items[0].integer == Tag::kNamedTuple;
       items.push_back(is_names ? raw(depth + 1) : value(depth + 1));
     }
     return Value::of(Kind::List, std::move(items));
@@ -209,23 +209,23 @@ class Unpacker {
   static Value untag(std::vector<Value> items) {
     if (items.empty() || !items[0].is(Kind::Int)) malformed();
     const int64_t tag = items[0].integer;
-    items.erase(items.begin(), items.begin() + (tag == kNamedTuple && items.size() > 1 ? 2 : 1));
-    if (tag == kList) return Value::of(Kind::List, std::move(items));
-    if (tag == kTuple || tag == kNamedTuple) return Value::of(Kind::Tuple, std::move(items));
-    if (tag == kSet) return Value::of(Kind::Set, std::move(items));
-    if (tag == kDict && items.size() % 2 == 0) return Value::of(Kind::Dict, std::move(items));
-    if (tag == kRecord) {
+    items.erase(items.begin(), items.begin() + (tag == Tag::kNamedTuple && items.size() > 1 ? 2 : 1));
+    if (tag == Tag::kList) return Value::of(Kind::List, std::move(items));
+    if (tag == Tag::kTuple || tag == Tag::kNamedTuple) return Value::of(Kind::Tuple, std::move(items));
+    if (tag == Tag::kSet) return Value::of(Kind::Set, std::move(items));
+    if (tag == Tag::kDict && items.size() % 2 == 0) return Value::of(Kind::Dict, std::move(items));
+    if (tag == Tag::kObject) {
       std::optional<Value> record = record::from_list(std::move(items));
       if (!record) malformed();
       return std::move(*record);
     }
     if (items.empty()) malformed();
     Value& field = items[0];
-    if (tag == kTensor && field.as_uint()) return Value::from_item(*field.as_uint());
-    if (tag == kUtf16) return Value::from_text(from_utf16(field.text));
-    if (tag == kFloat && field.is(Kind::Int)) return Value::from_float(static_cast<double>(field.integer));
-    if (tag == kFloat) return Value::from_float(field.is(Kind::Text) ? -0.0 : field.real);
-    if (tag == kBigInt) {
+    if (tag == Tag::kTensor && field.as_uint()) return Value::from_item(*field.as_uint());
+    if (tag == Tag::kUtf16) return Value::from_text(from_utf16(field.text));
+    if (tag == Tag::kFloat && field.is(Kind::Int)) return Value::from_float(static_cast<double>(field.integer));
+    if (tag == Tag::kFloat) return Value::from_float(field.is(Kind::Text) ? -0.0 : field.real);
+    if (tag == Tag::kBigInt) {
       const std::string_view digits = std::string_view(field.text).substr(field.text.starts_with('-'));
       if (digits.empty() || digits.find_first_not_of("0123456789abcdef") != digits.npos) malformed();
       field.kind = Kind::BigInt;

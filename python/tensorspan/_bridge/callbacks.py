@@ -7,11 +7,12 @@ from collections.abc import Callable
 from itertools import count
 from typing import TYPE_CHECKING, Any
 
+from .. import _protocol as protocol
 from .._errors import Cancelled, JavaScriptError, TensorspanError
 from .._values.function import Function
-from . import protocol
 from .call_stack import inspect_call
 from .courier import Courier, Letter
+from .protocol import malformed
 
 if TYPE_CHECKING:
     from .interrupts import Interrupts
@@ -59,7 +60,7 @@ class Callbacks:
         try:
             encoder = courier.encoder()
             encoded = [encoder.encode(arg, f"the callback's args[{index}]") for index, arg in enumerate(args)]
-            courier.send(protocol.CALLBACK, callback, encoder, [function.reference, encoded])
+            courier.send(protocol.KIND_CALLBACK, callback, encoder, [function.reference, encoded])
             sent = time.monotonic()
             while True:
                 if call in cancelled and inspect_call(sys._getframe(), time.monotonic() - sent).may_end_wait:
@@ -67,7 +68,7 @@ class Callbacks:
                 self._interrupts.check_host()
                 if not inbox:
                     courier.mailbox.wait(inbox, _CANCEL_CHECK)
-                elif inbox[0][0][0] == protocol.CALL:
+                elif inbox[0][0][0] == protocol.KIND_CALL:
                     self._serve_nested(inbox.popleft())
                 else:
                     return self._outcome(inbox.popleft(), function.library)
@@ -79,9 +80,9 @@ class Callbacks:
         if isinstance(tensors, TensorspanError):
             raise tensors
         match message:
-            case [protocol.RESULT, _, _, value, *_]:
+            case [protocol.KIND_RESULT, _, _, value, *_]:
                 return self._courier.decoder(tensors, objects, library).decode(value, "the callback's result")
-            case [protocol.ERROR, _, _, str(text), str(stack), *_]:
+            case [protocol.KIND_ERROR, _, _, str(text), str(stack), *_]:
                 # In a local variable it would form a cycle with its traceback, and keep every frame's tensors alive.
                 raise _thrown(text, stack, objects[0] if objects else None)
-        raise protocol.malformed("a callback's outcome lacks its fields")
+        raise malformed("a callback's outcome lacks its fields")

@@ -4,10 +4,11 @@ import socket
 from collections.abc import Callable, Iterator
 from threading import Event
 
+from .. import _protocol as protocol
 from .._errors import TensorspanError
-from . import protocol
 from .interrupts import PROD_INTERVAL
 from .packing import DecodeError, pack, unpack
+from .protocol import malformed
 from .session import Session
 
 _MAX_BYTES = 1 << 16
@@ -29,7 +30,7 @@ class ControlStream:
         while len(self._unread) >= 4:
             end = 4 + int.from_bytes(self._unread[:4], "little")
             if end > _MAX_BYTES:
-                raise protocol.malformed(f"a control message has {end} bytes")
+                raise malformed(f"a control message has {end} bytes")
             if end > len(self._unread):
                 return
             body = bytes(self._unread[4:end])
@@ -48,7 +49,7 @@ class ControlStream:
             return []
         except (EOFError, OSError, TensorspanError):
             self._has_ended = True
-            return [pack([protocol.SHUTDOWN])]
+            return [pack([protocol.CONTROL_SHUTDOWN])]
 
 
 def serve_control(wait: Callable[[float | None], list[bytes]], session: Session) -> None:
@@ -68,11 +69,11 @@ def obey(body: bytes, session: Session) -> bool:
     except (DecodeError, ValueError, RecursionError):
         return True
     match message:
-        case [protocol.CANCEL, int() | float() as call, *_] if 0 < call < 2**53:
+        case [protocol.CONTROL_CANCEL, int() | float() as call, *_] if 0 < call < 2**53:
             session.cancel(int(call))
             session.interrupts.cancels_read += 1
-        case [protocol.FORGET, int() | float() as call, *_]:
+        case [protocol.CONTROL_FORGET, int() | float() as call, *_]:
             session.interrupts.cancelled.discard(call)
-        case [protocol.SHUTDOWN, *_]:
+        case [protocol.CONTROL_SHUTDOWN, *_]:
             return False
     return True

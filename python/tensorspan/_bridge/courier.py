@@ -4,19 +4,20 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from .. import _protocol as protocol
 from .._errors import TensorspanError
 from .._values.decode import Decoder
 from .._values.encode import Encoder
 from .._values.function import Invoke, is_function_of
-from . import protocol
 from .channel import Channel, Frame
 from .failures import describe, javascript_cause
 from .mailbox import Mailbox
 from .memory_reports import MemoryReports
 from .packing import DecodeError, pack, unpack
+from .protocol import Message, malformed
 from .references import References
 
-Letter = tuple[protocol.Message, Sequence[Any] | TensorspanError, Sequence[Any]]
+Letter = tuple[Message, Sequence[Any] | TensorspanError, Sequence[Any]]
 """A message, its tensors or the reason to refuse it, and the objects that it refers to."""
 
 
@@ -45,7 +46,7 @@ class Courier:
         references = None
         if encoder and encoder.objects:
             if (used := self._memory_reports.take()) is not None:
-                self.send(protocol.MEMORY, 0, None, [used])
+                self.send(protocol.KIND_MEMORY, 0, None, [used])
             references = self.references.register(encoder.objects)
         try:
             self._channel.send(encoder.tensors if encoder else [], pack([kind, identifier, references, *fields]))
@@ -57,11 +58,11 @@ class Courier:
         encoder = self.encoder()
         if is_function_of(cause := javascript_cause(error), self.references.invoke):
             encoder.objects.append(cause)
-        self.send(protocol.ERROR, identifier, encoder, describe(error))
+        self.send(protocol.KIND_ERROR, identifier, encoder, describe(error))
 
     def send_releases(self) -> None:
         if dropped := self.references.take_dropped():
-            self.send(protocol.RELEASE, 0, None, [dropped])
+            self.send(protocol.KIND_RELEASE, 0, None, [dropped])
 
     def close_inbox(self, callback: int) -> None:
         # The reader may be about to append, so what is left is passed on after it has had its turn: see `_deliver`.
@@ -71,14 +72,14 @@ class Courier:
         try:
             while True:
                 letter = inbox.popleft()
-                if letter[0][0] == protocol.CALL:
+                if letter[0][0] == protocol.KIND_CALL:
                     self.calls.append(letter)
         except IndexError:
             self.mailbox.announce()
 
     def refuse(self, error: Exception) -> None:
         """Reports a frame that cannot be read, and so has no id."""
-        self.send_error(0, error if isinstance(error, TensorspanError) else protocol.malformed(str(error)))
+        self.send_error(0, error if isinstance(error, TensorspanError) else malformed(str(error)))
 
     def _read(self, timeout: float | None) -> None:
         try:
@@ -105,17 +106,19 @@ class Courier:
                 objects = self.references.resolve(message[2])
             except TensorspanError as error:
                 tensors = error
-        if message[0] == protocol.CALL and not message[3]:
+        if message[0] == protocol.KIND_CALL and not message[3]:
             self.calls.append((message, tensors, objects))
         else:
             self._deliver((message, tensors, objects))
 
     def _deliver(self, letter: Letter) -> None:
         match letter[0]:
-            case [protocol.RELEASE, _, _, list(references), *_] if all(type(r) in (int, float) for r in references):
+            case [protocol.KIND_RELEASE, _, _, list(references), *_] if all(
+                type(r) in (int, float) for r in references
+            ):
                 self.mailbox.drop_later(self.references.release(references))
-            case [protocol.CALL, _, _, int() | float() as callback, *_] | [
-                protocol.RESULT | protocol.ERROR,
+            case [protocol.KIND_CALL, _, _, int() | float() as callback, *_] | [
+                protocol.KIND_RESULT | protocol.KIND_ERROR,
                 int() | float() as callback,
                 *_,
             ]:

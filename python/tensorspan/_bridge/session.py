@@ -6,16 +6,16 @@ from collections.abc import Callable, Sequence
 from types import CoroutineType
 from typing import TYPE_CHECKING, Any, NoReturn
 
+from .. import _protocol as protocol
 from .._errors import Cancelled, TensorspanError
-from .._values import tags
 from .._values.hints import hints_for
-from . import protocol
 from .callbacks import Callbacks
 from .channel import Channel
 from .courier import Courier, Letter
 from .iterators import drop_handles, iterator_for
 from .modes import SavedModes
 from .operations import OPERATIONS, Exhausted
+from .protocol import Message, malformed
 from .targets import Targets
 from .variables import variable_operations
 
@@ -102,7 +102,7 @@ class Session:
         self.courier.mailbox.wait(calls, 0)
         if not calls:
             return False
-        if calls[0][0][0] == protocol.HELLO:
+        if calls[0][0][0] == protocol.KIND_HELLO:
             self._serve([calls.popleft()], is_nested=False)
         return True
 
@@ -153,10 +153,10 @@ class Session:
         message = parcel[0][0]
         call = message[1]
         try:
-            if message[0] != protocol.CALL:
+            if message[0] != protocol.KIND_CALL:
                 outcome: list[Any] = [self._greet(parcel.pop())]
             elif len(message) < 9:
-                raise protocol.malformed("a call lacks some of its fields")
+                raise malformed("a call lacks some of its fields")
             elif is_nested and self.interrupts.on_this_thread() is not self.interrupts:
                 outcome = [self._call(*parcel.pop())]
             else:
@@ -172,7 +172,7 @@ class Session:
         else:
             self.finish(message, outcome)
 
-    def finish(self, message: protocol.Message, outcome: list[Any]) -> bool:
+    def finish(self, message: Message, outcome: list[Any]) -> bool:
         """Answers a call that has returned. False when it returned a coroutine, which will answer it."""
         if type(outcome[0]) is not CoroutineType:
             self.settle(message, outcome, None)
@@ -183,7 +183,7 @@ class Session:
     def find(self, target: str) -> Any:
         return self._operations.get(target) or self._targets.find(target)
 
-    def decode_args(self, message: protocol.Message, function: Any, tensors: Sequence[Any]) -> tuple[Any, ...]:
+    def decode_args(self, message: Message, function: Any, tensors: Sequence[Any]) -> tuple[Any, ...]:
         objects = (self.courier.references.objects[message[2][0]],) if message[2] else ()
         args = self.courier.decoder(tensors, objects, message[7]).decode_each(message[5], hints_for(function))
         return tuple(self._in_namespace(args) if function is eval or function is exec else args)
@@ -192,19 +192,19 @@ class Session:
         """Given no namespace, `eval` and `exec` would take their caller's, which is the worker's own."""
         return [args[0], self._namespace, *args[2:]] if args and (len(args) == 1 or args[1] is None) else args
 
-    def after_imports(self, message: protocol.Message) -> None:
+    def after_imports(self, message: Message) -> None:
         """Finding a function and converting its arguments may import modules, which a cancel does not interrupt."""
         if not message[3]:
             self.module_count = len(sys.modules) if not self._allocators or self._allocators.catch_up() else 0
         if message[1] in self.interrupts.cancelled:
             raise Cancelled
 
-    def _call(self, message: protocol.Message, tensors: Sequence[Any] | TensorspanError, objects: Sequence[Any]) -> Any:
+    def _call(self, message: Message, tensors: Sequence[Any] | TensorspanError, objects: Sequence[Any]) -> Any:
         if isinstance(tensors, TensorspanError):
             raise tensors
         target, args, kwargs, library = message[4:8]
         if type(args) is not list or (kwargs is not None and (type(kwargs) is not list or len(kwargs) % 2)):
-            raise protocol.malformed("a call's arguments are not lists")
+            raise malformed("a call's arguments are not lists")
         decoder = self.courier.decoder(tensors, objects, library) if args or kwargs or objects else None
         function: Any
         if type(target) is str:
@@ -212,7 +212,7 @@ class Session:
         elif decoder:
             function = decoder.decode(target, "the target")
         else:
-            raise protocol.malformed("a call's target is neither text nor a handle")
+            raise malformed("a call's target is neither text nor a handle")
         named = _NO_KWARGS
         if decoder and (args or kwargs):
             hints = hints_for(function)
@@ -221,7 +221,7 @@ class Session:
                 args = self._in_namespace(args)
             if kwargs:
                 if not all(type(key) is str for key in kwargs[::2]):
-                    raise protocol.malformed("a keyword is not text")
+                    raise malformed("a keyword is not text")
                 pairs = zip(kwargs[::2], kwargs[1::2], strict=True)
                 named = {key: decoder.decode(arg, f"kwargs.{key}", hints.of(key)) for key, arg in pairs}
         if len(sys.modules) != self.module_count:
@@ -247,7 +247,7 @@ class Session:
             saved.restore(None)
         return result
 
-    def settle(self, message: protocol.Message, outcome: list[Any], error: BaseException | None) -> None:
+    def settle(self, message: Message, outcome: list[Any], error: BaseException | None) -> None:
         courier, call = self.courier, message[1]
         if courier.is_forked:
             # The user's code forked, and the child has returned from the call as well.
@@ -257,22 +257,22 @@ class Session:
                 courier.send_error(call, error)
                 return
             try:
-                courier.send(protocol.DONE, call, None, [None])
+                courier.send(protocol.KIND_DONE, call, None, [None])
             except TensorspanError as failure:
                 courier.send_error(call, failure)
             return
-        form = message[8] if message[0] == protocol.CALL else None
+        form = message[8] if message[0] == protocol.KIND_CALL else None
         try:
             if call in self.interrupts.cancelled:
                 raise Cancelled
             if form is None and type(outcome[0]) in _AS_IS:
-                courier.send(protocol.RESULT, call, None, outcome)
+                courier.send(protocol.KIND_RESULT, call, None, outcome)
                 return
             encoder = courier.encoder(keeps_parameters=form != "value")
             encoded = encoder.handle(outcome.pop()) if form == "handle" else encoder.encode(outcome.pop(), "result")
-            if form == "value" and type(encoded) is list and encoded[0] == tags.HANDLE:
+            if form == "value" and type(encoded) is list and encoded[0] == protocol.TAG_HANDLE:
                 raise TensorspanError("ERR_VALUE", f"A Python {encoded[2]} has no JavaScript value.")
-            courier.send(protocol.RESULT, call, encoder, [encoded])
+            courier.send(protocol.KIND_RESULT, call, encoder, [encoded])
         except (Exception, Cancelled) as failure:
             courier.send_error(call, failure)
 
@@ -281,18 +281,18 @@ class Session:
         if isinstance(tensors, TensorspanError):
             raise tensors
         match message:
-            case [protocol.HELLO, _, _, protocol.VERSION, str(library), *rest]:
+            case [protocol.KIND_HELLO, _, _, protocol.VERSION, str(library), *rest]:
                 self.courier.library = library
                 if self._allocators and rest[1:2] == [False]:
                     self._allocators.turn_off()
                 if tensors:
                     self.interrupts.share_status(tensors[0])
                 return protocol.VERSION
-            case [protocol.HELLO, _, _, version, *_] if version != protocol.VERSION:
+            case [protocol.KIND_HELLO, _, _, version, *_] if version != protocol.VERSION:
                 raise TensorspanError(
                     "ERR_PROTOCOL", f"The host speaks protocol {version!r}, but this worker speaks {protocol.VERSION}."
                 )
-        raise protocol.malformed(f"kind {message[0]!r:.20} with these fields is unknown")
+        raise malformed(f"kind {message[0]!r:.20} with these fields is unknown")
 
     def _event_loop(self) -> "EventLoop":
         if self._events is None:

@@ -11,8 +11,8 @@ from contextlib import suppress
 from threading import Thread
 
 from .. import _native
+from .. import _protocol as protocol
 from .._arrays import for_message, to_array
-from . import protocol
 from .allocators import Allocators
 from .channel import Channel
 from .control import ControlStream, serve_control

@@ -7,9 +7,8 @@ from typing import Any
 import zmq
 
 from .._native import Link
+from .._protocol import MAX_FRAME_BYTES
 from .channel import Frame
-
-_MAX_FRAME = 1 << 30
 
 
 class Listener:
@@ -20,7 +19,7 @@ class Listener:
         self.socket: zmq.Socket[bytes] = context.socket(kind)
         # An abstract name has no permissions, so the kernel's word on the peer's user is the only guard.
         self.socket.set(zmq.IPC_FILTER_UID, os.geteuid())
-        self.socket.set(zmq.MAXMSGSIZE, _MAX_FRAME)
+        self.socket.set(zmq.MAXMSGSIZE, MAX_FRAME_BYTES)
         self.socket.set(zmq.SNDHWM, 0)
         self.socket.set(zmq.RCVHWM, 0)
         self.socket.set(zmq.LINGER, 0)

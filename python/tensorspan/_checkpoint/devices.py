@@ -7,8 +7,8 @@ from typing import Any, TypeAlias
 
 import msgspec
 
+from .. import _protocol as protocol
 from .._errors import TensorspanError, bad_argument
-from .._values import tags
 
 MapLocation: TypeAlias = Any | Mapping[str, Any] | Callable[[str], Any] | None
 
@@ -24,7 +24,7 @@ def encode_placement(
         return None if target == "cpu" else msgspec.msgpack.encode(target)
     if map_location is None:
         return None
-    wire: list[object] = [tags.DICT]
+    wire: list[object] = [protocol.TAG_DICT]
     for saved in saved_devices():
         if isinstance(map_location, Mapping):
             answer = map_location.get(saved)

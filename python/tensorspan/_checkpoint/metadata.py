@@ -6,7 +6,7 @@ They travel beside the values: a dtype's name, None, or for a list of lists a li
 import sys
 from typing import Any
 
-from .._values.tags import MAX_DEPTH
+from .._protocol import MAX_DEPTH
 
 
 class _Typed:

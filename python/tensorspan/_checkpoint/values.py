@@ -6,10 +6,10 @@ from typing import Any, NoReturn
 
 import msgspec
 
+from .. import _protocol as protocol
 from .._arrays import from_dlpack, from_each, library_of
 from .._errors import FormatError, TensorspanError
 from .._items import RawTensor
-from .._values import tags
 from .._values.decode import Decoder
 from .._values.encode import Encoder
 from .._values.paths import BadValue
@@ -57,7 +57,7 @@ class _FileEncoder(Encoder):
             raise BadValue("a file cannot hold text with a lone surrogate.")
         parts = list(zip(rest[::3], rest[1::3], self.tensors[count:], strict=True))
         self.tensors[count:] = [(layout, dtype, shape, _pack(attributes), parts)]
-        return [tags.TENSOR, count]
+        return [protocol.TAG_TENSOR, count]
 
 
 class _AttributeEncoder(_FileEncoder):
@@ -90,7 +90,7 @@ def encode_root(value: object, name: str) -> tuple[bytes | list[str], list[Any]]
 
 def encode_item(value: object, name: str) -> Any:
     encoder = _item_encoder()
-    if encoder.encode(value, name) != [tags.TENSOR, 0]:
+    if encoder.encode(value, name) != [protocol.TAG_TENSOR, 0]:
         raise TensorspanError("ERR_VALUE", f"Cannot save {name}: it is a {type(value).__name__}, not an array.")
     return encoder.tensors[0]
 
@@ -101,7 +101,7 @@ def _refuse_tensor(_: object) -> NoReturn:
 
 def encode_options(**options: object) -> bytes:
     encoder = _FileEncoder(_refuse_tensor, keeps_parameters=False)
-    wire: list[Any] = [tags.DICT]
+    wire: list[Any] = [protocol.TAG_DICT]
     for name, value in options.items():
         if value is not None:
             wire += (name, encoder.encode(value, name))

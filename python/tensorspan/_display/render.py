@@ -7,7 +7,7 @@ from .. import _native
 from .._arrays import from_dlpack
 from .._errors import bad_argument
 from .._items import QuantizedTensor, RawTensor, take_apart
-from .._values.tags import MAX_DEPTH
+from .._protocol import MAX_DEPTH
 from .._values.text import printable
 from . import Displayed
 

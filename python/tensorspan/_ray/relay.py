@@ -12,7 +12,7 @@ from typing import Any
 import msgspec
 import ray
 
-from .._bridge import protocol
+from .. import _protocol as protocol
 from .._bridge.channel import Frame
 from .._errors import TensorspanError
 from .._serve.bell import Bell
@@ -24,7 +24,7 @@ _SILENCE = 1.0
 """An actor that does not say for this long what it is running has a call that holds the GIL."""
 _BATCH_FRAMES = 256
 _LABELS = ("class_name:", "actor_id:", "pid:", "name:", "namespace:", "ip:")
-_ANSWERS = (protocol.RESULT, protocol.ERROR, protocol.DONE)
+_ANSWERS = (protocol.KIND_RESULT, protocol.KIND_ERROR, protocol.KIND_DONE)
 
 
 class _Head(msgspec.Struct, array_like=True):
@@ -120,9 +120,9 @@ class Relay:
             self._then(self._actor.describe.remote(), self._on_start)
             return
         head = _head_of(body)
-        if head.kind == protocol.CANCEL:
+        if head.kind == protocol.CONTROL_CANCEL:
             self._cancelled.add(head.id)
-        elif head.kind == protocol.FORGET:
+        elif head.kind == protocol.CONTROL_FORGET:
             self._cancelled.discard(head.id)
         else:
             self._is_stopping = True
@@ -142,10 +142,10 @@ class Relay:
 
     def _inspect(self, tensors: Any, body: bytes) -> Frame:
         head = _head_of(body)
-        if head.kind == protocol.HELLO:
+        if head.kind == protocol.KIND_HELLO:
             self._status = memoryview(tensors[0]).cast("d")
             return (), body
-        if head.kind == protocol.CALL and self._status is not None:
+        if head.kind == protocol.KIND_CALL and self._status is not None:
             self._unanswered[head.id] = None
             # Nobody can tell whether a lost actor started a call, so each that leaves here counts as started.
             self._status[2] = head.id

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from .._bridge import protocol
+from .. import _protocol as protocol
 from .._bridge.channel import Frame
 from .._errors import TensorspanError
 from .._serve.bell import Bell
@@ -38,12 +38,12 @@ class RemoteChannel:
         try:
             frame = pack(tensors, body, self._limit)
         except TensorspanError as error:
-            if body[1] != protocol.ERROR:
+            if body[1] != protocol.KIND_ERROR:
                 raise
             # Nothing else would answer the call.
             fields = [*msgspec.msgpack.decode(body)[:3], error.code, str(error), None, None, None]
             frame = pack([], msgspec.msgpack.encode(fields), self._limit)
-        if body[1] == protocol.RESULT and sum(map(len, frame.pieces)) > wire.WINDOW and len(frame.pieces) > 1:
+        if body[1] == protocol.KIND_RESULT and sum(map(len, frame.pieces)) > wire.WINDOW and len(frame.pieces) > 1:
             frame.call = msgspec.msgpack.decode(msgspec.msgpack.decode(body, type=list[msgspec.Raw])[1])
         self.outbox.frames.append(frame)
         return self._gateway.ring()

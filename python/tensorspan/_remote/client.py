@@ -10,8 +10,8 @@ from typing import Any
 import msgspec
 
 from .. import _native
+from .. import _protocol as protocol
 from .._arrays import from_dlpack, to_array
-from .._bridge import protocol
 from .._bridge.allocators import Allocators
 from .._bridge.session import Session
 from .._bridge.targets import Targets
@@ -94,7 +94,7 @@ class Client:
             return
         with suppress(msgspec.DecodeError, ValueError, RecursionError):
             match msgspec.msgpack.decode(body):
-                case [protocol.CANCEL, call, *_]:
+                case [protocol.CONTROL_CANCEL, call, *_]:
                     self._channel.outbox.abandon(call)
         with suppress(OSError):
             self.socket.sendall(len(body).to_bytes(4, "little") + body, socket.MSG_NOSIGNAL)

@@ -11,7 +11,8 @@ from typing import Any
 
 import zmq
 
-from .._bridge import protocol
+from .. import _protocol as protocol
+from .._bridge.protocol import malformed
 from .._errors import TensorspanError
 from .._serve.bell import Bell
 from . import wire
@@ -147,7 +148,7 @@ class Gateway:
             elif kind == wire.OPEN:
                 self._admit(peer, json.loads(bytes(payload)))
         except (ValueError, RecursionError) as error:
-            self._dismiss(peer, error=str(protocol.malformed(str(error))), code="ERR_PROTOCOL")
+            self._dismiss(peer, error=str(malformed(str(error))), code="ERR_PROTOCOL")
         except (TensorspanError, OSError, MemoryError, RuntimeError) as error:
             self._dismiss(peer, error=str(error) or type(error).__name__, code=getattr(error, "code", "ERR_SYSTEM"))
 

@@ -10,8 +10,8 @@ from threading import Thread, get_ident
 from typing import TYPE_CHECKING, Any
 
 from .. import _native
+from .. import _protocol as protocol
 from .._arrays import for_message, to_array
-from .._bridge import protocol
 from .._bridge.control import obey
 from .._bridge.interrupts import PROD_INTERVAL
 from .._bridge.session import Session

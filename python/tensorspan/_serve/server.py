@@ -8,7 +8,7 @@ import time
 from threading import Event, Thread
 from typing import Self
 
-from .._bridge import protocol
+from .. import _protocol as protocol
 from .._bridge.targets import Targets
 from .address import listen, peer_of
 from .channel import ControlSocket

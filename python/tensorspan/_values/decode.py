@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from .. import _protocol as protocol
 from .._errors import TensorspanError
 from .._items import RawTensor, check_sparse, library_for_parts, put_together
-from . import tags
 from .function import Function
 from .hints import NO_HINT, Hint, Hints
 from .paths import BadValue, key_step
@@ -78,22 +78,22 @@ class Decoder:
             raise _malformed(f"a {kind.__name__}")
         if not wire or type(tag := wire[0]) is not int:
             raise _malformed("an array with no tag")
-        if tag == tags.TENSOR:
+        if tag == protocol.TAG_TENSOR:
             return self._array(wire, hint)
-        if tag == tags.HANDLE:
+        if tag == protocol.TAG_HANDLE:
             return self._member(wire)
-        if not tags.LIST <= tag <= tags.SET:
-            if tag == tags.OBJECT:
+        if not protocol.TAG_LIST <= tag <= protocol.TAG_SET:
+            if tag == protocol.TAG_OBJECT:
                 return self._object(wire, hint, depth)
-            return self._item(wire, hint, depth) if tag == tags.ITEM else self._leaf(wire)
-        if depth >= tags.MAX_DEPTH:
+            return self._item(wire, hint, depth) if tag == protocol.TAG_COMPOSITE else self._leaf(wire)
+        if depth >= protocol.MAX_DEPTH:
             raise BadValue(None)
-        if tag == tags.DICT:
+        if tag == protocol.TAG_DICT:
             return self._dict(wire, hint, depth + 1)
         items = self._items(wire, hint, depth + 1)
-        if tag == tags.LIST:
+        if tag == protocol.TAG_LIST:
             return items
-        if tag == tags.TUPLE:
+        if tag == protocol.TAG_TUPLE:
             return tuple(items)
         members = set(map(_hashable, items))
         if len(members) != len(items):
@@ -151,10 +151,10 @@ class Decoder:
         return () if self._asked else ("torch",)
 
     def _item(self, wire: list[Any], hint: Hint, depth: int) -> Any:
-        if depth >= tags.MAX_DEPTH:
+        if depth >= protocol.MAX_DEPTH:
             raise BadValue(None)
         match wire:
-            case [_, str(layout), str(dtype), list(shape), None | [tags.DICT, *_] as attributes, *rest] if len(
+            case [_, str(layout), str(dtype), list(shape), None | [protocol.TAG_DICT, *_] as attributes, *rest] if len(
                 rest
             ) % 3 == 0 and all(type(dim) in (int, float) and dim % 1 == 0 for dim in shape):
                 pass
@@ -165,7 +165,7 @@ class Decoder:
         parts, types = {}, {}
         for role, kind, tensor in zip(rest[::3], rest[1::3], rest[2::3], strict=True):
             match role, kind, tensor:
-                case str(), str(), [tags.TENSOR, *_] if role not in parts:
+                case str(), str(), [protocol.TAG_TENSOR, *_] if role not in parts:
                     parts[role], types[role] = self._array(tensor, for_parts), kind
                 case _:
                     raise _malformed("a part that is not a new role, a type and a tensor")
@@ -179,7 +179,7 @@ class Decoder:
             raise BadValue(str(error), error.code) from None
 
     def _object(self, wire: list[Any], hint: Hint, depth: int) -> PythonObject:
-        if depth >= tags.MAX_DEPTH:
+        if depth >= protocol.MAX_DEPTH:
             raise BadValue(None)
         if (
             len(wire) < 8
@@ -208,13 +208,13 @@ class Decoder:
     def _leaf(self, wire: list[Any]) -> Any:
         try:
             match wire:
-                case [tags.BIG_INT, str(digits), *_] if _HEX.fullmatch(digits):
+                case [protocol.TAG_BIG_INT, str(digits), *_] if _HEX.fullmatch(digits):
                     return int(digits, 16)
-                case [tags.FLOAT, "-0" | int() | float() as number, *_] if type(number) is not bool:
+                case [protocol.TAG_FLOAT, "-0" | int() | float() as number, *_] if type(number) is not bool:
                     return float(number)
-                case [tags.UTF16, bytes(units), *_]:
+                case [protocol.TAG_UTF16, bytes(units), *_]:
                     return units.decode("utf-16-le", "surrogatepass")
-                case [tags.FUNCTION, _, int() | float() as identity, str(name), *_]:
+                case [protocol.TAG_FUNCTION, _, int() | float() as identity, str(name), *_]:
                     function = self._entry(wire, self._objects)
                     if type(function) is Function:
                         function.identity, function.__name__, function.library = identity, name, self._asked

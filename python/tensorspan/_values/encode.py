@@ -5,9 +5,9 @@ import sys
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from .. import _protocol as protocol
 from .._errors import TensorspanError
 from .._items import RawTensor, take_apart
-from . import tags
 from .function import Invoke, is_function_of
 from .paths import BadValue, key_step
 from .python_object import FIELDS, PythonObject
@@ -19,10 +19,6 @@ _ARRAY_TYPES: set[type] = set()
 """The libraries' own classes that have been met, which spares each later array the tests of `_is_array`."""
 _INT64 = range(-(2**63), 2**63)
 
-# Much more would exhaust V8's heap, which ends the host.
-_MAX_ITEMS = 2**25
-_CONTAINER_ITEMS = 8
-_MAX_BYTES = 2**30
 _MAX_TEXT = 2**29 - 24
 
 
@@ -32,11 +28,11 @@ def _too_large(limit: str) -> BadValue:
 
 def _iterability(kind: type) -> int:
     if hasattr(kind, "__next__") or hasattr(kind, "__anext__"):
-        return tags.ITERATOR
+        return protocol.ITERABILITY_ITERATOR
     # A PyTorch Dataset has only the older protocol.
     if any(hasattr(kind, method) for method in ("__iter__", "__aiter__", "__getitem__")):
-        return tags.ITERABLE
-    return tags.NOT_ITERABLE
+        return protocol.ITERABILITY_ITERABLE
+    return protocol.ITERABILITY_NONE
 
 
 def is_instance(value: object, module: str, name: str) -> bool:
@@ -84,8 +80,8 @@ class Encoder:
         self.objects: list[object] = []
         self._to_tensor = to_tensor
         self._keeps_parameters = keeps_parameters
-        self._items_left = _MAX_ITEMS
-        self._bytes_left = _MAX_BYTES
+        self._items_left = protocol.MAX_VALUES
+        self._bytes_left = protocol.MAX_FRAME_BYTES
         # By id. Each object is kept, or a temporary's id could pass to another.
         self._seen: dict[int, tuple[list[Any], object]] = {}
 
@@ -101,23 +97,23 @@ class Encoder:
         kind = type(value)
         self.objects.append(value)
         if is_function_of(value, self._invoke):
-            return [tags.FUNCTION, len(self.objects) - 1]
+            return [protocol.TAG_FUNCTION, len(self.objects) - 1]
         label = printable(f"module {getattr(value, '__name__', '')}") if kind is type(sys) else kind.__name__
-        return [tags.HANDLE, len(self.objects) - 1, label, _iterability(kind)]
+        return [protocol.TAG_HANDLE, len(self.objects) - 1, label, _iterability(kind)]
 
     def _value(self, value: Any, depth: int) -> Any:
         kind = type(value)
         if kind in _AS_IS:
             return value
         if kind is int:
-            return value if value in _INT64 else [tags.BIG_INT, format(value, "x")]
+            return value if value in _INT64 else [protocol.TAG_BIG_INT, format(value, "x")]
         if kind is str:
             return self._text(value)
         if kind is bytes:
             return self._bytes(value)
         is_array = kind in _ARRAY_TYPES
         if not is_array and isinstance(value, (list, dict, tuple, set, frozenset)):
-            if depth >= tags.MAX_DEPTH:
+            if depth >= protocol.MAX_DEPTH:
                 raise BadValue(None)
             return self._container(value, depth + 1)
         if kind is PythonObject:
@@ -139,19 +135,19 @@ class Encoder:
         return True
 
     def _container(self, value: Any, depth: int) -> list[Any]:
-        self._items_left -= _CONTAINER_ITEMS + (2 * len(value) if isinstance(value, dict) else len(value))
+        self._items_left -= protocol.CONTAINER_VALUES + (2 * len(value) if isinstance(value, dict) else len(value))
         if self._items_left < 0:
-            raise _too_large(f"{_MAX_ITEMS} values")
+            raise _too_large(f"{protocol.MAX_VALUES} values")
         if isinstance(value, dict):
             # SciPy's DOK matrices are dicts.
             item = type(value) is not dict and _take_apart(value)
             return self._item(item, depth) if item else self._dict(value, depth)
         if isinstance(value, list):
-            return self._items([tags.LIST], value, depth)
+            return self._items([protocol.TAG_LIST], value, depth)
         if not isinstance(value, tuple):
-            return self._items([tags.SET], value, depth)
+            return self._items([protocol.TAG_SET], value, depth)
         names = None if type(value) is tuple else _field_names(value)
-        return self._items([tags.NAMED_TUPLE, names] if names else [tags.TUPLE], value, depth)
+        return self._items([protocol.TAG_NAMED_TUPLE, names] if names else [protocol.TAG_TUPLE], value, depth)
 
     def _items(self, out: list[Any], items: Iterable[Any], depth: int) -> list[Any]:
         start = len(out)
@@ -163,7 +159,7 @@ class Encoder:
         return out
 
     def _dict(self, value: dict[Any, Any], depth: int) -> list[Any]:
-        out: list[Any] = [tags.DICT]
+        out: list[Any] = [protocol.TAG_DICT]
         for key, item in value.items():
             try:
                 out += (self._value(key, depth), self._value(item, depth))
@@ -172,12 +168,12 @@ class Encoder:
         return out
 
     def _object(self, value: PythonObject, depth: int) -> list[Any]:
-        if depth >= tags.MAX_DEPTH:
+        if depth >= protocol.MAX_DEPTH:
             raise BadValue(None)
-        self._items_left -= _CONTAINER_ITEMS + len(FIELDS)
+        self._items_left -= protocol.CONTAINER_VALUES + len(FIELDS)
         if self._items_left < 0:
-            raise _too_large(f"{_MAX_ITEMS} values")
-        out = [tags.OBJECT, self._text(value.name), bool(value.uses_new)]
+            raise _too_large(f"{protocol.MAX_VALUES} values")
+        out = [protocol.TAG_OBJECT, self._text(value.name), bool(value.uses_new)]
         for field, kind in FIELDS.items():
             inner = getattr(value, field)
             try:
@@ -194,19 +190,19 @@ class Encoder:
     def _bytes(self, value: bytes) -> bytes:
         self._bytes_left -= len(value)
         if self._bytes_left < 0:
-            raise _too_large(f"{_MAX_BYTES} bytes")
+            raise _too_large(f"{protocol.MAX_FRAME_BYTES} bytes")
         return value
 
     def _text(self, value: str) -> Any:
         self._bytes_left -= len(value)
         if self._bytes_left < 0:
-            raise _too_large(f"{_MAX_BYTES} bytes")
+            raise _too_large(f"{protocol.MAX_FRAME_BYTES} bytes")
         # V8 limits a string's UTF-8 bytes when it decodes one, and a character takes up to four.
         if len(value) > _MAX_TEXT // 4 and len(value.encode(errors="surrogatepass")) > _MAX_TEXT:
             raise _too_large(f"{_MAX_TEXT} bytes in one string")
         # UTF-8 has no lone surrogates, and JavaScript's decoder drops a byte-order mark at the start.
         if not value.isascii() and _NOT_FOR_UTF8.search(value):
-            return [tags.UTF16, value.encode("utf-16-le", "surrogatepass")]
+            return [protocol.TAG_UTF16, value.encode("utf-16-le", "surrogatepass")]
         return value
 
     def _tensor(self, value: Any, depth: int) -> list[Any]:
@@ -219,19 +215,22 @@ class Encoder:
             raise BadValue(str(error), error.code) from None
         except Exception as error:
             raise BadValue(f"its __dlpack__ failed with {type(error).__name__}: {error}", "ERR_DLPACK") from None
-        return [tags.TENSOR, len(self.tensors) - 1]
+        return [protocol.TAG_TENSOR, len(self.tensors) - 1]
 
     def _item(self, item: RawTensor, depth: int) -> list[Any]:
-        if depth >= tags.MAX_DEPTH:
+        if depth >= protocol.MAX_DEPTH:
             raise BadValue(None)
         try:
             attributes = self._dict(item.attributes, depth + 1) if item.attributes else None
         except BadValue as bad:
             raise bad.inside(item, ".attributes") from None
-        out = [tags.ITEM, item.layout, item.dtype or "", list(item.shape), attributes]
+        out = [protocol.TAG_COMPOSITE, item.layout, item.dtype or "", list(item.shape), attributes]
         for role, part in item.parts.items():
             try:
-                if not hasattr(type(part), "__dlpack__") or (tensor := self._tensor(part, depth + 1))[0] != tags.TENSOR:
+                if (
+                    not hasattr(type(part), "__dlpack__")
+                    or (tensor := self._tensor(part, depth + 1))[0] != protocol.TAG_TENSOR
+                ):
                     raise BadValue("a part must be a dense array.")
             except BadValue as bad:
                 raise bad.inside(item, f".parts{key_step(role)}") from None

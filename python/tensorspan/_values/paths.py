@@ -1,7 +1,7 @@
 """Errors that name where in a nested value they arose."""
 
 from .._errors import TensorspanError
-from .tags import MAX_DEPTH
+from .._protocol import MAX_DEPTH
 
 
 class BadValue(Exception):
