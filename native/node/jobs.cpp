@@ -93,7 +93,7 @@ class Runner {
   void add_thread() {
     const auto self = threads_.emplace(threads_.end());
     try {
-      *self = start_thread([this, self] { serve(self); });
+      *self = os::start_thread([this, self] { serve(self); });
     } catch (const std::system_error& error) {
       threads_.erase(self);
       if (threads_.empty()) fail(Code::System, "Cannot start a thread: ", error.what(), ".");

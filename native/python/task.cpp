@@ -18,7 +18,7 @@ constexpr std::chrono::milliseconds kPollInterval{20};
 class Background {
  public:
   Background(Task& task, const std::function<void()>& work) : task_(task) {
-    state_->thread = start_thread([state = state_.get(), &work] {
+    state_->thread = os::start_thread([state = state_.get(), &work] {
       try {
         work();
       } catch (const std::exception&) {

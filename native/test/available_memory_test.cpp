@@ -5,6 +5,7 @@
 
 #include "core/memory/available.h"
 #include "core/memory/segment.h"
+#include "core/os/identity.h"
 
 namespace tensorspan {
 namespace {
@@ -22,7 +23,7 @@ class AvailableMemory : public testing::Test {
     std::ofstream(root_ + path) << text;
   }
 
-  const std::string root_ = testing::TempDir() + "tensorspan-" + std::to_string(random_id());
+  const std::string root_ = testing::TempDir() + "tensorspan-" + std::to_string(os::random_id());
 };
 
 TEST_F(AvailableMemory, IsTheMachinesWithoutALimit) {

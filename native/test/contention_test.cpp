@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <cstring>
 #include <latch>
@@ -12,6 +13,7 @@
 #include "core/memory/pool.h"
 #include "core/memory/result_sizes.h"
 #include "core/memory/stats.h"
+#include "core/os/identity.h"
 #include "link_support.h"
 
 namespace tensorspan {
@@ -130,7 +132,8 @@ TEST(Contention, ALinkGivesUpEachHoldOnceWhileThreadsBorrowTheSameBlocks) {
   NoticeSocket peer(std::move(far));
   const Descriptor file(memfd_create("peer", MFD_CLOEXEC));
   ASSERT_EQ(ftruncate(file.get(), kBlocks * kBlock), 0);
-  const wire::Notice announcement{wire::NoticeKind::Announce, random_id(), 0, kBlocks * kBlock, wire::kMadeBySender};
+  const wire::Notice announcement{wire::NoticeKind::Announce, os::random_id(), 0, kBlocks * kBlock,
+                                  wire::kMadeBySender};
   peer.send({&announcement, 1}, file.get());
 
   // Counted with no ordering, which would hide races.

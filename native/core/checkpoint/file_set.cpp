@@ -4,6 +4,7 @@
 #include <sys/file.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -15,6 +16,8 @@
 #include "core/formats/gguf/format.h"
 #include "core/formats/gguf/metadata.h"
 #include "core/memory/segment.h"
+#include "core/os/folder.h"
+#include "core/os/identity.h"
 
 namespace tensorspan {
 namespace {
@@ -146,7 +149,7 @@ void FileSet::commit(std::string layout, Task& task) {
     if (has_splits()) remove_old_splits();
   }
   for (const std::string& folder : std::exchange(new_folders_.paths, {})) {
-    if (options_.sync) sync_folder(folder_of(folder));
+    if (options_.sync) os::sync_folder(folder_of(folder));
   }
 }
 
@@ -167,7 +170,7 @@ void FileSet::commit_shards() {
   const FolderLock lock(folder_);
   // The old index must find its own shards until it is replaced, so where names clash the new ones start under others.
   const bool clashes = std::ranges::any_of(usual, [&](const std::string& name) { return exists(folder_ + name); });
-  const std::vector<std::string> first = clashes ? shard_names(std::to_string(random_id() % 1'000'000'000)) : usual;
+  const std::vector<std::string> first = clashes ? shard_names(std::to_string(os::random_id() % 1'000'000'000)) : usual;
   const std::unique_ptr<Output> index = write_index(first);
   size_t placed = 0;
   try {
@@ -213,7 +216,7 @@ void FileSet::commit_splits(Task& task) {
   const FolderLock lock(folder_);
   // One set's names never lead to two saves, so where they clash the new set is whole under others before the old goes.
   const bool clashes = std::ranges::any_of(usual, [&](const std::string& name) { return exists(folder_ + name); });
-  const std::vector<std::string> first = clashes ? shard_names(std::to_string(random_id() % 1'000'000'000)) : usual;
+  const std::vector<std::string> first = clashes ? shard_names(std::to_string(os::random_id() % 1'000'000'000)) : usual;
   size_t left = first.size();
   try {
     for (; left > 1; --left) outputs_[left - 1]->place(first[left - 1]);
@@ -280,7 +283,7 @@ void FileSet::remove_stale_shards(std::span<const std::string> kept) const {
 }
 
 void FileSet::sync() const {
-  if (options_.sync) sync_folder(folder_);
+  if (options_.sync) os::sync_folder(folder_);
 }
 
 }  // namespace tensorspan

@@ -24,7 +24,7 @@ void parallel_for(size_t count, const std::function<void(size_t)>& work, size_t 
   std::vector<std::thread> threads;
   threads.reserve(std::min(count, most_threads));
   try {
-    while (threads.size() + 1 < std::min(count, most_threads)) threads.push_back(start_thread(drain));
+    while (threads.size() + 1 < std::min(count, most_threads)) threads.push_back(os::start_thread(drain));
   } catch (const std::system_error&) {
     // The threads that did start do all the work.
   }

@@ -55,7 +55,7 @@ class Crew {
     job.drain();
     // A helper counts itself in before it reads `job_`, so none can take the job up once this has seen zero.
     job_ = nullptr;
-    for (unsigned spins = 0; inside_ > 0; ++spins) spins < 2000 ? relax() : std::this_thread::yield();
+    for (unsigned spins = 0; inside_ > 0; ++spins) spins < 2000 ? os::relax() : std::this_thread::yield();
     is_taken_ = false;
     return true;
   }
@@ -63,7 +63,7 @@ class Crew {
  private:
   void hire(size_t wanted) {
     try {
-      for (; size_ < wanted; ++size_) start_thread([this, rank = size_] { help(rank); }).detach();
+      for (; size_ < wanted; ++size_) os::start_thread([this, rank = size_] { help(rank); }).detach();
     } catch (const std::system_error&) {
       // Those that did start do all the work.
     }
@@ -83,7 +83,7 @@ class Crew {
 
   void wait_for_round_after(uint64_t seen, bool may_spin) {
     const auto deadline = std::chrono::steady_clock::now() + kReadyFor;
-    while (may_spin && round_ == seen && std::chrono::steady_clock::now() < deadline) relax();
+    while (may_spin && round_ == seen && std::chrono::steady_clock::now() < deadline) os::relax();
     if (round_ != seen) return;
     std::unique_lock lock(mutex_);
     ++sleepers_;

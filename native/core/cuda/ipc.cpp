@@ -2,13 +2,15 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <unistd.h>
 
 #include <map>
 
 #include "core/base/error.h"
 #include "core/cuda/context.h"
 #include "core/memory/segment.h"
-#include "core/os/unforked.h"
+#include "core/os/fork.h"
+#include "core/os/identity.h"
 
 namespace tensorspan::cuda {
 namespace {
@@ -43,8 +45,8 @@ const ExporterPtr& Exporter::self() {
   if (!registry.self) {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0) fail_system("create a pipe to share device memory");
-    close_in_forks(ends[1]);
-    registry.self = std::make_shared<Exporter>(Descriptor(ends[0]), random_id(), true);
+    os::close_in_forks(ends[1]);
+    registry.self = std::make_shared<Exporter>(Descriptor(ends[0]), os::random_id(), true);
     registry.exporters[registry.self->id()] = registry.self;
   }
   return registry.self;

@@ -85,7 +85,7 @@ void release_after_work(int device, std::function<void()> release) noexcept {
   try {
     releaser.queue.push_back({device, std::move(release)});
     ++releaser.added;
-    if (!releaser.started) start_thread([&releaser] { releaser.run(); }).detach();
+    if (!releaser.started) os::start_thread([&releaser] { releaser.run(); }).detach();
     releaser.started = true;
   } catch (const std::exception&) {
     // Destructors call this. With no thread to be had, the memory stays until a later call gets one.

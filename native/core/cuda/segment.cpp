@@ -10,6 +10,7 @@
 #include "core/cuda/device.h"
 #include "core/cuda/memory.h"
 #include "core/memory/segment.h"
+#include "core/os/identity.h"
 
 namespace tensorspan::cuda {
 namespace {
@@ -40,7 +41,7 @@ struct SegmentRegistry {
 
 DeviceSegmentPtr DeviceSegment::create(int device, size_t size) {
   const ContextGuard guard(device);
-  DeviceSegmentPtr segment(new DeviceSegment(device, random_id(), 0));
+  DeviceSegmentPtr segment(new DeviceSegment(device, os::random_id(), 0));
   Status status = kSuccess;
   if (device_info(device).has_descriptors) {
     const AllocationProperties properties{.ordinal = device};

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <chrono>
@@ -14,6 +15,7 @@
 #include "core/memory/private.h"
 #include "core/memory/segment.h"
 #include "core/memory/stats.h"
+#include "core/os/identity.h"
 #include "core/value/value.h"
 
 namespace tensorspan {
@@ -51,7 +53,7 @@ FilePtr File::open(const std::string& path) {
 }
 
 File::File(Descriptor descriptor, std::string name)
-    : descriptor_(std::move(descriptor)), path_(std::move(name)), id_(random_id()) {
+    : descriptor_(std::move(descriptor)), path_(std::move(name)), id_(os::random_id()) {
   opened_ = status();
   if (!S_ISREG(opened_.st_mode)) refuse("it is not a regular file.");
   size_ = static_cast<uint64_t>(opened_.st_size);

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <unistd.h>
 #ifdef __linux__
 #include <linux/magic.h>
 #include <sys/vfs.h>
@@ -20,6 +21,7 @@
 #include "core/file/path.h"
 #include "core/file/temporaries.h"
 #include "core/os/descriptor.h"
+#include "core/os/folder.h"
 
 namespace tensorspan {
 namespace {
@@ -347,7 +349,7 @@ void Output::place(std::string_view name) {
 void Output::commit(bool sync) {
   seal(sync);
   place(name_in_folder(path()));
-  if (sync) sync_folder(state_->folder);
+  if (sync) os::sync_folder(state_->folder);
 }
 
 }  // namespace tensorspan

@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -57,13 +58,6 @@ std::vector<std::string> list_folder(const std::string& folder) {
   }
   std::ranges::sort(names);
   return names;
-}
-
-void sync_folder(const std::string& folder) {
-  const Descriptor descriptor(open((folder + ".").c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  if (descriptor && fsync(descriptor.get()) == 0) return;
-  // A folder that may be written but not read cannot be synced, nor can any on some network file systems.
-  if (errno != EACCES && errno != EINVAL && errno != ENOTSUP) fail_file("sync", folder);
 }
 
 }  // namespace tensorspan

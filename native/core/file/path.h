@@ -20,8 +20,7 @@ void check_path(const std::string& path);
 bool exists(const std::string& path);
 bool is_folder(const std::string& path);
 
-/// Both take what `folder_of` gives, and throw `Code::File`. The names are sorted.
+/// Takes what `folder_of` gives, and throws `Code::File`. The names are sorted.
 std::vector<std::string> list_folder(const std::string& folder);
-void sync_folder(const std::string& folder);
 
 }  // namespace tensorspan

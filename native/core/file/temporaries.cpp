@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <chrono>
@@ -14,6 +15,7 @@
 #include "core/codec/checksum.h"
 #include "core/file/path.h"
 #include "core/memory/segment.h"
+#include "core/os/identity.h"
 
 namespace tensorspan {
 namespace {
@@ -109,7 +111,7 @@ Temporaries::~Temporaries() {
 std::string Temporaries::new_path(std::string_view name) const {
   // Without a claim, the file must not look like one that a sweep may take.
   const std::string ending = marker_ ? marker_name() : ".tmp";
-  return folder_ + "." + std::string(name.substr(0, kNameKept)) + "." + std::to_string(random_id()) + ending;
+  return folder_ + "." + std::string(name.substr(0, kNameKept)) + "." + std::to_string(os::random_id()) + ending;
 }
 
 }  // namespace tensorspan

@@ -1,6 +1,7 @@
 #include "core/link/device_link.h"
 
 #include <fcntl.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstring>

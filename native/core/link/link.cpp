@@ -5,8 +5,8 @@
 
 #include "core/file/file.h"
 #include "core/link/bequests.h"
+#include "core/os/fork.h"
 #include "core/os/thread.h"
-#include "core/os/unforked.h"
 
 namespace tensorspan {
 namespace {
@@ -23,7 +23,7 @@ bool is_writable(int fd) {
 }  // namespace
 
 Link::Link(Descriptor socket, std::function<void()> on_hang_up)
-    : socket_(std::move(socket)), thread_(start_thread([this, done = std::move(on_hang_up)] { run(done); })) {}
+    : socket_(std::move(socket)), thread_(os::start_thread([this, done = std::move(on_hang_up)] { run(done); })) {}
 
 Link::~Link() {
   hang_up();
@@ -34,14 +34,14 @@ Link::~Link() {
   announced_.clear();
   loans_.bequeath(borrower_id_);
   claim_borrowed();
-  if (is_independent()) stop_closing_in_forks(socket_.fd());
+  if (is_independent()) os::stop_closing_in_forks(socket_.fd());
 }
 
 void Link::mark_independent(pid_t pid) {
   is_independent_ = true;
   peer_pid_ = pid;
   debts_->set_independent_lender(socket_, pid);
-  close_in_forks(socket_.fd());
+  os::close_in_forks(socket_.fd());
 }
 
 void Link::mark_host() {

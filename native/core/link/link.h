@@ -12,6 +12,7 @@
 #include "core/link/device_link.h"
 #include "core/link/holds.h"
 #include "core/link/notice_socket.h"
+#include "core/os/identity.h"
 #include "core/tensor/tensor.h"
 
 namespace tensorspan {
@@ -124,7 +125,7 @@ class Link {
   std::optional<pid_t> peer_pid_;
   bool is_independent_ = false;
   /// Stands for the peer in `open_for_borrower`.
-  uint64_t borrower_id_ = random_id() >> 2;
+  uint64_t borrower_id_ = os::random_id() >> 2;
   /// Set by the first of `part` and the end of the thread. The second deletes the link.
   std::atomic<bool> is_half_done_{false};
   std::thread thread_;

@@ -1,6 +1,7 @@
 #include "core/memory/born_shared.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <cstdio>

@@ -2,10 +2,10 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
-#include <sys/random.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/sysinfo.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <cstdlib>
@@ -17,6 +17,7 @@
 #include "core/base/error.h"
 #include "core/base/poison.h"
 #include "core/memory/counters.h"
+#include "core/os/identity.h"
 
 namespace tensorspan {
 namespace {
@@ -52,12 +53,6 @@ Backing configured_backing() {
   if (name.empty() || name == "memfd") return Backing::Memfd;
   if (name == "shm") return Backing::Shm;
   fail(Code::InvalidArgument, "Expected TENSORSPAN_SHM to be \"memfd\" or \"shm\", but got \"", name, "\".");
-}
-
-uint64_t random_id() {
-  uint64_t id = 0;
-  if (getentropy(&id, sizeof id) != 0) fail_system("get random bytes");
-  return id | 1;
 }
 
 size_t machine_memory() {
@@ -104,7 +99,7 @@ SegmentPtr Segment::create(size_t size, Backing backing) {
     fail(Code::System, "Cannot size shared memory to ", size, " bytes: this process's files may have at most ",
          limit.rlim_cur, ". Raise the limit with `ulimit -f`.");
   }
-  const uint64_t id = random_id();
+  const uint64_t id = os::random_id();
   Descriptor file = create_file(backing, id);
   if (ftruncate(file.get(), static_cast<off_t>(size)) != 0) {
     fail_system("size shared memory to " + std::to_string(size) + " bytes");

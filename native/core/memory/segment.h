@@ -18,8 +18,6 @@ Backing configured_backing();
 size_t page_size();
 /// In bytes, with swap.
 size_t machine_memory();
-/// Never 0.
-uint64_t random_id();
 
 [[noreturn]] void fail_shm_full(size_t bytes_needed);
 

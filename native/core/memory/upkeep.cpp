@@ -38,7 +38,7 @@ void schedule_upkeep(UpkeepStep step) noexcept {
   const std::lock_guard lock(upkeep.mutex);
   try {
     upkeep.steps.insert(step);
-    if (!upkeep.started) start_thread([&upkeep] { upkeep.run(); }).detach();
+    if (!upkeep.started) os::start_thread([&upkeep] { upkeep.run(); }).detach();
     upkeep.started = true;
   } catch (const std::exception&) {
     // Destructors call this. With no thread to be had, idle memory stays until a later call gets one.

@@ -1,7 +1,6 @@
 #pragma once
 
-#include <unistd.h>
-
+#include <cstddef>
 #include <utility>
 
 namespace tensorspan {
@@ -22,12 +21,28 @@ class Descriptor {
   explicit operator bool() const { return fd_ >= 0; }
   int release() { return std::exchange(fd_, -1); }
   void reset(int fd = -1) {
-    if (fd_ >= 0) ::close(fd_);
+    if (fd_ >= 0) close(fd_);
     fd_ = fd;
   }
 
  private:
+  static void close(int fd);
+
   int fd_ = -1;
 };
 
 }  // namespace tensorspan
+
+namespace tensorspan::os {
+
+/// A second descriptor of the same open file, which programs that this process starts do not inherit. After a failure
+/// the result is empty and `errno` says why.
+Descriptor duplicate(int fd);
+
+/// Keeps the programs that this process starts from inheriting `fd`.
+void close_on_exec(int fd);
+
+/// How many descriptors this process may have open, or 0 if the system does not say.
+size_t descriptor_limit();
+
+}  // namespace tensorspan::os

@@ -1,29 +1,23 @@
 #pragma once
 
-#include <pthread.h>
-
-#include <csignal>
+#include <functional>
 #include <thread>
 #include <utility>
 
-namespace tensorspan {
+namespace tensorspan::os {
+
+/// Runs `action` while the calling thread takes no signal. A thread that `action` starts never takes one.
+void with_signals_blocked(const std::function<void()>& action);
 
 /// Starts a thread that takes no signal, so that Node and Python keep receiving theirs on their own threads.
 template <typename Body>
 std::thread start_thread(Body&& body) {
-  struct Mask {
-    sigset_t saved{};
-    Mask() {
-      sigset_t all;
-      sigfillset(&all);
-      pthread_sigmask(SIG_SETMASK, &all, &saved);
-    }
-    ~Mask() { pthread_sigmask(SIG_SETMASK, &saved, nullptr); }
-  } mask;
-  return std::thread(std::forward<Body>(body));
+  std::thread thread;
+  with_signals_blocked([&] { thread = std::thread(std::forward<Body>(body)); });
+  return thread;
 }
 
-/// For each turn of a loop that waits by spinning.
+/// Tells the processor that the calling thread waits by spinning. Call it in each turn of such a loop.
 inline void relax() {
 #if defined(__x86_64__)
   __builtin_ia32_pause();
@@ -32,4 +26,4 @@ inline void relax() {
 #endif
 }
 
-}  // namespace tensorspan
+}  // namespace tensorspan::os

@@ -19,7 +19,7 @@ bool Spinner::spin(const Ring& ring) {
   const auto deadline = std::chrono::steady_clock::now() + kBudget;
   do {
     for (int i = 0; i < 16; ++i) {
-      relax();
+      os::relax();
       if (!ring.has_input()) continue;
       penalty_ = 0;
       return true;

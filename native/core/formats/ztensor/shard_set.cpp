@@ -5,6 +5,8 @@
 #include "core/file/path.h"
 #include "core/formats/ztensor/container.h"
 #include "core/memory/segment.h"
+#include "core/os/folder.h"
+#include "core/os/identity.h"
 
 namespace tensorspan::ztensor {
 namespace {
@@ -41,7 +43,7 @@ ShardSet::~ShardSet() {
 void ShardSet::start() {
   if (shards_.size() == kMaxWrittenShards)
     fail(Code::TooLarge, "A checkpoint has at most ", kMaxWrittenShards, " shards.");
-  if (shards_.empty()) tag_ = Checksum::from_integer(Algorithm::Xxh3, random_id()).hex().substr(kTagSize);
+  if (shards_.empty()) tag_ = Checksum::from_integer(Algorithm::Xxh3, os::random_id()).hex().substr(kTagSize);
   end_last();
   if (shards_.size() > kMaxNameless) shards_.back().output->park();
   const std::string number = std::to_string(shards_.size() + 1);
@@ -65,7 +67,7 @@ void ShardSet::finish() {
   for (; placed_ < shards_.size(); ++placed_) {
     shards_[placed_].output->place(name_in_folder(shard_path(root_, shards_[placed_].name)));
   }
-  if (sync_ && placed_ > 0) sync_folder(folder_of(root_));
+  if (sync_ && placed_ > 0) os::sync_folder(folder_of(root_));
   if (auto listed = shard_names_at(root_)) replaced_ = std::move(*listed);
 }
 

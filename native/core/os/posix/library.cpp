@@ -1,0 +1,15 @@
+#include "core/os/library.h"
+
+#include <dlfcn.h>
+
+namespace tensorspan::os {
+
+Library::Library(const std::string& path) : handle_(dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL)) {
+  if (handle_ == nullptr) failure_ = dlerror();
+}
+
+void* Library::find(const char* symbol) const { return handle_ == nullptr ? nullptr : dlsym(handle_, symbol); }
+
+void* find_in_program(const char* symbol) { return dlsym(RTLD_DEFAULT, symbol); }
+
+}  // namespace tensorspan::os
