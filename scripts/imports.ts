@@ -53,7 +53,7 @@ const TREES: Tree[] = [
     root: "native/core",
     sources: /\.(h|cpp)$/,
     layers: `base/ < os/ < cpu/ < memory/ < codec/ < tensor/ < value/ < file/ < cuda/ < dlpack/ < link/ < ring/
-      < item/ < quant/ < compute/ < matmul/ < checkpoint/ formats/ zip/ < display/`,
+      < connection/ < item/ < quant/ < compute/ < matmul/ < checkpoint/ formats/ zip/ < display/`,
     exceptions: [],
     importsOf: (_file, text) => matches(text, /^#include "core\/(.*)"/gm),
   },

@@ -1,17 +1,17 @@
 #include "core/value/wire.h"
 
 #include <sys/mman.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <cstring>
 
+#include "core/link/copied_tensors.h"
 #include "core/link/link.h"
-#include "core/link/parcel.h"
+#include "core/os/local_socket.h"
 #include "fuzz.h"
 
-/// A notice may name any process as an heir, and the core then asks whether that lives. Here none does.
+/// A notice may name any process as a block's recipient, and the core then asks whether that lives. Here none does.
 extern "C" int __wrap_kill(pid_t, int) {
   errno = ESRCH;
   return -1;
@@ -20,7 +20,7 @@ extern "C" int __wrap_kill(pid_t, int) {
 namespace tensorspan::fuzz {
 namespace {
 
-enum class Step : uint8_t { Value, Parcel, Frame, Notices, Announcement, Lend, Return, Drop, Bury, kCount };
+enum class Step : uint8_t { Value, CopiedTensors, Frame, Notices, Announcement, Lend, Return, Drop, LosePeer, kCount };
 
 constexpr size_t kSegmentSize = 1 << 16;
 constexpr size_t kMostSteps = 32;
@@ -49,13 +49,13 @@ class Peer {
   void take(Step step, const std::string& payload) {
     if (step == Step::Frame) return receive(payload);
     if (step == Step::Drop) return held_.clear();
-    if (step == Step::Bury) return open_link();
+    if (step == Step::LosePeer) return open_link();
     if (step == Step::Lend || step == Step::Return) {
       std::vector<std::byte> head;
       return link_->pack(step == Step::Lend ? std::vector{own_tensor()} : shared(), 0, head);
     }
     if (step == Step::Notices) {
-      send(socket_->fd(), payload.data(), payload.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
+      os::send_some(socket_->fd(), bytes_of(payload));
     } else {
       wire::Notice notice{};
       std::memcpy(&notice, payload.data(), std::min(payload.size(), sizeof notice));
@@ -69,10 +69,9 @@ class Peer {
  private:
   /// Ends the link that there was, as when its peer has died.
   void open_link() {
-    int ends[2];
-    require(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0, "there is a pair of sockets");
-    link_.emplace(Descriptor(ends[0]));
-    socket_.emplace(Descriptor(ends[1]));
+    auto [ours, theirs] = os::open_socket_pair();
+    link_.emplace(std::move(ours));
+    socket_.emplace(std::move(theirs));
   }
 
   void receive(const std::string& frame) {
@@ -111,9 +110,9 @@ void take_value(std::string_view payload) try {
   check_refusal(error, {Code::InvalidArgument, Code::Protocol, Code::TooLarge});
 }
 
-void take_parcel(std::string_view records) {
+void take_copied_tensors(std::string_view records) {
   const Tensor blocks[] = {own_tensor(), Tensor::empty(DType::UInt8, {3})};
-  for (const Tensor& tensor : unpack_parcel(blocks, bytes_of(records))) {
+  for (const Tensor& tensor : unpack_copied_tensors(blocks, bytes_of(records))) {
     if (tensor.size() == 0) continue;
     const Tensor& block = blocks[tensor.storage() == blocks[0].storage() ? 0 : 1];
     const Extent extent = tensor.extent();
@@ -136,8 +135,8 @@ void messages(std::string_view input) {
     try {
       if (step == Step::Value) {
         take_value(payload);
-      } else if (step == Step::Parcel) {
-        take_parcel(payload);
+      } else if (step == Step::CopiedTensors) {
+        take_copied_tensors(payload);
       } else {
         (peer ? *peer : peer.emplace()).take(step, with_own_segment(payload));
       }

@@ -69,7 +69,7 @@ void register_bridge(Napi::Env, Napi::Object exports) {
   register_descriptors(exports);
   register_ring(exports);
   register_connect(exports);
-  register_parcels(exports);
+  register_copied_tensors(exports);
   define(exports, "openLink", open_link);
   define(exports, "expectChild", [](const Napi::CallbackInfo& info) { peers(info.Env()).expect_child(info[0]); });
   define(exports, "supervise", supervise);
@@ -77,8 +77,8 @@ void register_bridge(Napi::Env, Napi::Object exports) {
   define(exports, "isLingering", [](const Napi::CallbackInfo& info) {
     return Napi::Boolean::New(info.Env(), peers(info.Env()).get(info[0]).link.is_peer_lingering());
   });
-  define(exports, "borrowsMortalMemory", [](const Napi::CallbackInfo& info) {
-    return Napi::Boolean::New(info.Env(), peers(info.Env()).get(info[0]).link.borrows_mortal_memory());
+  define(exports, "borrowsExportedMemory", [](const Napi::CallbackInfo& info) {
+    return Napi::Boolean::New(info.Env(), peers(info.Env()).get(info[0]).link.borrows_exported_memory());
   });
   define(exports, "reapWorker", [](const Napi::CallbackInfo& info) {
     return Napi::Boolean::New(info.Env(), peers(info.Env()).get(info[0]).reap());

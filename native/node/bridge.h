@@ -11,6 +11,6 @@ void register_ring(Napi::Object exports);
 /// The part that reaches a process which serves a name.
 void register_connect(Napi::Object exports);
 /// The part for a worker that shares no memory with this process.
-void register_parcels(Napi::Object exports);
+void register_copied_tensors(Napi::Object exports);
 
 }  // namespace tensorspan

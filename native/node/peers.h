@@ -19,7 +19,7 @@ namespace tensorspan {
 struct Peer {
   explicit Peer(Descriptor socket) : owned_link(std::make_unique<Link>(std::move(socket))), link(*owned_link) {}
   ~Peer() {
-    if (link.is_independent()) Link::part(std::move(owned_link));
+    if (link.is_independent()) Link::close_when_unused(std::move(owned_link));
   }
 
   /// For when no event loop will reap the process. Once that has ended, this ends its group and returns true.

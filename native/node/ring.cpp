@@ -37,13 +37,13 @@ Peer& ring_peer(const Napi::CallbackInfo& info) {
 Napi::Array open_ring(const Napi::CallbackInfo& info) {
   Peer& peer = peers(info.Env()).get(info[0]);
   const SegmentPtr memory = Ring::create_memory();
-  Bell workers_bell;
+  os::WakeSignal workers_bell = os::WakeSignal::create();
   // This side's bell is a pipe, because Node can watch one of those and no event descriptor.
   int ends[2];
   if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) != 0) fail_system("create a pipe for a worker");
   Descriptor own_bell(ends[0]);
   Descriptor own_bell_for_worker(ends[1]);
-  Descriptor descriptors[] = {std::move(own_bell), duplicate(memory->fd()), duplicate(workers_bell.fd()),
+  Descriptor descriptors[] = {std::move(own_bell), duplicate(memory->fd()), duplicate(workers_bell.waiting_end()),
                               std::move(own_bell_for_worker)};
   peer.ring.emplace(memory, Ring::Side::Host, std::move(workers_bell));
 

@@ -2,9 +2,8 @@
 
 #include "python/interrupts.h"
 
-#include <dlfcn.h>
-
-#include <cerrno>
+#include "core/os/library.h"
+#include "core/os/processes.h"
 
 namespace tensorspan::python {
 namespace {
@@ -17,7 +16,7 @@ using TraceFunction = int (*)(PyObject* callback, PyObject* frame, int event, Py
 /// For a function of the interpreter that is not in the stable ABI.
 template <typename Function>
 Function* find_in_interpreter(const char* name) {
-  void* const function = dlsym(RTLD_DEFAULT, name);
+  void* const function = os::find_in_program(name);
   if (function == nullptr) fail(Code::Unsupported, "This Python does not export ", name, ".");
   return reinterpret_cast<Function*>(function);
 }
@@ -46,7 +45,7 @@ Ref trace_thread(PyObject*, Arguments arguments) {
   return none();
 }
 
-Ref take_eintr(PyObject*, Arguments) { return from_bool(std::exchange(errno, 0) == EINTR); }
+Ref take_eintr(PyObject*, Arguments) { return from_bool(os::take_interruption()); }
 
 PyMethodDef functions[] = {method<thread_state_id, 0>("thread_state_id"),
                            method<trace_thread, 2>("trace_thread"),

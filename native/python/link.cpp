@@ -6,10 +6,11 @@
 #include "core/cuda/context.h"
 #include "core/cuda/foreign.h"
 #include "core/dlpack/dlpack.h"
+#include "core/link/copied_tensors.h"
 #include "core/link/device_share.h"
-#include "core/link/parcel.h"
 #include "core/link/share.h"
 #include "core/memory/stats.h"
+#include "core/os/local_socket.h"
 #include "python/watchdog.h"
 
 namespace tensorspan::python {
@@ -19,7 +20,7 @@ using Self = Box<LinkOwner>;
 
 /// A worker's link, which is never destroyed.
 Link* lingering = nullptr;
-pid_t lingering_process = 0;
+os::ProcessId lingering_process = 0;
 
 /// From `set_before_frame`, and never freed.
 PyObject* before_frame = nullptr;
@@ -35,13 +36,13 @@ Ref open_link(PyObject*, Arguments arguments) {
   Descriptor socket(static_cast<int>(to_integer(arguments[0])));
   const auto signal = static_cast<int>(to_integer(arguments[1]));
   auto link = std::make_unique<Link>(std::move(socket), signal != 0 ? arm_watchdog(signal) : nullptr);
-  link->mark_host();
+  link->mark_host(os::peer_of(static_cast<int>(to_integer(arguments[0]))).process);
   return Self::make(std::move(link), signal != 0);
 }
 
 Ref accept_link(PyObject*, Arguments arguments) {
   auto link = std::make_unique<Link>(Descriptor(static_cast<int>(to_integer(arguments[0]))));
-  link->mark_independent(static_cast<pid_t>(to_integer(arguments[1])));
+  link->mark_independent(static_cast<os::ProcessId>(to_integer(arguments[1])));
   return Self::make(std::move(link), false);
 }
 
@@ -61,18 +62,18 @@ Ref unpack(PyObject* self, Arguments arguments) {
 
 /// Runs once the interpreter has ended, and before the driver does.
 void wait_for_borrowers() {
-  if (lingering_process != getpid() || !lingering->lends_mortal_memory()) return;
+  if (lingering_process != os::process_id() || !lingering->lends_exported_memory()) return;
   std::fflush(nullptr);
   lingering->announce_lingering();
-  while (lingering->lends_mortal_memory() && !watchdog_has_fired()) {
+  while (lingering->lends_exported_memory() && !watchdog_has_fired()) {
     std::this_thread::sleep_for(std::chrono::milliseconds(20));
   }
 }
 
 Ref linger(PyObject* self, Arguments) {
   lingering = &Self::of(self).get();
-  lingering_process = getpid();
-  return from_bool(Py_AtExit(wait_for_borrowers) == 0 && lingering->lends_mortal_memory());
+  lingering_process = os::process_id();
+  return from_bool(Py_AtExit(wait_for_borrowers) == 0 && lingering->lends_exported_memory());
 }
 
 /// Whether the host takes the message's word that the work before it has succeeded: a RESULT, DONE or CALLBACK.
@@ -107,24 +108,24 @@ std::vector<Tensor> take_all(PyObject* list) {
   return tensors;
 }
 
-Ref to_parcel(PyObject*, Arguments arguments) {
-  Parcel parcel = pack_parcel(take_all(arguments[0]), static_cast<size_t>(to_integer(arguments[1])));
-  const Ref records = from_bytes(std::as_bytes(std::span(parcel.records)));
-  return Ref(PyTuple_Pack(2, wrap_all(parcel.blocks).get(), records.get()));
+Ref pack_copies(PyObject*, Arguments arguments) {
+  CopiedTensors copies = pack_copied_tensors(take_all(arguments[0]), static_cast<size_t>(to_integer(arguments[1])));
+  const Ref records = from_bytes(std::as_bytes(std::span(copies.records)));
+  return Ref(PyTuple_Pack(2, wrap_all(copies.blocks).get(), records.get()));
 }
 
-Ref from_parcel(PyObject*, Arguments arguments) {
+Ref unpack_copies(PyObject*, Arguments arguments) {
   const std::vector<Tensor> blocks = take_all(arguments[0]);
   for (const Tensor& block : blocks) count_copy(block.byte_length());
-  std::vector<Tensor> tensors = unpack_parcel(blocks, Bytes(arguments[1]).span());
+  std::vector<Tensor> tensors = unpack_copied_tensors(blocks, Bytes(arguments[1]).span());
   return wrap_all(tensors);
 }
 
 PyMethodDef methods[] = {method<linger, 0>("linger"), method<pack, 2>("pack"), method<unpack, 1>("unpack"), {}};
 PyMethodDef functions[] = {method<open_link, 2>("open_link"),
                            method<accept_link, 2>("accept_link"),
-                           method<to_parcel, 2>("pack_parcel"),
-                           method<from_parcel, 2>("unpack_parcel"),
+                           method<pack_copies, 2>("pack_copied_tensors"),
+                           method<unpack_copies, 2>("unpack_copied_tensors"),
                            method<set_before_frame, 1>("set_before_frame"),
                            method<is_host_gone, 0>("is_host_gone"),
                            {}};

@@ -15,7 +15,7 @@ class LinkOwner {
   LinkOwner(LinkOwner&&) = default;
   ~LinkOwner() {
     if (is_permanent_ || fork_detector_.inherited()) static_cast<void>(link_.release());
-    if (link_ && link_->is_independent()) Link::part(std::move(link_));
+    if (link_ && link_->is_independent()) Link::close_when_unused(std::move(link_));
   }
 
   /// Throws in a forked child.

@@ -71,7 +71,7 @@ PyMethodDef functions[] = {method<open_ring, 4>("open_ring"), {}};
 RingChannel::RingChannel(PyObject* link, Descriptor memory, Descriptor own_bell, Descriptor host_bell)
     : link_(Py_NewRef(link)),
       bell_(std::move(own_bell)),
-      ring_(Segment::open(std::move(memory)), Ring::Side::Worker, Bell(std::move(host_bell))) {}
+      ring_(Segment::open(std::move(memory)), Ring::Side::Worker, os::WakeSignal(std::move(host_bell))) {}
 
 void RingChannel::send(std::span<const std::byte> head, std::span<const std::byte> body) {
   if (!post(head, body)) without_gil([&] { flush(INFINITY); });
@@ -99,7 +99,7 @@ bool RingChannel::flush(double seconds) {
 }
 
 bool RingChannel::arm() {
-  bell_.silence();
+  bell_.clear();
   return ring_.request_wake();
 }
 

@@ -15,7 +15,7 @@ class RingChannel {
 
   /// Throws in a forked child.
   Link& link() const { return Box<LinkOwner>::of(link_.get()).get(); }
-  int fd() const { return bell_.fd(); }
+  int fd() const { return bell_.waiting_end(); }
 
   void send(std::span<const std::byte> head, std::span<const std::byte> body);
   /// Like `send`, but what does not fit stays in the backlog. Returns whether none is left.
@@ -29,7 +29,7 @@ class RingChannel {
 
  private:
   Ref link_;
-  Bell bell_;
+  os::WakeSignal bell_;
   Ring ring_;
   Spinner spinner_;
   /// Never held while waiting, nor while taking the GIL.

@@ -1,42 +1,38 @@
 #include "python/watchdog.h"
 
-#include <pthread.h>
-#include <unistd.h>
-
 #include <atomic>
 #include <chrono>
-#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <thread>
 
+#include "core/os/processes.h"
+
 namespace tensorspan::python {
 namespace {
 
-std::atomic<pid_t> abandoned{0};
-
-/// The host makes each worker the leader of a group. One started some other way must not take its shell with it.
-void kill_group() { kill(getpgrp() == getpid() ? 0 : getpid(), SIGKILL); }
+/// The process whose host has gone. A forked child inherits the value, and so must compare it with its own id.
+std::atomic<os::ProcessId> abandoned{0};
 
 }  // namespace
 
-bool watchdog_has_fired() { return abandoned == getpid(); }
+bool watchdog_has_fired() { return abandoned == os::process_id(); }
 
 std::function<void()> arm_watchdog(int signal) {
   // After an orderly exit no host is left to end the worker's children.
   std::atexit([] {
     if (!watchdog_has_fired()) return;
     std::fflush(nullptr);
-    kill_group();
+    os::kill_own_group();
   });
-  return [signal, main_thread = pthread_self()] {
-    abandoned = getpid();
-    // Python misses a signal that lands just before it blocks, so this one repeats.
+  return [send_signal = os::signal_sender_for_this_thread(signal)] {
+    abandoned = os::process_id();
+    // Python misses a signal that lands just before it blocks, so the signal is repeated.
     for (int attempt = 0; attempt < 20; ++attempt) {
-      pthread_kill(main_thread, signal);
+      send_signal();
       std::this_thread::sleep_for(std::chrono::milliseconds(50));
     }
-    kill_group();
+    os::kill_own_group();
   };
 }
 

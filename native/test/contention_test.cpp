@@ -107,7 +107,7 @@ TEST(Contention, ArraysBornSharedAreHandedOverOnlyOnceFreed) {
 
 TEST(Contention, LinksLendBothWaysAndReleaseEveryBlock) {
   const uint64_t before = live_bytes();
-  auto [near, far] = socket_pair();
+  auto [near, far] = os::open_socket_pair();
   Link links[] = {Link(std::move(near)), Link(std::move(far))};
   {
     Shelf shelf;
@@ -127,7 +127,7 @@ TEST(Contention, LinksLendBothWaysAndReleaseEveryBlock) {
 
 TEST(Contention, ALinkGivesUpEachHoldOnceWhileThreadsBorrowTheSameBlocks) {
   constexpr size_t kBlocks = 3;
-  auto [near, far] = socket_pair();
+  auto [near, far] = os::open_socket_pair();
   Link link(std::move(near));
   NoticeSocket peer(std::move(far));
   const Descriptor file(memfd_create("peer", MFD_CLOEXEC));
@@ -150,17 +150,17 @@ TEST(Contention, ALinkGivesUpEachHoldOnceWhileThreadsBorrowTheSameBlocks) {
   EXPECT_TRUE(eventually([&] { return peer.drain(count) && holds == kThreads * kSteps; })) << holds;
 }
 
-TEST(Contention, IndependentLinksThatPartAtOnceFreeThemselvesAndTheirLoans) {
+TEST(Contention, IndependentLinksThatCloseAtOnceFreeThemselvesAndTheirLoans) {
   const uint64_t before = live_bytes();
   for (int round = 0; round < 10; ++round) {
-    auto [near, far] = socket_pair();
+    auto [near, far] = os::open_socket_pair();
     std::vector<std::jthread> threads;
     for (Descriptor* end : {&near, &far}) {
       threads.emplace_back([end] {
         auto link = std::make_unique<Link>(std::move(*end));
         link->mark_independent(getpid());
         pack(*link, {marked(64)});
-        Link::part(std::move(link));
+        Link::close_when_unused(std::move(link));
       });
     }
   }

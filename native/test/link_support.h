@@ -1,11 +1,11 @@
 #pragma once
 
 #include <gtest/gtest.h>
-#include <sys/socket.h>
 
 #include <chrono>
 
 #include "core/link/link.h"
+#include "core/os/local_socket.h"
 
 namespace tensorspan {
 
@@ -18,12 +18,6 @@ inline bool eventually(const std::function<bool()>& condition) {
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
   return condition();
-}
-
-inline std::pair<Descriptor, Descriptor> socket_pair() {
-  int ends[2] = {-1, -1};
-  EXPECT_EQ(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends), 0);
-  return {Descriptor(ends[0]), Descriptor(ends[1])};
 }
 
 inline Frame pack(Link& link, std::vector<Tensor> tensors) {

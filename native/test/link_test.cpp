@@ -17,7 +17,7 @@ constexpr size_t kSegment = size_t{1} << 20;
 
 class TwoLinks : public testing::Test {
  protected:
-  std::pair<Descriptor, Descriptor> ends = socket_pair();
+  std::pair<Descriptor, Descriptor> ends = os::open_socket_pair();
   std::atomic<bool> has_hung_up{false};
   std::optional<Link> left{std::in_place, std::move(ends.first)};
   Link right{std::move(ends.second), [this] { has_hung_up = true; }};
@@ -60,7 +60,7 @@ class LinkToPeer : public testing::Test {
  protected:
   static inline uint64_t last_id = 0;
   const uint64_t id = last_id += 2;
-  std::pair<Descriptor, Descriptor> ends = socket_pair();
+  std::pair<Descriptor, Descriptor> ends = os::open_socket_pair();
   Link link{std::move(ends.first)};
   NoticeSocket peer{std::move(ends.second)};
   Descriptor file{memfd_create("peer", MFD_CLOEXEC)};
@@ -172,7 +172,7 @@ TEST_F(LinkToPeer, ThrowsForAFrameThatIsCutShort) {
 }
 
 TEST_F(LinkToPeer, UnmapsARetiredSegmentAndPassesTheWordOn) {
-  auto [near, far] = socket_pair();
+  auto [near, far] = os::open_socket_pair();
   Link onward(std::move(near));
   pack(onward, link.unpack(frame_of({record(id, 0)})).tensors);
   const uint64_t mapped = memory_stats().segments;
@@ -186,7 +186,7 @@ TEST_F(LinkToPeer, UnmapsARetiredSegmentAndPassesTheWordOn) {
 }
 
 TEST_F(LinkToPeer, FreesADeadPeersPagesAroundTheBlocksStillHeld) {
-  auto [near, far] = socket_pair();
+  auto [near, far] = os::open_socket_pair();
   std::optional<Link> ending(std::move(near));
   const wire::Notice notice{wire::NoticeKind::Announce, id, 0, kSegment, wire::kMadeBySender};
   Descriptor makers = reopen(file.get());

@@ -1,7 +1,6 @@
 #include "core/ring/ring.h"
 
 #include <gtest/gtest.h>
-#include <poll.h>
 #include <sched.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -11,6 +10,7 @@
 #include <random>
 #include <thread>
 
+#include "core/os/wait.h"
 #include "core/ring/spinner.h"
 
 namespace tensorspan {
@@ -31,23 +31,26 @@ Bytes frame_for(uint32_t seed, uint32_t index) {
   return frame;
 }
 
-struct Pair {
-  SegmentPtr memory = Ring::create_memory(kCapacity);
-  Bell host_bell;
-  Bell worker_bell;
-  Ring host{memory, Ring::Side::Host, Bell(Descriptor(dup(worker_bell.fd())))};
-  Ring worker{memory, Ring::Side::Worker, Bell(Descriptor(dup(host_bell.fd())))};
-};
-
-bool rings(const Bell& bell, int milliseconds) {
-  pollfd source{bell.fd(), POLLIN, 0};
-  const bool has_rung = poll(&source, 1, milliseconds) == 1;
-  bell.silence();
-  return has_rung;
+os::WakeSignal copy_of(const os::WakeSignal& signal) {
+  return os::WakeSignal(os::duplicate(signal.waiting_end()), os::duplicate(signal.sending_end()));
 }
 
-/// Sends `count` frames and receives as many, dawdling at random. It wakes only by its bell, so a lost wake-up fails.
-const char* converse(Ring& ring, const Bell& bell, uint32_t own_seed, uint32_t peer_seed, uint32_t count) {
+struct Pair {
+  SegmentPtr memory = Ring::create_memory(kCapacity);
+  os::WakeSignal host_signal = os::WakeSignal::create_as_stream();
+  os::WakeSignal worker_signal = os::WakeSignal::create();
+  Ring host{memory, Ring::Side::Host, copy_of(worker_signal)};
+  Ring worker{memory, Ring::Side::Worker, copy_of(host_signal)};
+};
+
+bool wakes(const os::WakeSignal& signal, int milliseconds) {
+  const bool was_sent = os::wait({signal.waiting_end()}, milliseconds / 1000.0);
+  signal.clear();
+  return was_sent;
+}
+
+/// Sends `count` frames and receives as many, dawdling at random. It wakes only by its signal, so a lost wake-up fails.
+const char* converse(Ring& ring, const os::WakeSignal& signal, uint32_t own_seed, uint32_t peer_seed, uint32_t count) {
   std::minstd_rand random(own_seed);
   Spinner spinner;
   uint32_t sent = 0;
@@ -68,7 +71,8 @@ const char* converse(Ring& ring, const Bell& bell, uint32_t own_seed, uint32_t p
     if (sent < count && sent < received + 16) continue;
     const bool is_flushed = ring.flush();
     if (is_flushed && received == count) break;
-    if ((is_flushed || ring.request_room()) && ring.request_wake() && !rings(bell, 20000)) return "a wake-up was lost";
+    if ((is_flushed || ring.request_room()) && ring.request_wake() && !wakes(signal, 20000))
+      return "a wake-up was lost";
     ring.cancel_wake();
   }
   return nullptr;
@@ -78,8 +82,8 @@ TEST(Ring, CarriesEveryFrameBetweenProcessesThroughWrappingFillingAndSleeping) {
   for (uint32_t seed = 1; seed <= 4; ++seed) {
     Pair pair;
     const pid_t child = fork();
-    if (child == 0) _exit(converse(pair.worker, pair.worker_bell, seed + 100, seed, 10000) == nullptr ? 0 : 1);
-    EXPECT_STREQ(converse(pair.host, pair.host_bell, seed, seed + 100, 10000), nullptr) << "seed " << seed;
+    if (child == 0) _exit(converse(pair.worker, pair.worker_signal, seed + 100, seed, 10000) == nullptr ? 0 : 1);
+    EXPECT_STREQ(converse(pair.host, pair.host_signal, seed, seed + 100, 10000), nullptr) << "seed " << seed;
     int status = -1;
     waitpid(child, &status, 0);
     EXPECT_EQ(status, 0) << "seed " << seed;
@@ -89,8 +93,8 @@ TEST(Ring, CarriesEveryFrameBetweenProcessesThroughWrappingFillingAndSleeping) {
 // ThreadSanitizer sees only one process.
 TEST(Ring, CarriesEveryFrameBetweenThreads) {
   Pair pair;
-  const std::jthread worker([&] { EXPECT_STREQ(converse(pair.worker, pair.worker_bell, 2, 1, 5000), nullptr); });
-  EXPECT_STREQ(converse(pair.host, pair.host_bell, 1, 2, 5000), nullptr);
+  const std::jthread worker([&] { EXPECT_STREQ(converse(pair.worker, pair.worker_signal, 2, 1, 5000), nullptr); });
+  EXPECT_STREQ(converse(pair.host, pair.host_signal, 1, 2, 5000), nullptr);
 }
 
 TEST(Ring, LetsOneThreadSendWhileAnotherReceivesOnEachSide) {
@@ -148,18 +152,18 @@ TEST(Ring, DeliversOnlyWholeFramesOfAPeerKilledWhileWriting) {
   EXPECT_GT(cut_short, 0) << "no kill landed inside a frame";
 }
 
-TEST(Ring, RingsOnlyForAReaderThatAsked) {
+TEST(Ring, WakesOnlyAReaderThatAsked) {
   Pair pair;
   const Bytes frame(10);
   pair.host.send(frame, {});
-  EXPECT_FALSE(rings(pair.worker_bell, 0));
+  EXPECT_FALSE(wakes(pair.worker_signal, 0));
   EXPECT_FALSE(pair.worker.request_wake());
   ASSERT_TRUE(pair.worker.receive());
   EXPECT_TRUE(pair.worker.request_wake());
   pair.host.send(frame, {});
-  EXPECT_TRUE(rings(pair.worker_bell, 0));
+  EXPECT_TRUE(wakes(pair.worker_signal, 0));
   pair.host.send(frame, {});
-  EXPECT_FALSE(rings(pair.worker_bell, 0));
+  EXPECT_FALSE(wakes(pair.worker_signal, 0));
 }
 
 TEST(Ring, RefusesCountersAndLengthsThatCannotBe) {
@@ -173,7 +177,7 @@ TEST(Ring, RefusesCountersAndLengthsThatCannotBe) {
   std::memset(lengths.memory->base() + 4096, 0xff, 4);
   EXPECT_THROW(lengths.worker.receive(), Error);
 
-  EXPECT_THROW(Ring(Segment::create(12345, Backing::Memfd), Ring::Side::Host, Bell()), Error);
+  EXPECT_THROW(Ring(Segment::create(12345, Backing::Memfd), Ring::Side::Host, os::WakeSignal::create()), Error);
 }
 
 TEST(Spinner, SpinsLessAndLessOftenForAPeerThatIsSlow) {

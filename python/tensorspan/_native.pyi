@@ -114,10 +114,10 @@ def open_link(fd: int, watchdog_signal: int, /) -> Link:
 def accept_link(fd: int, pid: int, /) -> Link:
     """Takes over `fd`, for a peer that may outlive this process. Dropping the link parts from that peer."""
 
-def pack_parcel(tensors: list[Tensor], limit: int, /) -> tuple[tuple[Tensor, ...], bytes]:
-    """Empties `tensors`. Gives a snapshot of at most `limit` bytes, as flat blocks and the records that view them."""
+def pack_copied_tensors(tensors: list[Tensor], limit: int, /) -> tuple[tuple[Tensor, ...], bytes]:
+    """Empties `tensors`. Gives a copy of at most `limit` bytes, as flat blocks and the records that view them."""
 
-def unpack_parcel(blocks: list[Tensor], records: bytes, /) -> tuple[Tensor, ...]:
+def unpack_copied_tensors(blocks: list[Tensor], records: bytes, /) -> tuple[Tensor, ...]:
     """Empties `blocks`, and counts each as a copy."""
 
 def take_eintr() -> bool:

@@ -24,7 +24,7 @@ export interface BridgeAddon {
   /** Whether the worker has shut down, and its process stays only for device memory that it has lent. */
   isLingering(link: LinkId): boolean;
   /** Whether this process holds device memory from the worker that would end with its maker. */
-  borrowsMortalMemory(link: LinkId): boolean;
+  borrowsExportedMemory(link: LinkId): boolean;
   /** For an exiting thread. Whether the process has ended, in which case its group is killed and its holds are freed. */
   reapWorker(link: LinkId): boolean;
   /**
@@ -48,12 +48,12 @@ export interface BridgeAddon {
   /** Throws when the frame does not even say where its body is. */
   unpackFrame(link: LinkId, frame: Buffer): ReceivedTensors;
 
-  /** A snapshot of at most `limit` bytes, as flat uint8 blocks that must each be released, and records that view them. */
-  packParcel(tensors: readonly number[], limit: number): { blocks: number[]; sizes: number[]; records: Buffer };
+  /** A copy of at most `limit` bytes, as flat uint8 blocks that must each be released, and records that view them. */
+  packCopiedTensors(tensors: readonly number[], limit: number): { blocks: number[]; sizes: number[]; records: Buffer };
   /** Copies `chunk` into a flat uint8 block, and then detaches it. */
   fillBlock(block: number, offset: number, chunk: Buffer): void;
   /** The views that the records describe. It counts each block as a copy, and leaves it to the caller to release. */
-  unpackParcel(blocks: readonly number[], records: Buffer): number[];
+  unpackCopiedTensors(blocks: readonly number[], records: Buffer): number[];
 
   /** Gives the link a ring. Returns this side's bell, and then the three descriptors that the worker needs. */
   openRing(link: LinkId): [number, ...number[]];

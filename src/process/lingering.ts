@@ -18,7 +18,7 @@ export function watchLingering(child: WorkerProcess): Promise<void> {
     function look(): void {
       if (!addon.isLingering(child.link)) {
         timer = setTimeout(look, POLL_MS).unref();
-      } else if (addon.borrowsMortalMemory(child.link)) {
+      } else if (addon.borrowsExportedMemory(child.link)) {
         resolve();
         timer = setTimeout(look, PARTING_MS).unref();
       } else {

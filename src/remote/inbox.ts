@@ -52,7 +52,7 @@ function* readTensors(sizes: readonly number[], records: Buffer): Reader<Receive
       }
     }
     try {
-      return refusal ?? (records.length === 0 ? undefined : addon.unpackParcel(blocks, records));
+      return refusal ?? (records.length === 0 ? undefined : addon.unpackCopiedTensors(blocks, records));
     } catch (error) {
       return asError(error);
     }

@@ -86,10 +86,10 @@ export class Outbox {
     for (const { slice } of this.#lent.splice(0)) slice[Symbol.dispose]();
   }
 
-  #snapshot(tensors: readonly TensorId[] | undefined, bodyBytes: number): ReturnType<typeof addon.packParcel> {
+  #snapshot(tensors: readonly TensorId[] | undefined, bodyBytes: number): ReturnType<typeof addon.packCopiedTensors> {
     if (!tensors) return { blocks: [], sizes: [], records: NOTHING };
     try {
-      return addon.packParcel(tensors, Math.max(this.#limit - bodyBytes, 0));
+      return addon.packCopiedTensors(tensors, Math.max(this.#limit - bodyBytes, 0));
     } catch (error) {
       throw error instanceof TensorspanError && error.code === "ERR_TOO_LARGE" ? this.#tooLarge(error.message) : error;
     }

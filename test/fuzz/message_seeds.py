@@ -11,7 +11,7 @@ from tensorspan import _protocol as protocol
 from tensorspan._remote import outbox
 
 # The steps of native/fuzz/wire.cpp. The other targets take a body as VALUE, and the kinds of chunk as they are.
-VALUE, PARCEL, FRAME, NOTICES, ANNOUNCEMENT, LEND, RETURN, DROP, BURY = range(9)
+VALUE, COPIED_TENSORS, FRAME, NOTICES, ANNOUNCEMENT, LEND, RETURN, DROP, LOSE_PEER = range(9)
 OWN = int.from_bytes(b"OUR-SEGM", "little")
 
 NO_ATTRIBUTES, UINT8, INT64 = None, [protocol.TAG_TENSOR, 0], [protocol.TAG_TENSOR, 1]
@@ -86,11 +86,11 @@ def frame(segment, source, size=64, notices=b""):
 
 def wire_seeds():
     yield from (step(VALUE, value) for value in values())
-    yield step(PARCEL, struct.pack("<14q", 1, 8, 11, 2, 2, 2, 2, -1, 0, 0, 5, 1, 0, 1))
+    yield step(COPIED_TENSORS, struct.pack("<14q", 1, 8, 11, 2, 2, 2, 2, -1, 0, 0, 5, 1, 0, 1))
     announce = [step(ANNOUNCEMENT, notice(1, amount=4096, extra=origin)) for origin in range(5)]
     yield from (announce[1] + step(FRAME, head) for head in vectors("frames", "head"))
     for origin, source in enumerate((0, 0, 2, 3, 3)):
-        yield announce[origin] + frame(1, source) * 2 + step(RETURN) + step(BURY) + step(DROP)
+        yield announce[origin] + frame(1, source) * 2 + step(RETURN) + step(LOSE_PEER) + step(DROP)
     for kind in range(2, 9):
         told = notice(kind, OWN, amount=1, extra=1)
         yield step(LEND) + step(NOTICES, told[:9]) + step(NOTICES, told[9:]) + frame(OWN, 1, 256, told)

@@ -1,8 +1,5 @@
 #include "core/link/device_link.h"
 
-#include <fcntl.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <cstring>
 #include <typeinfo>
@@ -19,7 +16,7 @@ class BorrowedDeviceBlock final : public cuda::DeviceStorage, public Borrowing {
   BorrowedDeviceBlock(std::shared_ptr<DeviceLink> link, const wire::TensorRecord& record,
                       cuda::DeviceSegmentPtr segment)
       : DeviceStorage(std::move(segment), record.block_offset, record.block_size),
-        Borrowing(link->debts_, record.segment, record.block_offset),
+        Borrowing(link->pending_, record.segment, record.block_offset),
         link_(std::move(link)) {
     enlist();
   }
@@ -27,7 +24,7 @@ class BorrowedDeviceBlock final : public cuda::DeviceStorage, public Borrowing {
   BorrowedDeviceBlock(std::shared_ptr<DeviceLink> link, const wire::TensorRecord& record, int device,
                       std::shared_ptr<cuda::IpcMapping> mapping)
       : DeviceStorage(device, mapping->base() + (record.block_offset - mapping->allocation().base), record.block_size),
-        Borrowing(link->debts_, record.segment, record.block_offset),
+        Borrowing(link->pending_, record.segment, record.block_offset),
         link_(std::move(link)),
         mapping_(std::move(mapping)) {
     enlist();
@@ -40,13 +37,13 @@ class BorrowedDeviceBlock final : public cuda::DeviceStorage, public Borrowing {
       link_->borrowed_.erase(this);
     }
     if (!mapping_) {
-      link_->debts_->add(last_notice());
+      link_->pending_->add(last_notice());
       return;
     }
-    // The exporter may free the allocation as soon as it hears, and must not while it is mapped.
-    cuda::release_later([mapping = std::move(mapping_), debts = link_->debts_, notice = last_notice()]() mutable {
+    // The exporter may free the allocation as soon as it gets the release, and must not while it is mapped.
+    cuda::release_later([mapping = std::move(mapping_), pending = link_->pending_, notice = last_notice()]() mutable {
       mapping.reset();
-      debts->add(notice);
+      pending->add(notice);
     });
   }
 
@@ -113,7 +110,7 @@ void DeviceLink::announce(const std::shared_ptr<Owner>& owner, wire::Origin kind
 }
 
 void DeviceLink::retire(uint64_t segment, uint64_t serial) {
-  debts_->add({wire::NoticeKind::Retire, segment, serial, 0, 0});
+  pending_->add({wire::NoticeKind::Retire, segment, serial, 0, 0});
   const std::lock_guard lock(mutex_);
   if (const auto entry = announced_.find(segment); entry != announced_.end() && entry->second.serial == serial) {
     announced_.erase(entry);
@@ -127,7 +124,7 @@ DeviceLink::Place DeviceLink::prepare(cuda::DeviceStorage& storage, NoticeSocket
   std::ranges::copy(cuda::device_info(storage.device()).uuid, place.trailer.uuid);
   if (storage.size() == 0) return place;
   storage.mark_lent();
-  const bool is_returned = Borrowing::from(storage, *debts_) != nullptr;
+  const bool is_returned = Borrowing::from(storage, *pending_) != nullptr;
 
   if (const cuda::DeviceSegmentPtr& segment = storage.segment(); segment && segment->has_descriptor()) {
     place.segment = segment->id();
@@ -168,7 +165,7 @@ void DeviceLink::receive_retirement(const wire::Notice& notice) {
   std::shared_ptr<PeerSegment> retired;
   const std::lock_guard lock(mutex_);
   const auto entry = peer_segments_.find(notice.segment);
-  // A later announcement of the same segment may have overtaken this.
+  // A later announcement of the same segment may have overtaken this notice.
   if (entry == peer_segments_.end() || entry->second->announcement.block_offset != notice.block_offset) return;
   retired = std::move(entry->second);
   peer_segments_.erase(entry);
@@ -190,7 +187,7 @@ int DeviceLink::find_device(const wire::DeviceTrailer& trailer) {
   std::ranges::copy(trailer.uuid, uuid.begin());
   if (const auto device = cuda::find_device(uuid)) return *device;
   const cuda::Survey found = cuda::survey();
-  fail(Code::NoDevice, "A tensor is on a GPU that the receiving process (", getpid(), ") cannot see. ",
+  fail(Code::NoDevice, "A tensor is on a GPU that the receiving process (", os::process_id(), ") cannot see. ",
        found.devices.empty() ? found.reason + " " : "",
        "Check its CUDA_VISIBLE_DEVICES, or move the tensor to the CPU first.");
 }
@@ -204,8 +201,8 @@ std::shared_ptr<DeviceLink::PeerSegment> DeviceLink::open_segment(uint64_t id, i
   if (!entry) fail(Code::Protocol, "its device memory was never announced.");
   const std::lock_guard opening(open_mutex_);
   if (entry->segment || entry->exporter) return entry;
-  // The original stays until this has worked, so that a later record can try again.
-  Descriptor file(entry->file ? fcntl(entry->file.get(), F_DUPFD_CLOEXEC, 0) : -1);
+  // The entry keeps its descriptor until the mapping has worked, so that a later record can try again.
+  Descriptor file = os::duplicate(entry->file.get());
   if (!file) fail(Code::Protocol, "its device memory has no descriptor; `ulimit -n` may be too low.");
   entry->segment = cuda::DeviceSegment::open(device, std::move(file), id, entry->announcement.amount);
   entry->file.reset();
@@ -242,10 +239,10 @@ StoragePtr DeviceLink::borrow(const wire::TensorRecord& record, const wire::Devi
     fail(Code::Protocol, "its ", record.block_size, " bytes at ", record.block_offset,
          " are not a block of its device.");
   }
-  if (Borrowing* borrowed = Borrowing::from(*known, *debts_)) {
+  if (Borrowing* borrowed = Borrowing::from(*known, *pending_)) {
     borrowed->add_hold();
   } else {
-    debts_->add({wire::NoticeKind::Release, record.segment, record.block_offset, 1, 0});
+    pending_->add({wire::NoticeKind::Release, record.segment, record.block_offset, 1, 0});
   }
   return known;
 }
@@ -255,7 +252,7 @@ void DeviceLink::keep_all() {
   for (BorrowedDeviceBlock* block : borrowed_) block->keep();
 }
 
-bool DeviceLink::borrows_mortal_memory() {
+bool DeviceLink::borrows_exported_memory() {
   const std::lock_guard lock(mutex_);
   return std::ranges::any_of(borrowed_, [](const BorrowedDeviceBlock* block) { return block->mapping() != nullptr; });
 }

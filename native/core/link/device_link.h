@@ -4,7 +4,7 @@
 #include <unordered_map>
 
 #include "core/cuda/ipc.h"
-#include "core/link/holds.h"
+#include "core/link/borrowing.h"
 
 namespace tensorspan {
 
@@ -20,7 +20,7 @@ class DeviceLink : public std::enable_shared_from_this<DeviceLink> {
     wire::DeviceTrailer trailer{};
   };
 
-  explicit DeviceLink(std::shared_ptr<Debts> debts) : debts_(std::move(debts)) {}
+  explicit DeviceLink(std::shared_ptr<PendingNotices> pending) : pending_(std::move(pending)) {}
 
   /// Announces the storage's segment if the peer needs that. It takes no hold.
   Place prepare(cuda::DeviceStorage& storage, NoticeSocket& socket);
@@ -33,20 +33,21 @@ class DeviceLink : public std::enable_shared_from_this<DeviceLink> {
 
   /// Throws `Code::NoDevice` when this process does not see that GPU.
   static int find_device(const wire::DeviceTrailer& trailer);
-  /// The block of a lent record, with the record's hold taken or given up. After a throw that is left to the caller.
+  /// Returns the block of a lent record, and takes or gives up the record's hold. After a throw, the caller gives it
+  /// up.
   StoragePtr borrow(const wire::TensorRecord& record, const wire::DeviceTrailer& trailer);
 
-  /// For parting: see `Borrowing::keep`.
+  /// Calls `Borrowing::keep` for each borrowed block.
   void keep_all();
   /// Whether a block from this peer is held that is valid only while its exporter lives.
-  bool borrows_mortal_memory();
+  bool borrows_exported_memory();
 
  private:
   friend class BorrowedDeviceBlock;
 
   struct PeerSegment {
     wire::Notice announcement{};
-    /// Until the first record, which says which device it is on.
+    /// The segment stays unmapped until the first record, which says which device it is on.
     Descriptor file;
     cuda::DeviceSegmentPtr segment;
     cuda::ExporterPtr exporter;
@@ -62,7 +63,7 @@ class DeviceLink : public std::enable_shared_from_this<DeviceLink> {
   void retire(uint64_t segment, uint64_t serial);
   std::shared_ptr<PeerSegment> open_segment(uint64_t id, int device);
 
-  std::shared_ptr<Debts> debts_;
+  std::shared_ptr<PendingNotices> pending_;
   /// Held across a write to the socket, so the link's thread must never wait for it.
   std::mutex announce_mutex_;
   /// Held while the driver maps a segment.

@@ -1,98 +1,90 @@
 #include "core/link/link.h"
 
-#include <poll.h>
-#include <sys/socket.h>
-
-#include "core/file/file.h"
-#include "core/link/bequests.h"
 #include "core/os/fork.h"
 #include "core/os/thread.h"
+#include "core/os/wait.h"
 
 namespace tensorspan {
 namespace {
 
 /// How long a release may wait for a frame to ride on.
-constexpr int kFlushMs = 20;
+constexpr double kFlushSeconds = 0.02;
 constexpr size_t kNoticesPerWrite = 400;
-
-bool is_writable(int fd) {
-  pollfd socket{fd, POLLOUT, 0};
-  return poll(&socket, 1, 0) > 0 && socket.revents == POLLOUT;
-}
 
 }  // namespace
 
 Link::Link(Descriptor socket, std::function<void()> on_hang_up)
-    : socket_(std::move(socket)), thread_(os::start_thread([this, done = std::move(on_hang_up)] { run(done); })) {}
+    : socket_(std::move(socket)),
+      reader_(
+          peer_segments_, loans_, pending_, *devices_, [this](const wire::Notice& notice) { receive(notice, {}); },
+          [this] { drain(); }),
+      thread_(os::start_thread([this, done = std::move(on_hang_up)] { run(done); })) {}
 
 Link::~Link() {
   hang_up();
   if (thread_.joinable()) thread_.join();
-  debts_->cancel();
+  pending_->discard();
   devices_->close();
-  // The peer's forked children may have these descriptions, so dropping the loans must not unlock them.
-  announced_.clear();
-  loans_.bequeath(borrower_id_);
-  claim_borrowed();
+  // The peer's forked children may have the announced descriptions, so dropping the loans must not unlock them.
+  writer_.forget_announcements();
+  loans_.retain_what_others_use(writer_.borrower_id());
+  peer_segments_.claim_borrowed_blocks(*pending_);
   if (is_independent()) os::stop_closing_in_forks(socket_.fd());
 }
 
-void Link::mark_independent(pid_t pid) {
+void Link::mark_host(os::ProcessId peer) {
+  writer_.set_outliving_peer(peer);
+  pending_->set_outliving_peer(socket_, peer);
+}
+
+void Link::mark_independent(os::ProcessId peer) {
+  mark_host(peer);
   is_independent_ = true;
-  peer_pid_ = pid;
-  debts_->set_independent_lender(socket_, pid);
   os::close_in_forks(socket_.fd());
 }
 
-void Link::mark_host() {
-  ucred host{};
-  socklen_t size = sizeof host;
-  peer_pid_ = getsockopt(socket_.fd(), SOL_SOCKET, SO_PEERCRED, &host, &size) == 0 ? host.pid : 0;
-  debts_->set_independent_lender(socket_, *peer_pid_);
-}
-
-/// Frames that were never read took holds and carried releases, so the counts are void. Each side lists what it has.
-void Link::part(std::unique_ptr<Link> link) {
+// Frames that were never read took holds and carried releases, so the counts are void. Each side lists what it has.
+void Link::close_when_unused(std::unique_ptr<Link> link) {
   for (const BlockPtr& block : live_blocks()) {
-    if (Borrowing* borrowed = Borrowing::from(*block, *link->debts_)) borrowed->keep();
+    if (Borrowing* borrowed = Borrowing::from(*block, *link->pending_)) borrowed->keep();
   }
   link->devices_->keep_all();
   link->devices_->close();
-  link->debts_->add({wire::NoticeKind::Farewell, 0, 0, 0, 0});
-  link->loans_.note_parting(false);
-  if (Link* parted = link.release(); parted->is_half_done_.exchange(true)) delete parted;
+  link->pending_->add({wire::NoticeKind::EndOfFrames, 0, 0, 0, 0});
+  link->loans_.note_end_of_frames(Loans::Side::Own);
+  if (Link* unowned = link.release(); unowned->has_one_user_finished_.exchange(true)) delete unowned;
 }
 
 void Link::run(const std::function<void()>& on_hang_up) {
-  serve(on_hang_up);
-  if (!is_half_done_.exchange(true)) return;
-  thread_.detach();
-  delete this;
-}
-
-void Link::serve(const std::function<void()>& on_hang_up) {
-  std::vector<wire::Notice> notices;
   try {
-    for (bool is_open = true; is_open;) {
-      pollfd sources[] = {{socket_.fd(), POLLIN, 0}, {debts_->bell().fd(), POLLIN, 0}};
-      poll(sources, 2, debts_->go_quiet() ? -1 : kFlushMs);
-      if (sources[0].revents != 0) is_open = drain();
-      if (sources[1].revents != 0) {
-        debts_->bell().silence();
-        continue;
-      }
-      // A socket that polls writable has room, so this thread never blocks on a peer that is writing too.
-      do {
-        notices.clear();
-        if (is_writable(socket_.fd())) debts_->take(notices, kNoticesPerWrite);
-        if (!notices.empty()) socket_.send(notices);
-      } while (notices.size() == kNoticesPerWrite);
-      if (loans_.is_wound_up() && debts_->is_wound_up()) hang_up();
-    }
+    serve_socket();
   } catch (const std::exception&) {
     hang_up();
   }
   if (on_hang_up) on_hang_up();
+  if (!has_one_user_finished_.exchange(true)) return;
+  thread_.detach();
+  delete this;
+}
+
+void Link::serve_socket() {
+  std::vector<wire::Notice> notices;
+  for (bool is_open = true; is_open;) {
+    os::Watch sources[] = {{socket_.fd()}, {pending_->wake_signal().waiting_end()}};
+    os::wait(sources, pending_->go_quiet() ? os::kForever : kFlushSeconds);
+    if (sources[0].is_ready) is_open = drain();
+    if (sources[1].is_ready) {
+      pending_->wake_signal().clear();
+      continue;
+    }
+    // This thread sends only when there is room, so it never waits for a peer that is sending too.
+    do {
+      notices.clear();
+      if (socket_.has_room()) pending_->take(notices, kNoticesPerWrite);
+      if (!notices.empty()) socket_.send(notices);
+    } while (notices.size() == kNoticesPerWrite);
+    if (loans_.are_over() && pending_->are_over()) hang_up();
+  }
 }
 
 bool Link::drain() {
@@ -100,57 +92,32 @@ bool Link::drain() {
 }
 
 void Link::receive(const wire::Notice& notice, Descriptor attachment) {
-  if (notice.kind == wire::NoticeKind::Release || notice.kind == wire::NoticeKind::Bequeath) {
-    return loans_.release(notice);
-  }
-  if (notice.kind == wire::NoticeKind::Farewell) return loans_.note_parting(true);
-  if (notice.kind == wire::NoticeKind::Linger) return has_peer_shut_down_.store(true);
-  if (notice.kind > wire::NoticeKind::Release) {
-    const StoragePtr block = loans_.amend(notice);
-    if (block && notice.kind == wire::NoticeKind::PassedOn) {
-      Borrowing::pass_on(*block, static_cast<pid_t>(notice.amount), true);
-    }
-    return;
-  }
-  if (notice.kind == wire::NoticeKind::Retire) devices_->receive_retirement(notice);
-  if (notice.kind == wire::NoticeKind::Announce &&
-      (notice.extra == wire::kDeviceSegment || notice.extra == wire::kExporter)) {
-    return devices_->receive_announcement(notice, std::move(attachment));
-  }
-  const std::lock_guard lock(segments_mutex_);
-  if (notice.kind == wire::NoticeKind::Retire) {
-    peer_segments_.erase(notice.segment);
-  } else if (notice.kind == wire::NoticeKind::Announce) {
-    PeerSegment& entry = peer_segments_[notice.segment];
-    try {
-      if (!attachment) fail(Code::Protocol, "Its descriptor did not arrive; `ulimit -n` may be too low.");
-      if (notice.extra == wire::kFile) {
-        entry = {nullptr, {}, std::make_shared<File>(std::move(attachment), "a file that a peer mapped"), nullptr};
-      } else {
-        const SegmentPtr segment = Segment::open(attachment, notice.segment, notice.amount);
-        entry = {segment, {}, nullptr, std::make_shared<Descriptor>(std::move(attachment))};
+  using enum wire::NoticeKind;
+  switch (notice.kind) {
+    case Announce:
+      if (notice.extra == wire::kDeviceSegment || notice.extra == wire::kExporter) {
+        return devices_->receive_announcement(notice, std::move(attachment));
       }
-    } catch (const Error& error) {
-      entry.failure = error.what();
-    }
-  }
-}
-
-/// Replaces the claims that came with the peer's announcements by claims on just the blocks that are still here.
-void Link::claim_borrowed() {
-  try {
-    for (const BlockPtr& block : live_blocks()) {
-      if (Borrowing::from(*block, *debts_) != nullptr) block->claim(block->segment()->claims());
-    }
-  } catch (const Error&) {
-    // The kernel has no memory for a lock. The wider claims stay for as long as this process does.
-    for (auto& [id, entry] : peer_segments_) {
-      if (entry.cover) entry.cover->release();
-    }
-  }
-  for (auto& [id, entry] : peer_segments_) {
-    entry.cover.reset();
-    if (entry.segment) sweep(entry.segment, 0, entry.segment->size());
+      return peer_segments_.add(notice, std::move(attachment));
+    case Retire:
+      devices_->receive_retirement(notice);
+      return peer_segments_.remove(notice.segment);
+    case Release:
+    case ReleaseClaimed:
+      return loans_.release(notice);
+    case Keep:
+    case Drop:
+      loans_.amend(notice);
+      return;
+    case PassedOn:
+      if (const StoragePtr block = loans_.amend(notice)) {
+        Borrowing::pass_on(*block, static_cast<os::ProcessId>(notice.amount), true);
+      }
+      return;
+    case EndOfFrames:
+      return loans_.note_end_of_frames(Loans::Side::Peer);
+    case Linger:
+      return is_peer_lingering_.store(true);
   }
 }
 

@@ -11,7 +11,7 @@
 
 namespace tensorspan {
 
-/// The Unix socket beside ZeroMQ, which cannot carry descriptors. Thread-safe.
+/// A link's socket. It carries notices, and the descriptors that a frame cannot. Thread-safe.
 class NoticeSocket {
  public:
   /// The descriptor is empty when the notice came with none.
@@ -21,7 +21,8 @@ class NoticeSocket {
 
   int fd() const { return socket_.get(); }
 
-  /// Sends `attachment`, unless it is -1, with the first notice. Does nothing once the peer is gone.
+  bool has_room() const;
+  /// Sends `attachment`, unless it is -1, with the first notice. Waits for room. Does nothing once the peer is gone.
   void send(std::span<const wire::Notice> notices, int attachment = -1);
 
   /// Hands over every notice that has arrived, without waiting. Returns false once the peer is gone.

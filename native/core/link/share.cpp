@@ -184,7 +184,7 @@ void share_all(std::vector<Tensor>& tensors) {
   if (has_devices) share_on_devices(tensors);
 }
 
-void snapshot_all(std::vector<Tensor>& tensors, size_t limit) {
+void isolate_all(std::vector<Tensor>& tensors, size_t limit) {
   result_sizes::Delivery delivery;
   std::vector<HostValue> values;
   for (Tensor& tensor : tensors) {
@@ -201,7 +201,7 @@ void snapshot_all(std::vector<Tensor>& tensors, size_t limit) {
   }
   const size_t total = size_of_copies(values);
   if (total > limit) fail(Code::TooLarge, "The tensors have ", total, " bytes, and there is room for ", limit, ".");
-  // Nothing is on the wire until this is done, so the other cores are idle.
+  // Nothing is on the wire until the copying is done, so the other cores are idle.
   deliver_values(values, copy_in_parallel, delivery);
   copy_small_parts(tensors);
 }

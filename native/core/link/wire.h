@@ -12,6 +12,8 @@ namespace tensorspan::wire {
 static_assert(std::endian::native == std::endian::little);
 
 inline constexpr size_t kMaxFrame = protocol::kMaxFrameBytes;
+/// The most bytes of a control message with its length, or of a report.
+inline constexpr size_t kMaxControlMessage = size_t{1} << 16;
 
 struct FrameHeader {
   uint32_t body_offset;
@@ -69,19 +71,18 @@ enum class NoticeKind : uint64_t {
   Retire = 2,
   /// `amount` counts the holds given up, and `extra` the returned records that were sent under them.
   Release = 3,
-  /// The sender is parting, and still holds this block. From here on only `Drop` frees it.
+  /// The sender is ending its frames, and still holds this block. From here on only `Drop` frees it.
   Keep = 4,
   /// The sender reads no more frames, and holds only what it has said it keeps.
-  Farewell = 5,
+  EndOfFrames = 5,
   Drop = 6,
   /// The sender has lent the device block on to the process whose id is `amount`, which may outlive it.
   PassedOn = 7,
-  /// The sender has shut down, and its process stays only while the receiver holds device memory that would end with
-  /// it.
+  /// The sender has shut down. Its process stays only while the receiver holds device memory that would end with
+  /// that process.
   Linger = 8,
-  /// As `Release`, when a process that got the block from the sender has ended and left a
-  /// claim on it.
-  Bequeath = 9,
+  /// As `Release`, when a process that got the block from the sender has ended and left a claim on it.
+  ReleaseClaimed = 9,
 };
 
 struct Notice {

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstring>
 
+#include "core/base/error.h"
 #include "core/link/wire.h"
 
 namespace tensorspan {
@@ -24,8 +25,10 @@ SegmentPtr Ring::create_memory(size_t capacity) {
   return memory;
 }
 
-Ring::Ring(SegmentPtr memory, Side side, Bell peer_bell)
-    : memory_(std::move(memory)), peer_bell_(std::move(peer_bell)), capacity_((memory_->size() - kHeaderSize) / 2) {
+Ring::Ring(SegmentPtr memory, Side side, os::WakeSignal peer_wake_signal)
+    : memory_(std::move(memory)),
+      peer_wake_signal_(std::move(peer_wake_signal)),
+      capacity_((memory_->size() - kHeaderSize) / 2) {
   static_assert(sizeof(Control) == 512 && std::atomic<uint64_t>::is_always_lock_free);
   if (memory_->size() <= kHeaderSize || !std::has_single_bit(capacity_)) {
     fail(Code::Protocol, "A ring cannot have ", memory_->size(), " bytes.");
@@ -43,10 +46,10 @@ size_t Ring::distance(uint64_t written, uint64_t consumed) const {
   return written - consumed;
 }
 
-/// The wish and the counter that it waits on are each written before the other is read, in one total order. So either
-/// the waiter sees the counter move, or the mover sees the wish.
-void Ring::wake_peer(std::atomic<uint32_t>& wish) {
-  if (wish.load() != 0 && wish.exchange(0) != 0) peer_bell_.ring();
+/// The waiting side sets its request and then reads the counter, and this side moves the counter and then reads the
+/// request, all in one total order. So either the waiting side sees the counter move, or this side sees the request.
+void Ring::wake_peer(std::atomic<uint32_t>& request) {
+  if (request.load() != 0 && request.exchange(0) != 0) peer_wake_signal_.send();
 }
 
 size_t Ring::put(std::span<const std::byte> bytes) {

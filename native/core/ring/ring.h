@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "core/memory/segment.h"
-#include "core/os/bell.h"
+#include "core/os/wake_signal.h"
 
 namespace tensorspan {
 
@@ -21,11 +21,12 @@ class Ring {
 
   static constexpr size_t kDefaultCapacity = size_t{256} << 10;
 
-  /// Memory for both ends. `capacity`, for each direction, is a power of two.
+  /// Memory for both ends, with a header whose second kibibyte is left free. `capacity`, for each direction, is a power
+  /// of two.
   static SegmentPtr create_memory(size_t capacity = kDefaultCapacity);
 
-  /// `peer_bell` is rung when the peer has asked to be woken.
-  Ring(SegmentPtr memory, Side side, Bell peer_bell);
+  /// `peer_wake_signal` is sent when the peer has asked to be woken.
+  Ring(SegmentPtr memory, Side side, os::WakeSignal peer_wake_signal);
 
   // Sending
 
@@ -34,7 +35,7 @@ class Ring {
   /// Moves as much of the backlog as fits. Returns whether none is left.
   bool flush();
   uint64_t bytes_sent() const { return out_.position; }
-  /// Has the peer ring this side's bell when it has made room. False when there is room already.
+  /// Asks the peer to wake this side when it has made room. Returns false when there is room already.
   bool request_room();
 
   // Receiving
@@ -42,7 +43,7 @@ class Ring {
   /// The next frame, if it has all arrived. It is valid until the next call.
   std::optional<std::span<const std::byte>> receive();
   bool has_input() const { return in_.control->written.load(std::memory_order_acquire) != in_.position; }
-  /// Has the peer ring this side's bell with its next bytes. False, and no bell, when some are here already.
+  /// Asks the peer to wake this side with its next bytes. Returns false, and does not ask, when some are here already.
   bool request_wake();
   void cancel_wake();
 
@@ -65,10 +66,10 @@ class Ring {
   size_t put(std::span<const std::byte> bytes);
   void publish();
   void take(size_t size, size_t& available);
-  void wake_peer(std::atomic<uint32_t>& wish);
+  void wake_peer(std::atomic<uint32_t>& request);
 
   SegmentPtr memory_;
-  Bell peer_bell_;
+  os::WakeSignal peer_wake_signal_;
   size_t capacity_;
 
   Stream out_{};

@@ -88,6 +88,6 @@ class Inbox:
                     target[filled : filled + len(chunk)] = chunk
                 filled += len(chunk)
         try:
-            return refusal or _native.unpack_parcel(blocks, bytes(head[8 * count : size - body_bytes])), body
+            return refusal or _native.unpack_copied_tensors(blocks, bytes(head[8 * count : size - body_bytes])), body
         except TensorspanError as error:
             return error.with_traceback(None), body

@@ -25,7 +25,7 @@ class Packed:
 def pack(tensors: list[Any], body: bytes, limit: int) -> Packed:
     """Empties `tensors`."""
     try:
-        blocks, records = _native.pack_parcel(tensors, max(limit - len(body), 0))
+        blocks, records = _native.pack_copied_tensors(tensors, max(limit - len(body), 0))
         sizes = [block.nbytes for block in blocks]
         head = 8 * len(sizes) + len(records) + len(body)
         if head > wire.MAX_HEAD or head + sum(sizes) > limit:

@@ -1,7 +1,7 @@
 #include <cstring>
 
 #include "core/base/error.h"
-#include "core/link/parcel.h"
+#include "core/link/copied_tensors.h"
 #include "core/memory/stats.h"
 #include "node/binding.h"
 #include "node/bridge.h"
@@ -14,21 +14,21 @@ namespace {
 
 Napi::Object pack(const Napi::CallbackInfo& info) {
   const Napi::Env env = info.Env();
-  Parcel parcel = pack_parcel(to_tensors_anywhere(info[0]), static_cast<size_t>(to_integer(info[1])));
-  Napi::Array sizes = Napi::Array::New(env, parcel.blocks.size());
+  CopiedTensors copies = pack_copied_tensors(to_tensors_anywhere(info[0]), static_cast<size_t>(to_integer(info[1])));
+  Napi::Array sizes = Napi::Array::New(env, copies.blocks.size());
   uint32_t index = 0;
-  for (const Tensor& block : parcel.blocks) sizes.Set(index++, from_integer(env, block.size()));
+  for (const Tensor& block : copies.blocks) sizes.Set(index++, from_integer(env, block.size()));
   Napi::Object result = Napi::Object::New(env);
-  result.Set("records", Napi::Buffer<int64_t>::Copy(env, parcel.records.data(), parcel.records.size()));
+  result.Set("records", Napi::Buffer<int64_t>::Copy(env, copies.records.data(), copies.records.size()));
   result.Set("sizes", sizes);
-  result.Set("blocks", add_tensors(env, std::move(parcel.blocks)));
+  result.Set("blocks", add_tensors(env, std::move(copies.blocks)));
   return result;
 }
 
 Napi::Array unpack(const Napi::CallbackInfo& info) {
   const std::vector<Tensor> blocks = to_tensors_anywhere(info[0]);
   for (const Tensor& block : blocks) count_copy(block.byte_length());
-  return add_tensors(info.Env(), unpack_parcel(blocks, to_bytes(info[1])));
+  return add_tensors(info.Env(), unpack_copied_tensors(blocks, to_bytes(info[1])));
 }
 
 void fill_block(const Napi::CallbackInfo& info) {
@@ -45,10 +45,10 @@ void fill_block(const Napi::CallbackInfo& info) {
 
 }  // namespace
 
-void register_parcels(Napi::Object exports) {
-  define(exports, "packParcel", pack);
+void register_copied_tensors(Napi::Object exports) {
+  define(exports, "packCopiedTensors", pack);
   define(exports, "fillBlock", fill_block);
-  define(exports, "unpackParcel", unpack);
+  define(exports, "unpackCopiedTensors", unpack);
 }
 
 }  // namespace tensorspan

@@ -1,4 +1,4 @@
-#include "core/link/parcel.h"
+#include "core/link/copied_tensors.h"
 
 #include <algorithm>
 #include <cstring>
@@ -52,8 +52,8 @@ Tensor take_tensor(std::span<const Tensor> blocks, std::span<const std::byte>& r
 
 }  // namespace
 
-Parcel pack_parcel(std::vector<Tensor> tensors, size_t limit) {
-  snapshot_all(tensors, limit);
+CopiedTensors pack_copied_tensors(std::vector<Tensor> tensors, size_t limit) {
+  isolate_all(tensors, limit);
   std::vector<Range> ranges;
   std::unordered_map<const Storage*, size_t> numbers;
   for (const Tensor& tensor : tensors) {
@@ -67,11 +67,11 @@ Parcel pack_parcel(std::vector<Tensor> tensors, size_t limit) {
     range.alignment = std::max(range.alignment, static_cast<int64_t>(alignment_of(tensor.dtype())));
   }
 
-  Parcel parcel;
+  CopiedTensors copies;
   for (const Range& range : ranges) {
-    parcel.blocks.emplace_back(range.storage, DType::UInt8, Dims{range.high - range.start()}, Dims{1}, range.start());
+    copies.blocks.emplace_back(range.storage, DType::UInt8, Dims{range.high - range.start()}, Dims{1}, range.start());
   }
-  std::vector<int64_t>& out = parcel.records;
+  std::vector<int64_t>& out = copies.records;
   for (const Tensor& tensor : tensors) {
     const size_t number = tensor.size() == 0 ? 0 : numbers.at(tensor.storage().get());
     out.push_back(static_cast<int64_t>(number));
@@ -81,10 +81,10 @@ Parcel pack_parcel(std::vector<Tensor> tensors, size_t limit) {
     out.insert(out.end(), tensor.shape().begin(), tensor.shape().end());
     out.insert(out.end(), tensor.strides().begin(), tensor.strides().end());
   }
-  return parcel;
+  return copies;
 }
 
-std::vector<Tensor> unpack_parcel(std::span<const Tensor> blocks, std::span<const std::byte> records) {
+std::vector<Tensor> unpack_copied_tensors(std::span<const Tensor> blocks, std::span<const std::byte> records) {
   std::vector<Tensor> tensors;
   try {
     while (!records.empty()) tensors.push_back(take_tensor(blocks, records));

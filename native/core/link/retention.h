@@ -1,23 +1,24 @@
 #pragma once
 
-#include <sys/types.h>
-
 #include "core/memory/block.h"
 #include "core/memory/snapshot.h"
+#include "core/os/identity.h"
 
+// Keeps blocks from being reused after their loans have ended, for processes that have no link by which to release
+// them.
 namespace tensorspan {
 
-/// Keeps a device block from being reused until the process `pid` has ended, or for ever if that is 0. It is for a
+/// Keeps a device block from being reused until `process` has ended, or for ever if that is 0. It is for a
 /// process that got the block through a peer that has since died, and so has no way to release it. Thread-safe.
-void hold_for_process(pid_t pid, StoragePtr block);
+void retain_for_process(os::ProcessId process, StoragePtr block);
 
 /// Keeps a block of this process's pool from being reused while any process claims it. Thread-safe.
-void hold_while_claimed(BlockPtr block);
+void retain_while_claimed(BlockPtr block);
 
 /// Opens a segment afresh, with a lock that stands for `borrower_id`. The kernel keeps the lock while any process has
 /// that descriptor or a mapping of it, forked children included. Empty where /proc is missing.
 Descriptor open_for_borrower(const Segment& segment, uint64_t borrower_id);
 /// Keeps `pages` from being reused while that lock lasts. Thread-safe.
-void hold_for_borrower(uint64_t borrower_id, const std::shared_ptr<SnapshotPages>& pages);
+void retain_for_borrower(uint64_t borrower_id, const std::shared_ptr<SnapshotPages>& pages);
 
 }  // namespace tensorspan

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+#include "core/memory/segment.h"
+
+namespace tensorspan {
+
+/// Three counters in a connection's shared memory, by which each side tells the other about calls with no message. So
+/// the host can read them while a call holds the GIL, and after the worker has crashed. Thread-safe.
+///
+/// In a forked child, whose writes would pass for its parent's, they read as 0 and ignore writes.
+class Status {
+ public:
+  /// `memory` is that of the connection's ring, whose header leaves room for the counters.
+  explicit Status(SegmentPtr memory)
+      : memory_(std::move(memory)), counters_(reinterpret_cast<Counters*>(memory_->base() + kOffset)) {}
+
+  /// The id of the call that has the worker's thread, or 0.
+  uint64_t running() const { return read(counters_->running); }
+  void set_running(uint64_t call) { write(counters_->running, call); }
+
+  /// How many cancels the host has sent. The worker starts no call until it has read that many.
+  uint64_t cancels_sent() const { return read(counters_->cancels_sent); }
+  void count_cancel() { counters_->cancels_sent.fetch_add(1, std::memory_order_release); }
+
+  /// The highest id of the calls that the worker has started from its queue.
+  uint64_t last_started() const { return read(counters_->last_started); }
+  void set_last_started(uint64_t call) { write(counters_->last_started, call); }
+
+ private:
+  static constexpr size_t kOffset = 1024;
+
+  struct Counters {
+    std::atomic<uint64_t> running;
+    std::atomic<uint64_t> cancels_sent;
+    std::atomic<uint64_t> last_started;
+  };
+
+  uint64_t read(const std::atomic<uint64_t>& counter) const {
+    return fork_detector_.inherited() ? 0 : counter.load(std::memory_order_acquire);
+  }
+  void write(std::atomic<uint64_t>& counter, uint64_t value) {
+    if (!fork_detector_.inherited()) counter.store(value, std::memory_order_release);
+  }
+
+  SegmentPtr memory_;
+  Counters* counters_;
+  ForkDetector fork_detector_;
+};
+
+}  // namespace tensorspan
