@@ -20,7 +20,8 @@ const TREES: Tree[] = [
     root: "src",
     sources: /\.[jt]s$/,
     layers: `protocol < errors < arguments < abort < mime < environment/ < setup/ < native/ < job < values/ < tensor/ < codec/
-      < checkpoint/ < process/ < bridge/ < pyodide/ < remote/ < start/ < ray/ < pool/ < index < cli`,
+      < checkpoint/ < process/ < bridge/ < transport/ < worker/ < local/ < pyodide/ < remote/ < pool/ < ray/
+      < start/ < index < cli`,
     // Tensor inherits its methods, and they make tensors.
     exceptions: ["tensor/tensor.ts > tensor/methods/compute.ts"],
     importsOf: (file, text) =>

@@ -1,42 +1,45 @@
 import { decode, type Referents } from "../codec/decode.js";
 import { addon } from "../native/addon.js";
 import type { ReceivedTensors } from "../native/bridge.js";
+import { Iterability } from "../protocol.js";
 import type { Tensor } from "../tensor/index.js";
 import { adopt, type Scope } from "../tensor/internal.js";
-import type { Correspondent } from "./correspondent.js";
-import { toProxy } from "./handle.js";
-import type { CallOptions } from "./options.js";
-import { Iterability } from "../protocol.js";
-import { Member, Reference } from "./reference.js";
+import type { Callbacks } from "./callbacks.js";
+import type { CallOptions } from "./calls/options.js";
+import { toProxy } from "./handles/proxy.js";
+import { type Caller, Member, Reference } from "./handles/reference.js";
+import { NO_REFERENCES } from "./messages.js";
 
 type Limits = Pick<CallOptions, "signal" | "timeout">;
 
-const NONE: readonly number[] = [];
+const NO_TENSORS: readonly number[] = [];
 
 /** The tensors and references of one message from a worker. Whatever no value claims is released by `finish`. */
 export class Incoming implements Referents {
-  readonly #session: Correspondent;
+  references = NO_REFERENCES;
+  readonly #callbacks: Callbacks;
+  /** The error for a bad tensor record, which fails any value that is decoded. */
   readonly #refusal: Error | undefined;
   readonly #tensorIds: readonly number[];
-  #references: readonly number[] = NONE;
   readonly #tensors: (Tensor | undefined)[] = [];
   readonly #handles: (Disposable | undefined)[] = [];
-  #options: Limits | undefined;
+  #caller!: Caller;
+  #limits: Limits | undefined;
 
-  constructor(session: Correspondent, tensors: ReceivedTensors) {
-    this.#session = session;
+  constructor(callbacks: Callbacks, tensors: ReceivedTensors) {
+    this.#callbacks = callbacks;
     this.#refusal = tensors instanceof Error ? tensors : undefined;
-    this.#tensorIds = Array.isArray(tensors) ? tensors : NONE;
+    this.#tensorIds = Array.isArray(tensors) ? tensors : NO_TENSORS;
   }
 
-  setReferences(references: unknown): void {
-    if (Array.isArray(references)) this.#references = references.map(Number);
-  }
-
-  /** What it makes belongs to `scope`. `options` are those of the call that is being answered. */
-  decode(wire: unknown, name: string, scope?: Scope, options?: Limits): unknown {
+  /**
+   * Decodes one value. Its handles belong to `caller`, and they and its tensors join `scope`. `limits` are those of the
+   * call that is being answered, which an iterator's steps inherit.
+   */
+  decode(wire: unknown, name: string, caller: Caller, scope?: Scope, limits?: Limits): unknown {
     if (this.#refusal) throw this.#refusal;
-    this.#options = options;
+    this.#caller = caller;
+    this.#limits = limits;
     let value: unknown;
     try {
       value = decode(wire, this, name);
@@ -53,12 +56,12 @@ export class Incoming implements Referents {
     return this.#tensors.reduce((total, tensor) => total + (tensor?.byteLength ?? 0), 0);
   }
 
-  finish(): void {
+  finish(session: Pick<Caller, "release">): void {
     const ids = this.#tensorIds;
     for (let i = 0; i < ids.length; i++) if (!this.#tensors[i]) addon.tensorRelease(ids[i]!);
-    if (this.#references.length === 0) return;
-    const unclaimed = this.#references.filter((reference, index) => reference > 0 && !this.#handles[index]);
-    if (unclaimed.length > 0) this.#session.release(unclaimed);
+    if (this.references.length === 0) return;
+    const unclaimed = this.references.filter((reference, index) => reference > 0 && !this.#handles[index]);
+    if (unclaimed.length > 0) session.release(unclaimed);
   }
 
   tensor(index: number): Tensor | undefined {
@@ -67,19 +70,19 @@ export class Incoming implements Referents {
   }
 
   handle(index: number, label: string, iterability: number): unknown {
-    const id = this.#references[index];
+    const id = this.references[index];
     if (id === undefined || !(id > 0)) return undefined;
     return (this.#handles[index] ??= this.#createHandle(id, label, iterability));
   }
 
   function(index: number): unknown {
-    return this.#session.callbacks.get(this.#references[index] ?? 0);
+    return this.#callbacks.get(this.references[index] ?? 0);
   }
 
   #createHandle(id: number, label: string, iterability: number): Disposable {
-    const reference = new Reference(this.#session.caller, id, label, iterability);
-    if (iterability === Iterability.iterator && this.#options) {
-      reference.stepOptions = { signal: this.#options.signal, timeout: this.#options.timeout };
+    const reference = new Reference(this.#caller, id, label, iterability);
+    if (iterability === Iterability.iterator && this.#limits) {
+      reference.stepOptions = { signal: this.#limits.signal, timeout: this.#limits.timeout };
     }
     return toProxy(new Member(reference, []));
   }

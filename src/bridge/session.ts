@@ -1,201 +1,207 @@
 import { messageOf, TensorspanError } from "../errors.js";
 import type { ReceivedTensors } from "../native/bridge.js";
-import { collectBuffersIfDue, currentScope, type Scope } from "../tensor/internal.js";
-import { pack, unpack } from "../values/msgpack.js";
-import type { Wire } from "../values/tags.js";
+import { Kind } from "../protocol.js";
+import { collectBuffersIfDue, currentScope } from "../tensor/internal.js";
 import { Callbacks } from "./callbacks.js";
-import { Failure, nameOf, watchLimits } from "./caller.js";
-import { startTrace, type Trace } from "./diagnostics.js";
-import { Enforcer } from "./enforcer.js";
-import type { Ending } from "./errors.js";
-import { describeThrown, failureFrom } from "./failure.js";
-import { HandleCollector } from "./handle-collector.js";
+import { startTrace, type Trace } from "./calls/diagnostics.js";
+import type { EndReason } from "./calls/errors.js";
+import { Failure } from "./calls/failure.js";
+import { watchLimits } from "./calls/limits.js";
+import type { ArrayLibrary, RequestOptions } from "./calls/options.js";
+import { CancelWatchdog } from "./cancel-watchdog.js";
+import { describeThrown, errorFromWorker } from "./exceptions.js";
+import { HandleCollector } from "./handles/collector.js";
+import { DONE } from "./handles/iterate.js";
+import { type Caller, type Member, nameOfTarget } from "./handles/reference.js";
 import { Incoming } from "./incoming.js";
-import { DONE } from "./iterate.js";
-import type { ArrayLibrary, RequestOptions } from "./options.js";
+import {
+  type Answer,
+  type Callback,
+  type CallError,
+  type HostMessage,
+  packCancel,
+  packForget,
+  packMessage,
+  packShutdown,
+  unpackMessage,
+  type WorkerMessage,
+} from "./messages.js";
 import { Outgoing } from "./outgoing.js";
-import { Control, Kind, VERSION } from "../protocol.js";
-import type { Caller, Member } from "./reference.js";
+import { PendingCalls } from "./pending-calls.js";
+import type { Status } from "./status.js";
 import type { Receiver, Transport } from "./transport.js";
+import type { PendingCall, WorkerCalls } from "./worker-calls.js";
 
-/** What a session needs from whoever runs its worker. */
-export interface Supervisor {
-  /** How long a cancelled call may go on before `kill`, in milliseconds. */
+/** What a session needs from the code that runs its worker. */
+export interface SessionOptions {
+  readonly pid: number;
+  readonly transport: Transport;
+  readonly status: Status;
+  /** Milliseconds for which a cancelled call may go on before the session calls `kill`. */
   readonly gracePeriod: number;
-  /** Three numbers that the worker already shares with this thread, in place of the status tensor. */
-  readonly status?: Float64Array;
+  /** Forwards what the worker has printed so far. */
   flushOutput(): void;
-  /** `reason` follows "The worker was killed by SIGKILL". */
+  /** Ends the worker at once. `reason` completes a sentence that starts "The worker was killed by SIGKILL". */
   kill(reason: string): void;
+  /** The command with which the user can install these packages for the worker. */
   installCommand(packages: string[]): string;
 }
 
-/** A call that a worker is to answer. */
-export interface Errand {
-  target: string | Member;
-  options: RequestOptions | undefined;
-  scope: Scope | undefined;
-  trace: Trace | undefined;
-  /** Gets the result or a `Failure`. */
-  resolve(outcome: unknown): void;
-  /** Takes the place of `resolve` for a cancelled call, once the worker is done with it. */
-  dismiss?: (() => void) | undefined;
-}
-
-interface Pending extends Errand {
-  /** Stops its timer and its watch on a signal. */
-  unwatch: (() => void) | undefined;
-  /** Its promise has been rejected, and the worker has yet to answer. */
-  isCancelled: boolean;
-}
+type Encode = (outgoing: Outgoing, id: number) => HostMessage;
 
 /** The calls, callbacks and references between this process and one worker. Every call settles exactly once. */
-export class Session implements Caller, Receiver {
-  pid: number | undefined;
-  /** Where the calls on this worker's handles go. A pool puts itself in between. */
-  caller: Caller = this;
-  /** Runs once, after the pending calls have failed. */
-  onEnd: ((ending: Ending) => void) | undefined;
-  readonly callbacks = new Callbacks();
+export class Session implements WorkerCalls, Receiver {
+  readonly ended: Promise<EndReason>;
+  readonly #options: SessionOptions;
   readonly #transport: Transport;
-  readonly #supervisor: Supervisor;
-  readonly #enforcer: Enforcer;
+  readonly #pending: PendingCalls;
+  readonly #watchdog: CancelWatchdog;
+  readonly #callbacks = new Callbacks();
   readonly #handleCollector = new HandleCollector();
-  readonly #pending = new Map<number, Pending>();
-  /** The pending calls that nobody waits for. They may never end, so they do not keep Node alive. */
-  readonly #unawaited = new Set<number>();
-  readonly #waitingTraces = new Map<number, Trace>();
+  /** The pending calls that have been cancelled. */
+  readonly #cancelled = new Set<number>();
+  #cancelsSent = 0;
   #lastId = 0;
-  #ending: Ending | undefined;
+  #endReason: EndReason | undefined;
+  #resolveEnded!: (reason: EndReason) => void;
 
-  constructor(transport: Transport, supervisor: Supervisor) {
+  /** Takes over the transport and the status. */
+  constructor(options: SessionOptions) {
+    const { transport, status, gracePeriod } = options;
+    this.#options = options;
     this.#transport = transport;
-    this.#supervisor = supervisor;
-    const kill = (id: number): void => {
-      const call = nameOf(this.#pending.get(id)?.target ?? "a call");
-      supervisor.kill(` because ${call} was still running ${supervisor.gracePeriod} ms after it was cancelled`);
-    };
-    this.#enforcer = new Enforcer(supervisor.gracePeriod, kill, supervisor.status);
+    this.#pending = new PendingCalls(transport);
+    this.#watchdog = new CancelWatchdog(status, gracePeriod, (id) => {
+      const call = nameOfTarget(this.#pending.get(id)?.target ?? "a call");
+      options.kill(` because ${call} was still running ${gracePeriod} ms after it was cancelled`);
+    });
+    this.ended = new Promise((resolve) => (this.#resolveEnded = resolve));
     transport.listen(this);
   }
 
   get isOpen(): boolean {
-    return this.#ending === undefined;
+    return this.#endReason === undefined;
   }
 
+  get endReason(): EndReason | undefined {
+    return this.#endReason;
+  }
+
+  /** Sends HELLO, which must be the first message, and waits for its answer. */
   async greet(arrays: ArrayLibrary, sharedAllocator: boolean): Promise<void> {
-    const id = ++this.#lastId;
-    this.#send(Kind.hello, id, (outgoing) => [
-      VERSION,
-      arrays,
-      outgoing.encode(this.#enforcer.status ?? null, "status"),
-      sharedAllocator,
-    ]);
-    const outcome = await this.#expect(id, "@hello", undefined);
+    const outcome = await new Promise((resolve) => {
+      this.submit(awaitedCall("@hello", undefined, this, undefined, resolve), (outgoing, id) => {
+        const status = outgoing.encode(this.#options.status.tensor ?? null, "status");
+        return { kind: Kind.hello, id, arrays, status, sharedAllocator };
+      });
+    });
     if (outcome instanceof Failure) throw outcome.error;
   }
 
-  async call(target: string | Member, args: readonly unknown[], options?: RequestOptions): Promise<unknown> {
+  async call(
+    target: string | Member,
+    args: readonly unknown[],
+    options?: RequestOptions,
+    caller: Caller = this,
+  ): Promise<unknown> {
     options?.signal?.throwIfAborted();
-    if (this.#ending) throw this.#ending(nameOf(target), false);
-    const id = ++this.#lastId;
-    const within = this.callbacks.enclosing();
+    if (this.#endReason) throw this.#endReason(nameOfTarget(target), false);
+    const within = this.#callbacks.enclosing();
     const trace = startTrace(target);
-    trace?.send(this.pid, within === 0 && this.#pending.size > 0);
-    this.#send(Kind.call, id, (outgoing) => outgoing.call(within, target, args, options), trace);
-    const outcome = await this.#expect(id, target, options, trace);
+    trace?.send(this.#options.pid, within === 0 && this.#pending.size > 0);
+    let resolve!: (outcome: unknown) => void;
+    const settled = new Promise((settle) => (resolve = settle));
+    const id = this.submit(awaitedCall(target, options, caller, trace, resolve), (outgoing, callId) =>
+      outgoing.encodeCall(callId, within, target, args, options),
+    );
+    const unwatch = options && this.#watch(id, target, options, resolve);
+    const outcome = await settled;
+    unwatch?.();
     trace?.publish(outcome);
     if (outcome instanceof Failure) throw outcome.toThrow();
     return outcome;
   }
 
-  /** Sends a call whose signal and timeout the caller watches. Returns its id. Throws only when nothing was sent. */
-  post(errand: Errand, encodeFields: (outgoing: Outgoing) => Wire[]): number {
+  submit(call: PendingCall, encode: Encode): number {
     const id = ++this.#lastId;
-    errand.trace?.send(this.pid, false);
-    this.#send(Kind.call, id, encodeFields, errand.trace);
-    this.#register(id, { ...errand, unwatch: undefined, isCancelled: false });
+    this.#send(id, call.caller, encode, call.trace);
+    this.#pending.add(id, call);
     return id;
   }
 
-  /** While a dead worker's calls are failing: true proves that this one, if made outside callbacks, had not started. */
-  wasQueued(id: number): boolean {
-    return id > this.#enforcer.lastStarted;
+  cancel(id: number): void {
+    const call = this.#pending.get(id);
+    if (!call || this.#cancelled.has(id)) return;
+    this.#cancelled.add(id);
+    this.#transport.sendControl(packCancel(id));
+    this.#options.status.setCancelsSent(++this.#cancelsSent);
+    this.#watchdog.watch(id);
+    if (!call.onCancelAnswered) this.#pending.stopAwaiting(id);
   }
 
-  /** Stops a call, whose `resolve` will then not be called. */
-  cancel(id: number): void {
-    const pending = this.#pending.get(id);
-    if (!pending || pending.isCancelled || !this.isOpen) return;
-    pending.unwatch?.();
-    pending.isCancelled = true;
-    this.#transport.sendControl(pack([Control.cancel, id]));
-    this.#enforcer.watch(id);
-    // A pool waits for the answer, to give the worker its next call.
-    if (!pending.dismiss) this.#stopAwaiting(id);
+  wasQueued(id: number): boolean {
+    return id > this.#options.status.lastStarted;
+  }
+
+  enclosingCallback(): number {
+    return this.#callbacks.enclosing();
+  }
+
+  insideLatestCallback<Result>(action: () => Result): Result {
+    return this.#callbacks.insideLatest(action);
   }
 
   release(references: number[]): void {
-    if (this.isOpen) this.#send(Kind.release, 0, () => [references]);
+    if (this.isOpen) this.#send(0, this, () => ({ kind: Kind.release, released: references }));
   }
 
   /** Rejects all calls, now and later, and asks the worker to exit. */
-  shutDown(ending: Ending): void {
-    if (this.isOpen) this.#transport.sendControl(pack([Control.shutdown]));
-    this.#end(ending);
+  shutDown(reason: EndReason): void {
+    if (this.isOpen) this.#transport.sendControl(packShutdown());
+    this.#end(reason);
   }
 
-  /** For when the worker has gone. */
-  close(ending: Ending): void {
+  /** Rejects all calls, and closes the transport and the status. Call it once, when the worker has gone. */
+  close(reason: EndReason): void {
     this.#transport.close();
-    this.#end(ending);
-    this.#enforcer.close();
+    this.#end(reason);
+    this.#watchdog.stop();
+    this.#options.status.close();
   }
 
   receive(tensors: ReceivedTensors, source: Buffer, start: number, end: number): void {
-    const incoming = new Incoming(this, tensors);
+    const incoming = new Incoming(this.#callbacks, tensors);
     try {
-      const message = start < end ? unpack(source, start, end) : undefined;
-      if (!Array.isArray(message) || message.length < 4)
-        throw new Error("It lacks a kind, an id, references or fields.");
-      incoming.setReferences(message[2]);
+      const message = unpackMessage(source, start, end);
+      incoming.references = message.references;
       if (this.isOpen) this.#dispatch(message, incoming, end - start);
     } catch (error) {
       this.fail(error);
     } finally {
-      incoming.finish();
+      incoming.finish(this);
     }
   }
 
   endBatch(): void {
-    this.#supervisor.flushOutput();
+    this.#options.flushOutput();
   }
 
-  /** Nobody can tell which call a message that cannot be read belonged to, so all of them fail. */
+  /** Nobody can tell which call an unreadable message belonged to, so all calls fail. */
   fail(cause: unknown): void {
-    const reason = messageOf(cause);
-    this.#end(
-      (call) =>
-        new TensorspanError(
-          "ERR_PROTOCOL",
-          `The worker was stopped over a malformed message, so ${call} failed. ${reason}`,
-          {
-            cause,
-          },
-        ),
-    );
-    this.#supervisor.kill(" over a malformed message");
+    this.#end((call) => {
+      const problem = `The worker was stopped over a malformed message, so ${call} failed.`;
+      return new TensorspanError("ERR_PROTOCOL", `${problem} ${messageOf(cause)}`, { cause });
+    });
+    this.#options.kill(" over a malformed message");
   }
 
-  #send(kind: number, id: number, encodeFields: (outgoing: Outgoing) => Wire[], trace?: Trace): void {
-    const outgoing = new Outgoing(this);
+  #send(id: number, caller: Caller, encode: Encode, trace?: Trace): void {
+    const outgoing = new Outgoing(this.#callbacks, caller);
     try {
-      const fields = encodeFields(outgoing);
+      const message = encode(outgoing, id);
       // A getter among the values may have closed the worker.
-      if (this.#ending) throw this.#ending("the call", false);
-      const message: Wire[] = [kind, id, outgoing.references];
-      for (const field of fields) message.push(field);
-      const body = pack(message);
+      if (this.#endReason) throw this.#endReason("the call", false);
+      const body = packMessage(message, outgoing.references);
       if (trace) trace.sentBytes += body.length + outgoing.tensorBytes;
       this.#transport.send(outgoing.tensorIds, body);
     } catch (error) {
@@ -207,132 +213,113 @@ export class Session implements Caller, Receiver {
     collectBuffersIfDue();
   }
 
-  #expect(id: number, target: string | Member, options: RequestOptions | undefined, trace?: Trace): Promise<unknown> {
-    return new Promise((resolve) => {
-      const pending: Pending = {
-        target,
-        options,
-        scope: currentScope(),
-        trace,
-        resolve,
-        unwatch: undefined,
-        isCancelled: false,
-      };
-      this.#register(id, pending);
-      if (!options) return;
-      if (options.isUnawaited) this.#stopAwaiting(id);
-      const cancel = (failure: Failure): void => {
-        resolve(failure);
-        this.cancel(id);
-      };
-      if (options.signal?.aborted) cancel(new Failure(options.signal.reason, false));
-      else pending.unwatch = watchLimits(target, options, cancel);
-    });
+  /** Applies the options of a call that has been sent. Returns the function that stops watching its limits. */
+  #watch(
+    id: number,
+    target: string | Member,
+    options: RequestOptions,
+    resolve: (failure: Failure) => void,
+  ): (() => void) | undefined {
+    if (options.isUnawaited) this.#pending.stopAwaiting(id);
+    const cancel = (failure: Failure): void => {
+      resolve(failure);
+      this.cancel(id);
+    };
+    // A getter among the arguments may have aborted the signal.
+    if (options.signal?.aborted) return void cancel(new Failure(options.signal.reason, false));
+    return watchLimits(target, options, cancel);
   }
 
-  #register(id: number, pending: Pending): void {
-    this.#pending.set(id, pending);
-    if (this.#pending.size === this.#unawaited.size + 1) this.#transport.setBusy(true);
-    if (pending.trace?.isWaiting) this.#waitingTraces.set(id, pending.trace);
-  }
-
-  #stopAwaiting(id: number): void {
-    if (this.#unawaited.add(id).size === this.#pending.size) this.#transport.setBusy(false);
-  }
-
-  /** Calls start in order, so an answer to the oldest one means that the next has its turn. */
-  #passTurn(answered: number): void {
-    this.#waitingTraces.delete(answered);
-    const [next] = this.#waitingTraces;
-    const [oldest] = this.#pending.keys();
-    if (!next || next[0] !== oldest) return;
-    next[1].start();
-    this.#waitingTraces.delete(oldest);
-  }
-
-  #dispatch(message: unknown[], incoming: Incoming, bodyBytes: number): void {
-    const kind = message[0];
-    const id = Number(message[1]);
-    if (kind === Kind.release && Array.isArray(message[3])) {
-      for (const reference of message[3]) this.callbacks.delete(Number(reference));
-      return;
+  #dispatch(message: WorkerMessage, incoming: Incoming, bodyBytes: number): void {
+    switch (message.kind) {
+      case Kind.release:
+        for (const reference of message.released) this.#callbacks.delete(reference);
+        return;
+      case Kind.memory:
+        return this.#handleCollector.noteMemory(message.bytes);
+      case Kind.callback:
+        this.#options.flushOutput();
+        return void this.#runCallback(message, incoming);
+      default:
+        return this.#settle(message, incoming, bodyBytes);
     }
-    if (kind === Kind.memory) return this.#handleCollector.noteMemory(Number(message[3]));
-    if (kind === Kind.callback) {
-      this.#supervisor.flushOutput();
-      return void this.#runCallback(id, message, incoming);
-    }
+  }
 
-    const pending = this.#pending.get(id);
-    if (!pending || (kind !== Kind.result && kind !== Kind.error && kind !== Kind.done)) {
-      throw kind === Kind.error ? this.#failure(message, incoming) : new Error("It answers no call that was made.");
+  #settle(answer: Answer, incoming: Incoming, bodyBytes: number): void {
+    const { id } = answer;
+    const call = this.#pending.get(id);
+    if (!call) {
+      throw answer.kind === Kind.error
+        ? this.#errorOf(answer, incoming)
+        : new Error("It answers no call that was made.");
     }
     this.#pending.delete(id);
-    this.#unawaited.delete(id);
-    if (this.#pending.size === this.#unawaited.size) this.#transport.setBusy(false);
-    pending.unwatch?.();
-    if (this.#waitingTraces.size > 0) this.#passTurn(id);
-    if (pending.trace) pending.trace.receivedBytes += bodyBytes;
-    if (pending.isCancelled) {
-      this.#enforcer.forget(id);
-      this.#transport.sendControl(pack([Control.forget, id]));
-      pending.dismiss?.();
-    } else if (kind === Kind.result) {
-      pending.resolve(this.#result(message[3], incoming, pending));
-    } else if (kind === Kind.error) {
-      pending.resolve(new Failure(this.#failure(message, incoming)));
-    } else if (pending.target === "@next") {
-      pending.resolve(DONE);
-    } else {
-      pending.resolve(
-        new Failure(new TensorspanError("ERR_PROTOCOL", "The worker ended a call that is no iteration.")),
-      );
+    if (call.trace) call.trace.receivedBytes += bodyBytes;
+    if (this.#cancelled.size === 0 || !this.#cancelled.delete(id)) {
+      return call.resolve(this.#outcomeOf(answer, incoming, call));
     }
+    this.#watchdog.forget(id);
+    this.#transport.sendControl(packForget(id));
+    call.onCancelAnswered?.();
   }
 
-  #result(wire: unknown, incoming: Incoming, { scope, options, trace }: Pending): unknown {
+  /** Returns the call's result or a `Failure`. */
+  #outcomeOf(answer: Answer, incoming: Incoming, call: PendingCall): unknown {
     try {
-      const result = incoming.decode(wire, "result", scope, options);
-      if (trace) trace.receivedBytes += incoming.tensorBytes;
-      return result;
+      if (answer.kind === Kind.result) {
+        const result = incoming.decode(answer.value, "result", call.caller, call.scope, call.options);
+        if (call.trace) call.trace.receivedBytes += incoming.tensorBytes;
+        return result;
+      }
+      if (answer.kind === Kind.error) return new Failure(this.#errorOf(answer, incoming));
+      if (call.target === "@next") return DONE;
+      return new Failure(new TensorspanError("ERR_PROTOCOL", "The worker ended a call that is no iteration."));
     } catch (error) {
       return new Failure(error);
     }
   }
 
-  #failure(message: unknown[], incoming: Incoming): TensorspanError {
-    return failureFrom(message.slice(3), incoming.function(0), (packages) => this.#supervisor.installCommand(packages));
+  #errorOf(message: CallError, incoming: Incoming): TensorspanError {
+    return errorFromWorker(message, incoming.function(0), (packages) => this.#options.installCommand(packages));
   }
 
-  async #runCallback(id: number, [, , , reference, args]: unknown[], incoming: Incoming): Promise<void> {
+  async #runCallback({ id, reference, args }: Callback, incoming: Incoming): Promise<void> {
+    const caller = this.#callbacks.callerOf(reference) ?? this;
     try {
       if (!Array.isArray(args)) throw new TensorspanError("ERR_PROTOCOL", "A callback's arguments are not a list.");
-      const values = args.map((arg: unknown, index) => incoming.decode(arg, `the callback's args[${index}]`));
-      await this.callbacks.run(Number(reference), id, values, (result) =>
-        this.#send(Kind.result, id, (outgoing) => [outgoing.encode(result, "the callback's result")]),
+      const values = args.map((arg: unknown, index) => incoming.decode(arg, `the callback's args[${index}]`, caller));
+      await this.#callbacks.run(reference, id, values, (result) =>
+        this.#send(id, caller, (outgoing) => {
+          return { kind: Kind.result, id, value: outgoing.encode(result, "the callback's result") };
+        }),
       );
     } catch (thrown) {
       if (!this.isOpen) return;
-      this.#send(Kind.error, id, (outgoing) => {
-        outgoing.lend(thrown);
-        return describeThrown(thrown);
+      this.#send(id, caller, (outgoing) => {
+        outgoing.registerCallback(thrown);
+        return { kind: Kind.error, id, ...describeThrown(thrown) };
       });
     }
   }
 
-  #end(ending: Ending): void {
-    this.#ending ??= ending;
-    for (const pending of this.#pending.values()) {
-      pending.unwatch?.();
-      if (!pending.isCancelled) pending.resolve(new Failure(this.#ending(nameOf(pending.target), true)));
+  #end(reason: EndReason): void {
+    if (this.#endReason) return;
+    this.#endReason = reason;
+    for (const [id, call] of this.#pending.takeAll()) {
+      if (!this.#cancelled.delete(id)) call.resolve(new Failure(reason(nameOfTarget(call.target), true)));
     }
-    this.#pending.clear();
-    this.#unawaited.clear();
-    this.callbacks.clear();
-    this.#waitingTraces.clear();
-    this.#transport.setBusy(false);
-    const { onEnd } = this;
-    this.onEnd = undefined;
-    onEnd?.(this.#ending);
+    this.#callbacks.clear();
+    this.#resolveEnded(reason);
   }
+}
+
+/** A call whose result goes to a promise, and into the current scope. */
+function awaitedCall(
+  target: string | Member,
+  options: RequestOptions | undefined,
+  caller: Caller,
+  trace: Trace | undefined,
+  resolve: (outcome: unknown) => void,
+): PendingCall {
+  return { target, options, caller, scope: currentScope(), trace, resolve, onCancelAnswered: undefined };
 }

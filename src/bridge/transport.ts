@@ -2,23 +2,23 @@ import type { ReceivedTensors } from "../native/bridge.js";
 
 /** Carries frames to and from one worker, in order and with no limit on how many wait. */
 export interface Transport {
-  /** Starts delivering. */
+  /** Starts delivering frames to `receiver`. */
   listen(receiver: Receiver): void;
-  /** Throws only when nothing was sent. */
+  /** Sends a frame. It throws only when nothing was sent. */
   send(tensors: readonly number[] | undefined, body: Buffer): void;
-  /** On a channel of its own, so that it overtakes the calls. */
+  /** Sends a control message on a channel of its own, so that the message overtakes the calls. */
   sendControl(body: Buffer): void;
-  /** Node stays alive while this is set. Frames are delivered either way. */
+  /** Node stays alive while the transport is busy. Frames are delivered either way. */
   setBusy(isBusy: boolean): void;
-  /** May deliver what has arrived already, and then delivers nothing more. */
+  /** Closes the transport, which may first deliver the frames that have arrived already. */
   close(): void;
 }
 
 export interface Receiver {
   /** The body is `source[start, end)`, which is valid only during the call. */
   receive(tensors: ReceivedTensors, source: Buffer, start: number, end: number): void;
-  /** Follows one or more calls of `receive`, before any promise job runs. */
+  /** Runs after one or more calls of `receive`, before any promise job runs. */
   endBatch(): void;
-  /** What arrived was not a frame, or the transport has failed. */
+  /** Runs when what arrived was not a frame, or when the transport has failed. */
   fail(cause: unknown): void;
 }

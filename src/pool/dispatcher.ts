@@ -1,97 +1,98 @@
-import { Failure, nameOf } from "../bridge/caller.js";
-import { startTrace } from "../bridge/diagnostics.js";
-import type { Ending } from "../bridge/errors.js";
-import { memberOf } from "../bridge/handle.js";
-import type { RequestOptions } from "../bridge/options.js";
-import { foreignHandle } from "../bridge/outgoing.js";
-import type { Caller, Member, Reference } from "../bridge/reference.js";
-import { BadValue } from "../codec/path.js";
+import type { EndReason } from "../bridge/calls/errors.js";
+import { Failure } from "../bridge/calls/failure.js";
+import type { RequestOptions } from "../bridge/calls/options.js";
+import { type Caller, type Member, nameOfTarget } from "../bridge/handles/reference.js";
 import { TensorspanError } from "../errors.js";
-import { Job, type Origin, type Place, type Request } from "./job.js";
-import { Line } from "./line.js";
-import { PoolModule } from "./module.js";
-import { Move } from "./moves.js";
-import type { Settings } from "./options.js";
-import { Parcel } from "./parcel.js";
-import { Runner } from "./runner.js";
+import { CallQueue } from "./call-queue.js";
+import { type CallRunner, PoolCall } from "./pool-call.js";
+import type { PoolWorker } from "./pool-worker.js";
+import { prepareRequest } from "./request.js";
+import type { PoolSettings } from "./settings.js";
 
-/** The steps of an iteration, which has back-pressure of its own and would be lost with a refused one. */
-const STEPS = new Set<unknown>(["@next", "@close"]);
-const ASSIGNMENTS = new Set<unknown>(["builtins:setattr", "builtins:delattr", "operator:setitem"]);
-
-function isBetter(runner: Runner, other: Runner): boolean {
-  const order = runner.load - other.load || Number(runner.isWorn) - Number(other.isWorn);
-  return (order || runner.lastSerial - other.lastSerial) < 0;
+/** A running callback, by its worker and its id there. */
+interface WorkerCallback {
+  worker: CallRunner;
+  id: number;
 }
 
-/** Decides which worker runs each call, and when. A call stays here until a worker has room for it. */
+/** `maxQueue` spares these steps, since an iteration has back-pressure of its own and one refusal would end it. */
+const ITERATION_STEPS = new Set<unknown>(["@next", "@close"]);
+
+/** Prefers the lighter load, then a worker that needs no recycling, and then the one that got its last call earlier. */
+function isBetter(worker: PoolWorker, other: PoolWorker): boolean {
+  const order = worker.load - other.load || Number(worker.needsRecycling) - Number(other.needsRecycling);
+  return (order || worker.lastSerial - other.lastSerial) < 0;
+}
+
+/** Decides which worker runs each call, and when. A call waits in a queue until a worker has room for it. */
 export class Dispatcher implements Caller {
   /** The workers that have been set up, some of which may have just ended. */
-  readonly runners = new Set<Runner>();
-  readonly #settings: Settings;
-  readonly #line = new Line<Job>();
-  readonly #unsettled = new Set<Job>();
-  readonly #origins = new Map<Job, Origin>();
-  /** Keeps Node alive for a call that waits while no worker is busy, as during a restart. */
-  readonly #anchor = setInterval(() => {}, 2 ** 30).unref();
+  readonly workers = new Set<PoolWorker>();
+  readonly #settings: PoolSettings;
+  /** The waiting calls that any worker can run. */
+  readonly #queue = new CallQueue<PoolCall>();
+  readonly #unsettled = new Set<PoolCall>();
+  /** For each unsettled call that was made inside a callback, that callback. */
+  readonly #madeInside = new Map<PoolCall, WorkerCallback>();
+  /** This timer keeps Node alive for a call that waits while no worker is busy, as during a restart. */
+  readonly #keepAliveTimer = setInterval(() => {}, 2 ** 30).unref();
   #onDrained: (() => void) | undefined;
-  #refusal: Ending | undefined;
+  #endReason: EndReason | undefined;
   #isStopped = false;
 
-  constructor(settings: Settings) {
+  constructor(settings: PoolSettings) {
     this.#settings = settings;
   }
 
   get isOpen(): boolean {
-    return this.#refusal === undefined;
+    return this.#endReason === undefined;
   }
 
   get queued(): number {
-    let count = this.#line.size;
-    for (const runner of this.runners) count += runner.line.size;
+    let count = this.#queue.size;
+    for (const worker of this.workers) count += worker.queue.size;
     return count;
   }
 
-  /** `isBounded` is false for a caller that limits its own calls. */
+  /** `isBounded` says whether `maxQueue` applies. It is false for code that limits its own calls. */
   async call(
     target: string | Member,
     args: readonly unknown[],
     options?: RequestOptions,
-    isBounded = !STEPS.has(target),
+    isBounded = !ITERATION_STEPS.has(target),
   ): Promise<unknown> {
     options?.signal?.throwIfAborted();
-    const origin = this.#origin();
+    const enclosing = this.#enclosingCallback();
     // A call that is being drained may need its callbacks' calls in order to finish.
-    if (this.#refusal && (this.#isStopped || !origin)) throw this.#refusal(nameOf(target), false);
-    const job = new Job(this.#prepare(target, args, options), this.#forget);
-    if (this.#unsettled.add(job).size === 1) this.#anchor.ref();
-    this.#admit(job, origin, isBounded);
-    const outcome = await job.outcome;
-    job.request.trace?.publish(outcome);
+    if (this.#endReason && (this.#isStopped || !enclosing)) throw this.#endReason(nameOfTarget(target), false);
+    const call = new PoolCall(prepareRequest(this, this.#settings.source.copier, target, args, options), this.#forget);
+    if (this.#unsettled.add(call).size === 1) this.#keepAliveTimer.ref();
+    this.#admit(call, enclosing, isBounded);
+    const outcome = await call.outcome;
+    call.request.trace?.publish(outcome);
     if (outcome instanceof Failure) throw outcome.toThrow();
     return outcome;
   }
 
-  /** Python keeps an imported module anyway. */
+  /** The dispatcher's only handles are modules, and Python keeps an imported module anyway. */
   release(): void {}
 
-  /** For a job whose worker has died. */
-  requeue(job: Job): void {
-    const { home, target } = job.request;
-    if (job.isSettled) return;
-    // If its home is the dead worker, it fails with the rest of that line.
-    (home?.line ?? this.#line).add(job);
-    if (this.#isStopped && this.#refusal) job.fail(this.#refusal(nameOf(target), true));
-    queueMicrotask(() => this.pump());
+  /** Puts back a call whose worker has died. */
+  requeue(call: PoolCall): void {
+    if (call.isSettled) return;
+    // A call that requires the dead worker goes to that worker's queue, all of which is about to fail.
+    (call.request.requiredWorker?.queue ?? this.#queue).add(call);
+    if (this.#isStopped && this.#endReason) call.failBecause(this.#endReason);
+    queueMicrotask(() => this.dispatch());
   }
 
-  /** Gives out jobs, oldest first, until no worker has room for one that it can run. */
-  pump(): void {
+  /** Gives out waiting calls, oldest first, until no worker has room for one that it can run. */
+  dispatch(): void {
     for (;;) {
-      let best: Runner | undefined;
-      for (const runner of this.runners) {
-        const hasRoom = runner.isReady && runner.load < this.#settings.concurrency;
-        if (hasRoom && this.#nextFor(runner) && (!best || isBetter(runner, best))) best = runner;
+      let best: PoolWorker | undefined;
+      for (const worker of this.workers) {
+        const hasRoom = worker.isReady && worker.load < this.#settings.concurrency;
+        if (hasRoom && this.#nextFor(worker) && (!best || isBetter(worker, best))) best = worker;
       }
       if (!best) return;
       best.run(this.#nextFor(best)!, 0);
@@ -99,8 +100,8 @@ export class Dispatcher implements Caller {
   }
 
   /** Refuses new calls, and resolves when all earlier ones have settled. Call it once. */
-  drain(refusal: Ending): Promise<void> {
-    this.#refusal ??= refusal;
+  drain(reason: EndReason): Promise<void> {
+    this.#endReason ??= reason;
     return new Promise((resolve) => {
       this.#onDrained = resolve;
       if (this.#unsettled.size === 0) resolve();
@@ -108,90 +109,66 @@ export class Dispatcher implements Caller {
   }
 
   /** Fails every call, now and later. */
-  stop(ending: Ending): void {
-    this.#refusal ??= ending;
+  stop(reason: EndReason): void {
+    this.#endReason ??= reason;
     this.#isStopped = true;
-    clearInterval(this.#anchor);
-    for (const job of this.#unsettled) job.fail(ending(nameOf(job.request.target), true));
+    clearInterval(this.#keepAliveTimer);
+    for (const call of this.#unsettled) call.failBecause(reason);
   }
 
-  readonly #forget = (job: Job): void => {
-    this.#origins.delete(job);
-    this.#unsettled.delete(job);
+  readonly #forget = (call: PoolCall): void => {
+    this.#madeInside.delete(call);
+    this.#unsettled.delete(call);
     if (this.#unsettled.size > 0) return;
-    this.#anchor.unref();
+    this.#keepAliveTimer.unref();
     this.#onDrained?.();
   };
 
-  #prepare(target: string | Member, args: readonly unknown[], options: RequestOptions | undefined): Request {
-    const subject = ASSIGNMENTS.has(target) ? memberOf(args[0]) : undefined;
-    if (subject?.reference instanceof PoolModule) {
-      const message = `Changing ${subject.name} would reach only one of the pool's workers. Do it in the pool's setup.`;
-      throw new TensorspanError("ERR_UNSUPPORTED", message);
+  /** Runs a new call at once, queues it, or refuses it. */
+  #admit(call: PoolCall, enclosing: WorkerCallback | undefined, isBounded: boolean): void {
+    const { requiredWorker, target, options } = call.request;
+    // While the call was encoded, a getter among its arguments may have aborted its signal or closed its worker.
+    if (options?.signal?.aborted) return call.cancel(new Failure(options.signal.reason, false));
+    const endReason = this.#isStopped ? this.#endReason : requiredWorker?.endReason;
+    if (endReason) return call.failBecause(endReason, false);
+
+    if (enclosing) {
+      const callback = this.#callbackToRunIn(requiredWorker, enclosing);
+      this.#madeInside.set(call, enclosing);
+      if (callback) return callback.worker.run(call, callback.id);
     }
-    const trace = startTrace(target);
-    const modules = new Set<PoolModule>();
-    let first: { home: Runner; member: Member } | undefined;
-    let strays: Set<Reference> | undefined;
-    const parcel = new Parcel(target, args, options, (member) => {
-      const { reference } = member;
-      const owner = reference.session;
-      if (reference instanceof PoolModule && owner === this) return void modules.add(reference);
-      if (!(owner instanceof Runner) || owner.dispatcher !== this) throw foreignHandle(member);
-      first ??= { home: owner, member };
-      if (owner === first.home) return;
-      if (this.#settings.ray) return void (strays ??= new Set()).add(reference);
-      throw new BadValue(
-        `${member.toString()} and ${first.member.toString()} are in different workers of the pool. ` +
-          "Fetch the value of one, and send that.",
-      );
-    });
-    const moves = strays && new Map([...strays].map((reference) => [reference, new Move(reference, this)]));
-    return { target, options, parcel, home: first?.home, modules, moves, trace };
-  }
 
-  #admit(job: Job, origin: Origin | undefined, isBounded: boolean): void {
-    const { home, target, options } = job.request;
-    // A getter among the arguments may have done either.
-    if (options?.signal?.aborted) return job.cancel(new Failure(options.signal.reason, false));
-    const ending = this.#isStopped ? this.#refusal : home?.ending;
-    if (ending) return job.fail(ending(nameOf(target), false));
-
-    const host = origin && this.#hostFor(home, origin);
-    if (origin) this.#origins.set(job, origin);
-    if (host) return host.runner.run(job, host.callback);
-
-    const line = home?.line ?? this.#line;
-    line.add(job);
-    const before = line.size;
-    this.pump();
+    const queue = requiredWorker?.queue ?? this.#queue;
+    queue.add(call);
+    const before = queue.size;
+    this.dispatch();
     const { maxQueue } = this.#settings;
-    if (!isBounded || origin || line.size < before || this.queued <= maxQueue) return;
-    const message = `The pool's queue is full (maxQueue is ${maxQueue}), so ${nameOf(target)} was refused. Try again later, or use map().`;
-    job.fail(new TensorspanError("ERR_QUEUE_FULL", message));
+    if (!isBounded || enclosing || queue.size < before || this.queued <= maxQueue) return;
+    const message = `The pool's queue is full (maxQueue is ${maxQueue}), so ${nameOfTarget(target)} was refused. Try again later, or use map().`;
+    call.cancel(new Failure(new TensorspanError("ERR_QUEUE_FULL", message)));
   }
 
-  /** The callback in which a call from `origin` must run at once, because waiting in a queue might never end. */
-  #hostFor(home: Place | undefined, origin: Origin): Origin | undefined {
-    if (!home || home === origin.runner) return origin;
-    // Callbacks of several workers may enclose the call, and `origin` is only one of them.
-    const callback = home.session.callbacks.enclosing();
-    if (callback !== 0) return { runner: home, callback };
-    // The other worker may in turn be waiting for this one, through a callback of its own.
-    return [...this.#origins.values()].findLast(({ runner }) => runner === home);
+  /** Finds the callback in which a call made inside `enclosing` must run at once, since in a queue it might wait for ever. */
+  #callbackToRunIn(requiredWorker: CallRunner | undefined, enclosing: WorkerCallback): WorkerCallback | undefined {
+    if (!requiredWorker || requiredWorker === enclosing.worker) return enclosing;
+    // Callbacks of several workers may enclose the call, and `enclosing` is only one of them.
+    const id = requiredWorker.enclosingCallback();
+    if (id !== 0) return { worker: requiredWorker, id };
+    // The required worker may in turn be waiting for the enclosing one, through a callback of its own.
+    return [...this.#madeInside.values()].findLast(({ worker }) => worker === requiredWorker);
   }
 
-  #origin(): Origin | undefined {
-    for (const runner of this.runners) {
-      const callback = runner.isReady ? runner.session.callbacks.enclosing() : 0;
-      if (callback !== 0) return { runner, callback };
+  #enclosingCallback(): WorkerCallback | undefined {
+    for (const worker of this.workers) {
+      const id = worker.isReady ? worker.enclosingCallback() : 0;
+      if (id !== 0) return { worker, id };
     }
     return undefined;
   }
 
-  #nextFor(runner: Runner): Job | undefined {
-    const own = runner.line.first;
-    const shared = runner.takesAnyJob ? this.#line.first : undefined;
+  #nextFor(worker: PoolWorker): PoolCall | undefined {
+    const own = worker.queue.first;
+    const shared = worker.takesAnyCall ? this.#queue.first : undefined;
     return own && shared ? (own.serial < shared.serial ? own : shared) : (own ?? shared);
   }
 }

@@ -1,6 +1,6 @@
 import { onAbort } from "../abort.js";
-import { Failure } from "../bridge/caller.js";
-import type { CallOptions } from "../bridge/options.js";
+import { Failure } from "../bridge/calls/failure.js";
+import type { CallOptions } from "../bridge/calls/options.js";
 import { dispose } from "../tensor/index.js";
 
 export interface MapOptions extends CallOptions {
@@ -10,7 +10,7 @@ export interface MapOptions extends CallOptions {
 
 interface Entry {
   controller: AbortController;
-  /** Holds the result or a `Failure`, once there is one. */
+  /** This array holds the result or a `Failure`, once there is one. */
   settled?: [unknown];
 }
 
@@ -93,7 +93,7 @@ export async function* mapInOrder(
     stopListening?.();
     cancel();
     const closed = source.return(undefined);
-    // An async source that is waiting for an item closes only once it has one, which may be never.
+    // An async source that is waiting for an item closes only once it has that item, which may be never.
     if (isTaking && Symbol.asyncIterator in Object(items)) closed.catch(() => {});
     else await closed;
   }

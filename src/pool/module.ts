@@ -1,8 +1,8 @@
-import { type Caller, Reference } from "../bridge/reference.js";
+import { type Caller, Reference } from "../bridge/handles/reference.js";
 
-/** A module that belongs to no one worker. Each imports it when it first gets a call that needs it. */
+/** A module that belongs to no one worker. Each worker imports the module when it first gets a call that needs it. */
 export class PoolModule extends Reference {
-  /** A name or a path, as `"@import"` takes it. */
+  /** The module's name or path, as `"@import"` takes it. */
   readonly name: string;
 
   constructor(pool: Caller, name: string, sample: Reference) {

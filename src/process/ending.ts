@@ -12,21 +12,25 @@ const LAST_WAIT_MS = 1000;
 /** What is cut short in a worker that never got to say. */
 export const UNKNOWN_WORK = "a running call or thread, any exit handlers";
 
-/** A worker of any kind that does not outlive this thread. No method but `kill` may need the event loop. */
-export interface OwnedWorker {
-  /** Such as "Python worker 1234". Undefined for one that runs none of the user's code. */
+/** A worker that gets a limited time to end. */
+export interface Killable {
+  /** Such as "Python worker 1234". It is undefined where a kill cuts none of the user's code short, and needs no notice. */
   readonly name: string | undefined;
-  /** Milliseconds from `askToEnd` to `kill`. */
+  /** Milliseconds from asking the worker to end until `kill`. */
   readonly endLimit: number;
+  /** What `kill` would cut short now. */
+  unfinished(): string;
+  kill(): void;
+}
+
+/** A worker of any kind that does not outlive this thread. No method but `kill` may need the event loop. */
+export interface OwnedWorker extends Killable {
   /** Other workers depend on it, so it is asked to end only after them. */
   readonly endsLast?: boolean;
   /** For when this thread exits. Output that finds no room by `deadline`, on `performance`'s clock, is dropped. */
   askToEnd(deadline: number): void;
   /** For when this thread exits. Forwards the worker's output, and tells whether it has ended. */
   pollEnd(): boolean;
-  /** What `kill` would cut short now. */
-  unfinished(): string;
-  kill(): void;
 }
 
 const owned = new Set<OwnedWorker>();
@@ -36,18 +40,18 @@ export function endLimitOf(gracePeriod = DEFAULT_GRACE_PERIOD): number {
 }
 
 /** The notice of a kill, up to the list of what was cut short. */
-export function noticeStart({ name, endLimit }: OwnedWorker): string {
+export function noticeStart({ name, endLimit }: Killable): string {
   return `tensorspan: ${name} had not ended after ${endLimit} ms and was killed. Raise gracePeriod to wait longer. Cut short: `;
 }
 
-function cutShort(worker: OwnedWorker, tell: (notice: string) => void): void {
+function cutShort(worker: Killable, tell: (notice: string) => void): void {
   const notice = `${noticeStart(worker)}${worker.unfinished()}.\n`;
   worker.kill();
   if (worker.name !== undefined) tell(notice);
 }
 
 /** Waits for `ended`, and kills the worker if that takes longer than its limit. */
-export async function limitEnd(worker: OwnedWorker, ended: Promise<unknown>, stderr: OutputTarget): Promise<void> {
+export async function limitEnd(worker: Killable, ended: Promise<unknown>, stderr: OutputTarget): Promise<void> {
   const tell = (notice: string): void => {
     if (stderr !== "ignore" && stderr !== process.stderr && stderr.writable) stderr.write(notice);
     else console.error(notice.trimEnd());

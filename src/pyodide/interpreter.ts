@@ -1,32 +1,32 @@
 import { join } from "node:path";
 import { Worker } from "node:worker_threads";
-import { Control } from "../protocol.js";
+import { packShutdown } from "../bridge/messages.js";
 import { packageRoot } from "../environment/paths.js";
 import { addon } from "../native/addon.js";
 import { checkSpareDescriptors } from "../process/descriptors.js";
 import { endOnExit, type OwnedWorker } from "../process/ending.js";
 import { flushOutputs, Output, type OutputTarget } from "../process/output.js";
 import type { Exit } from "../process/worker-process.js";
-import { pack } from "../values/msgpack.js";
-import type { Frame, Progress, ThreadData, Wiring } from "./messages.js";
+import type { Frame, Progress, ThreadData, ThreadChannels } from "./messages.js";
 import { ThreadTransport } from "./transport.js";
 
-export type InterpreterSettings = Omit<ThreadData, keyof Wiring | "stdout" | "stderr"> &
+export type InterpreterSettings = Omit<ThreadData, keyof ThreadChannels | "stdout" | "stderr"> &
   Record<"stdout" | "stderr", OutputTarget>;
 
-/** A thread that runs Pyodide. It keeps Node alive while a call is pending, and while it is ending. */
+/** A thread that runs Pyodide. It keeps Node alive while a call is pending, and when it is told to. */
 export class InterpreterThread implements OwnedWorker {
   readonly name = "A Pyodide worker";
   readonly endLimit: number;
-  readonly transport = new ThreadTransport((isBusy) => this.#keepAlive(isBusy));
-  /** Resolves after the last of its frames and of its output. */
+  readonly transport = new ThreadTransport((isBusy) => this.#setBusy(isBusy));
+  /** Resolves after the last of the thread's frames and of its output. */
   readonly exited: Promise<Exit>;
   progress: Progress = { stage: "starting" };
   readonly #worker: Worker;
   readonly #stdout: Output;
   readonly #stderr: Output;
   #hasAnswered = false;
-  #isEnding = false;
+  #isBusy = false;
+  #isKeptAlive = false;
   #wasKilled = false;
 
   constructor(settings: InterpreterSettings, endLimit: number) {
@@ -39,13 +39,13 @@ export class InterpreterThread implements OwnedWorker {
       for (const output of [this.#stdout, this.#stderr]) output.close();
       for (const pipe of [stdout, stderr]) addon.closeDescriptor(pipe[1]);
     };
-    const { wiring } = this.transport;
-    const workerData: ThreadData = { ...settings, ...wiring, stdout: stdout[1], stderr: stderr[1] };
+    const { channels } = this.transport;
+    const workerData: ThreadData = { ...settings, ...channels, stdout: stdout[1], stderr: stderr[1] };
     try {
       this.#worker = new Worker(join(packageRoot, "src/pyodide/thread.js"), {
         workerData,
-        transferList: [wiring.frames, wiring.control],
-        // It needs no loader, and a flag such as --input-type would keep it from starting.
+        transferList: [channels.frames, channels.control],
+        // The thread needs no loader, and a flag such as --input-type would keep it from starting.
         execArgv: [],
         // Python guards only its own stack. With the default, deep recursion in C overflows V8's first, which is fatal.
         resourceLimits: { stackSizeMb: 256 },
@@ -61,10 +61,10 @@ export class InterpreterThread implements OwnedWorker {
       this.#hasAnswered = true;
       this.transport.deliver(message);
     });
-    const disown = endOnExit(this);
+    const stopEndingOnExit = endOnExit(this);
     this.exited = new Promise((resolve) => {
       this.#worker.once("exit", (code) => {
-        disown();
+        stopEndingOnExit();
         closePipes();
         resolve({ exitCode: this.#wasKilled ? null : code, signal: null, stderr: this.#stderr.tail + uncaught });
       });
@@ -77,8 +77,8 @@ export class InterpreterThread implements OwnedWorker {
 
   askToEnd(deadline: number): void {
     for (const output of [this.#stdout, this.#stderr]) output.bypassStream(deadline);
-    // One that is still starting has nothing to finish.
-    if (this.#hasAnswered) this.transport.sendControl(pack([Control.shutdown]));
+    // A thread that is still starting has nothing to finish.
+    if (this.#hasAnswered) this.transport.sendControl(packShutdown());
     else this.kill();
   }
 
@@ -89,25 +89,25 @@ export class InterpreterThread implements OwnedWorker {
   }
 
   unfinished(): string {
-    const [runningCall] = this.transport.wiring.status;
-    return `${runningCall ? "the running call, any exit handlers" : "an exit handler"}, the flushing of open files`;
+    const { running } = this.transport.status;
+    return `${running ? "the running call, any exit handlers" : "an exit handler"}, the flushing of open files`;
   }
 
-  /** Keeps Node alive until it has ended. */
-  awaitEnd(): void {
-    this.#isEnding = true;
-    this.#worker.ref();
+  keepAlive(isNeeded: boolean): void {
+    this.#isKeptAlive = isNeeded;
+    this.#setBusy(this.#isBusy);
   }
 
   kill(): void {
     if (this.#wasKilled) return;
     this.#wasKilled = true;
-    this.awaitEnd();
+    this.keepAlive(true);
     void this.#worker.terminate();
   }
 
-  #keepAlive(isBusy: boolean): void {
-    if (isBusy || this.#isEnding) this.#worker.ref();
+  #setBusy(isBusy: boolean): void {
+    this.#isBusy = isBusy;
+    if (isBusy || this.#isKeptAlive) this.#worker.ref();
     else this.#worker.unref();
   }
 }

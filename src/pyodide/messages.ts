@@ -3,28 +3,28 @@ import type { MessagePort } from "node:worker_threads";
 
 export interface Frame {
   body: Uint8Array<ArrayBuffer>;
-  /** JSON: the dtype and the shape of each tensor. */
+  /** The dtype and the shape of each tensor, as JSON. */
   layouts: string;
-  /** The elements of each, in row-major order. */
+  /** The elements of each tensor, in row-major order. */
   buffers: Uint8Array<ArrayBuffer>[];
 }
 
 /** Apart from frames, the thread tells how far it has got. */
 export type Progress = { stage: "installing" | "starting" } | { stage: "failed"; reason: string };
 
-/** How the thread is reached. It never returns to its event loop, so it polls the ports and sleeps on the bell. */
-export interface Wiring {
+/** How the thread is reached. It never returns to its event loop, so it polls the ports and sleeps on a counter. */
+export interface ThreadChannels {
   frames: MessagePort;
   control: MessagePort;
-  /** Counts what has been posted: all messages, frames alone, and control messages alone. Then 1 once it has ended. */
-  bell: Int32Array;
+  /** Three counts of what has been posted (all messages, frames, control messages), and 1 once the thread has ended. */
+  counters: Int32Array;
   status: Float64Array;
 }
 
-export interface ThreadData extends Wiring {
+export interface ThreadData extends ThreadChannels {
   /** The file of the package `pyodide` to import. */
   entry: string;
-  /** Names, URLs and absolute paths. */
+  /** The packages to load, as names, URLs and absolute paths. */
   packages: string[];
   cacheDir: string;
   /** Where named packages come from, if not from where Pyodide gets them. */

@@ -3,8 +3,8 @@ import { createRequire } from "node:module";
 import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { invalidArgument } from "../arguments.js";
-import type { SpawnOptions } from "../bridge/spawn-options.js";
 import { TensorspanError } from "../errors.js";
+import type { SpawnOptions } from "../worker/spawn-options.js";
 
 const REFUSED = {
   python: "Pyodide brings its own interpreter",
@@ -15,7 +15,7 @@ const REFUSED = {
   maxMemory: "its memory cannot be told from Node's",
 };
 
-/** Takes the options of a worker or of a pool. */
+/** Refuses the options, of a worker or of a pool, that Pyodide cannot honour. */
 export function checkPyodideOptions(options: Pick<SpawnOptions, "arrays">): void {
   for (const [name, reason] of Object.entries(REFUSED)) {
     if (Reflect.get(options, name) === undefined) continue;

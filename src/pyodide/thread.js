@@ -16,12 +16,12 @@ const [ALL, FRAMES, CONTROL, ENDED] = [0, 1, 2, 3];
 const SIGNAL_INTERVAL_MS = 10;
 const PAGE_BYTES = 2 ** 16;
 const MAX_HEAP_BYTES = 2 ** 31;
-/** These stay Pyodide's own. */
+/** These folders stay Pyodide's own. */
 const NOT_MOUNTED = new Set(["/dev", "/lib", "/proc", "/sys", "/usr/lib"]);
 
 /** @type {ThreadData} */
 const data = workerData;
-const { bell } = data;
+const { counters } = data;
 
 /** @param {Progress} progress */
 function report(progress) {
@@ -41,7 +41,7 @@ function writerTo(pipe) {
         done += writeSync(fd, bytes, done);
       } catch (error) {
         if (!(error instanceof Error && "code" in error && error.code === "EAGAIN")) throw error;
-        Atomics.wait(bell, ALL, Atomics.load(bell, ALL), 1);
+        Atomics.wait(counters, ALL, Atomics.load(counters, ALL), 1);
       }
     }
     return bytes.length;
@@ -54,19 +54,19 @@ let controlAtLastWait = 0;
 let wantsReminder = false;
 let lastSignal = 0;
 
-/** python/tensorspan/_pyodide/host.py describes it. */
+/** The object through which Python reaches Node. python/tensorspan/_pyodide/host.py describes its members. */
 const host = {
   status: data.status,
   /** @type {(seconds: number, forFrames: boolean) => void} */
   wait(seconds, forFrames) {
-    const rung = Atomics.load(bell, ALL);
-    const control = Atomics.load(bell, CONTROL);
+    const posted = Atomics.load(counters, ALL);
+    const control = Atomics.load(counters, CONTROL);
     if (control === controlAtLastWait && !(forFrames && host.has_frame())) {
-      Atomics.wait(bell, ALL, rung, seconds * 1000);
+      Atomics.wait(counters, ALL, posted, seconds * 1000);
     }
     controlAtLastWait = control;
   },
-  has_frame: () => Atomics.load(bell, FRAMES) !== framesTaken,
+  has_frame: () => Atomics.load(counters, FRAMES) !== framesTaken,
   /** @returns {Frame | undefined} */
   take_frame() {
     if (!host.has_frame()) return undefined;
@@ -75,7 +75,7 @@ const host = {
   },
   /** @returns {Uint8Array | undefined} */
   take_control() {
-    if (Atomics.load(bell, CONTROL) === controlTaken) return undefined;
+    if (Atomics.load(counters, CONTROL) === controlTaken) return undefined;
     controlTaken = (controlTaken + 1) | 0;
     return receiveMessageOnPort(data.control)?.message;
   },
@@ -93,12 +93,12 @@ const host = {
 };
 
 /**
- * Python reads and then clears element 0 of its interrupt buffer, which loses a signal stored in between. This one
+ * Python reads and then clears element 0 of its interrupt buffer, which loses a signal stored in between. This buffer
  * cannot be cleared: it repeats the signal until the handler has taken the message and has no more use for it.
  */
 const interruptBuffer = {
   get 0() {
-    if (!wantsReminder && Atomics.load(bell, CONTROL) === controlTaken) return 0;
+    if (!wantsReminder && Atomics.load(counters, CONTROL) === controlTaken) return 0;
     const now = performance.now();
     if (now - lastSignal < SIGNAL_INTERVAL_MS) return 0;
     lastSignal = now;
@@ -160,7 +160,7 @@ async function main() {
   pyodide.setStdout({ write: stdout });
   pyodide.setStderr({ write: stderr });
 
-  // Before mounting, so that no wheel can unpack a file onto the disk.
+  // Packages are loaded before the folders are mounted, so that no wheel can unpack a file onto the disk.
   if (data.packages.length > 0) {
     report({ stage: "installing" });
     const reason = await loadPackages(pyodide, data.packages, packageCacheDir);
@@ -178,7 +178,7 @@ async function main() {
   pyodide.pyimport("tensorspan._pyodide.worker").run(host, JSON.stringify({ cwd: data.cwd, env: data.env }));
 }
 
-process.on("exit", () => Atomics.store(bell, ENDED, 1));
+process.on("exit", () => Atomics.store(counters, ENDED, 1));
 try {
   await main();
   process.exit(0);

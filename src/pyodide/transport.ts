@@ -1,4 +1,5 @@
 import { MessageChannel } from "node:worker_threads";
+import { ArrayStatus } from "../bridge/status.js";
 import type { Receiver, Transport } from "../bridge/transport.js";
 import { TensorspanError } from "../errors.js";
 import { addon } from "../native/addon.js";
@@ -7,7 +8,7 @@ import { type DType, dtypeInfo } from "../tensor/dtype.js";
 import { adopt } from "../tensor/internal.js";
 import { countCopy } from "../tensor/stats.js";
 import { hostIdOf, labelOf, type Tensor } from "../tensor/tensor.js";
-import type { Frame, Wiring } from "./messages.js";
+import type { Frame, ThreadChannels } from "./messages.js";
 
 const [ALL, FRAMES, CONTROL, ENDED] = [0, 1, 2, 3];
 /** No object of a 32-bit Python is larger. */
@@ -47,28 +48,29 @@ function copyIn({ layouts, buffers }: Frame): ReceivedTensors {
   }
 }
 
-/** Frames to and from a thread, with each tensor as a copy in a buffer that changes hands. */
+/** Carries frames to and from a thread, with each tensor as a copy in a buffer that changes hands. */
 export class ThreadTransport implements Transport {
-  /** The thread's ends. */
-  readonly wiring: Wiring;
+  readonly status = new ArrayStatus();
+  /** The ends of the channels that the thread gets. */
+  readonly channels: ThreadChannels;
   readonly #frames = new MessageChannel();
   readonly #control = new MessageChannel();
-  readonly #keepAlive: (isBusy: boolean) => void;
+  readonly #onBusyChange: (isBusy: boolean) => void;
   #receiver: Receiver | undefined;
 
-  constructor(keepAlive: (isBusy: boolean) => void) {
-    this.#keepAlive = keepAlive;
-    this.wiring = {
+  constructor(onBusyChange: (isBusy: boolean) => void) {
+    this.#onBusyChange = onBusyChange;
+    this.channels = {
       frames: this.#frames.port2,
       control: this.#control.port2,
-      bell: new Int32Array(new SharedArrayBuffer(4 * Int32Array.BYTES_PER_ELEMENT)),
-      status: new Float64Array(new SharedArrayBuffer(3 * Float64Array.BYTES_PER_ELEMENT)),
+      counters: new Int32Array(new SharedArrayBuffer(4 * Int32Array.BYTES_PER_ELEMENT)),
+      status: this.status.numbers,
     };
   }
 
-  /** Known even while the event loop does not run. */
+  /** Whether the thread has ended, which is known even while the event loop does not run. */
   get hasThreadEnded(): boolean {
-    return Atomics.load(this.wiring.bell, ENDED) === 1;
+    return Atomics.load(this.channels.counters, ENDED) === 1;
   }
 
   listen(receiver: Receiver): void {
@@ -90,15 +92,15 @@ export class ThreadTransport implements Transport {
     } finally {
       for (const tensor of tensors) tensor.dispose();
     }
-    this.#ring(FRAMES);
+    this.#wakeThread(FRAMES);
   }
 
   sendControl(body: Buffer): void {
     this.#control.port1.postMessage(new Uint8Array(body), []);
-    this.#ring(CONTROL);
+    this.#wakeThread(CONTROL);
   }
 
-  /** For each frame that the thread has posted. */
+  /** Passes a frame that the thread has posted to the receiver. */
   deliver(frame: Frame): void {
     const { buffer, length } = frame.body;
     this.#receiver?.receive(copyIn(frame), Buffer.from(buffer), 0, length);
@@ -106,7 +108,7 @@ export class ThreadTransport implements Transport {
   }
 
   setBusy(isBusy: boolean): void {
-    this.#keepAlive(isBusy);
+    this.#onBusyChange(isBusy);
   }
 
   close(): void {
@@ -115,10 +117,10 @@ export class ThreadTransport implements Transport {
     this.#control.port1.close();
   }
 
-  #ring(counter: number): void {
-    const { bell } = this.wiring;
-    Atomics.add(bell, counter, 1);
-    Atomics.add(bell, ALL, 1);
-    Atomics.notify(bell, ALL);
+  #wakeThread(counter: number): void {
+    const { counters } = this.channels;
+    Atomics.add(counters, counter, 1);
+    Atomics.add(counters, ALL, 1);
+    Atomics.notify(counters, ALL);
   }
 }

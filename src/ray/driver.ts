@@ -1,21 +1,21 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { onAbort } from "../abort.js";
-import { PythonError } from "../bridge/errors.js";
-import { spawnProcess } from "../bridge/spawn.js";
-import { resolveFolder, type SpawnOptions } from "../bridge/spawn-options.js";
-import { callerOf, type PythonWorker } from "../bridge/worker.js";
+import { PythonError } from "../bridge/calls/errors.js";
 import { installCommand } from "../environment/index.js";
 import { TensorspanError } from "../errors.js";
+import { spawnProcess } from "../local/spawn.js";
 import { addon } from "../native/addon.js";
 import type { Dialled } from "../native/bridge.js";
 import { DEFAULT_GRACE_PERIOD } from "../process/ending.js";
 import { resolveInterpreter } from "../setup/interpreter.js";
-import { startMember } from "./member.js";
+import type { StartedWorker } from "../worker/lifecycle.js";
+import { DEFAULT_START_TIMEOUT, resolveFolder, type SpawnOptions } from "../worker/spawn-options.js";
+import { startActor } from "./actor.js";
 import type { RayOptions } from "./options.js";
 
 interface Gateway {
-  worker: PythonWorker;
-  /** An abstract socket, at which each connection gets an actor. */
+  worker: StartedWorker;
+  /** The name of an abstract socket. Each connection to that socket gets an actor. */
   address: string;
 }
 
@@ -47,9 +47,8 @@ export class RayDriver {
   }
 
   /** Asks Ray for an actor, whose process gets `variables`, and waits until it is ready for calls. */
-  async start(variables: Record<string, string>): Promise<PythonWorker> {
-    const { arrays = "numpy", gracePeriod = DEFAULT_GRACE_PERIOD, startTimeout = 60_000 } = this.#options;
-    const { stderr = process.stderr } = this.#options;
+  async start(variables: Record<string, string>): Promise<StartedWorker> {
+    const { arrays, stderr, gracePeriod = DEFAULT_GRACE_PERIOD, startTimeout = DEFAULT_START_TIMEOUT } = this.#options;
     // While a replacement waits for a node, only a pending call keeps Node alive.
     const isAwaited = this.#starts++ < this.#size;
     const gateway = await this.#dial();
@@ -65,7 +64,7 @@ export class RayDriver {
     const stopListening = onAbort(signal, () => limit.abort(signal.reason));
     if (signal.aborted) limit.abort(signal.reason);
     try {
-      return await startMember(gateway, { arrays, gracePeriod, stderr, variables, signal: limit.signal, isAwaited });
+      return await startActor(gateway, { arrays, gracePeriod, stderr, variables, signal: limit.signal, isAwaited });
     } finally {
       clearTimeout(timer);
       stopListening();
@@ -83,7 +82,7 @@ export class RayDriver {
     await gateway?.worker.close();
   }
 
-  /** Starts the gateway at first, and again if it has died, as Ray's drivers do when they lose the cluster. */
+  /** Connects to the gateway. It starts one at first, and again if the gateway has died, as Ray's drivers do when they lose the cluster. */
   async #dial(): Promise<Dialled> {
     for (;;) {
       this.#stopping.signal.throwIfAborted();
@@ -95,7 +94,7 @@ export class RayDriver {
         forget();
         throw error;
       });
-      const dialled = callerOf(worker).isOpen ? addon.dial(address) : "absent";
+      const dialled = worker.calls.isOpen ? addon.dial(address) : "absent";
       if (typeof dialled === "object") {
         if (dialled.pid === worker.pid) return dialled;
         // Anyone may take a dead gateway's address.
@@ -112,7 +111,7 @@ export class RayDriver {
   }
 
   async #startGateway(): Promise<Gateway> {
-    const { cwd, env, startTimeout = 60_000 } = this.#options;
+    const { cwd, env, startTimeout = DEFAULT_START_TIMEOUT } = this.#options;
     const { runtimeEnv = {}, waitForNodes } = this.#ray;
     const options = {
       ...this.#options,
@@ -127,7 +126,7 @@ export class RayDriver {
       const size = waitForNodes ? 0 : this.#size;
       const args = [this.#address, this.#resources, size, cwd, runtimeEnv, definedOf(env)];
       const limits = { timeout: startTimeout, signal: this.#stopping.signal };
-      return { worker, address: await worker.call<string>("tensorspan._ray.gateway:start", args, limits) };
+      return { worker, address: String(await worker.calls.call("tensorspan._ray.gateway:start", args, limits)) };
     } catch (error) {
       await worker.close();
       throw await this.#explain(error, startTimeout);

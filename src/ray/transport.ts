@@ -17,7 +17,7 @@ function copiesOf(ids: readonly number[]): number[] {
   });
 }
 
-/** The way to the gateway, which works for this process, and so whose copies count in its `stats`. */
+/** Carries frames to the gateway. The gateway copies tensors on this process's behalf, so `stats()` counts those copies. */
 export class GatewayTransport implements Transport {
   readonly #ring: Transport;
   #hasGreeted = false;

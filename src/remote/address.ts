@@ -10,7 +10,10 @@ function isLoopback(host: string): boolean {
   return isIP(host) !== 0 && loopback.check(host, isIP(host) === 6 ? "ipv6" : "ipv4");
 }
 
-/** A numeric endpoint, since ZeroMQ would look a name up on the thread that answers heartbeats, and report no failure. */
+/**
+ * Checks an address, and returns it with a numeric host. ZeroMQ would look a name up on the thread that answers
+ * heartbeats, and report no failure.
+ */
 export async function resolve(address: string, hasKeys: boolean): Promise<string> {
   const [, bracketed, name, port] = /^tcp:\/\/(?:\[([\da-fA-F:.]+)\]|([\w.-]+)):(\d{1,5})$/.exec(address) ?? [];
   const host = name === "localhost" ? "127.0.0.1" : (bracketed ?? name);

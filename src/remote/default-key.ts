@@ -6,9 +6,9 @@ import { constants, existsSync, type Stats } from "node:fs";
 import { link, mkdir, open, rm, stat, writeFile } from "node:fs/promises";
 import { homedir } from "node:os";
 import { dirname, isAbsolute, join } from "node:path";
-import type { Zeromq } from "../bridge/zeromq.js";
 import { shellCommand } from "../environment/install-command.js";
 import { TensorspanError } from "../errors.js";
+import type { Zeromq } from "../transport/zeromq.js";
 import { type Curve, decodeZ85, findKey } from "./keys.js";
 
 const X25519_PKCS8_PREFIX = Buffer.from("302e020100300506032b656e04220420", "hex");
@@ -20,7 +20,7 @@ export function defaultKeyPath(): string {
   return join(base, "tensorspan", "default.key_secret");
 }
 
-/** The file appears whole, and of two processes that make it at once, both use the first one's. */
+/** Makes the key's file, which appears whole. Of two processes that make it at once, both use the first one's. */
 async function create(path: string, zeromq: Zeromq): Promise<void> {
   const { publicKey, secretKey } = zeromq.curveKeyPair();
   const text = `# A SECRET CURVE key. Whoever has it can run code as this user.
@@ -60,7 +60,7 @@ function checkPrivate(path: string, file: Stats, folder: Stats): void {
   }
 }
 
-/** Empty for what is not a plain file. */
+/** Reads a file that only this user can read or change. Anything but a plain file gives empty text. */
 async function readPrivate(path: string): Promise<string> {
   const file = await open(path, constants.O_RDONLY | constants.O_NONBLOCK);
   try {
@@ -79,7 +79,7 @@ function isPair(publicKey: string, secretKey: string): boolean {
   return derived.export({ format: "der", type: "spki" }).subarray(-32).equals(decodeZ85(publicKey)!);
 }
 
-/** Makes the key on first use. The server is expected to have the same one. */
+/** Reads the default key, and makes it on first use. The server is expected to have the same key. */
 export async function readDefaultKey(zeromq: Zeromq): Promise<Curve> {
   const path = defaultKeyPath();
   let text: string;

@@ -12,7 +12,7 @@ export interface RemoteKeys {
   server: string | URL | Uint8Array;
 }
 
-/** As a ZeroMQ socket's options. */
+/** The keys of one connection, as a ZeroMQ socket's options. */
 export type Curve = Record<"curveServerKey" | "curvePublicKey" | "curveSecretKey", string>;
 
 const DIGITS = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ.-:+=^!/*?&<>()[]{}@%$#";
@@ -29,7 +29,7 @@ export function decodeZ85(key: string): Buffer | undefined {
   return bytes;
 }
 
-/** Undefined when a certificate's text has no valid key of that kind. */
+/** Finds a key in a certificate. It returns undefined when the text has no valid key of that kind. */
 export function findKey(text: string, field: "public" | "secret"): string | undefined {
   const key = new RegExp(String.raw`^[ \t]*${field}-key\s*=\s*["'](.{40})["']`, "m").exec(text)?.[1];
   return key && decodeZ85(key) ? key : undefined;

@@ -1,42 +1,44 @@
-import { Control, Part } from "../protocol.js";
-import { parseReport, type Report } from "../bridge/startup.js";
+import { idOfCancelledCall } from "../bridge/messages.js";
 import type { Receiver, Transport } from "../bridge/transport.js";
-import { unpack } from "../values/msgpack.js";
-import { Inbox } from "./inbox.js";
-import { type Line, POLL_MS } from "./line.js";
-import { Outbox } from "./outbox.js";
+import { Part } from "../protocol.js";
+import { parseReport, type Report } from "../transport/report.js";
+import { FrameAssembler } from "./frame-assembler.js";
+import { FrameSender } from "./frame-sender.js";
+import { type TcpConnection, POLL_MS } from "./tcp-connection.js";
 import { countAt } from "./wire.js";
 
 /** What the greetings have settled. */
-export interface Terms {
-  /** Pairs the control line with the other. */
+export interface ConnectionSettings {
+  /** The server knows by this token which data connection a control message belongs to. */
   token: Buffer;
   sendLimit: number;
   receiveLimit: number;
 }
 
-/** Frames go over one line, and control messages over another so that they never wait behind a tensor. */
+/** Frames go over one connection. Control messages go over another, so that they never wait behind a tensor. */
 export class RemoteTransport implements Transport {
-  /** Runs once, with the server's last report, or with none when the link was lost. */
-  onEnd: ((report: Report | undefined) => void) | undefined;
-  /** Once `close` has been called, resolves when all the memory is free. */
+  /** Resolves with the server's last report, or with undefined when the connection was lost or `hangUp` was called. */
+  readonly ended: Promise<Report | undefined>;
+  /** Once `close` has been called, this promise resolves when all the memory is free. */
   closed: Promise<void> | undefined;
-  readonly #data: Line;
-  readonly #control: Line;
+  readonly #data: TcpConnection;
+  readonly #control: TcpConnection;
   readonly #token: Buffer;
-  readonly #outbox: Outbox;
-  readonly #inbox: Inbox;
+  readonly #sender: FrameSender;
+  readonly #assembler: FrameAssembler;
   #receiver: Receiver | undefined;
   #idlePoll: NodeJS.Timeout | undefined;
+  #resolveEnded!: (report: Report | undefined) => void;
   #isBusy = false;
   #isReceiving = false;
 
-  constructor(data: Line, control: Line, { token, sendLimit, receiveLimit }: Terms) {
+  constructor(data: TcpConnection, control: TcpConnection, { token, sendLimit, receiveLimit }: ConnectionSettings) {
+    this.ended = new Promise((resolve) => (this.#resolveEnded = resolve));
     this.#data = data;
     this.#control = control;
     this.#token = token;
-    this.#outbox = new Outbox(data.send, sendLimit);
-    this.#inbox = new Inbox(data.send, receiveLimit);
+    this.#sender = new FrameSender(data.send, sendLimit);
+    this.#assembler = new FrameAssembler(data.send, receiveLimit);
   }
 
   listen(receiver: Receiver): void {
@@ -46,13 +48,13 @@ export class RemoteTransport implements Transport {
   }
 
   send(tensors: readonly number[] | undefined, body: Buffer): void {
-    this.#outbox.add(tensors, body);
+    this.#sender.add(tensors, body);
   }
 
   sendControl(body: Buffer): void {
     this.#control.send(Part.control, Buffer.concat([this.#token, body]));
-    const message = unpack(body);
-    if (Array.isArray(message) && message[0] === Control.cancel) this.#outbox.abandon(Number(message[1]));
+    const cancelled = idOfCancelledCall(body);
+    if (cancelled !== undefined) this.#sender.abandon(cancelled);
   }
 
   setBusy(isBusy: boolean): void {
@@ -60,11 +62,17 @@ export class RemoteTransport implements Transport {
     if (isBusy) void this.#receive();
   }
 
+  /** Stops receiving, and resolves `ended`. */
+  hangUp(lastReport?: Report): void {
+    this.#receiver = undefined;
+    this.#resolveEnded(lastReport);
+  }
+
   close(): void {
     clearInterval(this.#idlePoll);
-    this.#receiver = this.onEnd = undefined;
-    this.#inbox.close();
-    this.closed ??= Promise.all([this.#data.close(), this.#control.close()]).then(() => this.#outbox.close());
+    this.#receiver = undefined;
+    this.#assembler.close();
+    this.closed ??= Promise.all([this.#data.close(), this.#control.close()]).then(() => this.#sender.close());
   }
 
   async #receive(): Promise<void> {
@@ -73,8 +81,8 @@ export class RemoteTransport implements Transport {
     try {
       while (this.#receiver) {
         const { hasInput } = this.#data;
-        if (!hasInput && !(this.#data.isUp && this.#control.isUp)) return this.onEnd?.(undefined);
-        if (!hasInput && !this.#isBusy && this.#inbox.isIdle && this.#outbox.isIdle) return;
+        if (!hasInput && !(this.#data.isUp && this.#control.isUp)) return this.hangUp();
+        if (!hasInput && !this.#isBusy && this.#assembler.isIdle && this.#sender.isIdle) return;
         const message = await this.#data.receive();
         if (message && this.#receiver) this.#take(this.#receiver, ...message);
       }
@@ -87,14 +95,14 @@ export class RemoteTransport implements Transport {
 
   #take(receiver: Receiver, kind: number, payload: Buffer): void {
     if (kind === Part.frame || kind === Part.data || kind === Part.abandon) {
-      const frame = this.#inbox.take(kind, payload);
+      const frame = this.#assembler.take(kind, payload);
       if (!frame) return;
       receiver.receive(frame.tensors, frame.body, 0, frame.body.length);
       receiver.endBatch();
     } else if (kind === Part.credit) {
-      this.#outbox.credit(countAt(payload, 0));
+      this.#sender.credit(countAt(payload, 0));
     } else if (kind === Part.bye) {
-      this.onEnd?.(parseReport(payload.toString()));
+      this.hangUp(parseReport(payload.toString()));
     } else if (kind !== Part.probe) {
       throw new Error(`The kind ${kind} is unknown.`);
     }

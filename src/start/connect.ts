@@ -1,12 +1,11 @@
 import { checkSignal, onAbort } from "../abort.js";
 import { checkOptions, describe } from "../arguments.js";
-import { addressOf } from "../bridge/address.js";
-import { attachLocal, dial } from "../bridge/connect.js";
-import { ControlSocket } from "../bridge/control-socket.js";
-import { TimeoutError } from "../bridge/errors.js";
-import { type ArrayLibrary, checkArrays, checkDelay } from "../bridge/options.js";
-import type { PythonWorker } from "../bridge/worker.js";
-import type { RemoteOptions } from "../remote/attach.js";
+import { TimeoutError } from "../bridge/calls/errors.js";
+import { type ArrayLibrary, checkArrays, checkDelay } from "../bridge/calls/options.js";
+import { addressOf } from "../local/address.js";
+import { connectLocal } from "../local/connect.js";
+import type { RemoteOptions } from "../remote/connect.js";
+import { type PythonWorker, toPythonWorker } from "../worker/python-worker.js";
 
 export interface ConnectOptions extends RemoteOptions {
   /** What tensors become in Python, where neither an annotation nor the call says. The default is `"numpy"`. */
@@ -35,28 +34,17 @@ export async function connect(name: string, options: ConnectOptions = {}): Promi
   signal?.throwIfAborted();
 
   const limit = new AbortController();
-  let control: ControlSocket | undefined;
-  const giveUp = (reason: unknown): void => {
-    limit.abort(reason);
-    control?.close();
-  };
-  const expire = (): void => giveUp(new TimeoutError(`Connecting to ${describe(name)}`, timeout));
+  const expire = (): void => limit.abort(new TimeoutError(`Connecting to ${describe(name)}`, timeout));
   const timer = timeout === Infinity ? undefined : setTimeout(expire, timeout);
-  const stopListening = signal && onAbort(signal, () => giveUp(signal.reason));
+  const stopListening = signal && onAbort(signal, () => limit.abort(signal.reason));
   try {
-    if (!address) {
-      const { attachRemote } = await import("../remote/attach.js");
-      return await attachRemote(name, arrays, options, limit.signal);
-    }
-    const server = await dial(name, address, limit.signal);
-    control = new ControlSocket(server.fd);
+    const worker = address
+      ? await connectLocal(name, address, arrays, limit.signal)
+      : await (await import("../remote/connect.js")).connectRemote(name, arrays, options, limit.signal);
+    if (limit.signal.aborted) await worker.close();
     limit.signal.throwIfAborted();
-    const py = await attachLocal(name, server, control, arrays);
-    limit.signal.throwIfAborted();
-    return py;
+    return toPythonWorker(worker);
   } catch (error) {
-    control?.close();
-    await control?.closed;
     throw limit.signal.aborted ? limit.signal.reason : error;
   } finally {
     clearTimeout(timer);

@@ -1,10 +1,11 @@
 import { checkFlag, checkOptions, invalidArgument } from "../arguments.js";
-import { checkArrays, checkDelay } from "../bridge/options.js";
-import { spawnProcess } from "../bridge/spawn.js";
-import { resolveFolder, type SpawnOptions } from "../bridge/spawn-options.js";
-import type { PythonWorker } from "../bridge/worker.js";
+import { checkArrays, checkDelay } from "../bridge/calls/options.js";
+import { spawnProcess } from "../local/spawn.js";
 import { checkPyodideOptions } from "../pyodide/options.js";
 import { spawnPyodide } from "../pyodide/spawn.js";
+import type { StartedWorker } from "../worker/lifecycle.js";
+import { type PythonWorker, toPythonWorker } from "../worker/python-worker.js";
+import type { SpawnOptions } from "../worker/spawn-options.js";
 
 export const SPAWN_OPTIONS = [
   "runtime",
@@ -45,6 +46,11 @@ export function checkSpawnOptions(options: SpawnOptions): void {
   }
 }
 
+/** Starts a worker of the kind that `options` ask for. They have been checked. */
+export function spawnWorker(options: SpawnOptions): Promise<StartedWorker> {
+  return options.runtime === "pyodide" ? spawnPyodide(options) : spawnProcess(options);
+}
+
 /**
  * Starts a Python worker. It ends with this thread, and keeps that alive only while a call is pending.
  *
@@ -54,6 +60,5 @@ export function checkSpawnOptions(options: SpawnOptions): void {
  */
 export async function spawn(options: SpawnOptions = {}): Promise<PythonWorker> {
   checkSpawnOptions(options);
-  if (options.runtime === "pyodide") return await spawnPyodide(options, resolveFolder(options.cwd));
-  return await spawnProcess(options);
+  return toPythonWorker(await spawnWorker(options));
 }

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { addressOf } from "../../src/bridge/address.js";
+import { addressOf } from "../../src/local/address.js";
 import { connect } from "../../src/index.js";
 import { expectRejection } from "../bridge/support.js";
 import { failureOf } from "../process/support.js";

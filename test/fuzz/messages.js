@@ -4,10 +4,11 @@ import { createRequire, register } from "node:module";
 
 register("./instrument.js", import.meta.url);
 const { TensorspanError } = await import("../../dist/index.js");
-const { Failure } = await import("../../dist/bridge/caller.js");
+const { Failure } = await import("../../dist/bridge/calls/failure.js");
 const { Session } = await import("../../dist/bridge/session.js");
+const { ArrayStatus } = await import("../../dist/bridge/status.js");
 const { addon } = await import("../../dist/native/addon.js");
-const { Inbox } = await import("../../dist/remote/inbox.js");
+const { FrameAssembler } = await import("../../dist/remote/frame-assembler.js");
 const { dtypeInfo } = await import("../../dist/tensor/dtype.js");
 
 const BODY = 0;
@@ -16,7 +17,15 @@ const MICROSECONDS_PER_INPUT = 10e6;
 
 const ignore = () => {};
 const transport = { listen: ignore, send: ignore, sendControl: ignore, setBusy: ignore, close: ignore };
-const supervisor = { gracePeriod: 1, kill: ignore, flushOutput: ignore, installCommand: () => "install" };
+const status = new ArrayStatus();
+const options = {
+  transport,
+  status,
+  gracePeriod: 1,
+  kill: ignore,
+  flushOutput: ignore,
+  installCommand: () => "install",
+};
 
 function someTensors() {
   const create = (dtype, shape) => addon.tensorCreate(dtypeInfo(dtype).index, shape, true);
@@ -25,11 +34,12 @@ function someTensors() {
 
 /** The message arrives while call 1 waits. */
 function receive({ tensors, body }) {
-  const session = new Session(transport, supervisor);
+  const session = new Session(options);
   const made = [];
   const outcomes = [];
   const scope = { track: (item) => made.push(item) };
-  session.post({ target: "@next", scope, resolve: (outcome) => outcomes.push(outcome) }, () => []);
+  const call = { target: "@next", caller: session, scope, resolve: (outcome) => outcomes.push(outcome) };
+  session.submit(call, (outgoing, id) => outgoing.encodeCall(id, 0, "@next", []));
   session.receive(tensors, body, 0, body.length);
   session.close(() => new TensorspanError("ERR_WORKER_CLOSED", "It is closed."));
   for (const item of made) item[Symbol.dispose]();
@@ -39,21 +49,21 @@ function receive({ tensors, body }) {
 
 /** Each step is a kind, a length of two bytes and a payload. */
 function takeSteps(input) {
-  const inbox = new Inbox(ignore, LIMIT);
+  const assembler = new FrameAssembler(ignore, LIMIT);
   for (let at = 0; at + 3 <= input.length;) {
     const [kind, payload] = [input[at] % 5, input.subarray(at + 3, at + 3 + input.readUInt16LE(at + 1))];
     at += 3 + payload.length;
     let received;
     try {
-      received = kind === BODY ? { tensors: someTensors(), body: payload } : inbox.take(kind, payload);
+      received = kind === BODY ? { tensors: someTensors(), body: payload } : assembler.take(kind, payload);
     } catch (error) {
-      // The inbox refuses with a plain Error, so a TypeError or a RangeError is a slip.
+      // The assembler refuses with a plain Error, so a TypeError or a RangeError is a slip.
       if (error.constructor !== Error) throw error;
       break;
     }
     if (received) receive(received);
   }
-  inbox.close();
+  assembler.close();
 }
 
 assert.match(Object.keys(globalThis.__coverage__).join(), /\/decode\.js/, "The decoder has counters.");

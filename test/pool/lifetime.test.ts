@@ -1,7 +1,7 @@
 import { availableParallelism } from "node:os";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { kwargs, pool, scope } from "../../src/index.js";
-import { Parcel } from "../../src/pool/parcel.js";
+import { EncodedCall } from "../../src/pool/encoded-call.js";
 import { expectRejection } from "../bridge/support.js";
 import { eventually, failureOf, gate, host, isRunning, MiB, python } from "../process/support.js";
 import { JOBS, start } from "./support.js";
@@ -90,10 +90,10 @@ test("obeys timeouts while a replacement's set-up hangs", async () => {
 test("goes on with the queue when a call cannot be sent after its module's import", async () => {
   const { workers, jobs } = await start({ size: 1 });
   // For real, this takes a message of over 1 GiB, or shared memory that is full.
-  const unpack = vi.spyOn(Parcel.prototype, "unpack").mockImplementationOnce(() => {
+  const toMessage = vi.spyOn(EncodedCall.prototype, "toMessage").mockImplementationOnce(() => {
     throw new Error("no room");
   });
-  onTestFinished(() => unpack.mockRestore());
+  onTestFinished(() => toMessage.mockRestore());
   const calls = [failureOf(jobs.pid()), workers.call("os:getpid")];
   expect(await Promise.all(calls)).toMatchObject([{ message: "no room" }, ...workers.pids]);
 });

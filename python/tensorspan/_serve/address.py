@@ -1,4 +1,4 @@
-"""Turns a name into a listening socket. src/bridge/address.ts has the same rules."""
+"""Turns a name into a listening socket. src/local/address.ts has the same rules."""
 
 import errno
 import os

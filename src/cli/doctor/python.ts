@@ -1,4 +1,4 @@
-import { packageOf } from "../../bridge/failure.js";
+import { packageOf } from "../../bridge/exceptions.js";
 import { findInterpreter, FROM_PATH, type Interpreter } from "../../environment/discover.js";
 import { refuseFreeThreaded } from "../../environment/free-threaded.js";
 import { installCommand } from "../../environment/install-command.js";

@@ -1,0 +1,74 @@
+import { Encoder } from "../codec/encode.js";
+import { BadValue } from "../codec/path.js";
+import { Kind, Tag } from "../protocol.js";
+import type { Wire } from "../values/tags.js";
+import { identityOf } from "./callbacks.js";
+import type { RequestOptions } from "./calls/options.js";
+import { memberOf } from "./handles/proxy.js";
+import type { Member } from "./handles/reference.js";
+import type { Call } from "./messages.js";
+
+/** Encodes calls, handles and callbacks. Each abstract method returns an index among the message's references. */
+export abstract class CallEncoder extends Encoder {
+  protected abstract referToObject(member: Member): number;
+  abstract registerCallback(callback: unknown): number;
+
+  encodeCall(
+    id: number,
+    within: number,
+    target: string | Member,
+    args: readonly unknown[],
+    options: RequestOptions | undefined,
+  ): Call {
+    return {
+      kind: Kind.call,
+      id,
+      within,
+      target: typeof target === "string" ? target : this.#target(target),
+      args: args.length === 0 ? [] : this.encodeEach(args, "args"),
+      kwargs: options?.kwargs ? this.#keywords(options.kwargs) : null,
+      arrays: options?.arrays ?? null,
+      form: options?.result ?? null,
+      mayCancel: options !== undefined && (options.signal !== undefined || (options.timeout ?? Infinity) !== Infinity),
+    };
+  }
+
+  protected override encodeFunction(value: object): Wire {
+    const member = memberOf(value);
+    if (member) return this.#member(member);
+    const name = "name" in value && typeof value.name === "string" ? value.name.toWellFormed() : "";
+    return [Tag.function, this.registerCallback(value), identityOf(value), name || "anonymous"];
+  }
+
+  #target(member: Member): Wire {
+    try {
+      return this.#member(member);
+    } catch (error) {
+      throw BadValue.explain(error, "call", member.name);
+    }
+  }
+
+  #member(member: Member): Wire {
+    const { reference, path } = member;
+    const wire: Wire[] = [Tag.handle, this.referToObject(member)];
+    if (reference.isReleased) {
+      const advice = "If a scope made it, return it from there or pass it to keep().";
+      throw new BadValue(`the handle of this ${reference.label} has been released. ${advice}`, "ERR_DISPOSED");
+    }
+    // A lone surrogate would make the whole message unreadable.
+    for (const name of path) wire.push(name.toWellFormed());
+    return wire;
+  }
+
+  /** Returns the names and values in turn, and leaves out each keyword whose value is undefined. */
+  #keywords(values: Readonly<Record<string, unknown>>): Wire[] {
+    return Object.entries(values).flatMap(([name, value]) =>
+      value === undefined ? [] : [name.toWellFormed(), this.encode(value, `kwargs.${name}`)],
+    );
+  }
+}
+
+/** The refusal of a handle that the worker being called does not have. */
+export function foreignHandle(member: Member): BadValue {
+  return new BadValue(`${member.toString()} belongs to another worker. Fetch its value, and send that.`);
+}

@@ -1,0 +1,79 @@
+import { channel } from "node:diagnostics_channel";
+import { performance } from "node:perf_hooks";
+import type { Member } from "../handles/reference.js";
+import { Failure } from "./failure.js";
+
+/**
+ * What the `diagnostics_channel` named `"tensorspan:call"` gets when a call settles.
+ *
+ * @example
+ * subscribe("tensorspan:call", (report) => latency.observe((report as CallReport).runTime));
+ */
+export interface CallReport {
+  /** Such as `"numpy:sum"` or `"jobs.predict"`. Requests of the library's own, such as `"@import"`, start with `@`. */
+  target: string;
+  /** The last worker that the call was sent to. */
+  pid: number | undefined;
+  /** Milliseconds from the call to its last start, and from then until it settled. */
+  queueTime: number;
+  runTime: number;
+  /** The sizes of the call's messages and of the tensors that they refer to, whether or not those were copied. */
+  sentBytes: number;
+  receivedBytes: number;
+  /** How many times the call was sent to a worker. */
+  attempts: number;
+  /** What the call rejects with. The key is absent when the call resolves. */
+  error?: unknown;
+}
+
+const calls = channel("tensorspan:call");
+
+/** The figures of one call so far. */
+export class Trace {
+  sentBytes = 0;
+  receivedBytes = 0;
+  /** Whether the call was sent to a worker that had other calls to run first. */
+  isQueued = false;
+  readonly #target: string;
+  readonly #madeAt = performance.now();
+  #startedAt: number | undefined;
+  #pid: number | undefined;
+  #attempts = 0;
+
+  constructor(target: string) {
+    this.#target = target;
+  }
+
+  send(pid: number | undefined, isQueued: boolean): void {
+    this.#pid = pid;
+    this.#attempts++;
+    this.isQueued = isQueued;
+    if (!isQueued) this.start();
+  }
+
+  start(): void {
+    this.#startedAt = performance.now();
+  }
+
+  /** `outcome` is the result or a `Failure`. */
+  publish(outcome: unknown): void {
+    const now = performance.now();
+    const startedAt = this.#startedAt ?? now;
+    const report: CallReport = {
+      target: this.#target,
+      pid: this.#pid,
+      queueTime: startedAt - this.#madeAt,
+      runTime: now - startedAt,
+      sentBytes: this.sentBytes,
+      receivedBytes: this.receivedBytes,
+      attempts: this.#attempts,
+    };
+    if (outcome instanceof Failure) report.error = outcome.error;
+    calls.publish(report);
+  }
+}
+
+/** Returns undefined while nobody subscribes, so that a call then pays for only one check. */
+export function startTrace(target: string | Member): Trace | undefined {
+  return calls.hasSubscribers ? new Trace(typeof target === "string" ? target : target.name) : undefined;
+}

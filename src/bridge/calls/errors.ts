@@ -1,0 +1,92 @@
+import { TensorspanError } from "../../errors.js";
+import type { Exit } from "../../process/worker-process.js";
+
+const STDERR_LINES = 20;
+
+/** An exception that Python raised. Its `stack` has Python's traceback above the JavaScript frames. */
+export class PythonError extends TensorspanError {
+  /** The name of the exception's class, such as `"ValueError"`. */
+  readonly type: string;
+  /** The traceback as Python prints it, with chained exceptions. */
+  declare readonly traceback: string;
+
+  constructor(type: string, text: string, traceback: string, options?: ErrorOptions) {
+    super("ERR_PYTHON", text ? `${type}: ${text}` : type, options);
+    this.type = type;
+    // The traceback is not enumerable, or printing the error would show it twice.
+    Object.defineProperty(this, "traceback", { value: traceback });
+  }
+}
+PythonError.prototype.name = "PythonError";
+
+/** The worker's process ended while it was still wanted. */
+export class WorkerExitedError extends TensorspanError {
+  readonly signal: NodeJS.Signals | null;
+  readonly exitCode: number | null;
+  /** The end of what the worker wrote to stderr. */
+  declare readonly stderr: string;
+
+  /** @internal `circumstance` completes a sentence that starts "The worker exited with code 1". */
+  constructor(exit: Exit, circumstance: string) {
+    // Only its parent learns how a process ended.
+    const ended = exit.exitCode === null ? "ended" : `exited with code ${exit.exitCode}`;
+    const how = exit.signal ? `was killed by ${exit.signal}` : ended;
+    const lines = exit.stderr.trimEnd().split("\n").slice(-STDERR_LINES);
+    const quoted = lines.map((line) => `  ${line.slice(0, 300).replaceAll(/(?!\t)\p{Cc}/gu, " ")}`).join("\n");
+    super(
+      "ERR_WORKER_EXITED",
+      `The worker ${how}${circumstance}.${exit.stderr ? ` Its stderr ended:\n${quoted}` : ""}`,
+    );
+    this.signal = exit.signal;
+    this.exitCode = exit.exitCode;
+    Object.defineProperty(this, "stderr", { value: exit.stderr });
+  }
+}
+WorkerExitedError.prototype.name = "WorkerExitedError";
+
+/** The exit of a worker that is not a child of this process, and so whose exit code is unknown. */
+export const UNKNOWN_EXIT: Exit = { signal: null, exitCode: null, stderr: "" };
+
+/** Why a worker takes no more calls, in the form of a function that makes the error for the call named `call`. */
+export type EndReason = (call: string, wasPending: boolean) => TensorspanError;
+
+/** The words that end the message of an `EndReason`. */
+export function consequence(call: string, wasPending: boolean): string {
+  return `so ${call} ${wasPending ? "did not finish" : "cannot run"}`;
+}
+
+/** The reason for a worker that ended while it was still wanted. `circumstance` is as for `WorkerExitedError`. */
+export function exitedReason(exit: Exit, circumstance: string): EndReason {
+  return (call, wasPending) => new WorkerExitedError(exit, `${circumstance}, ${consequence(call, wasPending)}`);
+}
+
+/** The reason for a worker, a connection or a pool that the user has closed. */
+export function closedReason(subject: "worker" | "connection" | "pool"): EndReason {
+  return (call, wasPending) =>
+    new TensorspanError(
+      "ERR_WORKER_CLOSED",
+      wasPending
+        ? `The ${subject} was closed before ${call} finished.`
+        : `The ${subject} is closed, so ${call} cannot run.`,
+    );
+}
+
+/** This error is named like the reason that `AbortSignal.timeout` gives, so that one check covers both. */
+export class TimeoutError extends TensorspanError {
+  constructor(call: string, milliseconds: number) {
+    super("ERR_TIMEOUT", `${call} did not finish within ${milliseconds} ms.`);
+  }
+}
+TimeoutError.prototype.name = "TimeoutError";
+
+/**
+ * Replaces the stack of an error that was made when a message arrived with that of the code awaiting it. V8 finds
+ * those frames only now, so a call that succeeds never pays for a stack.
+ */
+export function replaceStack(error: TensorspanError, below: () => unknown): void {
+  Error.captureStackTrace(error, below);
+  if (!(error instanceof PythonError) || error.stack === undefined) return;
+  const end = error.stack.indexOf(error.message) + error.message.length;
+  const traceback = error.traceback.trimEnd().replaceAll(/^/gm, "    ");
+  error.stack = `${error.stack.slice(0, end)}\n${traceback}${error.stack.slice(end)}`;
+}

@@ -1,0 +1,96 @@
+import { checkSignal } from "../../abort.js";
+import { checkCount, checkOptions, invalidArgument } from "../../arguments.js";
+
+/** The library whose arrays a Python function gets, where its annotations do not say. */
+export type ArrayLibrary = "numpy" | "torch" | "jax";
+
+export interface CallOptions {
+  /** Keyword arguments. One that is `undefined` is left out. */
+  kwargs?: Readonly<Record<string, unknown>> | undefined;
+  /** Rejects the call with the signal's reason, and interrupts Python. It also covers a returned generator's steps. */
+  signal?: AbortSignal | undefined;
+  /** Cancels the call after this many milliseconds, with `ERR_TIMEOUT`. Each step of a returned generator gets as long again. */
+  timeout?: number | undefined;
+  arrays?: ArrayLibrary | undefined;
+  /** `"handle"` leaves the result in Python, whatever its type. */
+  result?: "handle" | undefined;
+  /** In a pool, how many more times the call may start after its worker has died running it. The default is 0. */
+  retries?: number | undefined;
+}
+
+export interface RequestOptions extends Omit<CallOptions, "result"> {
+  /** `"value"` asks for a result by value even where it would be a handle. */
+  result?: "handle" | "value" | undefined;
+  /** Nobody waits for the answer, so the request does not keep Node alive. */
+  isUnawaited?: boolean | undefined;
+}
+
+const MAX_DELAY = 2 ** 31 - 1;
+/** The names of a call's options, apart from `kwargs`. */
+export const CALL_SETTINGS = ["signal", "timeout", "arrays", "result", "retries"];
+const CALL_OPTIONS = ["kwargs", ...CALL_SETTINGS];
+
+export function checkArrays(arrays: unknown): void {
+  if (arrays === undefined || arrays === "numpy" || arrays === "torch" || arrays === "jax") return;
+  throw invalidArgument("arrays", '"numpy", "torch" or "jax"', arrays);
+}
+
+export function checkDelay(name: string, delay: unknown): void {
+  if (delay === undefined || delay === Infinity || (typeof delay === "number" && delay >= 0 && delay <= MAX_DELAY))
+    return;
+  throw invalidArgument(name, `milliseconds from 0 to ${MAX_DELAY}, or Infinity`, delay);
+}
+
+function checkKeywords(values: unknown): void {
+  const prototype: unknown = typeof values === "object" && values !== null ? Object.getPrototypeOf(values) : undefined;
+  if (prototype === null || (prototype !== undefined && Object.getPrototypeOf(prototype) === null)) return;
+  throw invalidArgument("kwargs", "a plain object", values);
+}
+
+/** Merges two sets of options. Those of `preferred` win, except where they are undefined. */
+export function mergeOptions(base: CallOptions, preferred: CallOptions = {}): CallOptions {
+  const { signal = base.signal, timeout = base.timeout, arrays = base.arrays, result = base.result } = preferred;
+  const { retries = base.retries } = preferred;
+  return { kwargs: { ...base.kwargs, ...preferred.kwargs }, signal, timeout, arrays, result, retries };
+}
+
+export function checkCallOptions(options: CallOptions, known: readonly string[] = CALL_OPTIONS): void {
+  checkOptions("options", options, known);
+  const { kwargs: keywords, signal, timeout, arrays, result } = options;
+  if (keywords !== undefined) checkKeywords(keywords);
+  checkSignal(signal);
+  checkDelay("timeout", timeout);
+  checkArrays(arrays);
+  checkCount("retries", options.retries, 0);
+  if (result !== undefined && result !== "handle") throw invalidArgument("result", '"handle"', result);
+}
+
+export declare const kwargsTypes: unique symbol;
+
+/** What {@link kwargs} returns. `Names` lets a signature refuse unknown keywords, and `Mode` is the `result` option. */
+export class Kwargs<Values extends object = object, Names = PropertyKey, Mode = unknown> {
+  /** Carries the types for the compiler; it is never set. */
+  declare readonly [kwargsTypes]: { values: Values; names: Names; mode: Mode };
+  /** @internal */
+  readonly options: CallOptions;
+
+  /** @internal */
+  constructor(options: CallOptions) {
+    this.options = options;
+  }
+}
+
+/**
+ * Keyword arguments and call options, as the last argument of a call on a handle.
+ *
+ * @example
+ * await model.fit(images, labels, kwargs({ epochs: 5 }, { signal }));
+ */
+export function kwargs<const Values extends object, Mode extends CallOptions["result"] = undefined>(
+  values: Values,
+  options: Omit<CallOptions, "kwargs" | "result"> & { result?: Mode } = {},
+): Kwargs<Values, NoInfer<keyof Values>, NoInfer<Mode>> {
+  checkKeywords(values);
+  checkCallOptions(options, CALL_SETTINGS);
+  return new Kwargs({ ...options, kwargs: Object.fromEntries(Object.entries(values)) });
+}

@@ -1,0 +1,34 @@
+import { Iterability } from "../../protocol.js";
+import { dispose, keep } from "../../tensor/index.js";
+import type { Member } from "./reference.js";
+
+/** What a step gives when the iterator has ended. */
+export const DONE = Symbol("done");
+
+/** Asks Python for one item each time the consumer asks for one, and never sooner. `source` is the member's proxy. */
+export async function* iterate(member: Member, source: object): AsyncGenerator<unknown, void> {
+  const { reference } = member;
+  const { caller } = reference;
+  const isIterator = member.path.length === 0 && reference.iterability === Iterability.iterator;
+  const options = isIterator ? reference.stepOptions : undefined;
+  const iterator = isIterator ? source : keep(await caller.call("@iterate", [source], { result: "handle" }));
+
+  let outcome: "left" | "done" | "failed" = "left";
+  try {
+    for (;;) {
+      outcome = "failed";
+      // Each item is awaited before the next is asked for, which gives the iteration its back-pressure.
+      const item = await caller.call("@next", [iterator], options);
+      outcome = item === DONE ? "done" : "left";
+      if (item === DONE) return;
+      yield item;
+    }
+  } finally {
+    const needsClosing = outcome !== "done" && caller.isOpen && !(isIterator && reference.isReleased);
+    const closed = needsClosing ? caller.call("@close", [iterator], { isUnawaited: outcome !== "left" }) : undefined;
+    if (!isIterator) dispose(iterator);
+    // After `break`, the generator's `finally` has run when the loop ends. After an abort, waiting could take long.
+    if (outcome === "left") await closed;
+    else closed?.catch(() => {});
+  }
+}

@@ -1,0 +1,82 @@
+import { inspect } from "node:util";
+import { TensorspanError } from "../../errors.js";
+import { Iterability } from "../../protocol.js";
+import { untrack } from "../../tensor/internal.js";
+import { Kwargs } from "../calls/options.js";
+import { iterate } from "./iterate.js";
+import { Member } from "./reference.js";
+
+const STATE = Symbol("tensorspan.member");
+
+/** A proxy's target is a function, so that the proxy can be called. */
+type Target = (() => void) & { [STATE]: Member };
+
+/** Returns undefined for anything but a handle or one of its members. */
+export function memberOf(value: unknown): Member | undefined {
+  return typeof value === "function" ? (value as Partial<Target>)[STATE] : undefined;
+}
+
+function describeTarget(this: Target): string {
+  return this[STATE].toString();
+}
+
+function bySymbol(member: Member, symbol: symbol, proxy: Disposable): unknown {
+  const { reference, path } = member;
+  if (symbol === STATE) return member;
+  if (symbol === Symbol.toPrimitive || symbol === inspect.custom) return describeTarget;
+  if (symbol === Symbol.asyncIterator && (path.length > 0 || reference.iterability !== Iterability.none)) {
+    return () => iterate(member, proxy);
+  }
+  if (symbol === Symbol.dispose && path.length === 0) {
+    return () => {
+      reference.release();
+      untrack(proxy);
+    };
+  }
+  return undefined;
+}
+
+const traps: ProxyHandler<Target> = {
+  get(target, key, proxy: Disposable): unknown {
+    const member = target[STATE];
+    if (typeof key === "symbol") return bySymbol(member, key, proxy);
+    switch (key) {
+      case "then":
+        // A thenable handle could never be the result of a promise.
+        if (member.path.length === 0) return undefined;
+        return (...reactions: Parameters<Promise<unknown>["then"]>) =>
+          member.reference.caller.call("@read", [proxy]).then(...reactions);
+      case "toJSON":
+      case "toString":
+        return () => member.toString();
+      case "valueOf":
+        return () => proxy;
+      default:
+        return toProxy(new Member(member.reference, member.path.length === 0 ? [key] : [...member.path, key]));
+    }
+  },
+
+  apply(target, _this, args: unknown[]): Promise<unknown> {
+    const member = target[STATE];
+    const last = args.at(-1);
+    if (last instanceof Kwargs) return member.reference.caller.call(member, args.slice(0, -1), last.options);
+    return member.reference.caller.call(member, args);
+  },
+
+  set(target, key): never {
+    const name = `${target[STATE].name}.${String(key)}`;
+    throw new TensorspanError("ERR_UNSUPPORTED", `Assigning to ${name} would not reach Python. Use py.setattr().`);
+  },
+
+  deleteProperty(target, key): never {
+    const name = `${target[STATE].name}.${String(key)}`;
+    throw new TensorspanError("ERR_UNSUPPORTED", `Deleting ${name} would not reach Python. Call "builtins:delattr".`);
+  },
+};
+
+export function toProxy(member: Member): Disposable {
+  // util.inspect looks past a proxy, at its target.
+  const target = Object.assign(() => {}, { [STATE]: member, [inspect.custom]: describeTarget });
+  // The traps supply what the type promises.
+  return new Proxy(target, traps) as unknown as Disposable;
+}

@@ -1,0 +1,86 @@
+// What a handle stands for, and what takes its calls.
+import type { CallOptions, RequestOptions } from "../calls/options.js";
+
+/** Takes the calls that are made on handles. A handle's caller is its worker's caller, or else a part of a pool. */
+export interface Caller {
+  readonly isOpen: boolean;
+  call(target: string | Member, args: readonly unknown[], options?: RequestOptions): Promise<unknown>;
+  /** Learns of each new handle that belongs to this caller. */
+  track?(reference: number): void;
+  release(references: number[]): void;
+}
+
+let collected = 0;
+
+const forgotten = new FinalizationRegistry<{ caller: Caller; id: number }>(({ caller, id }) => {
+  collected++;
+  caller.release([id]);
+});
+
+/** How many handles, of all workers, the garbage collector has released. */
+export function forgottenCount(): number {
+  return collected;
+}
+
+/** An object that a worker keeps for this process. The object's handle and each of its members share one reference. */
+export class Reference {
+  readonly caller: Caller;
+  readonly id: number;
+  readonly label: string;
+  readonly iterability: number;
+  /** The signal and timeout of the call that returned an iterator, which its steps inherit. */
+  stepOptions: CallOptions | undefined;
+  isReleased = false;
+  #pins = 0;
+
+  constructor(caller: Caller, id: number, label: string, iterability: number) {
+    this.caller = caller;
+    this.id = id;
+    this.label = label;
+    this.iterability = iterability;
+    forgotten.register(this, { caller, id }, this);
+    caller.track?.(id);
+  }
+
+  /** Puts off the worker's freeing of the object until `unpin`, for the sake of a call that has yet to be sent. */
+  pin(): void {
+    this.#pins++;
+  }
+
+  unpin(): void {
+    if (--this.#pins === 0 && this.isReleased) this.caller.release([this.id]);
+  }
+
+  release(): void {
+    if (this.isReleased) return;
+    this.isReleased = true;
+    forgotten.unregister(this);
+    if (this.#pins === 0) this.caller.release([this.id]);
+  }
+}
+
+/** A chain of attributes from a reference, which Python follows only when it is used. An empty chain is the handle itself. */
+export class Member {
+  readonly reference: Reference;
+  readonly path: readonly string[];
+
+  constructor(reference: Reference, path: readonly string[]) {
+    this.reference = reference;
+    this.path = path;
+  }
+
+  get name(): string {
+    return [this.reference.label.replace(/^module /, ""), ...this.path].join(".");
+  }
+
+  toString(): string {
+    if (this.path.length > 0) return `[Python member ${this.name}]`;
+    return `[Python ${this.reference.label}${this.reference.isReleased ? " (released)" : ""}]`;
+  }
+}
+
+/** The name by which an error refers to a call. */
+export function nameOfTarget(target: string | Member): string {
+  if (typeof target !== "string") return target.name;
+  return target.startsWith("@") ? `the ${target.slice(1)} request` : target;
+}

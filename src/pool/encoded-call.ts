@@ -1,0 +1,88 @@
+import type { AsyncResource } from "node:async_hooks";
+import { CallEncoder } from "../bridge/call-encoder.js";
+import { callbackContext } from "../bridge/callbacks.js";
+import type { RequestOptions } from "../bridge/calls/options.js";
+import { type Member, Reference } from "../bridge/handles/reference.js";
+import type { Call } from "../bridge/messages.js";
+import type { Outgoing } from "../bridge/outgoing.js";
+import { addon } from "../native/addon.js";
+import { keep, Tensor } from "../tensor/index.js";
+import { idOf, retain, snapshot, type TypedArray } from "../tensor/internal.js";
+import type { Wire } from "../values/tags.js";
+
+/**
+ * A call as it was when it was made, which can be sent to any worker and as often as needed. Until `dispose`, it has
+ * its own references to the tensors and handles in it.
+ */
+export class EncodedCall extends CallEncoder {
+  readonly #checkHandle: (member: Member) => void;
+  readonly #message: Call;
+  /** `isCopy` marks a copy that this call made. Python's writes to such a tensor must not reach a later attempt. */
+  readonly #tensors: { tensor: Tensor; isCopy: boolean }[] = [];
+  readonly #referents: (Reference | { callback: unknown; context: AsyncResource })[] = [];
+
+  /** `checkHandle` sees each handle, and throws a `BadValue` to refuse it. */
+  constructor(
+    target: string | Member,
+    args: readonly unknown[],
+    options: RequestOptions | undefined,
+    checkHandle: (member: Member) => void,
+  ) {
+    super();
+    this.#checkHandle = checkHandle;
+    try {
+      this.#message = this.encodeCall(0, 0, target, args, options);
+    } catch (error) {
+      this.dispose();
+      throw error;
+    }
+  }
+
+  /** Fills `outgoing`, which must be empty, and returns the message. `idOfHandle` gives a handle's id in that worker. */
+  toMessage(
+    outgoing: Outgoing,
+    id: number,
+    within: number,
+    idOfHandle: (reference: Reference) => number,
+    mayRunAgain: boolean,
+  ): Call {
+    for (const referent of this.#referents) {
+      if (referent instanceof Reference) outgoing.addReference(idOfHandle(referent));
+      else outgoing.registerCallback(referent.callback, referent.context);
+    }
+    for (const { tensor, isCopy } of this.#tensors) {
+      outgoing.encode(isCopy && mayRunAgain ? outgoing.own(keep(tensor.clone())) : tensor, "a tensor");
+    }
+    return { ...this.#message, id, within };
+  }
+
+  dispose(): void {
+    for (const { tensor } of this.#tensors.splice(0)) tensor.dispose();
+    for (const referent of this.#referents.splice(0)) if (referent instanceof Reference) referent.unpin();
+  }
+
+  registerCallback(callback: unknown): number {
+    return this.#referents.push({ callback, context: callbackContext() }) - 1;
+  }
+
+  protected referToObject(member: Member): number {
+    this.#checkHandle(member);
+    // A released handle is about to be refused, and unpinning it would release it twice.
+    if (member.reference.isReleased) return -1;
+    member.reference.pin();
+    return this.#referents.push(member.reference) - 1;
+  }
+
+  protected override encodeValue(value: unknown, depth: number): Wire {
+    const wire = super.encodeValue(value, depth);
+    return Buffer.isBuffer(wire) ? Buffer.from(wire) : wire;
+  }
+
+  protected override capture(source: Tensor | TypedArray): Tensor {
+    const isTensor = source instanceof Tensor;
+    const isCopy = !(isTensor && (source.isShared || addon.tensorIsUnchangedFile(idOf(source))));
+    const tensor = isTensor ? (isCopy ? keep(source.clone()) : retain(source)) : snapshot(source);
+    this.#tensors.push({ tensor, isCopy });
+    return tensor;
+  }
+}

@@ -1,0 +1,55 @@
+import { foreignHandle } from "../bridge/call-encoder.js";
+import { startTrace } from "../bridge/calls/diagnostics.js";
+import type { RequestOptions } from "../bridge/calls/options.js";
+import { memberOf } from "../bridge/handles/proxy.js";
+import type { Caller, Member, Reference } from "../bridge/handles/reference.js";
+import { BadValue } from "../codec/path.js";
+import { TensorspanError } from "../errors.js";
+import { EncodedCall } from "./encoded-call.js";
+import { PoolModule } from "./module.js";
+import { ObjectCopy } from "./object-copy.js";
+import type { Request } from "./pool-call.js";
+import { PoolWorker } from "./pool-worker.js";
+import type { ObjectCopier } from "./settings.js";
+
+const ASSIGNMENTS = new Set<unknown>(["builtins:setattr", "builtins:delattr", "operator:setitem"]);
+
+function refuseModuleAssignment(target: string | Member, args: readonly unknown[]): void {
+  const subject = ASSIGNMENTS.has(target) ? memberOf(args[0]) : undefined;
+  if (!(subject?.reference instanceof PoolModule)) return;
+  const message = `Changing ${subject.name} would reach only one of the pool's workers. Do it in the pool's setup.`;
+  throw new TensorspanError("ERR_UNSUPPORTED", message);
+}
+
+/** Encodes a call on a pool, and finds from its handles which worker must run it and what that worker needs first. */
+export function prepareRequest(
+  dispatcher: Caller,
+  copier: ObjectCopier | undefined,
+  target: string | Member,
+  args: readonly unknown[],
+  options: RequestOptions | undefined,
+): Request {
+  refuseModuleAssignment(target, args);
+  const trace = startTrace(target);
+  const modules = new Set<PoolModule>();
+  let first: { worker: PoolWorker; member: Member } | undefined;
+  let toCopy: Set<Reference> | undefined;
+  const encoded = new EncodedCall(target, args, options, (member) => {
+    const { reference } = member;
+    const { caller } = reference;
+    if (reference instanceof PoolModule && caller === dispatcher) return void modules.add(reference);
+    if (!(caller instanceof PoolWorker) || caller.dispatcher !== dispatcher) throw foreignHandle(member);
+    first ??= { worker: caller, member };
+    if (caller === first.worker) return;
+    if (copier) return void (toCopy ??= new Set()).add(reference);
+    throw new BadValue(
+      `${member.toString()} and ${first.member.toString()} are in different workers of the pool. ` +
+        "Fetch the value of one, and send that.",
+    );
+  });
+  const copies =
+    toCopy &&
+    copier &&
+    new Map([...toCopy].map((original) => [original, new ObjectCopy(original, dispatcher, copier)]));
+  return { target, options, encoded, requiredWorker: first?.worker, modules, copies, trace };
+}

@@ -1,0 +1,112 @@
+import { isMainThread } from "node:worker_threads";
+import type { Pull, Push } from "zeromq";
+import type { Receiver, Transport } from "../bridge/transport.js";
+import { TensorspanError } from "../errors.js";
+import { addon } from "../native/addon.js";
+import type { LinkId } from "../native/bridge.js";
+import { checkSpareDescriptors } from "../process/descriptors.js";
+
+export type Zeromq = typeof import("zeromq");
+
+/** How often an idle host looks for a callback from one of Python's own threads, and a waiting one whether it is idle. */
+const IDLE_POLL_MS = 100;
+
+// A worker's address is free for anyone to take once it has died, so a socket never connects twice.
+const COMMON = { linger: 0, reconnectInterval: -1 };
+
+/** Refuses ZeroMQ in a worker thread. Call this before ZeroMQ is loaded. */
+export function checkMainThread(advice: string): void {
+  if (isMainThread) return;
+  throw new TensorspanError(
+    "ERR_UNSUPPORTED",
+    `ZeroMQ aborts Node when a thread that uses it is terminated. ${advice}`,
+  );
+}
+
+function ignoreTimeout(error: NodeJS.ErrnoException): undefined {
+  if (error.code !== "EAGAIN") throw error;
+}
+
+/** With no high-water mark a send never has to wait, so calls cannot be dropped, refused or reordered. */
+class Sender {
+  readonly #socket: Push;
+
+  constructor(zeromq: Zeromq, address: string) {
+    this.#socket = new zeromq.Push({ ...COMMON, sendHighWaterMark: 0, sendTimeout: 0 });
+    this.#socket.connect(address);
+  }
+
+  send(frame: Buffer): void {
+    // A send fails only when the worker has gone, and the worker's exit is what reports that.
+    if (!this.#socket.closed) this.#socket.send(frame).catch(() => {});
+  }
+
+  close(): void {
+    this.#socket.close();
+  }
+}
+
+export class ZeromqTransport implements Transport {
+  readonly #link: LinkId;
+  readonly #calls: Sender;
+  readonly #control: Sender;
+  readonly #replies: Pull;
+  #receiver: Receiver | undefined;
+  #idlePoll: NodeJS.Timeout | undefined;
+  #isBusy = false;
+  #isReceiving = false;
+
+  constructor(zeromq: Zeromq, link: LinkId, addresses: Record<"calls" | "replies" | "control", string>) {
+    checkSpareDescriptors();
+    this.#link = link;
+    this.#calls = new Sender(zeromq, addresses.calls);
+    this.#control = new Sender(zeromq, addresses.control);
+    this.#replies = new zeromq.Pull({ ...COMMON, receiveHighWaterMark: 0, receiveTimeout: IDLE_POLL_MS });
+    this.#replies.connect(addresses.replies);
+  }
+
+  listen(receiver: Receiver): void {
+    this.#receiver = receiver;
+    // A pending receive keeps Node alive and cannot be unreferenced, so an idle host polls instead.
+    this.#idlePoll = setInterval(() => void this.#receive(), IDLE_POLL_MS).unref();
+  }
+
+  send(tensors: readonly number[] | undefined, body: Buffer): void {
+    this.#calls.send(addon.packFrame(this.#link, tensors, body));
+  }
+
+  sendControl(body: Buffer): void {
+    this.#control.send(Buffer.from(body));
+  }
+
+  setBusy(isBusy: boolean): void {
+    this.#isBusy = isBusy;
+    if (isBusy) void this.#receive();
+  }
+
+  close(): void {
+    clearInterval(this.#idlePoll);
+    this.#receiver = undefined;
+    this.#calls.close();
+    this.#control.close();
+    this.#replies.close();
+  }
+
+  async #receive(): Promise<void> {
+    if (this.#isReceiving) return;
+    this.#isReceiving = true;
+    try {
+      while (this.#receiver && (this.#isBusy || this.#replies.readable)) {
+        const parts = await this.#replies.receive().catch(ignoreTimeout);
+        if (!parts) continue;
+        const [frame = Buffer.alloc(0)] = parts;
+        this.#receiver?.receive(addon.unpackFrame(this.#link, frame), frame, frame.readUInt32LE(0), frame.length);
+        this.#receiver?.endBatch();
+      }
+    } catch (error) {
+      this.#receiver?.fail(error);
+    } finally {
+      this.#isReceiving = false;
+    }
+  }
+}

@@ -1,0 +1,112 @@
+// The life of a worker of any kind, from its greeting to its end.
+import { closedReason, type EndReason } from "../bridge/calls/errors.js";
+import type { ArrayLibrary } from "../bridge/calls/options.js";
+import { Session } from "../bridge/session.js";
+import type { Status } from "../bridge/status.js";
+import type { WorkerCalls } from "../bridge/worker-calls.js";
+import { limitEnd } from "../process/ending.js";
+import type { OutputTarget } from "../process/output.js";
+import type { Supervisor } from "./supervisor.js";
+
+export interface LifecycleOptions {
+  arrays?: ArrayLibrary | undefined;
+  sharedAllocator: boolean;
+  /** Milliseconds for which a cancelled call may go on before the worker is killed. By default there is no limit. */
+  gracePeriod?: number | undefined;
+  /** The stream that gets the notice when an ending worker has to be killed. */
+  stderr?: OutputTarget | undefined;
+}
+
+/** A worker of any kind that has answered its greeting. `PythonWorker` and the pool are built on this interface. */
+export interface StartedWorker {
+  readonly pid: number;
+  readonly calls: WorkerCalls;
+  /**
+   * Rejects all calls, asks the worker to end, and kills it if that takes too long. Resolves when the worker has gone.
+   * It is safe to repeat. `reason` replaces the usual `ERR_WORKER_CLOSED` message.
+   */
+  close(reason?: EndReason): Promise<void>;
+}
+
+class Lifecycle implements StartedWorker {
+  readonly pid: number;
+  readonly calls: Session;
+  readonly #supervisor: Supervisor;
+  readonly #options: LifecycleOptions;
+  /** Resolves when the worker has gone, and all that it held has been freed. */
+  readonly #cleanedUp: Promise<void>;
+  #ending: Promise<void> | undefined;
+  #killReason = "";
+
+  constructor(supervisor: Supervisor, status: Status, options: LifecycleOptions) {
+    this.pid = supervisor.pid;
+    this.#supervisor = supervisor;
+    this.#options = options;
+    this.calls = new Session({
+      pid: supervisor.pid,
+      transport: supervisor.transport,
+      status,
+      gracePeriod: options.gracePeriod ?? Infinity,
+      flushOutput: () => supervisor.flushOutput?.(),
+      installCommand: (packages) => supervisor.installCommand(packages),
+      kill: (reason) => {
+        this.#killReason ||= reason;
+        kill(supervisor);
+      },
+    });
+    this.#cleanedUp = supervisor.gone.then((explain) => {
+      this.calls.close(explain(this.#killReason));
+      return supervisor.cleanUp?.();
+    });
+    // A worker that stops serving by itself has calls to reject, so Node must stay to see it go.
+    supervisor.onEnding?.(() => void (this.#ending ??= this.#awaitEnd()));
+  }
+
+  async greet(): Promise<void> {
+    const { arrays = "numpy", sharedAllocator } = this.#options;
+    await this.calls.greet(arrays, sharedAllocator);
+    if (this.calls.isOpen && !this.#ending) this.#supervisor.keepAlive(false);
+  }
+
+  close(reason = closedReason(this.#supervisor.subject)): Promise<void> {
+    this.calls.shutDown(reason);
+    return (this.#ending ??= this.#awaitEnd());
+  }
+
+  async #awaitEnd(): Promise<void> {
+    const supervisor = this.#supervisor;
+    supervisor.keepAlive(true);
+    const lingering = supervisor.watchLingering?.();
+    const ended = lingering ? Promise.race([this.#cleanedUp, lingering]) : this.#cleanedUp;
+    await limitEnd(supervisor.killable, ended, this.#options.stderr ?? process.stderr);
+    supervisor.flushOutput?.();
+    supervisor.keepAlive(false);
+  }
+}
+
+function kill(supervisor: Supervisor): void {
+  supervisor.keepAlive(true);
+  supervisor.killable.kill();
+}
+
+/** Opens a session with the supervisor's worker, and greets it. When that fails, nothing of the worker is left. */
+export async function openWorker(supervisor: Supervisor, options: LifecycleOptions): Promise<StartedWorker> {
+  let status: Status;
+  try {
+    status = supervisor.openStatus();
+  } catch (error) {
+    kill(supervisor);
+    await supervisor.gone;
+    supervisor.transport.close();
+    await supervisor.cleanUp?.();
+    throw error;
+  }
+  const worker = new Lifecycle(supervisor, status, options);
+  try {
+    await worker.greet();
+  } catch (error) {
+    await worker.close();
+    throw error;
+  }
+  return worker;
+}
