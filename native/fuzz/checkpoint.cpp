@@ -6,8 +6,8 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "core/checkpoint/convert.h"
-#include "core/checkpoint/read.h"
+#include "core/checkpoint/convert/convert.h"
+#include "core/checkpoint/read/read.h"
 #include "core/formats/pytorch/contents.h"
 #include "fuzz.h"
 

@@ -2,7 +2,7 @@
 #include <unordered_map>
 #include <utility>
 
-#include "core/checkpoint/placement.h"
+#include "core/checkpoint/read/placement.h"
 #include "core/checkpoint/rules.h"
 #include "core/memory/stats.h"
 #include "core/value/wire.h"
@@ -25,10 +25,10 @@ Value header_of(const Index& index, bool with_contents, MetadataOut& metadata) {
   Value names = Value::of(Kind::List);
   for (const Entry& entry : index.entries) {
     distinct.insert(entry.device.empty() ? std::string_view("cpu") : entry.device);
-    if (with_contents) names.items.push_back(Value::from_text(entry.name));
+    if (with_contents) names.children.push_back(Value::from_text(entry.name));
   }
   Value devices = Value::of(Kind::List);
-  for (const std::string_view device : distinct) devices.items.push_back(Value::from_text(std::string(device)));
+  for (const std::string_view device : distinct) devices.children.push_back(Value::from_text(std::string(device)));
   Value header = Value::of(Kind::Dict);
   header.append("format", Value::from_text(index.format));
   header.append("version", index.version.empty() ? Value{} : Value::from_text(index.version));

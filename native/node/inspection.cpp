@@ -1,4 +1,4 @@
-#include "core/checkpoint/read.h"
+#include "core/checkpoint/read/read.h"
 #include "core/compute/statistics.h"
 #include "core/file/unread.h"
 #include "core/value/wire.h"
@@ -19,7 +19,7 @@ napi_value outline(const Napi::CallbackInfo& info) {
   const Index& index = *IndexBox::open(info[0]);
   Value refusals = Value::of(Kind::List);
   for (const Entry& entry : index.entries) {
-    refusals.items.push_back(entry.refusal.empty() ? Value{} : Value::from_text(entry.refusal));
+    refusals.children.push_back(entry.refusal.empty() ? Value{} : Value::from_text(entry.refusal));
   }
   auto result = Napi::Object::New(info.Env());
   result.Set("refusals", to_buffer(info.Env(), to_wire(refusals)));
@@ -41,7 +41,7 @@ Value measure(const Index& index, size_t position, Task& task) {
     dict.append("nan", Value::from_uint(statistics.nan));
     dict.append("infinite", Value::from_uint(statistics.infinite));
     Value histogram = Value::of(Kind::List);
-    for (const uint64_t count : statistics.histogram) histogram.items.push_back(Value::from_uint(count));
+    for (const uint64_t count : statistics.histogram) histogram.children.push_back(Value::from_uint(count));
     dict.append("histogram", std::move(histogram));
   } catch (const Error& error) {
     if (error.code() == Code::Aborted) throw;
@@ -53,12 +53,12 @@ Value measure(const Index& index, size_t position, Task& task) {
 
 napi_value statistics(const Napi::CallbackInfo& info) {
   return start_job(info.Env(), [index = IndexBox::open(info[0]), wanted = Packed(info[1])](Task& task) -> Finish {
-    const std::vector<Value> pairs = wanted.parse().items;
+    const std::vector<Value> pairs = wanted.parse().children;
     for (size_t at = 1; at < pairs.size(); at += 2) task.total_bytes += pairs[at].as_uint().value_or(0);
     Value results = Value::of(Kind::List);
     for (size_t at = 1; at < pairs.size(); at += 2) {
       const uint64_t done = task.done_bytes + pairs[at].as_uint().value_or(0);
-      results.items.push_back(measure(*index, static_cast<size_t>(pairs[at - 1].integer), task));
+      results.children.push_back(measure(*index, static_cast<size_t>(pairs[at - 1].integer), task));
       task.done_bytes = done;
     }
     return [wire = to_wire(results)](Napi::Env env) { return to_buffer(env, wire); };

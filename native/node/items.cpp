@@ -1,7 +1,7 @@
 #include "node/items.h"
 
-#include "core/item/densify.h"
 #include "core/checkpoint/rules.h"
+#include "core/item/densify.h"
 #include "core/quant/quant.h"
 #include "core/value/wire.h"
 #include "node/binding.h"
@@ -20,18 +20,18 @@ enum Field : size_t { kSlot, kLayout, kDType, kShape, kAttributes, kParts };
 
 Value describe_item(const Item& item, size_t slot) {
   Value shape = Value::of(Kind::List);
-  for (const int64_t dim : item.shape) shape.items.push_back(Value::from_int(dim));
+  for (const int64_t dim : item.shape) shape.children.push_back(Value::from_int(dim));
   Value fields = Value::of(Kind::List, {Value::from_uint(slot), Value::from_text(item.layout),
                                         Value::from_text(item.dtype), std::move(shape), item.attributes});
   for (const Item::Part& part : item.parts) {
-    fields.items.push_back(Value::from_text(part.role));
-    fields.items.push_back(Value::from_text(part.type));
-    fields.items.push_back(Value::from_uint(slot++));
+    fields.children.push_back(Value::from_text(part.role));
+    fields.children.push_back(Value::from_text(part.type));
+    fields.children.push_back(Value::from_uint(slot++));
   }
   return fields;
 }
 
-/// The one item of a call's arguments, with `action` before any clause that `work` throws.
+/// The one item of a call's arguments, with `action` before any message fragment that `work` throws.
 template <typename Work>
 auto on_item(const Napi::CallbackInfo& info, const char* action, Work&& work) {
   const Item item = ItemsIn(info[0], info[1]).build_one();
@@ -77,13 +77,13 @@ ItemsIn::ItemsIn(Napi::Value ids, Napi::Value descriptions) : descriptions_(desc
 
 std::span<const CompactItem> ItemsIn::build() {
   Value described = descriptions_.parse();
-  const auto count = static_cast<size_t>(described.items.at(0).integer);
-  for (Value& description : std::span(described.items).subspan(1)) {
-    std::vector<Value>& fields = description.items;
+  const auto count = static_cast<size_t>(described.children.at(0).integer);
+  for (Value& description : std::span(described.children).subspan(1)) {
+    std::vector<Value>& fields = description.children;
     Item item;
     item.layout = fields.at(kLayout).text;
     item.dtype = fields.at(kDType).text;
-    for (const Value& dim : fields.at(kShape).items) item.shape.push_back(dim.integer);
+    for (const Value& dim : fields.at(kShape).children) item.shape.push_back(dim.integer);
     item.attributes = std::move(fields.at(kAttributes));
     for (size_t at = kParts; at + 2 < fields.size(); at += 3) {
       const Tensor part = slots_.at(count + static_cast<size_t>(fields[at + 2].integer)).expand().parts.at(0).tensor;
@@ -107,11 +107,12 @@ ItemsOut::ItemsOut(Value root, std::vector<Item> items) {
   for (Item& item : items) {
     if (item.parts.empty()) fail(Code::Unsupported, "Cannot load a ", quote(item.layout), " object that has no data.");
     slots.push_back(std::ssize(tensors_));
-    if (!item.is_plain() || !item.attributes.items.empty()) all.items.push_back(describe_item(item, tensors_.size()));
+    if (!item.is_plain() || !item.attributes.children.empty())
+      all.children.push_back(describe_item(item, tensors_.size()));
     for (Item::Part& part : item.parts) tensors_.push_back(std::move(part.tensor));
   }
   for_each_position(root, [&](int64_t& position) { position = slots.at(static_cast<size_t>(position)); });
-  all.items[0] = std::move(root);
+  all.children[0] = std::move(root);
   wire_ = to_wire(all);
 }
 

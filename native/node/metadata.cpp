@@ -65,11 +65,11 @@ Napi::Value copy_of(Napi::Env env, const void* data, size_t size) {
 }  // namespace
 
 MetadataOut::MetadataOut(const Value& metadata) {
-  for (size_t at = 0; at < metadata.items.size(); at += 2) {
-    const Value& key = metadata.items[at];
-    const Value& value = metadata.items[at + 1];
-    values.items.push_back(key);
-    values.items.push_back(is_packed(value) ? Value{} : value);
+  for (size_t at = 0; at < metadata.children.size(); at += 2) {
+    const Value& key = metadata.children[at];
+    const Value& value = metadata.children[at + 1];
+    values.children.push_back(key);
+    values.children.push_back(is_packed(value) ? Value{} : value);
     if (Value type = type_of(value); !type.is(Value::Kind::Null)) types.append(key.text, std::move(type));
     if (is_packed(value)) lists_.push_back({&key, &value, {}, {}, {}});
     if (is_packed_texts(value)) transcode(lists_.back());

@@ -1,7 +1,7 @@
 #include <utility>
 
-#include "core/checkpoint/convert.h"
-#include "core/checkpoint/write.h"
+#include "core/checkpoint/convert/convert.h"
+#include "core/checkpoint/write/write.h"
 #include "core/value/wire.h"
 #include "node/box.h"
 #include "node/concepts.h"
@@ -55,7 +55,7 @@ napi_value add(const Napi::CallbackInfo& info) {
                packed = Packed(info[4])](Task& task) mutable -> Finish {
     const Value options = packed.parse();
     std::optional<Encoding> encoding;
-    if (!options.items.empty()) encoding = parse_encoding(options, open->defaults);
+    if (!options.children.empty()) encoding = parse_encoding(options, open->defaults);
     open->writer->add(name, items.build_one(), encoding, task);
     return nothing;
   };

@@ -14,7 +14,7 @@ Item::Part to_part(PyObject* object) {
 }  // namespace
 
 Ref from_item(Item item) {
-  if (item.is_plain() && item.parts.size() == 1 && item.attributes.items.empty()) {
+  if (item.is_plain() && item.parts.size() == 1 && item.attributes.children.empty()) {
     return Box<Tensor>::make(std::move(item.parts[0].tensor));
   }
   const Ref parts = make_list(item.parts.size(), [&](size_t at) {

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <set>
 
-#include "core/checkpoint/placement.h"
+#include "core/checkpoint/read/placement.h"
 #include "core/formats/gguf/format.h"
 #include "core/formats/gguf/metadata.h"
 #include "core/value/typed.h"
@@ -80,7 +80,7 @@ class Renumbering {
   std::vector<size_t> positions;
 
   void apply(Value& value) {
-    for (Value& child : value.items) apply(child);
+    for (Value& child : value.children) apply(child);
     if (!value.is(Value::Kind::Item)) return;
     const auto named = static_cast<size_t>(value.integer);
     const size_t position = index_.entries.at(named).alias_of.value_or(named);
@@ -98,9 +98,9 @@ class Renumbering {
 
 /// Whether it is a dict from text to the items 0, 1, 2 and so on.
 bool is_list_of_names(const Value& root) {
-  for (size_t at = 0; at + 1 < root.items.size(); at += 2) {
-    const Value& key = root.items[at];
-    const Value& item = root.items[at + 1];
+  for (size_t at = 0; at + 1 < root.children.size(); at += 2) {
+    const Value& key = root.children[at];
+    const Value& item = root.children[at + 1];
     if (!key.is(Value::Kind::Text) || !is_utf8(key.text)) return false;
     if (!item.is(Value::Kind::Item) || static_cast<size_t>(item.integer) != at / 2) return false;
   }
@@ -118,7 +118,7 @@ Ref structure(PyObject* self, Arguments) {
   Renumbering renumbering(index);
   renumbering.apply(root);
   const std::vector<size_t>& positions = renumbering.positions;
-  const auto key = [&](size_t at) { return from_text(root.items[2 * at].text); };
+  const auto key = [&](size_t at) { return from_text(root.children[2 * at].text); };
   return tuple_of(is_list_of_names(root) ? make_list(positions.size(), key) : from_value(root),
                   make_list(positions.size(), [&](size_t at) { return Ref(PyLong_FromSize_t(positions[at])); }));
 }

@@ -1,6 +1,6 @@
 #include "core/base/process_local.h"
-#include "core/checkpoint/convert.h"
-#include "core/checkpoint/write.h"
+#include "core/checkpoint/convert/convert.h"
+#include "core/checkpoint/write/write.h"
 #include "python/items.h"
 #include "python/task.h"
 
@@ -48,7 +48,7 @@ Value to_root(PyObject* object) {
   if (!PyList_Check(object)) return to_value(object);
   const Py_ssize_t count = PyList_Size(object);
   Value dict = Value::of(Value::Kind::Dict);
-  dict.items.reserve(2 * static_cast<size_t>(count));
+  dict.children.reserve(2 * static_cast<size_t>(count));
   for (Py_ssize_t at = 0; at < count; ++at) {
     dict.append(std::string(to_text(PyList_GetItem(object, at))), Value::from_item(static_cast<size_t>(at)));
   }

@@ -39,7 +39,7 @@ TEST(Json, WritesWhatPythonWrites) {
 TEST(Json, KeepsIntegersApartFromFloats) {
   const Value list = parse_json("\xef\xbb\xbf[1, 1.0, 1e0, 9223372036854775807, 9223372036854775808]\r\n");
   std::vector<Value::Kind> kinds;
-  for (const Value& item : list.items) kinds.push_back(item.kind);
+  for (const Value& item : list.children) kinds.push_back(item.kind);
   using enum Value::Kind;
   EXPECT_EQ(kinds, (std::vector{Int, Float, Float, Int, BigInt}));
   const std::string longest(308, '9');

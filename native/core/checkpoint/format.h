@@ -68,7 +68,7 @@ class FormatWriter {
  public:
   virtual ~FormatWriter() = default;
 
-  /// Throws `Code::Unsupported`, with a clause, for what `add` could not store. Writes nothing.
+  /// Throws `Code::Unsupported`, with a message fragment, for what `add` could not store. Writes nothing.
   virtual void check(const std::string& name, const Description& item, const Encoding& encoding) const = 0;
 
   /// Comes first. `plan` is empty when the items are not known yet. Otherwise the writer may reserve its header's room,

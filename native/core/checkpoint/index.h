@@ -89,12 +89,13 @@ struct Entry : Description {
   /// Valid UTF-8.
   std::string name;
   std::vector<StoredPart> parts;
-  /// Why it is listed but cannot be read, and with which code. The reason is a clause.
+  /// Why it is listed but cannot be read, and with which code. The reason is a message fragment.
   std::string refusal;
   Code refusal_code = Code::Unsupported;
-  /// Rearranges an item whose stored parts are not those of its layout, once they are decoded. May throw a clause.
+  /// Rearranges an item whose stored parts are not those of its layout, once they are decoded. May throw a message
+  /// fragment.
   std::function<void(Item&)> assemble;
-  /// The format's own rules for the contents, run on the assembled item when verifying. Throws a clause.
+  /// The format's own rules for the contents, run on the assembled item when verifying. Throws a message fragment.
   std::function<void(const Item&)> verify;
   /// For a name that is tied to an earlier entry, which this one is then a copy of: that entry's position.
   std::optional<size_t> alias_of;

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "core/checkpoint/layout.h"
+#include "core/checkpoint/nesting.h"
 #include "core/checkpoint/structure.h"
 #include "core/value/json.h"
 #include "core/value/wire.h"
@@ -17,7 +17,7 @@ constexpr size_t kNone = SIZE_MAX;
 /// Each tied name copies its tensor's description, so a small file could ask for any amount of memory.
 constexpr size_t kMaxTiedBytes = size_t{256} << 20;
 
-/// Puts the key before the clause that `work` throws.
+/// Puts the key before the message fragment that `work` throws.
 template <typename Work>
 auto on_key(std::string_view key, std::string_view verdict, Work&& work) {
   try {
@@ -69,12 +69,12 @@ void decode_metadata(Value& metadata) {
   on_key(kJsonKeysKey, "is damaged", [&] {
     const Value parsed = parse_json(text_of(*list));
     if (!parsed.is(Kind::List)) fail(Code::Format, "it has ", describe(parsed.kind), ", not a list.");
-    for (const Value& key : parsed.items) keys.insert(text_of(key));
+    for (const Value& key : parsed.children) keys.insert(text_of(key));
   });
-  for (size_t at = 0; at < metadata.items.size(); at += 2) {
-    const std::string& key = metadata.items[at].text;
-    Value& value = metadata.items[at + 1];
-    if (keys.contains(key)) value = on_key(key, "is damaged", [&] { return from_layout(text_of(value), {}); });
+  for (size_t at = 0; at < metadata.children.size(); at += 2) {
+    const std::string& key = metadata.children[at].text;
+    Value& value = metadata.children[at + 1];
+    if (keys.contains(key)) value = on_key(key, "is damaged", [&] { return from_nesting_json(text_of(value), {}); });
   }
 }
 
@@ -96,7 +96,7 @@ void add_unmentioned(Value& root, std::span<const Entry> entries) {
 
 size_t memory_of(const Value& value) {
   size_t size = sizeof value + value.text.size();
-  for (const Value& item : value.items) size += memory_of(item);
+  for (const Value& child : value.children) size += memory_of(child);
   return size;
 }
 
@@ -111,7 +111,7 @@ size_t memory_of(const Entry& entry) {
 
 /// A flat dict has a structure only for its ties. As entries, those can be listed and read by name too.
 void list_ties(Index& index) {
-  const std::vector<Value>& pairs = index.structure->items;
+  const std::vector<Value>& pairs = index.structure->children;
   std::vector<size_t> moved_to(index.entries.size(), kNone);
   size_t tied_bytes = 0;
   for (size_t at = 0; at < pairs.size(); at += 2) {
@@ -146,8 +146,8 @@ void list_ties(Index& index) {
 
 std::unordered_set<std::string> keys_of(const Value& dict) {
   std::unordered_set<std::string> keys;
-  for (size_t at = 0; at < dict.items.size(); at += 2) {
-    if (dict.items[at].is(Kind::Text)) keys.insert(dict.items[at].text);
+  for (size_t at = 0; at < dict.children.size(); at += 2) {
+    if (dict.children[at].is(Kind::Text)) keys.insert(dict.children[at].text);
   }
   return keys;
 }
@@ -155,14 +155,14 @@ std::unordered_set<std::string> keys_of(const Value& dict) {
 Value encode_metadata(const Value& metadata, const FormatWriter::Abilities& abilities) {
   Value encoded = Value::of(Kind::Dict);
   Value json_keys = Value::of(Kind::List);
-  for (size_t at = 0; at < metadata.items.size(); at += 2) {
-    const Value& key = metadata.items[at];
-    const Value& value = metadata.items[at + 1];
+  for (size_t at = 0; at < metadata.children.size(); at += 2) {
+    const Value& key = metadata.children[at];
+    const Value& value = metadata.children[at + 1];
     if (!key.is(Kind::Text) || !is_utf8(key.text)) {
       fail(Code::InvalidArgument, "the keys of metadata must be UTF-8 text, but one is ",
            key.is(Kind::Text) ? quote(key.text) : describe(key.kind), ".");
     }
-    if (key.text == kLayoutKey || key.text == kJsonKeysKey) {
+    if (key.text == kNestingKey || key.text == kJsonKeysKey) {
       fail(Code::InvalidArgument, "the metadata key ", quote(key.text), " is reserved.");
     }
     for_each_position(value, [&](int64_t) {
@@ -171,12 +171,12 @@ Value encode_metadata(const Value& metadata, const FormatWriter::Abilities& abil
     if (abilities.holds_metadata ? abilities.holds_metadata(value) : value.is(Kind::Text) && is_utf8(value.text)) {
       encoded.append(key.text, value);
     } else {
-      encoded.append(key.text,
-                     Value::from_text(on_key(key.text, "cannot be stored", [&] { return to_layout(value, {}); })));
-      json_keys.items.push_back(key);
+      encoded.append(
+          key.text, Value::from_text(on_key(key.text, "cannot be stored", [&] { return to_nesting_json(value, {}); })));
+      json_keys.children.push_back(key);
     }
   }
-  if (!json_keys.items.empty()) encoded.append(std::string(kJsonKeysKey), Value::from_text(to_json(json_keys)));
+  if (!json_keys.children.empty()) encoded.append(std::string(kJsonKeysKey), Value::from_text(to_json(json_keys)));
   return encoded;
 }
 
@@ -199,9 +199,9 @@ std::vector<size_t> find_ties(std::span<const CompactItem> items) {
 
 void undo_rules(Index& index) {
   decode_metadata(index.metadata);
-  if (const std::optional<Value> layout = index.structure ? std::nullopt : index.metadata.take(kLayoutKey)) {
-    on_key(kLayoutKey, "does not fit the file", [&] {
-      index.structure = from_layout(text_of(*layout), index.entries);
+  if (const std::optional<Value> layout = index.structure ? std::nullopt : index.metadata.take(kNestingKey)) {
+    on_key(kNestingKey, "does not fit the file", [&] {
+      index.structure = from_nesting_json(text_of(*layout), index.entries);
       add_unmentioned(*index.structure, index.entries);
     });
   }

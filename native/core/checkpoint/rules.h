@@ -4,11 +4,11 @@
 
 #include "core/checkpoint/format.h"
 
-/// The rules of docs/formats.md for what a format cannot hold by itself. What these throw is a clause.
+/// The rules of docs/formats.md for what a format cannot hold by itself. What these throw is a message fragment.
 namespace tensorspan {
 
 /// Has the JSON of layout.h, for nesting and ties.
-inline constexpr std::string_view kLayoutKey = "tensorspan.layout";
+inline constexpr std::string_view kNestingKey = "tensorspan.layout";
 /// Has a JSON list of the keys whose values are JSON text.
 inline constexpr std::string_view kJsonKeysKey = "tensorspan.json";
 
@@ -25,7 +25,7 @@ void undo_rules(Index& index);
 template <typename SomeValue, typename Visit>
 void for_each_position(SomeValue& value, Visit&& visit) {
   if (value.is(Value::Kind::Item)) visit(value.integer);
-  for (auto& child : value.items) for_each_position(child, visit);
+  for (auto& child : value.children) for_each_position(child, visit);
 }
 
 /// The text of a dict's keys, for where `Value::find` would take quadratic time.

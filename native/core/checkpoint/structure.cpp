@@ -19,11 +19,11 @@ std::string spell(const Value& key) {
   if (key.is(Kind::Item)) return "tensor";
   if (key.kind < Kind::List) return to_json(key);
   if (key.is(Kind::Record)) {
-    const Value& args = key.items[record::kArgs];
+    const Value& args = key.children[record::kArgs];
     return spell(Value::from_text(key.text)) + (args.is(Kind::Null) ? "" : spell(args));
   }
   std::string parts;
-  for (const Value& part : key.items) parts.append(parts.empty() ? "" : ",").append(spell(part));
+  for (const Value& part : key.children) parts.append(parts.empty() ? "" : ",").append(spell(part));
   return "(" + parts + ")";
 }
 
@@ -37,8 +37,8 @@ class Namer {
   void visit(const Value& value) {
     if (value.is(Kind::Item)) return name(static_cast<size_t>(value.integer));
     const size_t step = value.is(Kind::Dict) ? 2 : 1;
-    for (size_t at = 0; at < value.items.size(); at += step) {
-      const Value& child = value.items[at + step - 1];
+    for (size_t at = 0; at < value.children.size(); at += step) {
+      const Value& child = value.children[at + step - 1];
       if (child.kind < Kind::List) continue;
       path_.enter(step_to(value, at), [&] { visit(child); });
     }
@@ -73,7 +73,7 @@ class Namer {
 
 std::string step_to(const Value& parent, size_t at) {
   if (parent.is(Kind::Record)) return std::string(record::kFieldNames[at]);
-  return parent.is(Kind::Dict) ? spell(parent.items[at]) : std::to_string(at);
+  return parent.is(Kind::Dict) ? spell(parent.children[at]) : std::to_string(at);
 }
 
 Naming name_items(const Value& root, size_t count) {
@@ -84,8 +84,8 @@ Naming name_items(const Value& root, size_t count) {
 
 bool is_flat(const Value& root) {
   if (!root.is(Kind::Dict)) return false;
-  for (size_t at = 0; at < root.items.size(); at += 2) {
-    if (!is_text(root.items[at]) || !root.items[at + 1].is(Kind::Item)) return false;
+  for (size_t at = 0; at < root.children.size(); at += 2) {
+    if (!is_text(root.children[at]) || !root.children[at + 1].is(Kind::Item)) return false;
   }
   return true;
 }

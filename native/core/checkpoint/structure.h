@@ -16,7 +16,7 @@ struct Naming {
 };
 Naming name_items(const Value& root, size_t count);
 
-/// How a name spells the key, index or field at `parent.items[at]`.
+/// How a name spells the key, index or field at `parent.children[at]`.
 std::string step_to(const Value& parent, size_t at);
 
 /// Whether `root` is a dict from text to items, with no layout needed but for any ties.

@@ -7,7 +7,7 @@
 #include "core/base/task.h"
 #include "core/codec/stream.h"
 
-/// Raw deflate streams, as zip has them. What decoding throws is `Code::Format`, with a clause.
+/// Raw deflate streams, as zip has them. What decoding throws is `Code::Format`, with a message fragment.
 namespace tensorspan::flate {
 
 using Sink = std::function<void(std::span<const std::byte>)>;

@@ -17,7 +17,7 @@ using Sink = std::function<void(std::span<const std::byte>)>;
 uint64_t decoded_bound(uint64_t stored_size);
 
 /// Decodes one or more frames, which must fill `out` exactly, and advances `task` by `out.size()` on the way. Throws
-/// `Code::Format` with the cause, as a clause such as "its zstd data ends early."
+/// `Code::Format` with the cause, as a message fragment such as "its zstd data ends early."
 void decompress(std::span<const std::byte> in, std::span<std::byte> out, Task& task);
 /// The same for `stored_size` bytes that are never in memory together.
 void decompress(const stream::Source& in, uint64_t stored_size, std::span<std::byte> out, Task& task);

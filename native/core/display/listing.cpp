@@ -1,5 +1,5 @@
 #include "core/base/error.h"
-#include "core/checkpoint/read.h"
+#include "core/checkpoint/read/read.h"
 #include "core/display/heat_map.h"
 #include "core/display/page.h"
 #include "core/display/text.h"
@@ -99,7 +99,7 @@ Shown show_checkpoint(const Index& index) {
   }
   add_tensors(page, rows, index.entries.size());
 
-  const std::vector<Value>& pairs = index.metadata.items;
+  const std::vector<Value>& pairs = index.metadata.children;
   decltype(Collection::values) values;
   for (size_t at = 0; at + 1 < pairs.size() && values.size() < kListedValues; at += 2) {
     values.emplace_back(format_value(pairs[at]), format_value(pairs[at + 1]));

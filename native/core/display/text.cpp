@@ -58,13 +58,13 @@ std::string format_nested(const Value& value, bool is_inner) {
       break;
   }
   const bool is_dict = value.is(Kind::Dict);
-  const size_t count = value.items.size() / (is_dict ? 2 : 1);
+  const size_t count = value.children.size() / (is_dict ? 2 : 1);
   const size_t shown = is_inner ? 0 : std::min(count, kShownItems);
   std::string out = is_dict ? "{" : "[";
   for (size_t at = 0; at < shown; ++at) {
     if (at > 0) out += ", ";
-    if (is_dict) out += format_nested(value.items[2 * at], true) + ": ";
-    out += format_nested(value.items[is_dict ? 2 * at + 1 : at], true);
+    if (is_dict) out += format_nested(value.children[2 * at], true) + ": ";
+    out += format_nested(value.children[is_dict ? 2 * at + 1 : at], true);
   }
   if (shown < count) out += shown == 0 ? "…" : ", … " + format_count(count - shown) + " more";
   return out + (is_dict ? "}" : "]");

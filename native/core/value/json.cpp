@@ -53,11 +53,11 @@ class Builder {
   Value root;
 
  private:
-  void add(Value&& value) { (open_.empty() ? root : open_.back().items.emplace_back()) = std::move(value); }
+  void add(Value&& value) { (open_.empty() ? root : open_.back().children.emplace_back()) = std::move(value); }
 
   void check_keys(const Value& dict) {
     keys_.clear();
-    for (size_t at = 0; at < dict.items.size(); at += 2) keys_.push_back(dict.items[at].text);
+    for (size_t at = 0; at < dict.children.size(); at += 2) keys_.push_back(dict.children[at].text);
     std::sort(keys_.begin(), keys_.end());
     const auto repeated = std::adjacent_find(keys_.begin(), keys_.end());
     if (repeated != keys_.end()) fail(Code::Format, "its JSON has the key ", quote(*repeated), " twice.");
@@ -113,13 +113,13 @@ void append_value(std::string& out, const Value& value) {
   }
   const bool is_dict = value.is(Kind::Dict);
   out += is_dict ? '{' : '[';
-  for (size_t at = 0; at < value.items.size(); ++at) {
-    const Value& item = value.items[at];
-    if (is_dict && at % 2 == 0 && !item.is(Kind::Text)) {
-      fail(Code::Unsupported, "JSON cannot hold a key that is ", describe(item.kind), ".");
+  for (size_t at = 0; at < value.children.size(); ++at) {
+    const Value& child = value.children[at];
+    if (is_dict && at % 2 == 0 && !child.is(Kind::Text)) {
+      fail(Code::Unsupported, "JSON cannot hold a key that is ", describe(child.kind), ".");
     }
     if (at > 0) out += is_dict && at % 2 == 1 ? ':' : ',';
-    append_value(out, item);
+    append_value(out, child);
   }
   out += is_dict ? '}' : ']';
 }

@@ -10,7 +10,7 @@
 namespace tensorspan {
 
 /// Skips a byte-order mark. Throws `Code::Format` with the position for bad syntax, a repeated key or deep nesting, as
-/// a clause such as "its JSON is malformed at byte 7: ...".
+/// a message fragment such as "its JSON is malformed at byte 7: ...".
 Value parse_json(std::string_view text);
 
 /// Appends `text`, which is UTF-8, in quotes. Escapes only what JSON requires.

@@ -16,7 +16,7 @@ namespace tensorspan {
 ///     null(), boolean(bool), number(string_view), text(string_view), key(string_view), open(Value::Kind), close()
 ///
 /// Numbers come as they are spelled, and may be any mix of digits, "NaN" and "Inf". Text and keys are UTF-8, and point
-/// into `json`, which is overwritten. Throws `Code::Format` with a clause that starts with `subject`.
+/// into `json`, which is overwritten. Throws `Code::Format` with a message fragment that starts with `subject`.
 template <typename Listener>
 void read_json_events(std::string& json, std::string_view subject, Listener& listener) {
   struct Handler : rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Handler> {

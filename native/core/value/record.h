@@ -7,7 +7,7 @@
 /// The fields of a `Value::Kind::Record`.
 namespace tensorspan::record {
 
-/// Positions in `items`. Any of them may be null. Otherwise they are a tuple, a dict, any value, a list and a dict.
+/// Positions in `children`. Any of them may be null. Otherwise they are a tuple, a dict, any value, a list and a dict.
 /// With no args, the record stands for the class or the function itself.
 enum Field : size_t { kArgs, kKwargs, kState, kItems, kEntries };
 
@@ -16,14 +16,14 @@ inline constexpr std::array<std::string_view, 5> kFieldNames = {"args", "kwargs"
 inline bool is_valid(const Value& record) {
   using enum Value::Kind;
   const auto has = [&](Field field, Value::Kind kind) {
-    return record.items[field].is(Null) || record.items[field].is(kind);
+    return record.children[field].is(Null) || record.children[field].is(kind);
   };
-  return record.items.size() == kFieldNames.size() && has(kArgs, Tuple) && has(kKwargs, Dict) && has(kItems, List) &&
+  return record.children.size() == kFieldNames.size() && has(kArgs, Tuple) && has(kKwargs, Dict) && has(kItems, List) &&
          has(kEntries, Dict);
 }
 
-/// The name, whether it is made by `__new__`, and the five fields: how the wire and the layout list a record. Empty if
-/// `list` is anything else.
+/// The name, whether it is made by `__new__`, and the five fields: how the wire and the nesting JSON list a record.
+/// Empty if `list` is anything else.
 inline std::optional<Value> from_list(std::vector<Value> list) {
   if (list.size() < 2 || !list[0].is(Value::Kind::Text) || !list[1].is(Value::Kind::Bool)) return {};
   if (!is_utf8(list[0].text)) return {};
@@ -31,7 +31,7 @@ inline std::optional<Value> from_list(std::vector<Value> list) {
   record.text = std::move(list[0].text);
   record.integer = list[1].integer;
   list.erase(list.begin(), list.begin() + 2);
-  record.items = std::move(list);
+  record.children = std::move(list);
   if (!is_valid(record)) return {};
   return record;
 }

@@ -52,7 +52,7 @@ Value number_at(const char* bytes, DType dtype) {
 }
 
 bool set_type(Value& value, DType dtype) {
-  const std::span<Value> numbers = value.is(Kind::List) ? std::span(value.items) : std::span(&value, 1);
+  const std::span<Value> numbers = value.is(Kind::List) ? std::span(value.children) : std::span(&value, 1);
   if (!with_number_type(dtype, [](auto) {})) return false;
   if (!std::ranges::all_of(numbers, [&](const Value& number) { return fits(number, dtype); })) return false;
   if (numbers.empty()) value.stored_as = dtype;
@@ -65,13 +65,13 @@ bool set_type(Value& value, DType dtype) {
 }
 
 Value type_of(const Value& value) {
-  if (!value.is(Kind::List) || value.items.empty()) {
+  if (!value.is(Kind::List) || value.children.empty()) {
     return value.stored_as && !is_packed_texts(value) ? Value::from_text(std::string(info(*value.stored_as).name))
                                                       : Value{};
   }
-  if (!value.items[0].is(Kind::List)) return type_of(value.items[0]);
+  if (!value.children[0].is(Kind::List)) return type_of(value.children[0]);
   Value types = Value::of(Kind::List);
-  for (const Value& item : value.items) types.items.push_back(type_of(item));
+  for (const Value& child : value.children) types.children.push_back(type_of(child));
   return types;
 }
 
@@ -79,11 +79,11 @@ void apply_type(Value& value, const Value& type) {
   if (type.is(Kind::Text)) {
     const std::optional<DType> dtype = find_dtype(type.text);
     if (!dtype || set_type(value, *dtype) || !value.is(Kind::List)) return;
-    for (Value& item : value.items) {
-      if (item.is(Kind::List)) apply_type(item, type);
+    for (Value& child : value.children) {
+      if (child.is(Kind::List)) apply_type(child, type);
     }
-  } else if (value.is(Kind::List) && value.items.size() == type.items.size()) {
-    for (size_t at = 0; at < value.items.size(); ++at) apply_type(value.items[at], type.items[at]);
+  } else if (value.is(Kind::List) && value.children.size() == type.children.size()) {
+    for (size_t at = 0; at < value.children.size(); ++at) apply_type(value.children[at], type.children[at]);
   }
 }
 
@@ -105,22 +105,22 @@ Value packed_texts(size_t count, std::string elements) {
 Value unpacked(Value value) {
   if (!is_packed(value)) return value;
   Value list = Value::of(Kind::List);
-  list.items.reserve(static_cast<size_t>(value.integer));
+  list.children.reserve(static_cast<size_t>(value.integer));
   if (is_packed_texts(value)) {
     for_each_packed_text(value,
-                         [&](std::string_view text) { list.items.push_back(Value::from_text(std::string(text))); });
+                         [&](std::string_view text) { list.children.push_back(Value::from_text(std::string(text))); });
     return list;
   }
   const size_t size = info(*value.stored_as).item_size;
   for (size_t at = 0; at < value.text.size(); at += size) {
-    list.items.push_back(number_at(value.text.data() + at, *value.stored_as));
+    list.children.push_back(number_at(value.text.data() + at, *value.stored_as));
   }
-  if (list.items.empty()) list.stored_as = value.stored_as;
+  if (list.children.empty()) list.stored_as = value.stored_as;
   return list;
 }
 
 Value unpacked_metadata(Value metadata) {
-  for (Value& value : metadata.items) value = unpacked(std::move(value));
+  for (Value& value : metadata.children) value = unpacked(std::move(value));
   return metadata;
 }
 

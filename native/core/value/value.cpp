@@ -27,17 +27,18 @@ size_t character_length(std::string_view text) {
 }
 
 size_t position_of(const Value& dict, std::string_view key) {
-  size_t at = dict.is(Value::Kind::Dict) ? 0 : dict.items.size();
-  while (at < dict.items.size() && !(dict.items[at].is(Value::Kind::Text) && dict.items[at].text == key)) at += 2;
+  size_t at = dict.is(Value::Kind::Dict) ? 0 : dict.children.size();
+  while (at < dict.children.size() && !(dict.children[at].is(Value::Kind::Text) && dict.children[at].text == key))
+    at += 2;
   return at;
 }
 
 }  // namespace
 
-Value Value::of(Kind kind, std::vector<Value> items) {
+Value Value::of(Kind kind, std::vector<Value> children) {
   Value value;
   value.kind = kind;
-  value.items = std::move(items);
+  value.children = std::move(children);
   return value;
 }
 
@@ -94,28 +95,28 @@ std::optional<uint64_t> Value::as_uint() const {
 
 const Value* Value::find(std::string_view key) const {
   const size_t at = position_of(*this, key);
-  return at < items.size() ? &items[at + 1] : nullptr;
+  return at < children.size() ? &children[at + 1] : nullptr;
 }
 
 void Value::set(std::string_view key, Value value) {
   const size_t at = position_of(*this, key);
-  if (at < items.size()) {
-    items[at + 1] = std::move(value);
+  if (at < children.size()) {
+    children[at + 1] = std::move(value);
   } else {
     append(std::string(key), std::move(value));
   }
 }
 
 void Value::append(std::string key, Value value) {
-  items.push_back(from_text(std::move(key)));
-  items.push_back(std::move(value));
+  children.push_back(from_text(std::move(key)));
+  children.push_back(std::move(value));
 }
 
 std::optional<Value> Value::take(std::string_view key) {
-  const auto entry = items.begin() + static_cast<ptrdiff_t>(position_of(*this, key));
-  if (entry == items.end()) return std::nullopt;
+  const auto entry = children.begin() + static_cast<ptrdiff_t>(position_of(*this, key));
+  if (entry == children.end()) return std::nullopt;
   Value value = std::move(entry[1]);
-  items.erase(entry, entry + 2);
+  children.erase(entry, entry + 2);
   return value;
 }
 

@@ -23,13 +23,13 @@ struct Value {
     Float,   ///< `real`.
     Text,    ///< `text`. A file may put bytes there that are not UTF-8; those reach the languages as bytes.
     Bytes,   ///< `text`.
-    List,    ///< `items`.
-    Tuple,   ///< `items`.
-    Set,     ///< `items`.
-    Dict,    ///< `items` has keys and values in turn, in order. Keys are distinct, and need not be text.
+    List,    ///< `children`.
+    Tuple,   ///< `children`.
+    Set,     ///< `children`.
+    Dict,    ///< `children` has keys and values in turn, in order. Keys are distinct, and need not be text.
     Item,    ///< A tensor of any layout. `integer` is its position in the table that goes with the value.
     /// A Python object that was never built. `text` is its qualified name, `integer` is 1 if it is made by `__new__`
-    /// and 0 if by a call, and `items` has the fields of record.h.
+    /// and 0 if by a call, and `children` has the fields of record.h.
     Record,
   };
 
@@ -39,9 +39,9 @@ struct Value {
   int64_t integer = 0;
   double real = 0;
   std::string text;
-  std::vector<Value> items;
+  std::vector<Value> children;
 
-  static Value of(Kind kind, std::vector<Value> items = {});
+  static Value of(Kind kind, std::vector<Value> children = {});
   static Value from_bool(bool value);
   static Value from_int(int64_t value);
   static Value from_uint(uint64_t value);

@@ -75,10 +75,10 @@ class Packer {
         tagged(Tag::kTensor, 1);
         return integer(value.integer);
       case Kind::Record:
-        tagged(Tag::kObject, 2 + value.items.size());
+        tagged(Tag::kObject, 2 + value.children.size());
         text(value.text);
         head(value.integer != 0 ? 0xc3 : 0xc2, 0, 0);
-        for (const Value& field : value.items) this->value(field);
+        for (const Value& field : value.children) this->value(field);
     }
   }
 
@@ -127,8 +127,8 @@ class Packer {
   }
 
   void container(uint8_t tag, const Value& parent) {
-    tagged(tag, parent.items.size());
-    for (const Value& item : parent.items) value(item);
+    tagged(tag, parent.children.size());
+    for (const Value& child : parent.children) value(child);
   }
 };
 
@@ -139,7 +139,7 @@ class Unpacker {
 
   Value value(size_t depth) {
     Value read = raw(depth);
-    return read.is(Kind::List) ? untag(std::move(read.items)) : read;
+    return read.is(Kind::List) ? untag(std::move(read.children)) : read;
   }
 
  private:
@@ -158,16 +158,16 @@ class Unpacker {
     return result;
   }
 
-  /// The items after the tag are values, except for a named tuple's names.
+  /// The children after the tag are values, except for a named tuple's names.
   Value array(uint64_t count, size_t depth) {
     if (count > rest_.size() || depth > kMaxValueDepth + 1) malformed();
-    std::vector<Value> items;
-    items.reserve(count);
-    while (items.size() < count) {
-      const bool is_names = items.size() == 1 && items[0].is(Kind::Int) && items[0].integer == Tag::kNamedTuple;
-      items.push_back(is_names ? raw(depth + 1) : value(depth + 1));
+    std::vector<Value> children;
+    children.reserve(count);
+    while (children.size() < count) {
+      const bool is_names = children.size() == 1 && children[0].is(Kind::Int) && children[0].integer == Tag::kNamedTuple;
+      children.push_back(is_names ? raw(depth + 1) : value(depth + 1));
     }
-    return Value::of(Kind::List, std::move(items));
+    return Value::of(Kind::List, std::move(children));
   }
 
   Value raw(size_t depth) {
@@ -206,21 +206,21 @@ class Unpacker {
     return text;
   }
 
-  static Value untag(std::vector<Value> items) {
-    if (items.empty() || !items[0].is(Kind::Int)) malformed();
-    const int64_t tag = items[0].integer;
-    items.erase(items.begin(), items.begin() + (tag == Tag::kNamedTuple && items.size() > 1 ? 2 : 1));
-    if (tag == Tag::kList) return Value::of(Kind::List, std::move(items));
-    if (tag == Tag::kTuple || tag == Tag::kNamedTuple) return Value::of(Kind::Tuple, std::move(items));
-    if (tag == Tag::kSet) return Value::of(Kind::Set, std::move(items));
-    if (tag == Tag::kDict && items.size() % 2 == 0) return Value::of(Kind::Dict, std::move(items));
+  static Value untag(std::vector<Value> children) {
+    if (children.empty() || !children[0].is(Kind::Int)) malformed();
+    const int64_t tag = children[0].integer;
+    children.erase(children.begin(), children.begin() + (tag == Tag::kNamedTuple && children.size() > 1 ? 2 : 1));
+    if (tag == Tag::kList) return Value::of(Kind::List, std::move(children));
+    if (tag == Tag::kTuple || tag == Tag::kNamedTuple) return Value::of(Kind::Tuple, std::move(children));
+    if (tag == Tag::kSet) return Value::of(Kind::Set, std::move(children));
+    if (tag == Tag::kDict && children.size() % 2 == 0) return Value::of(Kind::Dict, std::move(children));
     if (tag == Tag::kObject) {
-      std::optional<Value> record = record::from_list(std::move(items));
+      std::optional<Value> record = record::from_list(std::move(children));
       if (!record) malformed();
       return std::move(*record);
     }
-    if (items.empty()) malformed();
-    Value& field = items[0];
+    if (children.empty()) malformed();
+    Value& field = children[0];
     if (tag == Tag::kTensor && field.as_uint()) return Value::from_item(*field.as_uint());
     if (tag == Tag::kUtf16) return Value::from_text(from_utf16(field.text));
     if (tag == Tag::kFloat && field.is(Kind::Int)) return Value::from_float(static_cast<double>(field.integer));

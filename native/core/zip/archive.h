@@ -38,8 +38,8 @@ class Archive {
   const Member* find(std::string_view name) const;
   const std::string& comment() const { return comment_; }
 
-  // What the rest throw is a clause: `Code::Unsupported` for a member that is encrypted or has another method, and
-  // otherwise `Code::Format` or `Code::Checksum`.
+  // What the rest throw is a message fragment: `Code::Unsupported` for a member that is encrypted or has another
+  // method, and otherwise `Code::Format` or `Code::Checksum`.
 
   /// All of a member, unless it has more than `limit` bytes.
   std::string read(const Member& member, uint64_t limit, bool checks_crc = true) const;

@@ -94,7 +94,7 @@ DAMAGED = [
     (keyed("tensorplay.tensor_devices", '{"w":1}'), "from names to text"),
     (build(metadata={"tensorplay.checksum": "crc32", "tensorplay.tensor_checksums": '{"w":"1"}'}), '"w".*no crc32'),
     (keyed("mega.hash.payload.crc32", "0xZ"), "crc32 is malformed"),
-    (tree("[" * 100_000), "layout cannot be read"),
+    (tree("[" * 100_000), "nesting cannot be read"),
     (tree('{"__tensor__":"v"}'), 'missing tensor, "v"'),
     (tree('{"__tensor__":1}'), "an integer in __tensor__"),
     (tree('{"__tuple__":"ab"}'), "text in __tuple__"),

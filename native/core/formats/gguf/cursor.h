@@ -7,7 +7,7 @@
 
 namespace tensorspan::gguf {
 
-/// Reads a header whose length nothing tells, front to back. What it throws is a clause.
+/// Reads a header whose length nothing tells, front to back. What it throws is a message fragment.
 class Cursor {
  public:
   /// Nothing is read past byte `limit`.

@@ -115,7 +115,7 @@ class Reader {
     if (dtype) return packed_numbers(*dtype, numbers(*dtype, count));
     if (type == kTextType) return texts(count);
     Value list = Value::of(Kind::List);
-    for (uint64_t left = count; left > 0; --left) list.items.push_back(unpacked(array(depth + 1)));
+    for (uint64_t left = count; left > 0; --left) list.children.push_back(unpacked(array(depth + 1)));
     return list;
   }
 
@@ -124,7 +124,7 @@ class Reader {
 };
 
 std::span<Value> elements_of(Value& value) {
-  return value.is(Kind::List) ? std::span(value.items) : std::span(&value, 1);
+  return value.is(Kind::List) ? std::span(value.children) : std::span(&value, 1);
 }
 
 void choose_type(Value& value) {
@@ -160,7 +160,7 @@ void choose_type(std::string_view key, Value& value) {
 
 void forget_types(Value& value) {
   value.stored_as.reset();
-  for (Value& item : value.items) forget_types(item);
+  for (Value& child : value.children) forget_types(child);
 }
 
 std::optional<uint32_t> id_of(std::optional<DType> dtype) {
@@ -179,21 +179,22 @@ std::optional<uint32_t> type_id(const Value& value) {
 bool holds_nested(const Value& value, size_t depth) {
   if (!value.is(Kind::List)) return type_id(value).has_value();
   return depth < kMaxArrayDepth && std::ranges::all_of(
-                                       value.items,
-                                       [&](const Value& item) {
-                                         return type_id(item) == type_id(value.items[0]) &&
-                                                holds_nested(item, depth + 1);
+                                       value.children,
+                                       [&](const Value& child) {
+                                         return type_id(child) == type_id(value.children[0]) &&
+                                                holds_nested(child, depth + 1);
                                        });
 }
 
 void append_value(std::string& out, const Value& value, uint32_t type, Budget& budget) {
   if (type == kTextType) return append_text(out, value.text);
   if (type == kArrayType) {
-    budget.spend(kContainerValues + value.items.size());
-    const uint32_t inner = (value.items.empty() ? id_of(value.stored_as) : type_id(value.items[0])).value_or(kTextType);
+    budget.spend(kContainerValues + value.children.size());
+    const uint32_t inner =
+        (value.children.empty() ? id_of(value.stored_as) : type_id(value.children[0])).value_or(kTextType);
     append_number(out, inner);
-    append_number<uint64_t>(out, value.items.size());
-    for (const Value& item : value.items) append_value(out, item, inner, budget);
+    append_number<uint64_t>(out, value.children.size());
+    for (const Value& child : value.children) append_value(out, child, inner, budget);
     return;
   }
   with_number_type(*kValueTypes[type], [&]<typename T>(T) {
@@ -229,19 +230,20 @@ Value read_metadata(Cursor& cursor, uint64_t count) {
 }
 
 void choose_types(Value& metadata) {
-  for (size_t at = 0; at < metadata.items.size(); at += 2) choose_type(metadata.items[at].text, metadata.items[at + 1]);
+  for (size_t at = 0; at < metadata.children.size(); at += 2)
+    choose_type(metadata.children[at].text, metadata.children[at + 1]);
 }
 
 Value unusual_types(const Value& metadata) {
   Value types = Value::of(Kind::Dict);
-  for (size_t at = 0; at < metadata.items.size(); at += 2) {
-    Value type = type_of(metadata.items[at + 1]);
+  for (size_t at = 0; at < metadata.children.size(); at += 2) {
+    Value type = type_of(metadata.children[at + 1]);
     if (type.is(Kind::Null)) continue;
-    Value bare = unpacked(metadata.items[at + 1]);
+    Value bare = unpacked(metadata.children[at + 1]);
     const Value own = type_of(bare);
     forget_types(bare);
-    choose_type(metadata.items[at].text, bare);
-    if (!own.is(Kind::Null) && to_wire(type_of(bare)) != to_wire(own)) types.append(metadata.items[at].text, own);
+    choose_type(metadata.children[at].text, bare);
+    if (!own.is(Kind::Null) && to_wire(type_of(bare)) != to_wire(own)) types.append(metadata.children[at].text, own);
   }
   return types;
 }
@@ -250,9 +252,9 @@ bool holds(const Value& value) { return holds_nested(value, 0); }
 
 void append_metadata(std::string& out, const Value& metadata) {
   Budget budget;
-  for (size_t at = 0; at < metadata.items.size(); at += 2) {
-    const std::string& key = metadata.items[at].text;
-    const Value& value = metadata.items[at + 1];
+  for (size_t at = 0; at < metadata.children.size(); at += 2) {
+    const std::string& key = metadata.children[at].text;
+    const Value& value = metadata.children[at + 1];
     if (key.empty() || key.size() > kMaxKeyLength || key.find('\0') != key.npos) {
       fail(Code::Unsupported, "a GGUF metadata key has 1 to ", kMaxKeyLength, " bytes and no NUL, unlike ", quote(key),
            ".");

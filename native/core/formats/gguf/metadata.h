@@ -3,7 +3,7 @@
 #include "core/formats/gguf/cursor.h"
 #include "core/value/value.h"
 
-/// What these throw is a clause.
+/// What these throw is a message fragment.
 namespace tensorspan::gguf {
 
 /// Leaves the lists of numbers and of text packed.

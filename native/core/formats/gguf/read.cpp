@@ -1,7 +1,7 @@
 #include <unordered_set>
 
-#include "core/checkpoint/shard_index.h"
-#include "core/checkpoint/splits.h"
+#include "core/checkpoint/shards/shard_index.h"
+#include "core/checkpoint/shards/splits.h"
 #include "core/file/path.h"
 #include "core/formats/gguf/format.h"
 #include "core/formats/gguf/metadata.h"
@@ -23,7 +23,7 @@ struct Split {
   std::optional<uint64_t> tensor_count;
 };
 
-/// Puts the file, and the tensor if there is one, before the clause that `work` throws.
+/// Puts the file, and the tensor if there is one, before the message fragment that `work` throws.
 template <typename Work>
 auto explained(const File& file, const std::string* name, Work&& work) {
   try {

@@ -3,7 +3,7 @@
 #include "core/checkpoint/index.h"
 #include "core/formats/gguf/cursor.h"
 
-/// ggml's tensor types, which GGUF and the containers before it share. What these throw is a clause.
+/// ggml's tensor types, which GGUF and the containers before it share. What these throw is a message fragment.
 namespace tensorspan::gguf {
 
 struct TensorType {

@@ -1,7 +1,7 @@
 #include <bit>
 
 #include "core/checkpoint/first_option.h"
-#include "core/checkpoint/splits.h"
+#include "core/checkpoint/shards/splits.h"
 #include "core/formats/gguf/metadata.h"
 #include "core/formats/gguf/spec.h"
 #include "core/formats/gguf/tensors.h"
@@ -54,7 +54,7 @@ class GgufWriter final : public SplitWriter {
       fail(Code::Unsupported, "it has ", item.shape.size(), " dims, and ggml allows ", kMostDims, ".");
     }
     type->byte_length(item.shape);
-    if (!item.attributes.items.empty()) fail(Code::Unsupported, "GGUF cannot hold a tensor's attributes.");
+    if (!item.attributes.children.empty()) fail(Code::Unsupported, "GGUF cannot hold a tensor's attributes.");
   }
 
   std::vector<size_t> begin(const Contents& contents, std::span<const Planned> plan) override {
@@ -66,7 +66,7 @@ class GgufWriter final : public SplitWriter {
       metadata.set(kAlignmentKey, typed_uint(alignment_, DType::UInt32));
     }
     append_metadata(pairs_, metadata);
-    pair_count_ = metadata.items.size() / 2;
+    pair_count_ = metadata.children.size() / 2;
     if (contents.shard) set_split(contents.shard->position, contents.shard->count, 0);
 
     std::string records;
@@ -120,7 +120,7 @@ class GgufWriter final : public SplitWriter {
     std::string out(kMagic);
     append_number<uint32_t>(out, 3);
     append_number(out, count);
-    append_number<uint64_t>(out, pair_count_ + own.items.size() / 2);
+    append_number<uint64_t>(out, pair_count_ + own.children.size() / 2);
     out += pairs_;
     append_metadata(out, own);
     out += records;

@@ -72,8 +72,8 @@ class Reader {
     spend(count);
     Value list = Value::of(Kind::List);
     if (count == 0 && type < kText) list.stored_as = kScalarTypes[type];
-    if (type < kText) list.items.reserve(count);
-    for (uint64_t at = 0; at < count; ++at) list.items.push_back(read(type, depth + 1));
+    if (type < kText) list.children.reserve(count);
+    for (uint64_t at = 0; at < count; ++at) list.children.push_back(read(type, depth + 1));
     return list;
   }
 
@@ -101,7 +101,7 @@ std::optional<uint32_t> common_type(std::span<const Value> values, std::optional
 std::optional<uint32_t> metadata_type(const Value& value) { return common_type({&value, 1}, value.stored_as, 0); }
 
 std::optional<uint32_t> element_type(const Value& list, size_t depth) {
-  return common_type(list.items, list.items.empty() ? list.stored_as : list.items[0].stored_as, depth + 1);
+  return common_type(list.children, list.children.empty() ? list.stored_as : list.children[0].stored_as, depth + 1);
 }
 
 bool fits(const Value& value, uint32_t type, size_t depth) {
@@ -132,8 +132,8 @@ uint64_t write_value(const Value& value, uint32_t type, size_t depth, std::strin
   } else if (type == kArray) {
     const uint32_t elements = element_type(value, depth).value();
     put(out, elements);
-    put<uint64_t>(out, value.items.size());
-    for (const Value& item : value.items) count += write_value(item, elements, depth + 1, out);
+    put<uint64_t>(out, value.children.size());
+    for (const Value& child : value.children) count += write_value(child, elements, depth + 1, out);
   } else {
     with_number_type(kScalarTypes[type], [&]<typename T>(T) {
       if constexpr (std::is_floating_point_v<T>)
@@ -148,7 +148,7 @@ uint64_t write_value(const Value& value, uint32_t type, size_t depth, std::strin
 /// Whether the key describes this one file, and so would be false in any other.
 bool is_structural(std::string_view name) {
   static constexpr std::string_view kKeys[] = {key::kExpertBound, key::kPayloadCrc32, key::kPayloadSha256,
-                                               key::kContainer,   key::kLayout,       key::kByteOrder,
+                                               key::kContainer,   key::kNesting,      key::kByteOrder,
                                                key::kDevices,     key::kChecksum,     key::kChecksums};
   return is_geometry(name) || name.starts_with("mega.shard.") || name.starts_with("mega.trust.") ||
          std::ranges::count(kKeys, name) != 0;
@@ -167,13 +167,13 @@ bool holds_metadata(const Value& value) { return metadata_type(value).has_value(
 
 void write_metadata(const Value& dict, std::string& out) {
   uint64_t count = 0;
-  for (size_t at = 0; at < dict.items.size(); at += 2) {
-    const std::string& name = dict.items[at].text;
-    const auto type = metadata_type(dict.items[at + 1]);
+  for (size_t at = 0; at < dict.children.size(); at += 2) {
+    const std::string& name = dict.children[at].text;
+    const auto type = metadata_type(dict.children[at + 1]);
     if (!type) fail(Code::Unsupported, "MEGA has no type for the metadata ", quote(name), ".");
     put_text<uint64_t>(out, name);
     put(out, *type);
-    count += write_value(dict.items[at + 1], *type, 0, out);
+    count += write_value(dict.children[at + 1], *type, 0, out);
   }
   if (count > kMaxMetadataValues) {
     fail(Code::TooLarge, "The metadata has ", count, " values, and the limit for MEGA is ", kMaxMetadataValues, ".");
@@ -192,11 +192,11 @@ std::string escape_key(const std::string& key) { return needs_escape(key) ? std:
 Value take_user_metadata(Value& stored) {
   Value structural = Value::of(Kind::Dict);
   Value user = Value::of(Kind::Dict);
-  for (size_t at = 0; at < stored.items.size(); at += 2) {
-    std::string& name = stored.items[at].text;
+  for (size_t at = 0; at < stored.children.size(); at += 2) {
+    std::string& name = stored.children[at].text;
     Value& home = is_structural(name) ? structural : user;
     if (name.starts_with(kEscape) && needs_escape(name)) name.erase(0, kEscape.size());
-    home.append(std::move(name), std::move(stored.items[at + 1]));
+    home.append(std::move(name), std::move(stored.children[at + 1]));
   }
   stored = std::move(structural);
   return user;

@@ -81,11 +81,11 @@ void describe_model(const Value& config, const std::string& name, Value& out) {
 /// In order of id. Empty unless `vocabulary` maps tokens to the ids from 0 on, which is all that MEGA's keys can say.
 std::vector<Value> list_tokens(const Value& vocabulary) {
   if (!vocabulary.is(Kind::Dict)) return {};
-  std::vector<Value> tokens(vocabulary.items.size() / 2);
-  for (size_t at = 0; at < vocabulary.items.size(); at += 2) {
-    const uint64_t id = vocabulary.items[at + 1].as_uint().value_or(tokens.size());
+  std::vector<Value> tokens(vocabulary.children.size() / 2);
+  for (size_t at = 0; at < vocabulary.children.size(); at += 2) {
+    const uint64_t id = vocabulary.children[at + 1].as_uint().value_or(tokens.size());
     if (id >= tokens.size() || tokens[id].is(Kind::Text)) return {};
-    tokens[id] = vocabulary.items[at];
+    tokens[id] = vocabulary.children[at];
   }
   return tokens;
 }
@@ -93,10 +93,10 @@ std::vector<Value> list_tokens(const Value& vocabulary) {
 /// Newer files have a merge as a pair, and older ones as its halves with a space between.
 Value list_merges(const Value& merges) {
   Value list = Value::of(Kind::List);
-  list.items.reserve(merges.items.size());
-  for (const Value& merge : merges.items) {
-    list.items.push_back(
-        Value::from_text(merge.items.size() == 2 ? merge.items[0].text + " " + merge.items[1].text : merge.text));
+  list.children.reserve(merges.children.size());
+  for (const Value& merge : merges.children) {
+    list.children.push_back(Value::from_text(
+        merge.children.size() == 2 ? merge.children[0].text + " " + merge.children[1].text : merge.text));
   }
   return list;
 }
@@ -104,7 +104,7 @@ Value list_merges(const Value& merges) {
 Value id_of(const Value& tokenizer, const std::string& token) {
   if (token.empty()) return Value::from_int(-1);
   if (const Value& id = member(member(member(tokenizer, "model"), "vocab"), token); id.is(Kind::Int)) return id;
-  for (const Value& added : member(tokenizer, "added_tokens").items) {
+  for (const Value& added : member(tokenizer, "added_tokens").children) {
     if (member(added, "content").text == token && member(added, "id").is(Kind::Int)) return member(added, "id");
   }
   return Value::from_int(-1);
@@ -112,7 +112,7 @@ Value id_of(const Value& tokenizer, const std::string& token) {
 
 bool is_byte_level(const Value& step) {
   return member(step, "type").text == "ByteLevel" ||
-         std::ranges::any_of(member(step, "pretokenizers").items, is_byte_level);
+         std::ranges::any_of(member(step, "pretokenizers").children, is_byte_level);
 }
 
 void describe_tokenizer(const Value& tokenizer, const Value& config, Value& out) {

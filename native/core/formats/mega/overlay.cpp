@@ -46,23 +46,23 @@ Overlay read_overlay(const File& file) {
   if (body.bytes(kOverlayMagic.size()) != kOverlayMagic) file.refuse("its overlay does not start with MGTF.");
   Value entries = read_metadata(body, body.u64());
   if (body.position() != start + size) file.refuse("its overlay has bytes after its entries.");
-  for (size_t at = 0; at < entries.items.size(); at += 2) {
-    const std::string& name = entries.items[at].text;
+  for (size_t at = 0; at < entries.children.size(); at += 2) {
+    const std::string& name = entries.children[at].text;
     if (is_geometry(name)) file.refuse("its overlay sets ", name, ", which only the header may.");
   }
   return {payload_end, std::move(entries)};
 }
 
 void apply_overlay(Value entries, Value& metadata) {
-  if (entries.items.empty()) return;
+  if (entries.children.empty()) return;
   std::unordered_map<std::string, size_t> positions;
-  for (size_t at = 0; at < metadata.items.size(); at += 2) positions.emplace(metadata.items[at].text, at);
-  for (size_t at = 0; at < entries.items.size(); at += 2) {
-    std::string& name = entries.items[at].text;
+  for (size_t at = 0; at < metadata.children.size(); at += 2) positions.emplace(metadata.children[at].text, at);
+  for (size_t at = 0; at < entries.children.size(); at += 2) {
+    std::string& name = entries.children[at].text;
     if (const auto found = positions.find(name); found != positions.end()) {
-      metadata.items[found->second + 1] = std::move(entries.items[at + 1]);
+      metadata.children[found->second + 1] = std::move(entries.children[at + 1]);
     } else {
-      metadata.append(std::move(name), std::move(entries.items[at + 1]));
+      metadata.append(std::move(name), std::move(entries.children[at + 1]));
     }
   }
 }

@@ -4,7 +4,7 @@
 #include <charconv>
 #include <unordered_map>
 
-#include "core/checkpoint/layout.h"
+#include "core/checkpoint/nesting.h"
 #include "core/formats/mega/header.h"
 #include "core/formats/mega/metadata.h"
 #include "core/value/json.h"
@@ -27,13 +27,13 @@ class NameMap {
     } catch (const Error& error) {
       file.refuse("its ", key, " cannot be read: ", error.what());
     }
-    const auto is_text = [](const Value& item) { return item.is(Kind::Text); };
-    if (!object_.is(Kind::Dict) || !std::ranges::all_of(object_.items, is_text)) {
+    const auto is_text = [](const Value& child) { return child.is(Kind::Text); };
+    if (!object_.is(Kind::Dict) || !std::ranges::all_of(object_.children, is_text)) {
       file.refuse("its ", key, " is not an object from names to text.");
     }
-    values_.reserve(object_.items.size() / 2);
-    for (size_t at = 0; at < object_.items.size(); at += 2)
-      values_.emplace(object_.items[at].text, object_.items[at + 1].text);
+    values_.reserve(object_.children.size() / 2);
+    for (size_t at = 0; at < object_.children.size(); at += 2)
+      values_.emplace(object_.children[at].text, object_.children[at + 1].text);
   }
 
   /// Empty when the name is absent.
@@ -160,12 +160,12 @@ void read_structure(const File& file, const Value& metadata, Index& index) {
     index.structure = Value::from_item(0);
   } else if (container == "list" || container == "tuple") {
     index.structure = Value::of(container == "list" ? Kind::List : Kind::Tuple);
-    for (size_t at = 0; at < count; ++at) index.structure->items.push_back(Value::from_item(at));
+    for (size_t at = 0; at < count; ++at) index.structure->children.push_back(Value::from_item(at));
   } else if (container == "tree") {
-    const auto layout = find_text(file, metadata, key::kLayout);
-    if (!layout) file.refuse("it says that it is a tree, but has no ", key::kLayout, ".");
+    const auto nesting = find_text(file, metadata, key::kNesting);
+    if (!nesting) file.refuse("it says that it is a tree, but has no ", key::kNesting, ".");
     try {
-      index.structure = from_layout(*layout, index.entries);
+      index.structure = from_nesting_json(*nesting, index.entries);
     } catch (const Error& error) {
       file.refuse(error.what());
     }

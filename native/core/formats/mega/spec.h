@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string_view>
 
-/// The constants of MEGA version 1, and our limits. docs/formats/mega.md has the layout.
+/// The constants of MEGA version 1, and our limits. docs/formats/mega.md describes the file.
 namespace tensorspan::mega {
 
 inline constexpr std::string_view kMagic = "MEGA";
@@ -42,7 +42,7 @@ inline constexpr std::string_view kExpertBound = "mega.moe.n_experts";
 inline constexpr std::string_view kPayloadCrc32 = "mega.hash.payload.crc32";
 inline constexpr std::string_view kPayloadSha256 = "mega.hash.payload.sha256";
 inline constexpr std::string_view kContainer = "tensorplay.container";
-inline constexpr std::string_view kLayout = "tensorplay.layout";
+inline constexpr std::string_view kNesting = "tensorplay.layout";
 inline constexpr std::string_view kByteOrder = "tensorplay.byteorder";
 inline constexpr std::string_view kDevices = "tensorplay.tensor_devices";
 inline constexpr std::string_view kChecksum = "tensorplay.checksum";

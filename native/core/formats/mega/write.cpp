@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "core/checkpoint/layout.h"
+#include "core/checkpoint/nesting.h"
 #include "core/checkpoint/structure.h"
 #include "core/formats/mega/metadata.h"
 #include "core/formats/mega/payload.h"
@@ -31,7 +31,7 @@ uint32_t flags_of(const Record& record, const Encoding& encoding) {
   return (encoding.level ? kCompressed : 0) | (record.shuffle != 0 ? kShuffled : 0);
 }
 
-/// The container that needs no layout, if there is one.
+/// The container that needs no nesting JSON, if there is one.
 std::optional<std::string> simple_container(const Value& root, std::span<const std::string> names,
                                             std::span<const Planned> plan) {
   if (plan.size() != names.size()) return std::nullopt;
@@ -41,10 +41,11 @@ std::optional<std::string> simple_container(const Value& root, std::span<const s
   if (plan.size() == 1 && is_record(root, 0)) return "tensor";
   const bool is_dict = is_flat(root);
   const size_t step = is_dict ? 2 : 1;
-  if ((!is_dict && !root.is(Kind::List) && !root.is(Kind::Tuple)) || root.items.size() != step * plan.size()) return {};
+  if ((!is_dict && !root.is(Kind::List) && !root.is(Kind::Tuple)) || root.children.size() != step * plan.size())
+    return {};
   for (size_t at = 0; at < plan.size(); ++at) {
-    if (!is_record(root.items[at * step + step - 1], at)) return std::nullopt;
-    if (is_dict && root.items[at * step].text != plan[at].name) return std::nullopt;
+    if (!is_record(root.children[at * step + step - 1], at)) return std::nullopt;
+    if (is_dict && root.children[at * step].text != plan[at].name) return std::nullopt;
   }
   return is_dict ? "dict" : root.is(Kind::List) ? "list" : "tuple";
 }
@@ -65,7 +66,7 @@ class MegaWriter final : public FormatWriter {
       fail(Code::Unsupported, "MEGA holds dense tensors, not ", quote(item.layout), ".");
     const ElementType* type = find_element_type(item.dtype);
     if (type == nullptr) fail(Code::Unsupported, "MEGA has no dtype ", quote(item.dtype), ".");
-    if (!item.attributes.items.empty()) fail(Code::Unsupported, "MEGA has no place for a tensor's attributes.");
+    if (!item.attributes.children.empty()) fail(Code::Unsupported, "MEGA has no place for a tensor's attributes.");
     if (encoding.chunk_size > kMaxChunkSize) {
       fail(Code::Unsupported, "the chunk size is ", encoding.chunk_size, ", and the most is ", kMaxChunkSize, ".");
     }
@@ -83,7 +84,7 @@ class MegaWriter final : public FormatWriter {
     check_header_size(size);
     reserved_ = round_up(size, alignment_);
     records_.clear();
-    devices_.items.clear();
+    devices_.children.clear();
     chunk_count_ = 0;
     output_.pad_to(reserved_);
     payload_.emplace(output_, reserved_);
@@ -98,7 +99,8 @@ class MegaWriter final : public FormatWriter {
   }
 
   void add_alias(const std::string& name, const std::string&) override {
-    fail(Code::Unsupported, "MEGA ties names only through a layout, so ", quote(name), " cannot be added as a tie.");
+    fail(Code::Unsupported, "MEGA ties names only through its nesting JSON, so ", quote(name),
+         " cannot be added as a tie.");
   }
 
   void finish(Task&) override {
@@ -111,13 +113,13 @@ class MegaWriter final : public FormatWriter {
   void set(std::string_view key, std::string text) { set(key, Value::from_text(std::move(text))); }
 
   void collect_metadata(const Contents& contents, std::span<const Planned> plan) {
-    const auto& given = contents.metadata.items;
+    const auto& given = contents.metadata.children;
     for (size_t at = 0; at < given.size(); at += 2) set(escape_key(given[at].text), given[at + 1]);
     set(key::kAlignment, Value::from_uint(alignment_));
     set(key::kTensorInfo, std::string(kSelfDescribing));
     const auto container = contents.structure ? simple_container(*contents.structure, contents.names, plan) : "dict";
     set(key::kContainer, container.value_or("tree"));
-    if (!container) set(key::kLayout, to_layout(*contents.structure, contents.names));
+    if (!container) set(key::kNesting, to_nesting_json(*contents.structure, contents.names));
     if (contents.shard) {
       is_shard_ = true;
       set("mega.shard.index", Value::from_uint(contents.shard->position));
@@ -178,7 +180,7 @@ class MegaWriter final : public FormatWriter {
   }
 
   std::string header_before_chunks() {
-    const size_t fixed = metadata_.items.size();
+    const size_t fixed = metadata_.children.size();
     set(key::kDevices, to_json(devices_));
     if (chunk_count_ != 0) {
       set(std::string(key::kChunks) + ".format", "v1");
@@ -189,9 +191,9 @@ class MegaWriter final : public FormatWriter {
     out.reserve(reserved_);
     put(out, kVersion);
     put<uint64_t>(out, records_.size());
-    put<uint64_t>(out, metadata_.items.size() / 2);
+    put<uint64_t>(out, metadata_.children.size() / 2);
     write_metadata(metadata_, out);
-    metadata_.items.resize(fixed);
+    metadata_.children.resize(fixed);
     for (const Record& record : records_) write_record(record, out);
     return out;
   }

@@ -70,7 +70,7 @@ void check_array(std::string_view format, const Description& item, const Encodin
     fail(Code::Unsupported, format, " has no dtype for ", quote(item.dtype),
          ". Cast it to float32, or save it in another format.");
   }
-  if (!item.attributes.items.empty()) fail(Code::Unsupported, format, " cannot hold a tensor's attributes.");
+  if (!item.attributes.children.empty()) fail(Code::Unsupported, format, " cannot hold a tensor's attributes.");
 }
 
 void write_elements(const Tensor& data, Task& task, const Sink& sink) {

@@ -5,7 +5,7 @@
 
 #include "core/tensor/tensor.h"
 
-/// The header of an .npy file. What these throw is a clause.
+/// The header of an .npy file. What these throw is a message fragment.
 namespace tensorspan::numpy {
 
 inline constexpr std::string_view kMagic = "\x93NUMPY";
@@ -17,7 +17,7 @@ struct Header {
   std::string bytes;
   int version = 1;
   /// Absent when no tensor has such elements. `foreign` then names their kind, such as "object", and `refusal` is a
-  /// clause.
+  /// message fragment.
   std::optional<DType> dtype;
   std::string foreign;
   std::string refusal;

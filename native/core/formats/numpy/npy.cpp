@@ -58,7 +58,8 @@ class NpyWriter final : public FormatWriter {
   std::vector<size_t> begin(const Contents& contents, std::span<const Planned> plan) override {
     if (plan.size() > 1) refuse_contents(std::to_string(plan.size()));
     if (contents.structure && !contents.structure->is(Value::Kind::Item)) refuse_contents("nesting or other values");
-    if (!contents.metadata.items.empty()) refuse_contents("metadata such as " + quote(contents.metadata.items[0].text));
+    if (!contents.metadata.children.empty())
+      refuse_contents("metadata such as " + quote(contents.metadata.children[0].text));
     return {};
   }
 

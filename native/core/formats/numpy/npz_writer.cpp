@@ -29,7 +29,7 @@ class NpzWriter final : public FormatWriter {
   }
 
   std::vector<size_t> begin(const Contents& contents, std::span<const Planned>) override {
-    if (!contents.metadata.items.empty()) metadata_ = to_json(contents.metadata);
+    if (!contents.metadata.children.empty()) metadata_ = to_json(contents.metadata);
     if (metadata_.size() > kMaxMetadataSize) {
       fail(Code::TooLarge, "the metadata and nesting of npz may take ", kMaxMetadataSize, " bytes, and these need ",
            metadata_.size(), ".");

@@ -2,7 +2,7 @@
 
 #include "core/checkpoint/index.h"
 
-/// The two layouts that `torch.save` writes. What their readers throw is a clause.
+/// The two containers that `torch.save` writes. What their readers throw is a message fragment.
 namespace tensorspan::pytorch {
 
 /// For a zip archive, whose first bytes are `start`: whether it has a `data.pkl` in a folder.

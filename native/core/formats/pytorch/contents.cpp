@@ -50,45 +50,46 @@ std::string to_decimal(std::string_view bytes) {
 Value make_record(std::string_view name, Value args) {
   Value made = Value::of(Kind::Record, std::vector<Value>(record::kFieldNames.size()));
   made.text = name;
-  made.items[record::kArgs] = std::move(args);
+  made.children[record::kArgs] = std::move(args);
   return made;
 }
 
 Value call_of(std::string_view name, Value argument) {
   Value args = Value::of(Kind::Tuple);
-  args.items.push_back(std::move(argument));
+  args.children.push_back(std::move(argument));
   return make_record(name, std::move(args));
 }
 
 /// Whether it is known by its value alone, as a primitive, a class or a member of an enum is.
 bool has_no_identity(const Value& value) {
   const bool is_whole = value.kind < Kind::List || value.is(Kind::Tuple) || value.is(Kind::Record);
-  return is_whole && std::ranges::all_of(value.items, has_no_identity);
+  return is_whole && std::ranges::all_of(value.children, has_no_identity);
 }
 
 /// Whether every `step`th item can be a key, and no two are equal.
-bool are_keys(const std::vector<Value>& items, size_t step) {
+bool are_keys(const std::vector<Value>& children, size_t step) {
   std::unordered_set<std::string> seen;
-  for (size_t at = 0; at < items.size(); at += step) {
-    if (!has_no_identity(items[at]) || (items.size() > step && !seen.insert(to_wire(items[at])).second)) return false;
+  for (size_t at = 0; at < children.size(); at += step) {
+    if (!has_no_identity(children[at]) || (children.size() > step && !seen.insert(to_wire(children[at])).second))
+      return false;
   }
   return true;
 }
 
 /// A dict, or where its keys do not allow that, the call of `dict` with its pairs.
-Value dict_of(std::vector<Value> items) {
-  if (are_keys(items, 2)) return Value::of(Kind::Dict, std::move(items));
+Value dict_of(std::vector<Value> children) {
+  if (are_keys(children, 2)) return Value::of(Kind::Dict, std::move(children));
   Value pairs = Value::of(Kind::List);
-  for (size_t at = 0; at < items.size(); ++at) {
-    if (at % 2 == 0) pairs.items.push_back(Value::of(Kind::Tuple));
-    pairs.items.back().items.push_back(std::move(items[at]));
+  for (size_t at = 0; at < children.size(); ++at) {
+    if (at % 2 == 0) pairs.children.push_back(Value::of(Kind::Tuple));
+    pairs.children.back().children.push_back(std::move(children[at]));
   }
   return call_of("builtins.dict", std::move(pairs));
 }
 
 size_t depth_of(const Value& value) {
   size_t depth = 0;
-  for (const Value& item : value.items) depth = std::max(depth, depth_of(item));
+  for (const Value& child : value.children) depth = std::max(depth, depth_of(child));
   return depth + 1;
 }
 
@@ -180,13 +181,13 @@ class Expander {
 
   Value expand_container(Ref ref) {
     const Node& node = pickle_[ref];
-    if (node.is(From::List)) return Value::of(Kind::List, expand_all(node.items));
-    if (node.is(From::Tuple)) return Value::of(Kind::Tuple, expand_all(node.items));
-    if (node.is(From::Set)) return expand_set(node.items);
-    if (node.is(From::Dict)) return dict_of(expand_pairs(node.items));
+    if (node.is(From::List)) return Value::of(Kind::List, expand_all(node.children));
+    if (node.is(From::Tuple)) return Value::of(Kind::Tuple, expand_all(node.children));
+    if (node.is(From::Set)) return expand_set(node.children);
+    if (node.is(From::Dict)) return dict_of(expand_pairs(node.children));
     if (std::optional<Value> tensor = expand_tensor(ref)) return std::move(*tensor);
     if (node.is(From::Persistent))
-      return record_of("tensorspan.persistent_id", Value::of(Kind::Tuple, expand_all(node.items)));
+      return record_of("tensorspan.persistent_id", Value::of(Kind::Tuple, expand_all(node.children)));
     if (std::optional<Value> plain = expand_plain(ref)) return std::move(*plain);
     return expand_record(node);
   }
@@ -199,46 +200,46 @@ class Expander {
   }
 
   Value expand_set(std::span<const Ref> refs) {
-    std::vector<Value> items = expand_all(refs);
-    if (are_keys(items, 1)) return Value::of(Kind::Set, std::move(items));
-    return call_of("builtins.set", Value::of(Kind::List, std::move(items)));
+    std::vector<Value> children = expand_all(refs);
+    if (are_keys(children, 1)) return Value::of(Kind::Set, std::move(children));
+    return call_of("builtins.set", Value::of(Kind::List, std::move(children)));
   }
 
   std::vector<Value> expand_pairs(std::span<const Ref> refs) {
-    std::vector<Value> items;
+    std::vector<Value> children;
     for (size_t at = 0; at < refs.size(); at += 2) {
       const uint64_t before = spent_;
-      items.push_back(expand(refs[at]));
+      children.push_back(expand(refs[at]));
       // A key is part of the name of every tensor under it.
-      const uint64_t step = items.back().is(Kind::Text) ? items.back().text.size() : 2 * (spent_ - before);
+      const uint64_t step = children.back().is(Kind::Text) ? children.back().text.size() : 2 * (spent_ - before);
       name_size_ += step;
-      keys_.push_back(items.back().is(Kind::Text) ? pickle_[refs[at]].text : "");
-      items.push_back(expand(refs[at + 1]));
+      keys_.push_back(children.back().is(Kind::Text) ? pickle_[refs[at]].text : "");
+      children.push_back(expand(refs[at + 1]));
       keys_.pop_back();
       name_size_ -= step;
     }
-    return items;
+    return children;
   }
 
   Value expand_record(const Node& object) {
-    const Ref callable = without_source(pickle_, object.items[Pickle::kCallable]);
+    const Ref callable = without_source(pickle_, object.children[Pickle::kCallable]);
     const std::string_view name = pickle_.name_of(callable);
     Value made = record_of(name.empty() ? "operator.call" : name, Value::of(Kind::Tuple));
     made.integer = name.empty() ? 0 : object.integer;
-    std::vector<Value>& args = made.items[record::kArgs].items;
+    std::vector<Value>& args = made.children[record::kArgs].children;
     if (name.empty()) args.push_back(expand(callable));
-    for (const Ref arg : pickle_[object.items[Pickle::kArgs]].items) args.push_back(expand(arg));
-    made.items[record::kKwargs] = expand(object.items[Pickle::kKwargs]);
-    made.items[record::kState] = expand(object.items[Pickle::kState]);
-    made.items[record::kItems] = expand(object.items[Pickle::kItems]);
-    made.items[record::kEntries] = expand(object.items[Pickle::kEntries]);
+    for (const Ref arg : pickle_[object.children[Pickle::kArgs]].children) args.push_back(expand(arg));
+    made.children[record::kKwargs] = expand(object.children[Pickle::kKwargs]);
+    made.children[record::kState] = expand(object.children[Pickle::kState]);
+    made.children[record::kItems] = expand(object.children[Pickle::kItems]);
+    made.children[record::kEntries] = expand(object.children[Pickle::kEntries]);
     if (record::is_valid(made)) return made;
     // Its entries have keys that no dict here can have.
-    Value entries = std::exchange(made.items[record::kEntries], {});
+    Value entries = std::exchange(made.children[record::kEntries], {});
     if (!record::is_valid(made))
       fail(Code::Format, "its pickle calls ", quote(name), " with keywords that are not text.");
     Value whole = call_of("tensorspan.with_entries", std::move(made));
-    whole.items[record::kArgs].items.push_back(std::move(entries));
+    whole.children[record::kArgs].children.push_back(std::move(entries));
     return whole;
   }
 
@@ -246,7 +247,7 @@ class Expander {
   std::optional<Value> expand_plain(Ref ref) {
     const std::string_view name = pickle_.callee_of(ref);
     const std::span<const Ref> args = pickle_.args_of(ref);
-    const std::vector<Ref>& fields = pickle_[ref].items;
+    const std::vector<Ref>& fields = pickle_[ref].children;
     if (fields[Pickle::kKwargs] != Pickle::kAbsent || fields[Pickle::kItems] != Pickle::kAbsent) return {};
     if (name == "collections.OrderedDict" || name == "collections.Counter" || name == "collections.defaultdict") {
       return expand_mapping(ref);
@@ -259,17 +260,17 @@ class Expander {
     if (std::optional<Value> scalar = find_numpy_scalar(pickle_, ref)) return scalar;
     const Node& first = pickle_[args.empty() ? Pickle::kAbsent : args[0]];
     if (args.size() == 1 && (first.is(From::List) || first.is(From::Tuple))) {
-      if (name == "torch.Size") return Value::of(Kind::Tuple, expand_all(first.items));
-      if (name == "builtins.set" || name == "builtins.frozenset") return expand_set(first.items);
+      if (name == "torch.Size") return Value::of(Kind::Tuple, expand_all(first.children));
+      if (name == "builtins.set" || name == "builtins.frozenset") return expand_set(first.children);
     }
     return {};
   }
 
   std::optional<Value> expand_mapping(Ref ref) {
-    const std::vector<Ref>& fields = pickle_[ref].items;
+    const std::vector<Ref>& fields = pickle_[ref].children;
     const Node& state = pickle_[fields[Pickle::kState]];
     const bool has_versions_alone =
-        state.is(From::Dict) && state.items.size() == 2 && pickle_[state.items[0]].text == "_metadata";
+        state.is(From::Dict) && state.children.size() == 2 && pickle_[state.children[0]].text == "_metadata";
     const std::span<const Ref> args = pickle_.args_of(ref);
     if (!(state.is(From::None) || has_versions_alone) || args.size() > 1) return {};
 
@@ -277,22 +278,22 @@ class Expander {
     if (!args.empty() && pickle_.callee_of(ref) != "collections.defaultdict") {
       const Node& given = pickle_[args[0]];
       if (!given.is(From::Dict) && !given.is(From::List)) return {};
-      charge(given.items.size() * sizeof(Ref));
-      if (given.is(From::Dict)) refs = given.items;
+      charge(given.children.size() * sizeof(Ref));
+      if (given.is(From::Dict)) refs = given.children;
       // Python 2 gives an OrderedDict a list of pairs.
-      for (size_t at = 0; given.is(From::List) && at < given.items.size(); ++at) {
-        const Node& pair = pickle_[given.items[at]];
-        if (!(pair.is(From::List) || pair.is(From::Tuple)) || pair.items.size() != 2) return {};
-        refs.insert(refs.end(), pair.items.begin(), pair.items.end());
+      for (size_t at = 0; given.is(From::List) && at < given.children.size(); ++at) {
+        const Node& pair = pickle_[given.children[at]];
+        if (!(pair.is(From::List) || pair.is(From::Tuple)) || pair.children.size() != 2) return {};
+        refs.insert(refs.end(), pair.children.begin(), pair.children.end());
       }
     }
-    const std::vector<Ref>& entries = pickle_[fields[Pickle::kEntries]].items;
+    const std::vector<Ref>& entries = pickle_[fields[Pickle::kEntries]].children;
     charge(entries.size() * sizeof(Ref));
     refs.insert(refs.end(), entries.begin(), entries.end());
     return dict_of(expand_pairs(refs));
   }
 
-  /// Puts the keys that lead to a tensor before the clause that `find` throws.
+  /// Puts the keys that lead to a tensor before the message fragment that `find` throws.
   template <typename Find>
   auto explained(Find&& find) const {
     try {
@@ -312,7 +313,7 @@ class Expander {
     const std::string_view name = pickle_.callee_of(ref);
     const std::span<const Ref> args = pickle_.args_of(ref);
     Call call = call_at(pickle_, ref);
-    if (pickle_[ref].is(From::Object) && pickle_[ref].items[Pickle::kState] != Pickle::kAbsent) return {};
+    if (pickle_[ref].is(From::Object) && pickle_[ref].children[Pickle::kState] != Pickle::kAbsent) return {};
     Ref state = Pickle::kAbsent;
     if (name == "torch._utils._rebuild_parameter" && !args.empty()) {
       call = call_at(pickle_, args[0]);
@@ -320,7 +321,7 @@ class Expander {
       call = call_at(pickle_, args[0]);
       state = args[3];
     } else if (name == "torch._tensor._rebuild_from_type_v2" && args.size() == 4) {
-      call = {pickle_.name_of(args[0]), pickle_[args[2]].items};
+      call = {pickle_.name_of(args[0]), pickle_[args[2]].children};
       state = args[3];
     }
     std::optional<Found> found = explained([&] {
@@ -334,7 +335,7 @@ class Expander {
     bool fits = attributes.is(Kind::Dict);
     for_each_position(attributes, [&](int64_t) { fits = false; });
     if (!fits) return {};
-    if (!attributes.items.empty()) {
+    if (!attributes.children.empty()) {
       if (depth_of(attributes) + level_ > kMaxValueDepth) refuse_depth();
       if (!found->identity.empty()) found->identity += to_wire(attributes);
       restore_records(attributes);

@@ -34,7 +34,7 @@ Pickle next_pickle(const File& file, uint64_t& offset, std::string& bytes) {
 /// Each storage is its count of elements and then its bytes, in the order of `keys`.
 void place_storages(const FilePtr& file, uint64_t offset, const Pickle& keys, const Storages& storages) {
   if (!keys[keys.root].is(PickleKind::List)) fail(Code::Format, "its list of storages is no list.");
-  for (const Pickle::Ref ref : keys[keys.root].items) {
+  for (const Pickle::Ref ref : keys[keys.root].children) {
     const std::string_view key = keys[ref].text;
     const Storages::Named* named = storages.find(key);
     if (named == nullptr) fail(Code::Format, "it lists the storage ", quote(key), ", whose dtype nothing tells.");
@@ -70,7 +70,7 @@ Index read_legacy(const FilePtr& file) {
   std::string scratch;
   next_pickle(*file, offset, scratch);
   if (const Pickle version = next_pickle(*file, offset, scratch); version[version.root].integer != kVersion) {
-    fail(Code::Format, "its legacy layout is of version ", version[version.root].integer, ", not ", kVersion, ".");
+    fail(Code::Format, "its legacy container is of version ", version[version.root].integer, ", not ", kVersion, ".");
   }
   // This one describes the machine that saved the file, which is little-endian whatever that was.
   next_pickle(*file, offset, scratch);

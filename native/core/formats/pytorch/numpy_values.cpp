@@ -41,7 +41,7 @@ std::optional<Numbers> numbers_of(const Pickle& pickle, Ref type, Ref data, cons
   if (pickle.callee_of(type) != "numpy.dtype" || pickle.args_of(type).empty()) return {};
   const std::string_view code = pickle[pickle.args_of(type)[0]].text;
   const auto* known = std::ranges::find_if(kTypeCodes, [&](const auto& each) { return each.first == code; });
-  const std::vector<Ref>& state = pickle[pickle[type].items[Pickle::kState]].items;
+  const std::vector<Ref>& state = pickle[pickle[type].children[Pickle::kState]].children;
   if (known == std::end(kTypeCodes) || state.size() < 2) return {};
   const DType dtype = known->second;
   std::optional<std::string> bytes =
@@ -82,7 +82,7 @@ std::optional<Entry> find_numpy_array(const Pickle& pickle, Ref ref, const FileP
   std::optional<Dims> axes;
   bool is_fortran = false;
   if (calls(pickle, ref, "multiarray._reconstruct")) {
-    const std::vector<Ref>& state = pickle[pickle[ref].items[Pickle::kState]].items;
+    const std::vector<Ref>& state = pickle[pickle[ref].children[Pickle::kState]].children;
     if (args.empty() || pickle.name_of(args[0]) != "numpy.ndarray" || state.size() != 5) return {};
     shape = dims_of(pickle, state[1]);
     type = state[2];
@@ -132,7 +132,8 @@ std::optional<Value> find_numpy_scalar(const Pickle& pickle, Ref ref) {
   const auto [real, imaginary] = cast_to<std::array<double, 2>>(scalar, DType::Complex128);
   Value complex = Value::of(Value::Kind::Record, std::vector<Value>(record::kFieldNames.size()));
   complex.text = "builtins.complex";
-  complex.items[record::kArgs] = Value::of(Value::Kind::Tuple, {Value::from_float(real), Value::from_float(imaginary)});
+  complex.children[record::kArgs] =
+      Value::of(Value::Kind::Tuple, {Value::from_float(real), Value::from_float(imaginary)});
   return complex;
 }
 

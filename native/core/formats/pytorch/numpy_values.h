@@ -3,7 +3,7 @@
 #include "core/checkpoint/index.h"
 #include "core/formats/pytorch/pickle.h"
 
-/// NumPy's arrays and scalars, whose data is inside the pickle. What these throw is a clause.
+/// NumPy's arrays and scalars, whose data is inside the pickle. What these throw is a message fragment.
 namespace tensorspan::pytorch {
 
 /// Nothing for any other node, and for an array whose elements are not numbers. `file` is only for `info`.

@@ -130,9 +130,9 @@ class Machine {
   }
 
   Node& node(Ref ref) { return pickle_.nodes[ref]; }
-  Ref make(PickleKind kind, std::vector<Ref> items = {}, int64_t integer = 0, std::string_view text = {}) {
+  Ref make(PickleKind kind, std::vector<Ref> children = {}, int64_t integer = 0, std::string_view text = {}) {
     check_count(pickle_.nodes.size());
-    pickle_.nodes.push_back({kind, integer, text, std::move(items)});
+    pickle_.nodes.push_back({kind, integer, text, std::move(children)});
     return static_cast<Ref>(pickle_.nodes.size() - 1);
   }
 
@@ -211,24 +211,24 @@ class Machine {
   }
 
   /// Adds to the container on top of the stack, or to the one that an object there has for the purpose.
-  void extend(PickleKind kind, const std::vector<Ref>& items) {
+  void extend(PickleKind kind, const std::vector<Ref>& children) {
     Ref target = top();
     if (node(target).is(PickleKind::Object) && kind != PickleKind::Set) {
-      Ref& field = node(target).items[kind == PickleKind::List ? Pickle::kItems : Pickle::kEntries];
+      Ref& field = node(target).children[kind == PickleKind::List ? Pickle::kItems : Pickle::kEntries];
       if (field == Pickle::kAbsent) field = make(kind);
       target = field;
     }
     if (!node(target).is(kind)) refuse("adds to a value that cannot take it.");
-    if (kind == PickleKind::Dict && items.size() % 2 != 0) refuse("has a key without a value.");
-    node(target).items.insert(node(target).items.end(), items.begin(), items.end());
+    if (kind == PickleKind::Dict && children.size() % 2 != 0) refuse("has a key without a value.");
+    node(target).children.insert(node(target).children.end(), children.begin(), children.end());
   }
 
   void build() {
     const Ref state = pop();
     Node& object = node(top());
     if (!object.is(PickleKind::Object)) refuse("sets the state of a value that is no object.");
-    if (object.items[Pickle::kState] != Pickle::kAbsent) refuse("sets the state of an object twice.");
-    object.items[Pickle::kState] = state;
+    if (object.children[Pickle::kState] != Pickle::kAbsent) refuse("sets the state of an object twice.");
+    object.children[Pickle::kState] = state;
   }
 
   void put(uint64_t slot) {
@@ -349,9 +349,10 @@ class Machine {
         return push_object(pop(), args, kwargs, opcode != kReduce);
       }
       case kObj: {
-        std::vector<Ref> items = pop_marked();
-        if (items.empty()) refuse("makes an object of no class.");
-        return push_object(items[0], make(PickleKind::Tuple, {items.begin() + 1, items.end()}), Pickle::kAbsent, true);
+        std::vector<Ref> children = pop_marked();
+        if (children.empty()) refuse("makes an object of no class.");
+        return push_object(children[0], make(PickleKind::Tuple, {children.begin() + 1, children.end()}),
+                           Pickle::kAbsent, true);
       }
       case kBuild:
         return build();
@@ -394,12 +395,12 @@ std::optional<std::string> to_latin1(std::string_view text) {
 }  // namespace
 
 std::string_view Pickle::callee_of(Ref ref) const {
-  return (*this)[ref].is(PickleKind::Object) ? name_of((*this)[ref].items[kCallable]) : "";
+  return (*this)[ref].is(PickleKind::Object) ? name_of((*this)[ref].children[kCallable]) : "";
 }
 
 std::span<const Ref> Pickle::args_of(Ref ref) const {
   if (!(*this)[ref].is(PickleKind::Object)) return {};
-  return (*this)[(*this)[ref].items[kArgs]].items;
+  return (*this)[(*this)[ref].children[kArgs]].children;
 }
 
 std::optional<std::string> Pickle::bytes_of(Ref ref) const {

@@ -24,13 +24,13 @@ struct Pickle {
     Float,       ///< `integer` has the bits.
     Text,        ///< `text`, which is not checked for being UTF-8. Python 2's strings are this too.
     Bytes,       ///< `text`.
-    List,        ///< `items`.
-    Tuple,       ///< `items`.
-    Set,         ///< `items`.
-    Dict,        ///< `items` has keys and values in turn. A key may repeat.
+    List,        ///< `children`.
+    Tuple,       ///< `children`.
+    Set,         ///< `children`.
+    Dict,        ///< `children` has keys and values in turn. A key may repeat.
     Global,      ///< `text` is "module.name", in UTF-8 and with Python 3's names for the builtins.
-    Object,      ///< A call. `items` has each `Field`, or `kAbsent`. `integer` is 1 for a call of `__new__`.
-    Persistent,  ///< `items[0]` is the id.
+    Object,      ///< A call. `children` has each `Field`, or `kAbsent`. `integer` is 1 for a call of `__new__`.
+    Persistent,  ///< `children[0]` is the id.
   };
   /// An object always has the first two. The args are a tuple, the items a list, and the kwargs and entries dicts.
   enum Field : size_t { kCallable, kArgs, kKwargs, kState, kItems, kEntries };
@@ -39,7 +39,7 @@ struct Pickle {
     Kind kind = Kind::None;
     int64_t integer = 0;
     std::string_view text;
-    std::vector<Ref> items;
+    std::vector<Ref> children;
 
     bool is(Kind wanted) const { return kind == wanted; }
   };
@@ -69,7 +69,7 @@ inline constexpr uint64_t kMaxPickleSize = uint64_t{1} << 30;
 
 /// Reads the pickle that `bytes` starts with, in time and memory that are linear in its size. The result refers to
 /// `bytes`. If they end before it does, it returns nothing, with the least size that they need in `needed`. Throws
-/// `Code::Format`, with a clause.
+/// `Code::Format`, with a message fragment.
 std::optional<Pickle> read_pickle(std::string_view bytes, uint64_t& needed);
 
 /// The same, where ending early is an error.

@@ -122,9 +122,9 @@ void Pickler::value(const Value& value) {
     case Kind::List:
       return list(value);
     case Kind::Tuple:
-      return tuple([&] { items(value); });
+      return tuple([&] { children(value); });
     case Kind::Set:
-      for (const Value& member : value.items) check_key(member);
+      for (const Value& member : value.children) check_key(member);
       return call("builtins.set", [&] { list(value); });
     case Kind::Dict:
       if (is_stand_in(value)) refuse("is a dict with the keys that stand for a Python object. Save a PythonObject.");
@@ -139,27 +139,27 @@ void Pickler::value(const Value& value) {
   }
 }
 
-void Pickler::items(const Value& parent) {
+void Pickler::children(const Value& parent) {
   // A stand-in or a set takes more levels in the pickle than here.
   if (path_.size() + 4 > kMaxValueDepth) refuse("is nested too deeply.");
-  for (size_t at = 0; at < parent.items.size(); ++at) {
+  for (size_t at = 0; at < parent.children.size(); ++at) {
     if (parent.is(Kind::Record)) text(record::kFieldNames[at]);
     path_.emplace_back(&parent, parent.is(Kind::Dict) ? at - at % 2 : at);
-    value(parent.items[at]);
+    value(parent.children[at]);
     path_.pop_back();
   }
 }
 
 void Pickler::list(const Value& parent) {
   out_ += "](";
-  items(parent);
+  children(parent);
   out_ += 'e';
 }
 
 void Pickler::set_items(const Value& dict) {
-  for (size_t at = 0; at < dict.items.size(); at += 2) check_key(dict.items[at]);
+  for (size_t at = 0; at < dict.children.size(); at += 2) check_key(dict.children[at]);
   out_ += '(';
-  items(dict);
+  children(dict);
   out_ += 'u';
 }
 
@@ -170,14 +170,14 @@ void Pickler::object(const Value& record) {
     value(Value::from_text(record.text));
     text(kStandInUsesNew);
     boolean(record.integer != 0);
-    items(record);
+    children(record);
     out_ += 'u';
     return;
   }
   const auto field = [&](record::Field which, auto&& write) {
-    if (record.items[which].is(Kind::Null)) return;
+    if (record.children[which].is(Kind::Null)) return;
     path_.emplace_back(&record, which);
-    write(record.items[which]);
+    write(record.children[which]);
     path_.pop_back();
   };
   global(record.text);
@@ -196,7 +196,7 @@ void Pickler::check_key(const Value& key) const {
   if (key.kind >= Kind::List && !key.is(Kind::Tuple)) {
     refuse(std::string("has ") + describe(key.kind) + " as a key or a member.");
   }
-  for (const Value& part : key.items) check_key(part);
+  for (const Value& part : key.children) check_key(part);
 }
 
 void Pickler::refuse(const std::string& why) const {

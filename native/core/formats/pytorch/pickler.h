@@ -14,7 +14,7 @@ class Pickler {
   /// Writes the item at a position. It is called once for each, and later mentions give the same object.
   using WriteItem = std::function<void(Pickler&, size_t)>;
 
-  /// Throws `Code::Unsupported`, with a clause that has the path, for a value that such a pickle cannot hold.
+  /// Throws `Code::Unsupported`, with a message fragment that has the path, for a value that such a pickle cannot hold.
   static std::string dump(const Value& root, WriteItem write_item);
 
   // Each of these pushes one object.
@@ -55,7 +55,7 @@ class Pickler {
   void once(std::unordered_map<Key, uint32_t>& memo, Key key, Write&& write);
   void big_integer(std::string_view decimal);
   void bytes(std::string_view data);
-  void items(const Value& parent);
+  void children(const Value& parent);
   void list(const Value& parent);
   void set_items(const Value& dict);
   void object(const Value& record);
@@ -67,7 +67,7 @@ class Pickler {
   std::unordered_map<std::string, uint32_t> globals_;
   std::unordered_map<size_t, uint32_t> items_;
   uint32_t memo_size_ = 0;
-  /// The containers around the value that is being written, each with its position in their `items`.
+  /// The containers around the value that is being written, each with its position in their `children`.
   std::vector<std::pair<const Value*, size_t>> path_;
 };
 

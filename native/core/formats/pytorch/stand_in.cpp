@@ -53,8 +53,8 @@ struct Callable {
 
 constexpr Callable kCallables[] = {
     {"torch.device", takes_device, true},
-    {"torch.Size", [](Args args) { return is_only(args, Kind::Tuple) && std::ranges::all_of(args[0].items, is_int); },
-     true},
+    {"torch.Size",
+     [](Args args) { return is_only(args, Kind::Tuple) && std::ranges::all_of(args[0].children, is_int); }, true},
     {"torch.serialization._get_layout", [](Args args) { return args.size() == 1 && is_one_of(kLayouts, args[0]); },
      true},
     {"builtins.complex", [](Args args) { return args.size() == 2 && std::ranges::all_of(args, is_real); }, true},
@@ -79,38 +79,38 @@ bool is_constant(std::string_view name) {
 /// The values of a dict that has exactly a stand-in's keys.
 std::vector<Value> values_of(Value& dict) {
   std::vector<Value> values;
-  for (size_t at = 1; at < dict.items.size(); at += 2) values.push_back(std::move(dict.items[at]));
+  for (size_t at = 1; at < dict.children.size(); at += 2) values.push_back(std::move(dict.children[at]));
   return values;
 }
 
 }  // namespace
 
 bool is_harmless(const Value& record) {
-  const auto has = [&](record::Field field) { return !record.items[field].is(Kind::Null); };
+  const auto has = [&](record::Field field) { return !record.children[field].is(Kind::Null); };
   if (record.integer != 0 || has(record::kKwargs) || has(record::kState) || has(record::kItems)) return false;
   const Callable* callable = find_callable(record.text);
   if (!has(record::kArgs)) return !has(record::kEntries) && (callable != nullptr || is_constant(record.text));
-  return callable != nullptr && callable->takes(record.items[record::kArgs].items) &&
+  return callable != nullptr && callable->takes(record.children[record::kArgs].children) &&
          (callable->has_entries || !has(record::kEntries));
 }
 
 bool is_hashable(const Value& record) {
-  return record.items[record::kArgs].is(Kind::Null) || find_callable(record.text)->is_hashable;
+  return record.children[record::kArgs].is(Kind::Null) || find_callable(record.text)->is_hashable;
 }
 
 bool is_stand_in(const Value& dict) {
-  if (!dict.is(Kind::Dict) || dict.items.size() != 2 * (2 + record::kFieldNames.size())) return false;
+  if (!dict.is(Kind::Dict) || dict.children.size() != 2 * (2 + record::kFieldNames.size())) return false;
   std::vector<Value> kinds;
-  for (size_t at = 0; at < dict.items.size() / 2; ++at) {
+  for (size_t at = 0; at < dict.children.size() / 2; ++at) {
     const std::string_view key = at == 0 ? kStandInName : at == 1 ? kStandInUsesNew : record::kFieldNames[at - 2];
-    if (!dict.items[2 * at].is(Kind::Text) || dict.items[2 * at].text != key) return false;
-    kinds.push_back(Value::of(dict.items[2 * at + 1].kind));
+    if (!dict.children[2 * at].is(Kind::Text) || dict.children[2 * at].text != key) return false;
+    kinds.push_back(Value::of(dict.children[2 * at + 1].kind));
   }
   return record::from_list(std::move(kinds)).has_value();
 }
 
 void restore_records(Value& value) {
-  for (Value& item : value.items) restore_records(item);
+  for (Value& child : value.children) restore_records(child);
   if (is_stand_in(value)) value = *record::from_list(values_of(value));
 }
 

@@ -43,9 +43,9 @@ int64_t byte_count(const Pickle::Node& count, DType dtype, std::string_view key)
 /// The fields of a persistent id that starts with `tag`, else nothing.
 std::span<const Ref> fields_of(const Pickle& pickle, Ref ref, std::string_view tag) {
   if (!pickle[ref].is(PickleKind::Persistent)) return {};
-  const Pickle::Node& id = pickle[pickle[ref].items[0]];
-  if (!id.is(PickleKind::Tuple) || id.items.empty() || pickle[id.items[0]].text != tag) return {};
-  return id.items;
+  const Pickle::Node& id = pickle[pickle[ref].children[0]];
+  if (!id.is(PickleKind::Tuple) || id.children.empty() || pickle[id.children[0]].text != tag) return {};
+  return id.children;
 }
 
 }  // namespace
@@ -73,7 +73,7 @@ void Storages::add(const Pickle& pickle, Ref ref, std::span<const Ref> id) {
   }
   StorageRef range{named.storage, dtype, 0, size, label_of(pickle[id[3]], "device")};
   if (id.size() == 6 && !pickle[id[5]].is(PickleKind::None)) {
-    const std::vector<Ref>& view = pickle[id[5]].items;
+    const std::vector<Ref>& view = pickle[id[5]].children;
     if (view.size() != 3) fail(Code::Format, "a range of its storage ", quote(key), " is malformed.");
     range.start = byte_count(pickle[view[1]], dtype, key);
     range.size = byte_count(pickle[view[2]], dtype, key);

@@ -28,7 +28,7 @@ class Storages {
     uint64_t item_size = 0;
   };
 
-  /// `pickle` outlives this. Throws `Code::Format`, with a clause.
+  /// `pickle` outlives this. Throws `Code::Format`, with a message fragment.
   explicit Storages(const Pickle& pickle);
 
   /// In the order of their first mention.
@@ -45,7 +45,7 @@ class Storages {
   std::unordered_map<Pickle::Ref, StorageRef> refs_;
 };
 
-/// The legacy layout saves a module's class as a persistent id, with its source. Gives that class, or else `ref`.
+/// The legacy container saves a module's class as a persistent id, with its source. Gives that class, or else `ref`.
 Pickle::Ref without_source(const Pickle& pickle, Pickle::Ref ref);
 
 }  // namespace tensorspan::pytorch

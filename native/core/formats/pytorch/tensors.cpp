@@ -39,11 +39,11 @@ std::string identity_of(const StoredPart& part, std::string_view dtype, Signs si
 std::optional<Signs> signs_of(const Pickle& pickle, const Pickle::Node& metadata) {
   Signs signs;
   if (metadata.is(PickleKind::None)) return signs;
-  if (!metadata.is(PickleKind::Dict) || metadata.items.size() > 4) return {};
-  for (size_t at = 0; at < metadata.items.size(); at += 2) {
-    const std::string_view bit = pickle[metadata.items[at]].text;
+  if (!metadata.is(PickleKind::Dict) || metadata.children.size() > 4) return {};
+  for (size_t at = 0; at < metadata.children.size(); at += 2) {
+    const std::string_view bit = pickle[metadata.children[at]].text;
     if (bit != "conj" && bit != "neg") return {};
-    (bit == "conj" ? signs.is_conjugated : signs.is_negated) = pickle[metadata.items[at + 1]].integer != 0;
+    (bit == "conj" ? signs.is_conjugated : signs.is_negated) = pickle[metadata.children[at + 1]].integer != 0;
   }
   return signs;
 }
@@ -102,7 +102,7 @@ std::optional<Found> find_sparse(const Pickle& pickle, const Storages& storages,
   if (!is_csr && name != "torch.sparse_coo") return {};
   using Roles = std::vector<const char*>;
   const Roles roles = is_csr ? Roles{"indptr", "indices", "values"} : Roles{"coords", "values"};
-  const std::vector<Ref>& fields = pickle[args[1]].items;
+  const std::vector<Ref>& fields = pickle[args[1]].children;
   const std::optional<Dims> shape = fields.size() > roles.size() ? dims_of(pickle, fields[roles.size()]) : std::nullopt;
   if (!shape || (is_csr && shape->size() != 2)) return {};
   if (std::ranges::any_of(*shape, [](int64_t dim) { return dim < 0 || dim > kMaxSize; })) {
@@ -139,10 +139,10 @@ DType unit_of(size_t width) {
 std::optional<Dims> dims_of(const Pickle& pickle, Ref ref) {
   if (pickle.callee_of(ref) == "torch.Size" && pickle.args_of(ref).size() == 1) ref = pickle.args_of(ref)[0];
   const Pickle::Node& node = pickle[ref];
-  if ((!node.is(PickleKind::Tuple) && !node.is(PickleKind::List)) || node.items.size() > kMaxRank) return {};
+  if ((!node.is(PickleKind::Tuple) && !node.is(PickleKind::List)) || node.children.size() > kMaxRank) return {};
   Dims dims;
-  dims.reserve(node.items.size());
-  for (const Ref dim : node.items) {
+  dims.reserve(node.children.size());
+  for (const Ref dim : node.children) {
     if (!pickle[dim].is(PickleKind::Int)) return {};
     dims.push_back(pickle[dim].integer);
   }

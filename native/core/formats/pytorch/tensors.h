@@ -2,7 +2,7 @@
 
 #include "core/formats/pytorch/storages.h"
 
-/// Entries for the tensors of a pickle. What these throw is a clause.
+/// Entries for the tensors of a pickle. What these throw is a message fragment.
 namespace tensorspan::pytorch {
 
 struct Found {

@@ -36,9 +36,9 @@ void check_value(const Value& value) {
 }
 
 void check_attributes(const Value& attributes) {
-  if (attributes.items.empty()) return;
-  for (size_t at = 0; at < attributes.items.size(); at += 2) {
-    const Value& key = attributes.items[at];
+  if (attributes.children.empty()) return;
+  for (size_t at = 0; at < attributes.children.size(); at += 2) {
+    const Value& key = attributes.children[at];
     const bool is_text = key.is(Kind::Text) && is_utf8(key.text);
     const bool is_property =
         key.text.find(' ') == key.text.npos && kProperties.find(" " + key.text + " ") != kProperties.npos;
@@ -114,7 +114,7 @@ class PyTorchWriter final : public FormatWriter {
     }
     zip_.add(member("version"), "3\n");
     zip_.add(member("byteorder"), "little");
-    if (!contents.metadata.items.empty()) {
+    if (!contents.metadata.children.empty()) {
       const std::string json = to_json(contents.metadata);
       if (json.size() > kMaxMetadataSize) fail(Code::TooLarge, "its metadata has over ", kMaxMetadataSize, " bytes.");
       zip_.add(member(kMetadataMember), json);
@@ -134,7 +134,7 @@ class PyTorchWriter final : public FormatWriter {
     } else {
       add_array(item.parts.at(0).tensor, task);
     }
-    if (!item.attributes.items.empty()) stored.attributes = std::make_unique<Value>(item.attributes);
+    if (!item.attributes.children.empty()) stored.attributes = std::make_unique<Value>(item.attributes);
     if (item.is_sparse()) stored.sparse_shape = item.shape;
     if (item.dtype == kFloat4) {
       Array& pairs = arrays_.back();

@@ -4,7 +4,7 @@
 
 namespace tensorspan::pytorch {
 
-/// Writes the zip layout, for `torch.load` with `weights_only` and `mmap`.
+/// Writes the zip container, for `torch.load` with `weights_only` and `mmap`.
 std::unique_ptr<FormatWriter> create_writer(Output& output, const WriteOptions& options);
 
 }  // namespace tensorspan::pytorch

@@ -26,15 +26,16 @@ std::vector<Tie> read_listed(const Value& listed, const Value& metadata, std::un
                              const IsStored& is_stored) {
   if (!listed.is(Kind::Dict)) fail(Code::Format, "it is not a dict.");
   std::unordered_map<std::string_view, const Value*> values;
-  for (size_t at = 0; at < metadata.items.size(); at += 2) values[metadata.items[at].text] = &metadata.items[at + 1];
+  for (size_t at = 0; at < metadata.children.size(); at += 2)
+    values[metadata.children[at].text] = &metadata.children[at + 1];
   std::vector<Tie> ties;
-  for (size_t at = 0; at < listed.items.size(); at += 2) {
-    const std::string& dropped = listed.items[at].text;
-    const Value& detail = listed.items[at + 1];
-    const bool has_name = detail.is(Kind::List) && detail.items.size() == 2 && detail.items[1].is(Kind::Text);
-    const auto position = (has_name ? detail.items[0] : detail).as_uint();
+  for (size_t at = 0; at < listed.children.size(); at += 2) {
+    const std::string& dropped = listed.children[at].text;
+    const Value& detail = listed.children[at + 1];
+    const bool has_name = detail.is(Kind::List) && detail.children.size() == 2 && detail.children[1].is(Kind::Text);
+    const auto position = (has_name ? detail.children[0] : detail).as_uint();
     if (!position) fail(Code::Format, quote(dropped), " has no position.");
-    const Value* kept = has_name ? &detail.items[1] : values[dropped];
+    const Value* kept = has_name ? &detail.children[1] : values[dropped];
     // Another program may have changed the tensors and carried the metadata over.
     if (!kept || !is_stored(kept->text) || is_stored(dropped)) continue;
     ties.push_back({dropped, kept->text, *position});
@@ -49,9 +50,9 @@ std::vector<Tie> read_listed(const Value& listed, const Value& metadata, std::un
 void record_ties(Value& metadata, std::span<const Tie> ties, size_t stored_count, const IsStored& is_stored) {
   bool can_be_guessed = ties.empty() || ties[0].position == stored_count;
   std::unordered_set<std::string> keys;
-  for (size_t at = 0; at < metadata.items.size(); at += 2) {
-    if (looks_like_tie(metadata.items[at].text, metadata.items[at + 1].text, is_stored)) can_be_guessed = false;
-    if (!ties.empty()) keys.insert(metadata.items[at].text);
+  for (size_t at = 0; at < metadata.children.size(); at += 2) {
+    if (looks_like_tie(metadata.children[at].text, metadata.children[at + 1].text, is_stored)) can_be_guessed = false;
+    if (!ties.empty()) keys.insert(metadata.children[at].text);
   }
   Value listed = Value::of(Kind::Dict);
   for (const Tie& tie : ties) {
@@ -74,18 +75,18 @@ std::vector<Tie> take_ties(Value& metadata, const IsStored& is_stored) {
       fail(Code::Format, "its metadata ", quote(kTiesKey), " is damaged: ", error.what());
     }
   } else {
-    for (size_t at = 0; at < metadata.items.size(); at += 2) {
-      const std::string& key = metadata.items[at].text;
-      if (!looks_like_tie(key, metadata.items[at + 1].text, is_stored)) continue;
-      ties.push_back({key, metadata.items[at + 1].text, std::numeric_limits<uint64_t>::max()});
+    for (size_t at = 0; at < metadata.children.size(); at += 2) {
+      const std::string& key = metadata.children[at].text;
+      if (!looks_like_tie(key, metadata.children[at + 1].text, is_stored)) continue;
+      ties.push_back({key, metadata.children[at + 1].text, std::numeric_limits<uint64_t>::max()});
       pairs.insert(key);
     }
   }
   if (pairs.empty()) return ties;
   Value rest = Value::of(Kind::Dict);
-  for (size_t at = 0; at < metadata.items.size(); at += 2) {
-    std::string& key = metadata.items[at].text;
-    if (!pairs.contains(key)) rest.append(std::move(key), std::move(metadata.items[at + 1]));
+  for (size_t at = 0; at < metadata.children.size(); at += 2) {
+    std::string& key = metadata.children[at].text;
+    if (!pairs.contains(key)) rest.append(std::move(key), std::move(metadata.children[at + 1]));
   }
   metadata = std::move(rest);
   return ties;

@@ -28,7 +28,7 @@ using IsStored = std::function<bool(std::string_view)>;
 /// `metadata` is a dict of text. `ties` are in order of position, and there are `stored_count` other names.
 void record_ties(Value& metadata, std::span<const Tie> ties, size_t stored_count, const IsStored& is_stored);
 
-/// Undoes `record_ties`. Throws `Code::Format`, with a clause.
+/// Undoes `record_ties`. Throws `Code::Format`, with a message fragment.
 std::vector<Tie> take_ties(Value& metadata, const IsStored& is_stored);
 
 }  // namespace tensorspan::safetensors

@@ -47,12 +47,12 @@ class SafetensorsWriter final : public FormatWriter {
     if (type->bits < 8 && element_count(item.shape, type->stored_as) * type->bits % 8 != 0) {
       fail(Code::Unsupported, "safetensors needs whole bytes, which ", item.dtype, to_string(item.shape), " is not.");
     }
-    if (!item.attributes.items.empty()) fail(Code::Unsupported, "safetensors cannot hold a tensor's attributes.");
+    if (!item.attributes.children.empty()) fail(Code::Unsupported, "safetensors cannot hold a tensor's attributes.");
   }
 
   std::vector<size_t> begin(const Contents& contents, std::span<const Planned> plan) override {
     metadata_ = contents.metadata;
-    for (const Value& text : metadata_.items) {
+    for (const Value& text : metadata_.children) {
       if (!text.is(Value::Kind::Text) || !is_utf8(text.text)) {
         fail(Code::Unsupported, "safetensors holds only UTF-8 text as metadata, not ", quote(text.text), ".");
       }
@@ -171,7 +171,7 @@ class SafetensorsWriter final : public FormatWriter {
     add_ties_to_metadata();
     std::string out(kLengthSize, '\0');
     out += '{';
-    if (!metadata_.items.empty()) {
+    if (!metadata_.children.empty()) {
       append_json_text(out, kMetadataKey);
       out += ':' + to_json(metadata_);
     }

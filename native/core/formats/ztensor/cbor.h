@@ -16,8 +16,8 @@ enum class Major : uint8_t { Unsigned, Negative, Bytes, Text, Array, Map, Tag, S
 /// In version 2, where the root is at depth 0.
 inline constexpr size_t kMaxStrictDepth = 32;
 
-/// Walks a manifest in place, building values only where asked. Throws `Code::Format` with a clause. Each `what` is a
-/// subject, such as "its shape".
+/// Walks a manifest in place, building values only where asked. Throws `Code::Format` with a message fragment. Each
+/// `what` is a subject, such as "its shape".
 class Reader {
  public:
   enum class Rules { Lenient, Deterministic };

@@ -211,16 +211,16 @@ Value Reader::dict() {
       std::string identity = key.is(Kind::BigInt) ? key.text : Writer().value(key, false).bytes;
       if (!seen.insert(std::move(identity)).second) refuse("a repeated key");
     }
-    dict.items.push_back(std::move(key));
-    dict.items.push_back(value());
+    dict.children.push_back(std::move(key));
+    dict.children.push_back(value());
   });
   return dict;
 }
 
 Value Reader::attributes() {
   Value attributes = dict();
-  for (size_t at = 0; at < attributes.items.size(); at += 2) {
-    const Value& key = attributes.items[at];
+  for (size_t at = 0; at < attributes.children.size(); at += 2) {
+    const Value& key = attributes.children[at];
     if (!key.is(Kind::Text)) fail(Code::Format, "the name of an attribute is ", describe(key.kind), ", not text.");
   }
   return attributes;
@@ -231,7 +231,7 @@ Value Reader::value() {
   if (peek() == Major::Map) return dict();
   if (peek() == Major::Array) {
     Value list = Value::of(Kind::List);
-    each_item({}, [&] { list.items.push_back(value()); });
+    each_item({}, [&] { list.children.push_back(value()); });
     return list;
   }
   const size_t start = at_;

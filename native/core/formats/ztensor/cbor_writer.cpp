@@ -43,8 +43,8 @@ std::optional<uint64_t> argument_of(std::string_view digits) {
 
 void write_sorted(Writer& writer, const Value& dict) {
   std::vector<std::pair<std::string, const Value*>> pairs;
-  for (size_t at = 0; at < dict.items.size(); at += 2) {
-    pairs.emplace_back(Writer().value(dict.items[at], true).bytes, &dict.items[at + 1]);
+  for (size_t at = 0; at < dict.children.size(); at += 2) {
+    pairs.emplace_back(Writer().value(dict.children[at], true).bytes, &dict.children[at + 1]);
   }
   std::ranges::sort(pairs, {}, [](const auto& pair) { return std::string_view(pair.first); });
   for (const auto& [key, value] : pairs) writer.raw(key).value(*value, true);
@@ -79,35 +79,35 @@ Writer& Writer::real(double number) {
   return *this;
 }
 
-Writer& Writer::value(const Value& item, bool sorts_keys) {
-  switch (item.kind) {
+Writer& Writer::value(const Value& data, bool sorts_keys) {
+  switch (data.kind) {
     case Kind::Null:
       return head(Major::Simple, 22);
     case Kind::Bool:
-      return head(Major::Simple, item.integer != 0 ? 21 : 20);
+      return head(Major::Simple, data.integer != 0 ? 21 : 20);
     case Kind::Int:
-      if (item.integer < 0) return head(Major::Negative, static_cast<uint64_t>(-1 - item.integer));
-      return uint(static_cast<uint64_t>(item.integer));
+      if (data.integer < 0) return head(Major::Negative, static_cast<uint64_t>(-1 - data.integer));
+      return uint(static_cast<uint64_t>(data.integer));
     case Kind::BigInt:
-      return head(item.text.starts_with('-') ? Major::Negative : Major::Unsigned, argument_of(item.text).value());
+      return head(data.text.starts_with('-') ? Major::Negative : Major::Unsigned, argument_of(data.text).value());
     case Kind::Float:
-      return real(item.real);
+      return real(data.real);
     case Kind::Text:
-      return text(item.text);
+      return text(data.text);
     case Kind::Bytes:
-      return head(Major::Bytes, item.text.size()).raw(item.text);
+      return head(Major::Bytes, data.text.size()).raw(data.text);
     case Kind::List:
-      array(item.items.size());
+      array(data.children.size());
       break;
     case Kind::Dict:
-      map(item.items.size() / 2);
+      map(data.children.size() / 2);
       if (!sorts_keys) break;
-      write_sorted(*this, item);
+      write_sorted(*this, data);
       return *this;
     default:
-      fail(Code::Unsupported, "zTensor attributes cannot hold ", describe(item.kind), ".");
+      fail(Code::Unsupported, "zTensor attributes cannot hold ", describe(data.kind), ".");
   }
-  for (const Value& inner : item.items) value(inner, sorts_keys);
+  for (const Value& inner : data.children) value(inner, sorts_keys);
   return *this;
 }
 
@@ -116,8 +116,8 @@ bool can_hold(const Value& value, size_t depth) {
   if (value.is(Kind::Tuple) || value.is(Kind::Set) || value.is(Kind::Item) || value.is(Kind::Record)) return false;
   if (value.is(Kind::BigInt)) return argument_of(value.text).has_value();
   if (value.is(Kind::Text)) return is_utf8(value.text);
-  for (size_t at = 0; at < value.items.size(); ++at) {
-    const Value& inner = value.items[at];
+  for (size_t at = 0; at < value.children.size(); ++at) {
+    const Value& inner = value.children[at];
     const bool is_key = value.is(Kind::Dict) && at % 2 == 0;
     if (is_key && (inner.is(Kind::List) || inner.is(Kind::Dict) || std::isnan(inner.real))) return false;
     if (!can_hold(inner, depth + 1)) return false;

@@ -14,7 +14,7 @@ inline constexpr std::string_view kMagic1 = "ZTEN1000";
 inline constexpr std::string_view kMagic2 = "\x89ZT2\r\n\x1a\n";
 inline constexpr uint64_t kMaxManifestSize = uint64_t{1} << 30;
 
-// These throw `Code::Format`, with a whole message or only a clause.
+// These throw `Code::Format`, with a whole message or only a message fragment.
 
 Index read_version0(const FilePtr& file);
 Index read_version1(const FilePtr& file);
@@ -30,7 +30,7 @@ class Manifest {
   uint64_t offset() const { return offset_; }
   std::string_view bytes() const { return {reinterpret_cast<const char*>(storage_->data()), size_}; }
 
-  /// Before version 2: throws a clause unless the entry's blobs lie between the magic and the manifest.
+  /// Before version 2: throws a message fragment unless the entry's blobs lie between the magic and the manifest.
   void check_blobs(const Entry& entry) const;
 
  private:
@@ -56,7 +56,7 @@ void sort_entries(std::vector<Entry>& entries, Key&& key) {
   entries = std::move(sorted);
 }
 
-/// Puts the file and the tensor before the clause that `work` throws.
+/// Puts the file and the tensor before the message fragment that `work` throws.
 template <typename Work>
 void on_object(const File& file, std::string_view name, Work&& work) {
   try {

@@ -85,8 +85,8 @@ class Parser {
  private:
   Value read_attributes() {
     Value attributes = reader_.attributes();
-    for (size_t at = 0; at < attributes.items.size(); at += 2) {
-      check_name(attributes.items[at].text, "an attribute's name");
+    for (size_t at = 0; at < attributes.children.size(); at += 2) {
+      check_name(attributes.children[at].text, "an attribute's name");
     }
     return attributes;
   }

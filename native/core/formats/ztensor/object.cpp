@@ -173,7 +173,7 @@ Entry make_entry(Object&& object, Version version) {
   if (object.components.empty()) fail(Code::Format, "it has no parts.");
   Entry entry;
   entry.shape = std::move(*object.shape);
-  if (!object.attributes.items.empty()) entry.attributes = std::move(object.attributes);
+  if (!object.attributes.children.empty()) entry.attributes = std::move(object.attributes);
   for (Component& component : object.components) {
     entry.parts.push_back(make_part(component, version));
     if (component.encoding.empty() || is_zstd(component, version)) continue;

@@ -31,7 +31,7 @@ struct Object {
 /// The most components that an object may have.
 inline constexpr size_t kMaxComponents = 256;
 
-// All of these throw `Code::Format` with a clause.
+// All of these throw `Code::Format` with a message fragment.
 
 Dims read_shape(cbor::Reader& reader);
 

@@ -43,7 +43,7 @@ void recognize_quantized(Entry& entry) {
   entry.dtype = type->name;
   entry.attributes.take(kLengthKey);
   entry.attributes.take(kBytesKey);
-  if (entry.attributes.items.empty()) entry.attributes = {};
+  if (entry.attributes.children.empty()) entry.attributes = {};
 }
 
 Description to_profile(const Description& item) {
@@ -51,7 +51,7 @@ Description to_profile(const Description& item) {
   if (type == nullptr) fail(Code::Unsupported, quote(item.dtype), " is not a quantized type.");
   Description stored = item;
   stored.layout = std::string(kPrefix).append(type->name).append(kSuffix);
-  if (stored.attributes.items.empty()) stored.attributes = Value::of(Value::Kind::Dict);
+  if (stored.attributes.children.empty()) stored.attributes = Value::of(Value::Kind::Dict);
   for (const auto& [key, number] :
        {std::pair(kLengthKey, type->block_length), std::pair(kBytesKey, type->block_bytes)}) {
     if (stored.attributes.find(key) != nullptr) {

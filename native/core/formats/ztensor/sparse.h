@@ -5,8 +5,8 @@
 /// What version 2 demands of an item's contents. Each item has passed `check_item`.
 namespace tensorspan::ztensor {
 
-/// Throws `Code::Format`, with a clause, unless a CSR matrix's columns rise within each row, or a COO tensor's
-/// coordinates are distinct.
+/// Throws `Code::Format`, with a message fragment, unless a CSR matrix's columns rise within each row, or a COO
+/// tensor's coordinates are distinct.
 void verify_order(const Item& item);
 
 /// An equal sparse item that passes `verify_order`: sorted, and with the values of one position added up. Empty when

@@ -31,7 +31,7 @@ std::optional<StoredType> store_as(DType dtype, Version version);
 /// What a manifest's `dtype` means by itself.
 std::optional<DType> parse_dtype(std::string_view dtype, Version version);
 
-/// Empty for a `type` that is not in our dtype table. Throws a clause when a known one has the wrong `dtype`.
+/// Empty for a `type` that is not in our dtype table. Throws a message fragment when a known one has the wrong `dtype`.
 std::optional<DType> parse_type(StoredType stored);
 
 /// A file's name for a layout or a type that is only carried. One that would be taken for ours gets "raw:" before it.

@@ -63,11 +63,11 @@ void check_description(const Description& item, Version version) {
   if (bits != 0 && (bits != 4 || version != Version::V2)) refuse_dtype(item.dtype, version, bits == 4);
   if (item.is_sparse() && item.shape.empty()) fail(Code::Unsupported, "zTensor has no sparse tensor of 0 dims.");
   if (!is_utf8(item.layout)) fail(Code::Unsupported, "its layout's name is not UTF-8.");
-  for (size_t at = 0; at < item.attributes.items.size(); at += 2) {
-    const Value& key = item.attributes.items[at];
+  for (size_t at = 0; at < item.attributes.children.size(); at += 2) {
+    const Value& key = item.attributes.children[at];
     if (!key.is(Value::Kind::Text) || !is_utf8(key.text)) fail(Code::Unsupported, "an attribute's name is not text.");
     if (version == Version::V2) as_unsupported([&] { check_name(key.text, "an attribute's name"); });
-    if (!cbor::can_hold(item.attributes.items[at + 1], kAttributesDepth + 1)) {
+    if (!cbor::can_hold(item.attributes.children[at + 1], kAttributesDepth + 1)) {
       fail(Code::Unsupported, "its attribute ", quote(key.text),
            " has a tuple, a set, an integer over 64 bits or deep nesting, which zTensor cannot hold.");
     }

@@ -21,7 +21,7 @@ struct Outgoing {
   std::string type;
 };
 
-/// These throw `Code::Unsupported`, with a clause, for what the version cannot store.
+/// These throw `Code::Unsupported`, with a message fragment, for what the version cannot store.
 void check_description(const Description& item, Version version);
 std::vector<Outgoing> parts_to_store(const Item& item, Version version);
 

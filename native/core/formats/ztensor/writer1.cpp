@@ -38,14 +38,14 @@ class Version1Writer final : public FormatWriter {
   }
 
   std::vector<size_t> begin(const Contents& contents, std::span<const Planned>) override {
-    if (!contents.metadata.items.empty()) attributes_.text("attributes").value(contents.metadata, false);
+    if (!contents.metadata.children.empty()) attributes_.text("attributes").value(contents.metadata, false);
     output_.write(kMagic1);
     return {};
   }
 
   void add(const std::string& name, const Item& item, const Encoding& encoding, Task& task) override {
     const std::vector<Outgoing> parts = parts_to_store(item, version_);
-    const bool has_attributes = !item.attributes.items.empty();
+    const bool has_attributes = !item.attributes.children.empty();
     write_shape(objects_.text(name).map(3 + has_attributes), item.shape);
     objects_.text("format").text(layout_to_store(item, version_));
     if (has_attributes) objects_.text("attributes").value(item.attributes, false);

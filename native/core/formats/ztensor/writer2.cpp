@@ -53,7 +53,7 @@ class Version2Writer final : public FormatWriter {
   }
 
   std::vector<size_t> begin(const Contents& contents, std::span<const Planned> plan) override {
-    const std::vector<Value>& pairs = contents.metadata.items;
+    const std::vector<Value>& pairs = contents.metadata.children;
     for (size_t at = 0; at < pairs.size(); at += 2) {
       as_unsupported([&] { check_name(pairs[at].text, "A key of the metadata"); });
     }
@@ -77,7 +77,7 @@ class Version2Writer final : public FormatWriter {
     std::ranges::sort(stored, cbor::key_less, [](const auto& pair) { return std::string_view(pair.first->role); });
 
     const size_t start = bodies_.bytes.size();
-    const bool has_attributes = !item.attributes.items.empty();
+    const bool has_attributes = !item.attributes.children.empty();
     bodies_.map(3 + has_attributes).text("parts").map(parts.size());
     for (const auto& [part, blob] : stored) describe_part(*part, blob, encoding.level.has_value());
     write_shape(bodies_, item.shape);

@@ -1,0 +1,251 @@
+#include "core/checkpoint/convert/convert.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <map>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "core/checkpoint/convert/conversion.h"
+#include "core/checkpoint/convert/select.h"
+#include "core/checkpoint/read/read.h"
+#include "core/checkpoint/rules.h"
+#include "core/checkpoint/shards/shard_index.h"
+#include "core/checkpoint/write/save.h"
+#include "core/file/path.h"
+#include "core/file/unread.h"
+#include "core/formats/gguf/file_type.h"
+#include "core/formats/gguf/format.h"
+#include "core/formats/mega/format.h"
+#include "core/formats/mega/model.h"
+#include "core/quant/quant.h"
+#include "core/value/typed.h"
+
+namespace tensorspan {
+namespace {
+
+/// Entries are read this many bytes at a time, so that small ones decode in parallel. Each counts for a little more.
+constexpr uint64_t kBatchBytes = uint64_t{16} << 20;
+constexpr uint64_t kEntryOverhead = 1024;
+
+uint64_t count_of(const Dims& shape) {
+  uint64_t count = 1;
+  for (const int64_t dim : shape) count *= static_cast<uint64_t>(dim);
+  return count;
+}
+
+uint64_t length_after(const Entry& entry, const Change& change) {
+  if (change.kind == Change::Kind::Quantize) return count_of(packed_shape(*change.blocks, entry.shape));
+  if (change.kind == Change::Kind::Dequantize) return count_of(entry.shape) * info(change.dtype).item_size;
+  uint64_t length = 0;
+  for (const StoredPart& part : entry.parts) {
+    const DType dtype = entry.is_sparse() && part.role != "values" ? DType::Int64
+                        : change.kind == Change::Kind::Cast        ? change.dtype
+                                                                   : part.dtype;
+    length += part.has_unknown_length ? part.stored_size : count_of(part.shape) * info(dtype).item_size;
+  }
+  return length;
+}
+
+/// A large run of numbers or blocks stays unread, since transforms and writers take it a piece at a time.
+void fetch_unless_streamed(Item& item) {
+  const bool is_run = (item.is_plain() && item.dtype != "bool") || item.layout == layout::kQuantized;
+  for (Item::Part& part : item.parts) {
+    const bool is_streamed = is_run && part.tensor.is_contiguous() && part.tensor.byte_length() > kBatchBytes;
+    if (!is_streamed) part.tensor = fetch(part.tensor);
+  }
+}
+
+class StoredItems final : public ItemSource {
+ public:
+  StoredItems(Conversion& conversion, Task& task) : conversion_(conversion), index_(conversion.index) {
+    reading_.parent = &task;
+  }
+
+  size_t count() const override { return index_.entries.size(); }
+  Description description(size_t position) const override { return conversion_.description(position); }
+  size_t original(size_t position) const override { return index_.entries[position].alias_of.value_or(position); }
+  uint64_t byte_length(size_t position) const override {
+    return length_after(index_.entries[position], conversion_.changes[position]);
+  }
+  /// `fit_to_target` has.
+  void check(size_t) const override {}
+
+  void read(std::span<const size_t> positions, const Sink& sink) override {
+    if (!std::exchange(has_checked_files_, true)) {
+      for (const auto& check_file : index_.file_checks) check_file(reading_);
+    }
+    while (!positions.empty()) {
+      size_t count = 0;
+      for (uint64_t size = 0; count < positions.size(); ++count) {
+        size += length_after(index_.entries[positions[count]], {}) + kEntryOverhead;
+        if (count > 0 && size > kBatchBytes) break;
+      }
+      std::vector<Item> items = read_items(index_, positions.first(count),
+                                           {.verify = true, .raw = RawAccess::Defer, .kept = &kept_}, reading_);
+      for (size_t at = 0; at < count; ++at) {
+        fetch_unless_streamed(items[at]);
+        check_read(items[at], positions[at]);
+        sink(changed(std::move(items[at]), positions[at]));
+      }
+      positions = positions.subspan(count);
+    }
+    // Another program may have made the target meanwhile.
+    if (!conversion_.options.overwrite) check_vacant(conversion_.destination);
+  }
+
+ private:
+  void check_read(const Item& item, size_t position) const {
+    try {
+      // Reading has checked the sparse ones.
+      if (!item.is_sparse()) check_item(item);
+    } catch (const Error& error) {
+      fail(Code::Format, "Cannot read ", quote(index_.entries[position].name), " from ", index_.path, ": ",
+           error.what());
+    }
+  }
+
+  Item changed(Item item, size_t position) {
+    const std::string& name = conversion_.naming.names[position];
+    std::atomic<uint64_t> overflows{0};
+    try {
+      item = transform(std::move(item), conversion_.changes[position],
+                       conversion_.options.allow_overflow ? &overflows : nullptr, reading_);
+    } catch (const Error& error) {
+      if (error.code() == Code::Aborted) throw;
+      fail(error.code(), "Cannot convert ", quote(name), " of ", index_.path, ": ", error.what());
+    }
+    if (overflows > 0)
+      conversion_.notes.add("overflow", "Values that " + item.dtype + " cannot hold became infinite or NaN", name);
+    return item;
+  }
+
+  Conversion& conversion_;
+  const Index& index_;
+  /// Progress counts the bytes that are written.
+  Task reading_;
+  KeptStorages kept_;
+  bool has_checked_files_ = false;
+};
+
+Value merged(Value metadata, const Value& over) {
+  std::unordered_map<std::string, size_t> positions;
+  for (size_t at = 0; at < metadata.children.size(); at += 2) positions.emplace(metadata.children[at].text, at);
+  for (size_t at = 0; at < over.children.size(); at += 2) {
+    const auto found =
+        over.children[at].is(Value::Kind::Text) ? positions.find(over.children[at].text) : positions.end();
+    if (found != positions.end()) {
+      metadata.children[found->second + 1] = over.children[at + 1];
+    } else {
+      metadata.children.insert(metadata.children.end(), {over.children[at], over.children[at + 1]});
+    }
+  }
+  return metadata;
+}
+
+void check_all_mentioned(const Index& index, const Value& root) {
+  std::vector<bool> is_mentioned(index.entries.size());
+  const auto original = [&](size_t position) { return index.entries[position].alias_of.value_or(position); };
+  for_each_position(root, [&](int64_t position) { is_mentioned[original(static_cast<size_t>(position))] = true; });
+  for (size_t position = 0; position < index.entries.size(); ++position) {
+    if (is_mentioned[original(position)]) continue;
+    fail(Code::Unsupported, "Cannot convert ", index.path, ": its tensor ", quote(index.entries[position].name),
+         " has no place in its structure, and would be lost.");
+  }
+}
+
+/// The dtype that most elements of the matrices have, if converting changes any matrix.
+std::optional<std::string> new_main_dtype(const Conversion& conversion) {
+  std::map<std::string, uint64_t> counts;
+  bool has_changed = false;
+  for (const size_t position : conversion.naming.order) {
+    const Description item = conversion.description(position);
+    if (item.shape.size() < 2) continue;
+    counts[item.dtype] += count_of(item.shape);
+    has_changed |= conversion.changes[position].kind != Change::Kind::None;
+  }
+  if (!has_changed) return {};
+  return std::ranges::max_element(counts, {}, [](const auto& pair) { return pair.second; })->first;
+}
+
+Value metadata_for(const Conversion& conversion, Value metadata) {
+  const std::string_view format = conversion.destination.format->name;
+  const std::string& from = conversion.index.path;
+  metadata = unpacked_metadata(std::move(metadata));
+  if (is_folder(from) && format == kMega.name) metadata = merged(mega::model_metadata(from), metadata);
+  if (format == kGguf.name || metadata.find(gguf::kFileTypeKey)) {
+    if (const auto dtype = new_main_dtype(conversion)) gguf::set_file_type(metadata, *dtype);
+  }
+  return merged(std::move(metadata), conversion.options.write.metadata);
+}
+
+/// A model's folder has more than its checkpoint.
+void note_other_files(Conversion& conversion) {
+  const Index& index = conversion.index;
+  std::error_code ignored;
+  const std::string target_folder = folder_of(conversion.destination.path) + ".";
+  if (!is_folder(index.path) || std::filesystem::equivalent(index.path, target_folder, ignored)) return;
+  const std::string folder = index.path + "/";
+  std::unordered_set<std::string> read;
+  for (const Entry& entry : index.entries) {
+    for (const StoredPart& part : entry.parts) {
+      if (part.file) read.insert(name_in_folder(part.file->path()));
+    }
+  }
+  for (const std::string& file : list_folder(folder)) {
+    if (file.starts_with('.') || file.ends_with(kIndexSuffix) || read.contains(file)) continue;
+    conversion.notes.add("files", "The folder's other files are not copied", file);
+  }
+}
+
+Value report_of(const Conversion& conversion, const StoredItems& items, size_t excluded) {
+  const std::vector<size_t>& order = conversion.naming.order;
+  const auto count = [&](Change::Kind kind) {
+    return Value::from_int(std::ranges::count(order, kind, [&](size_t at) { return conversion.changes[at].kind; }));
+  };
+  uint64_t bytes = 0;
+  for (const size_t position : order) bytes += items.byte_length(position);
+  Value report = Value::of(Value::Kind::Dict);
+  report.append("format", Value::from_text(std::string(conversion.destination.format->name)));
+  report.append("tensors", Value::from_uint(order.size()));
+  report.append("bytes", Value::from_uint(bytes));
+  report.append("cast", count(Change::Kind::Cast));
+  report.append("quantized", count(Change::Kind::Quantize));
+  report.append("dequantized", count(Change::Kind::Dequantize));
+  report.append("excluded", Value::from_uint(excluded));
+  report.append("notes", conversion.notes.to_value());
+  return report;
+}
+
+}  // namespace
+
+Value convert_checkpoint(const std::string& from, const std::string& to, const ConvertOptions& options, Task& task) {
+  // The index holds its files open, so `to` may replace them.
+  Index index = open_checkpoint(from);
+  // An .npy file loads as a bare tensor, but converts as its one named entry.
+  if (index.format == "npy") index.structure.reset();
+  Conversion conversion{options, index,         to, locate_destination(to, options.write), structure_of(index), {},
+                        {},      options.write, {}};
+  if (!options.overwrite) check_vacant(conversion.destination);
+  check_all_mentioned(index, conversion.root);
+  for_each_position(conversion.root, [&](int64_t& position) {
+    if (const auto first = index.entries[static_cast<size_t>(position)].alias_of)
+      position = static_cast<int64_t>(*first);
+  });
+  const size_t excluded = select_items(index, conversion.root, options.include, options.exclude);
+  conversion.naming = name_items(conversion.root, index.entries.size());
+  conversion.changes.resize(index.entries.size());
+  for (const size_t position : conversion.naming.order) {
+    conversion.changes[position] =
+        choose_change(conversion.naming.names[position], index.entries[position], options, conversion.notes);
+  }
+  conversion.write.metadata = metadata_for(conversion, std::move(index.metadata));
+  fit_to_target(conversion);
+  note_other_files(conversion);
+
+  StoredItems items(conversion, task);
+  save_items(to, std::move(conversion.root), items, conversion.write, task);
+  return report_of(conversion, items, excluded);
+}
+
+}  // namespace tensorspan

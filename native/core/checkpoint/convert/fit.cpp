@@ -1,0 +1,247 @@
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <set>
+
+#include "core/checkpoint/convert/conversion.h"
+#include "core/checkpoint/rules.h"
+#include "core/checkpoint/write/file_set.h"
+#include "core/checkpoint/write/save.h"
+#include "core/file/path.h"
+#include "core/formats/pytorch/stand_in.h"
+#include "core/quant/quant.h"
+
+namespace tensorspan {
+namespace {
+
+constexpr size_t kReasonsShown = 20;
+
+/// The tensors that cannot be converted, by reason.
+class Refusals {
+ public:
+  void add(Code code, const std::string& reason, const std::string& name) {
+    if (count_++ == 0) code_ = code;
+    auto group = std::ranges::find(groups_, reason, &Group::reason);
+    if (group == groups_.end() && groups_.size() == kReasonsShown) return void(++unlisted_);
+    if (group == groups_.end()) group = groups_.insert(group, {reason, {}});
+    group->names.push_back(name);
+  }
+
+  void raise(const Conversion& conversion) const {
+    if (count_ == 0) return;
+    if (count_ == 1) {
+      fail(code_, "Cannot convert ", quote(groups_[0].names[0]), " of ", conversion.index.path, ": ", groups_[0].reason,
+           " To leave it out, use the option exclude.");
+    }
+    std::string list;
+    for (const Group& group : groups_) list += "\n  " + some_of(group.names) + ": " + group.reason;
+    if (unlisted_ > 0) list += "\n  and " + std::to_string(unlisted_) + " more, for other reasons.";
+    // With no path in it, every line break is ours.
+    fail(code_, "Cannot convert ", count_, " tensors to ", conversion.destination.format->name, ":", list,
+         "\nTo leave tensors out, use the option exclude.");
+  }
+
+ private:
+  struct Group {
+    std::string reason;
+    std::vector<std::string> names;
+  };
+  std::vector<Group> groups_;
+  size_t count_ = 0;
+  size_t unlisted_ = 0;
+  Code code_ = Code::Unsupported;
+};
+
+void find_stand_ins(const Value& value, std::set<std::string>& classes) {
+  if (value.is(Value::Kind::Record) && !pytorch::is_harmless(value)) classes.insert(value.text);
+  for (const Value& child : value.children) find_stand_ins(child, classes);
+}
+
+/// Asks the target's own writer, which has been given nothing to write.
+class Fitter {
+ public:
+  explicit Fitter(Conversion& conversion)
+      : conversion_(conversion),
+        format_(conversion.destination.format->name),
+        notes_(conversion.notes),
+        probe_(conversion.target, conversion.write) {}
+
+  void fit() {
+    for (const size_t position : conversion_.naming.order) fit_item(position);
+    refusals_.raise(conversion_);
+    for (const size_t position : conversion_.naming.order) note_storage(position);
+    note_structure();
+    if (format_ == "pytorch") note_objects();
+    note_metadata();
+  }
+
+ private:
+  std::optional<Error> refusal_of(const std::string& name, const Description& item) {
+    try {
+      check_storable(probe_.writer(), name, item, probe_.encoding());
+      return {};
+    } catch (const Error& error) {
+      return error;
+    }
+  }
+
+  void fit_item(size_t position) {
+    const Entry& entry = conversion_.index.entries[position];
+    const std::string& name = conversion_.naming.names[position];
+    Change& change = conversion_.changes[position];
+    if (!entry.refusal.empty()) {
+      // Damage is not a matter of what the target holds.
+      if (entry.refusal_code == Code::Unsupported) return refusals_.add(entry.refusal_code, entry.refusal, name);
+      fail(entry.refusal_code, "Cannot read ", quote(entry.name), " from ", conversion_.index.path, ": ",
+           entry.refusal);
+    }
+    if (change.kind != Change::Kind::None) {
+      const QuantType* blocks = find_quant_type(entry.dtype);
+      if (entry.layout == layout::kQuantized && (blocks == nullptr || blocks->dequantize == nullptr)) {
+        return refusals_.add(Code::Unsupported, quote(entry.dtype) + " cannot be dequantized.", name);
+      }
+    }
+    Description item = conversion_.description(position);
+    const std::optional<Error> refusal = refusal_of(name, item);
+    if (!refusal) return;
+    item.attributes = {};
+    if (const std::optional<Error> remaining = refusal_of(name, item)) {
+      return refusals_.add(remaining->code(), remaining->what() + remedy(name, std::move(item), change), name);
+    }
+    if (conversion_.options.strict) {
+      return refusals_.add(refusal->code(), refusal->what() + std::string(" The option strict forbids dropping them."),
+                           name);
+    }
+    change.drops_attributes = true;
+    notes_.add("attributes", "Attributes are dropped, since " + format_ + " cannot hold them", name);
+  }
+
+  std::string remedy(const std::string& name, Description item, const Change& change) {
+    const bool is_quantized = item.layout == layout::kQuantized;
+    const std::optional<DType> dtype = find_dtype(item.dtype);
+    if (is_quantized) item.layout = layout::kDense;
+    item.dtype = info(DType::Float32).name;
+    if (refusal_of(name, item)) return {};
+    if (change.kind == Change::Kind::Quantize) return " GGUF and zTensor 2 hold quantized tensors.";
+    if (is_quantized) return " Use the option dequantize.";
+    return dtype && is_castable(*dtype) ? " The option dtype casts floats." : "";
+  }
+
+  void note_storage(size_t position) {
+    const Entry& entry = conversion_.index.entries[position];
+    const WriteOptions& write = conversion_.write;
+    if (!entry.device.empty() && entry.device != "cpu" && format_ != "mega") {
+      notes_.add("devices", "The devices that tensors were saved from are not kept",
+                 conversion_.naming.names[position]);
+    }
+    const bool has_checksums = format_ != "safetensors" && format_ != "gguf" && format_ != "npy";
+    for (const StoredPart& part : entry.parts) {
+      if (part.checksum && (!has_checksums || write.checksum == Algorithm::None)) {
+        notes_.add("checksums", "The source's checksums are verified, but the target has none");
+      }
+      const bool is_compressed = part.encoding.find("zstd") != std::string::npos || part.encoding == "deflate";
+      if (is_compressed && !write.encoding.level)
+        notes_.add("compression", "The source is compressed, and the target is not");
+    }
+  }
+
+  void note_structure() {
+    const Value& root = conversion_.root;
+    const FormatWriter::Abilities abilities = probe_.writer().abilities();
+    if (abilities.holds_structure) return;
+    if (!is_flat(root) && !root.is(Value::Kind::Item)) {
+      notes_.add("nesting",
+                 "Other libraries see flat tensors with dotted names, and tensorspan the nesting and plain values too");
+    }
+    size_t mentions = 0;
+    for_each_position(root, [&](int64_t) { ++mentions; });
+    const bool sorts = format_ == "ztensor" && !conversion_.write.version.starts_with('1') && is_flat(root);
+    if (mentions > conversion_.naming.order.size()) {
+      notes_.add("ties", sorts ? "Tied tensors are stored once, but load as independent tensors"
+                               : "Tied tensors are stored once, and other libraries see only the first name");
+    }
+    for (size_t at = 2; sorts && at < root.children.size(); at += 2) {
+      if (root.children[at].text < root.children[at - 2].text) notes_.add("order", "zTensor 2 sorts tensors by name");
+    }
+  }
+
+  void note_objects() {
+    std::set<std::string> classes;
+    find_stand_ins(conversion_.root, classes);
+    for (const std::string& name : classes) {
+      notes_.add("objects", "So that the file runs no code, torch.load gives plain dicts for these Python objects",
+                 name);
+    }
+  }
+
+  void note_metadata() {
+    // These have no metadata of their own, so other libraries see none.
+    if (format_ == "npz" || format_ == "pytorch") {
+      const std::vector<Value>& pairs = conversion_.write.metadata.children;
+      for (size_t at = 0; at < pairs.size(); at += 2) {
+        notes_.add("metadata", "Metadata is kept where only tensorspan reads it", pairs[at].text);
+      }
+      return;
+    }
+    const Value stored = probe_.metadata();
+    const std::vector<Value>& given = conversion_.write.metadata.children;
+    for (size_t at = 1; at < given.size(); at += 2) {
+      if (stored.children[at].kind == given[at].kind || !stored.children[at].is(Value::Kind::Text)) continue;
+      notes_.add("metadata", "Other libraries see JSON text for the metadata that " + format_ + " has no type for",
+                 given[at - 1].text);
+    }
+  }
+
+  Conversion& conversion_;
+  const std::string format_;
+  Notes& notes_;
+  FileSet probe_;
+  Refusals refusals_;
+};
+
+/// An .npy file is one array and nothing else. What is left in here, its writer refuses.
+void strip_to_array(Conversion& conversion) {
+  const std::vector<size_t>& order = conversion.naming.order;
+  if (order.size() != 1) {
+    fail(Code::Unsupported, "Cannot save ", conversion.target, ": npy holds exactly one tensor, and there are ",
+         order.size(), ". Choose one with the option include, or write an .npz file.");
+  }
+  if (conversion.options.strict) return;
+  if (!conversion.root.is(Value::Kind::Item) && conversion.index.format != "npy") {
+    conversion.notes.add("nesting",
+                         "The tensor's name, and any values around it, are dropped, since npy holds only the array");
+    conversion.root = Value::from_item(order[0]);
+  }
+  const Value metadata = std::exchange(conversion.write.metadata, conversion.options.write.metadata);
+  for (size_t at = 0; at < metadata.children.size(); at += 2) {
+    conversion.notes.add("metadata", "Metadata is dropped, since npy has no place for it", metadata.children[at].text);
+  }
+}
+
+}  // namespace
+
+void fit_to_target(Conversion& conversion) {
+  if (conversion.destination.format->name == "npy") strip_to_array(conversion);
+  Fitter(conversion).fit();
+}
+
+void check_vacant(const Destination& destination) {
+  const std::string folder = folder_of(destination.path);
+  const std::string name = name_in_folder(destination.path);
+  std::vector<std::string> found;
+  for (const std::string& file : {name, name + std::string(kIndexSuffix)}) {
+    if (exists(folder + file)) found.push_back(file);
+  }
+  if (access(folder.empty() ? "." : folder.c_str(), R_OK) == 0) {
+    for (const std::string& file : list_folder(folder)) {
+      if (whole_name(file) == name) found.push_back(file);
+    }
+  }
+  if (found.empty()) return;
+  const std::string what = found == std::vector{name} ? "it exists" : "that would replace " + some_of(found);
+  throw Error(Code::File, "Cannot save " + destination.path + ": " + what + ". Allow that with the option overwrite.",
+              EEXIST);
+}
+
+}  // namespace tensorspan

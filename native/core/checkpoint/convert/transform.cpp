@@ -1,0 +1,221 @@
+#include "core/checkpoint/convert/transform.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <utility>
+
+#include "core/compute/elementwise/promote.h"
+#include "core/cpu/threads.h"
+#include "core/file/unread.h"
+#include "core/memory/pages.h"
+#include "core/quant/quant.h"
+#include "core/tensor/cast.h"
+#include "core/tensor/element_reader.h"
+#include "core/tensor/private.h"
+
+namespace tensorspan {
+namespace {
+
+/// The elements that a thread takes at a time, and those after which memory is given back. Both are whole blocks.
+constexpr size_t kRun = size_t{1} << 14;
+constexpr size_t kCastSlab = size_t{1} << 22;
+
+/// Whether it would be contiguous with its dims in another order.
+bool is_permuted(const Tensor& tensor) {
+  std::vector<std::pair<int64_t, int64_t>> dims;
+  for (size_t dim = 0; dim < tensor.rank(); ++dim) {
+    if (tensor.shape()[dim] > 1) dims.emplace_back(tensor.strides()[dim], tensor.shape()[dim]);
+  }
+  std::ranges::sort(dims);
+  int64_t expected = 1;
+  return std::ranges::all_of(dims,
+                             [&](auto dim) { return dim.first == std::exchange(expected, expected * dim.second); });
+}
+
+/// The largest power of two that `dtype` holds. Only values above it need a closer look.
+double safe_magnitude(DType dtype) {
+  double value = dtype == DType::Float64 ? 0x1p1023 : 0x1p127;
+  while (find_out_of_range({&value, 1}, dtype)) value /= 2;
+  return value;
+}
+
+template <typename Number>
+bool is_within(std::span<const Number> values, double limit, bool allows_nan) {
+  const auto most = static_cast<Number>(std::min<double>(limit, std::numeric_limits<Number>::max()));
+  unsigned outside = 0;
+  for (const Number value : values) outside |= (std::fabs(value) > most) | (!allows_nan & (value != value));
+  return outside == 0;
+}
+
+/// Reads a float tensor, or the blocks of a quantized one, as runs of `Number`, which holds each value exactly.
+template <typename Number>
+class Values {
+ public:
+  Values(const Tensor& data, const QuantType* blocks) : data_(data), blocks_(blocks) {
+    if (blocks == nullptr && !is_unread(data)) reader_.emplace(data, kDType);
+  }
+
+  static constexpr DType kDType = std::is_same_v<Number, float> ? DType::Float32 : DType::Float64;
+
+  /// Calls `work(begin, values)` on several threads.
+  template <typename Work>
+  void consume(size_t count, Task& task, Work&& work) const {
+    const bool is_ours = !is_unread(data_) && data_.is_contiguous() && data_.storage().use_count() == 1;
+    for (size_t slab = 0; slab < count; slab += kCastSlab) {
+      task.advance();
+      const size_t length = std::min(kCastSlab, count - slab);
+      const Tensor fetched = is_unread(data_) ? fetch_slab(slab, length) : data_;
+      const Values source(fetched, blocks_);
+      const size_t first = is_unread(data_) ? 0 : slab;
+      split_work(length, kRun, [&](size_t begin, size_t end) {
+        const auto values = std::make_unique_for_overwrite<Number[]>(end - begin);
+        source.read(first + begin, end - begin, values.get());
+        work(slab + begin, std::span<const Number>(values.get(), end - begin));
+      });
+      if (is_ours && count > kCastSlab) drop_pages(address_of(slab), address_of(slab + length));
+    }
+  }
+
+ private:
+  /// Counts the elements of `data_`, which are bytes where it has blocks.
+  int64_t stored_before(size_t element) const {
+    return static_cast<int64_t>(blocks_ ? element / blocks_->block_length * blocks_->block_bytes : element);
+  }
+
+  const std::byte* address_of(size_t element) const {
+    return data_.data() + static_cast<size_t>(stored_before(element)) * info(data_.dtype()).item_size;
+  }
+
+  Tensor fetch_slab(size_t begin, size_t count) const {
+    return fetch_run(data_, stored_before(begin), stored_before(count));
+  }
+
+  void read(size_t begin, size_t count, Number* out) const {
+    if constexpr (std::is_same_v<Number, float>) {
+      if (blocks_) return blocks_->dequantize(address_of(begin), out, count / blocks_->block_length);
+    }
+    reader_->read(static_cast<int64_t>(begin), static_cast<int64_t>(count), reinterpret_cast<std::byte*>(out));
+  }
+
+  const Tensor& data_;
+  const QuantType* blocks_;
+  std::optional<ElementReader> reader_;
+};
+
+template <typename Number>
+void cast_values(const Values<Number>& source, const Tensor& out, std::atomic<uint64_t>* overflows, Task& task) {
+  const DType dtype = out.dtype();
+  const Converter convert(Values<Number>::kDType, dtype);
+  const double limit = safe_magnitude(dtype);
+  source.consume(static_cast<size_t>(out.size()), task, [&](size_t begin, std::span<const Number> values) {
+    std::byte* const target = out.data() + begin * info(dtype).item_size;
+    if (dtype == Values<Number>::kDType) return void(std::ranges::copy(std::as_bytes(values), target));
+    convert(std::as_bytes(values).data(), static_cast<int64_t>(values.size()), target);
+    if (is_within(values, limit, true)) return;
+    for (const double value : values) {
+      if (std::fabs(value) <= limit || !find_out_of_range({&value, 1}, dtype)) continue;
+      if (overflows == nullptr) {
+        fail(Code::DType, "it has the value ", value, ", which ", info(dtype).name,
+             " cannot hold. Choose a wider type, or accept that with the option allow_overflow.");
+      }
+      overflows->fetch_add(1, std::memory_order_relaxed);
+    }
+  });
+}
+
+Tensor cast_data(Tensor data, const QuantType* blocks, const Dims& shape, DType dtype, std::atomic<uint64_t>* overflows,
+                 Task& task) {
+  Tensor out = private_tensor(dtype, shape);
+  if (out.size() == 0) return out;
+  Dims strides = out.strides();
+  // A transpose is cast as it lies, so that it too is read from front to back. The writer puts it in order.
+  if (!blocks && !data.is_contiguous() && is_permuted(data)) {
+    strides = data.strides();
+    data = Tensor(data.storage(), data.dtype(), {data.size()}, {1}, data.offset());
+  }
+  if (data.dtype() == DType::Float64) {
+    cast_values(Values<double>(data, blocks), out, overflows, task);
+  } else {
+    cast_values(Values<float>(data, blocks), out, overflows, task);
+  }
+  return {out.storage(), dtype, shape, std::move(strides), 0};
+}
+
+Tensor quantize_data(const Tensor& data, const QuantType* blocks, const Dims& shape, const QuantType& type,
+                     Task& task) {
+  const Tensor out = private_tensor(DType::UInt8, packed_shape(type, shape));
+  const auto count = static_cast<size_t>(element_count(shape, DType::UInt8));
+  Values<float>(data, blocks).consume(count, task, [&](size_t begin, std::span<const float> values) {
+    if (!is_within(values, type.largest, false)) {
+      const float value = *std::ranges::find_if(values, [&](float each) { return !(std::fabs(each) <= type.largest); });
+      fail(Code::DType, "it has the value ", value, ", and ", type.name, " holds magnitudes up to ", type.largest, ".");
+    }
+    type.quantize(values.data(), out.data() + begin / type.block_length * type.block_bytes,
+                  values.size() / type.block_length);
+  });
+  return out;
+}
+
+/// Empty for a float tensor that is to be quantized.
+std::string why_not_quantized(const Description& item, const QuantType& type) {
+  if (item.is_sparse()) return "they are sparse";
+  if (item.shape.size() < 2) return "they have fewer than 2 dims";
+  if (std::ranges::count(item.shape, 0) > 0) return "they are empty";
+  if (static_cast<size_t>(item.shape.back()) % type.block_length == 0) return {};
+  return "their last dim is no multiple of " + std::to_string(type.block_length);
+}
+
+}  // namespace
+
+bool is_castable(DType dtype) {
+  return elementwise::category_of(dtype) == elementwise::Category::Float && dtype != DType::Float8E8M0FNU;
+}
+
+Description Change::apply(Description item) const {
+  if (drops_attributes) item.attributes = {};
+  if (kind == Kind::None) return item;
+  item.dtype = kind == Kind::Quantize ? blocks->name : info(dtype).name;
+  if (kind != Kind::Cast) item.layout = kind == Kind::Quantize ? layout::kQuantized : layout::kDense;
+  return item;
+}
+
+Change choose_change(const std::string& name, const Description& item, const ConvertOptions& options, Notes& notes) {
+  if (!options.dtype && !options.quantize && !options.dequantize) return {};
+  const bool is_quantized = item.layout == layout::kQuantized;
+  const std::optional<DType> dtype = item.is_plain() || item.is_sparse() ? find_dtype(item.dtype) : std::nullopt;
+  if (is_quantized) {
+    if (options.quantize && options.quantize->name == item.dtype) return {};
+    if (!options.dequantize) {
+      notes.add("unchanged", "Quantized tensors stay as they are without the option dequantize", name);
+      return {};
+    }
+  } else if (!dtype || !is_castable(*dtype)) {
+    const bool is_integer = dtype && elementwise::category_of(*dtype) < elementwise::Category::Float;
+    if (!is_integer) notes.add("unchanged", "Complex, packed and raw tensors and scales stay as they are", name);
+    return {};
+  }
+  if (options.quantize) {
+    const std::string reason = why_not_quantized(item, *options.quantize);
+    if (reason.empty()) return {.kind = Change::Kind::Quantize, .blocks = options.quantize};
+    notes.add("not-quantized", "Not quantized, since " + reason, name);
+  }
+  if (is_quantized) return {.kind = Change::Kind::Dequantize, .dtype = options.dtype.value_or(DType::Float32)};
+  if (!options.dtype || info(*options.dtype).name == item.dtype) return {};
+  return {.kind = Change::Kind::Cast, .dtype = *options.dtype};
+}
+
+Item transform(Item item, const Change& change, std::atomic<uint64_t>* overflows, Task& task) {
+  if (change.kind != Change::Kind::None) {
+    const QuantType* blocks = item.layout == layout::kQuantized ? &check_quantized(item) : nullptr;
+    Tensor& data = std::ranges::find(item.parts, item.is_sparse() ? "values" : "data", &Item::Part::role)->tensor;
+    const Dims shape = blocks ? item.shape : data.shape();
+    data = change.kind == Change::Kind::Quantize
+               ? quantize_data(data, blocks, shape, *change.blocks, task)
+               : cast_data(std::move(data), blocks, shape, change.dtype, overflows, task);
+  }
+  static_cast<Description&>(item) = change.apply(item);
+  return item;
+}
+
+}  // namespace tensorspan

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "core/checkpoint/convert/convert.h"
+#include "core/checkpoint/convert/notes.h"
+
+/// Casting, quantizing and dequantizing the items of a conversion.
+namespace tensorspan {
+
+/// Whether `dtype` can be cast from and to: a real float, but not float8_e8m0fnu, which holds only scales.
+bool is_castable(DType dtype);
+
+/// What becomes of one item.
+struct Change {
+  enum class Kind : uint8_t { None, Cast, Quantize, Dequantize };
+  Kind kind = Kind::None;
+  /// The one for `Quantize`, and the other for the rest.
+  const QuantType* blocks = nullptr;
+  DType dtype = DType::Float32;
+  bool drops_attributes = false;
+
+  Description apply(Description item) const;
+};
+
+/// Notes a float that the options do not reach.
+Change choose_change(const std::string& name, const Description& item, const ConvertOptions& options, Notes& notes);
+
+/// Gives back the memory of `item` as it goes, so that the two together take little more than the larger. Throws a
+/// message fragment for a value that the new type cannot hold, unless it is an overflow and `overflows` is there to
+/// count it.
+Item transform(Item item, const Change& change, std::atomic<uint64_t>* overflows, Task& task);
+
+}  // namespace tensorspan

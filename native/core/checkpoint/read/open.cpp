@@ -1,0 +1,76 @@
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "core/checkpoint/read/detect.h"
+#include "core/checkpoint/rules.h"
+#include "core/checkpoint/shards/locate.h"
+#include "core/checkpoint/shards/shard_index.h"
+#include "core/checkpoint/shards/splits.h"
+
+namespace tensorspan {
+namespace {
+
+/// How often opening starts again because a save has replaced the checkpoint meanwhile.
+constexpr int kMostAttempts = 20;
+
+Index with_rules_undone(Index index, const File& file) {
+  try {
+    undo_rules(index);
+  } catch (const Error& error) {
+    file.refuse(error.what());
+  }
+  return index;
+}
+
+Index read_file(const FilePtr& file, const Format& format) {
+  Index index = format.read(file);
+  index.format = format.name;
+  return with_rules_undone(std::move(index), *file);
+}
+
+Index open_shard(const std::string& path) {
+  const FilePtr file = File::open(path);
+  const Format* format = detect_format(file);
+  if (format == nullptr) file->refuse("it is JSON, but an index names it as a shard.");
+  return read_file(file, *format);
+}
+
+bool is_replaced(const File& file) {
+  struct stat opened{};
+  struct stat named{};
+  if (fstat(file.fd(), &opened) != 0 || stat(file.path().c_str(), &named) != 0) return true;
+  return opened.st_dev != named.st_dev || opened.st_ino != named.st_ino;
+}
+
+}  // namespace
+
+Index open_checkpoint(const std::string& path) {
+  for (int attempt = 1; attempt <= kMostAttempts; ++attempt) {
+    const std::string source = locate_source(path);
+    FilePtr file;
+    try {
+      file = File::open(source);
+      const Format* format = detect_format(file);
+      Index index = format ? read_file(file, *format) : with_rules_undone(read_shard_index(*file, open_shard), *file);
+      // Shards are replaced only after their index, so while that stands they are all from one save. A format with
+      // shards of its own lists the tensors of one that has gone as refused.
+      const auto is_refused = [](const Entry& entry) { return !entry.refusal.empty(); };
+      const bool may_be_mixed =
+          format == nullptr || has_splits(*format) || std::ranges::any_of(index.entries, is_refused);
+      if (may_be_mixed && is_replaced(*file)) continue;
+      index.path = path;
+      return index;
+    } catch (const Error& error) {
+      const bool may_have_raced = file ? is_replaced(*file) : error.system_error() == ENOENT && attempt < 3;
+      if (may_have_raced && attempt < kMostAttempts) continue;
+      // A file that is being written looks damaged in many ways.
+      if (file) file->check_unchanged();
+      throw;
+    }
+  }
+  throw Error(Code::File, "Cannot read " + path + ": it keeps being replaced while its shards are opened.", EAGAIN);
+}
+
+}  // namespace tensorspan

@@ -1,0 +1,60 @@
+#pragma once
+
+#include "core/checkpoint/read/read.h"
+#include "core/file/window.h"
+
+namespace tensorspan {
+
+/// Checks a part that has no pieces where it lies, with no tensor made. What it throws is a message fragment.
+void verify_raw(const StoredPart& part, Window& window, Task& task);
+
+/// Checks a range of a file in bounded memory. `counts` says whether its bytes advance `task`. Throws a message
+/// fragment.
+void verify_stored(const Checksum& stored, const File& file, uint64_t offset, uint64_t size, Window& window, Task& task,
+                   bool counts = false);
+
+/// Throws `Code::Checksum`, with a message fragment, unless they are equal.
+void compare_checksums(const Checksum& stored, const Checksum& found);
+
+/// Turns one stored part into a tensor, in steps that may run in parallel, and then `finish`. What it throws is a
+/// message fragment. For a GPU, `upload_parts` takes the place of the steps.
+class PartReader {
+ public:
+  /// Checks the part, and maps it or allocates it on a GPU where the options say so.
+  PartReader(const StoredPart& part, const ReadOptions& options, Task& task);
+
+  /// Whether it must be given `size()` bytes of memory before its steps.
+  bool needs_memory() const { return !storage_; }
+  uint64_t size() const { return size_; }
+  void set_memory(StoragePtr storage) { storage_ = std::move(storage); }
+
+  size_t step_count() const { return pieces_.size() + (has_checksum_step_ ? 1 : 0); }
+  void run_step(size_t step, Window& window);
+  /// Whether `finish` has a pass over the data to make.
+  bool has_work_left() const { return options_.device == kHost && (checks_decoded_ || needs_swap()); }
+  Tensor finish();
+
+ private:
+  friend class PartUploader;
+
+  void find_pieces();
+  void decode(const Piece& piece, std::span<std::byte> out, Window& window);
+  void decompress(const Piece& piece, std::span<std::byte> out, Window& window);
+  bool needs_swap() const { return part_.is_big_endian && info(part_.dtype).item_size > 1; }
+
+  const StoredPart& part_;
+  const ReadOptions& options_;
+  Task& task_;
+  Dims shape_;
+  uint64_t size_ = 0;
+  StoragePtr storage_;
+  /// Whether it is mapped or deferred, and so not read here.
+  bool stays_in_file_ = false;
+  std::vector<Piece> pieces_;
+  /// Where each piece goes.
+  std::vector<uint64_t> starts_;
+  bool has_checksum_step_ = false;
+  bool checks_decoded_ = false;
+};
+
+}  // namespace tensorspan

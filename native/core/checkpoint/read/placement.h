@@ -1,0 +1,30 @@
+#pragma once
+
+#include <map>
+
+#include "core/checkpoint/read/read.h"
+
+namespace tensorspan {
+
+/// Which device each entry of a checkpoint is read to.
+class Placement {
+ public:
+  /// Takes null for the host, a device's name, or a dict of those by saved device. Loads no driver.
+  explicit Placement(const Value& devices);
+
+  bool is_host() const;
+  /// Only an ordinary tensor leaves the host, where all the code for the other kinds runs.
+  int device_of(const Entry& entry) const;
+  /// Throws `Code::NoDevice` unless every device that it names is there.
+  void check() const;
+
+ private:
+  int fallback_ = kHost;
+  std::map<std::string, int, std::less<>> by_saved_;
+};
+
+/// As `read_items`, in the place of whose `options.device` it takes `placement`.
+std::vector<Item> read_placed(const Index& index, std::span<const size_t> positions, const Placement& placement,
+                              ReadOptions options, Task& task);
+
+}  // namespace tensorspan

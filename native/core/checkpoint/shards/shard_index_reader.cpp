@@ -1,0 +1,290 @@
+#include <algorithm>
+#include <cerrno>
+#include <unordered_map>
+
+#include "core/checkpoint/rules.h"
+#include "core/checkpoint/shards/shard_index.h"
+#include "core/checkpoint/shards/shard_index_spec.h"
+#include "core/checkpoint/shards/shard_values.h"
+#include "core/checkpoint/structure.h"
+#include "core/file/path.h"
+#include "core/file/text.h"
+#include "core/formats/safetensors/ties.h"
+#include "core/value/json.h"
+
+namespace tensorspan {
+namespace {
+
+using Kind = Value::Kind;
+
+constexpr size_t kNowhere = SIZE_MAX;
+/// Keys of MEGA's index that describe the files, and would be wrong in any other.
+constexpr std::string_view kMegaIndexKeys[] = {"format",
+                                               "source",
+                                               "basename",
+                                               "max_shard_size",
+                                               "general.alignment",
+                                               "mega.tensor_info.format",
+                                               "mega.tensor.count",
+                                               "mega.payload.nbytes"};
+
+Value parse_index(const File& file) {
+  if (file.size() > kMaxIndexSize) {
+    file.refuse("it is JSON of ", file.size(), " bytes, but a shard index has at most ", kMaxIndexSize, ".");
+  }
+  std::string text = file.read(0, file.size(), "its text");
+  if (!decode_text(text)) file.refuse("it starts as UTF-16 or UTF-32 text, but is cut off or damaged.");
+  Value root;
+  try {
+    // A large file of other JSON is not worth parsing.
+    if (text.size() < size_t{1} << 20 || text.find("weight_map") != std::string::npos) root = parse_json(text);
+  } catch (const Error& error) {
+    file.refuse("it starts as a shard index does, but ", error.what());
+  }
+  const Value* map = root.find("weight_map");
+  if (map == nullptr) {
+    file.refuse("it is JSON with no \"weight_map\", so not a shard index. It starts with ", quote(text.substr(0, 60)),
+                ".");
+  }
+  if (!map->is(Kind::Dict)) file.refuse("its \"weight_map\" is ", describe(map->kind), ", not a dict.");
+  return root;
+}
+
+/// Judges by the text alone, since a hub cache is made of links that lead out of the folder.
+std::string checked_shard_name(const File& file, const std::string& tensor, const Value& name) {
+  if (!name.is(Kind::Text)) file.refuse_tensor(tensor, "its shard is ", describe(name.kind), ", not a file's name.");
+  std::string path = name.text;
+  std::ranges::replace(path, '\\', '/');
+  const bool has_drive = path.size() > 2 && path.compare(1, 2, ":/") == 0;
+  if (path.starts_with('/') || has_drive || ("/" + path + "/").find("/../") != std::string::npos) {
+    file.refuse_tensor(tensor, "its shard ", quote(name.text),
+                       " is outside the index's folder. A name may not be absolute or have \"..\" in it.");
+  }
+  while (path.starts_with("./")) path.erase(0, path.find_first_not_of('/', 1));
+  if (path.empty() || std::ranges::any_of(path, [](unsigned char byte) { return byte < 0x20; })) {
+    file.refuse_tensor(tensor, "its shard ", quote(name.text), " is not a file's name.");
+  }
+  return path;
+}
+
+/// Gathers the entries and the metadata of the shards into one index.
+class Merger {
+ public:
+  Merger(const File& file, Index (*open_shard)(const std::string&)) : file_(file), open_shard_(open_shard) {}
+
+  void add_listed(const std::string& tensor, const Value& shard_name) {
+    // Neighbours are mostly in one shard.
+    if (last_name_ == nullptr || !shard_name.is(Kind::Text) || shard_name.text != *last_name_) {
+      last_ = &shard_at(checked_shard_name(file_, tensor, shard_name), tensor);
+      last_name_ = &shard_name.text;
+    }
+    const auto found = last_->positions.find(tensor);
+    if (found == last_->positions.end()) {
+      // Transformers lists every key of a state dict, such as a module's extra state.
+      if (last_->other_keys.contains(tensor)) return;
+      file_.refuse_tensor(tensor, "the index puts it in ", quote(last_->name),
+                          ", which has no such tensor. The two may be from different checkpoints.");
+    }
+    take(*last_, found->second);
+  }
+
+  /// Transformers loads all that the shards hold, and some published indexes rely on that.
+  void add_unlisted(const Value& weight_map) {
+    std::optional<std::unordered_set<std::string>> listed;
+    std::unordered_map<std::string, const Shard*> homes;
+    for (Shard* shard : order_) {
+      for (size_t position = 0; position < shard->placed.size(); ++position) {
+        if (shard->placed[position] != kNowhere) continue;
+        const std::string& name = shard->index.entries[position].name;
+        if (!listed) listed = keys_of(weight_map);
+        if (listed->contains(name)) continue;
+        if (const auto [home, is_new] = homes.emplace(name, shard); !is_new) {
+          file_.refuse_tensor(name, "it is in both ", quote(home->second->name), " and ", quote(shard->name),
+                              ", and the index does not say which counts.");
+        }
+        take(*shard, position);
+      }
+    }
+  }
+
+  /// A shard's own values come first, because they have kept their types.
+  void add_index_metadata(Value metadata) {
+    const Value* format = metadata.find("format");
+    if (format != nullptr && format->text == kMegaIndexFormat) {
+      for (const std::string_view key : kMegaIndexKeys) metadata.take(key);
+      if (order_.empty()) merged_.format = "mega";
+    }
+    metadata.take("total_size");
+    try {
+      if (merged_.format == "safetensors" && metadata.is(Kind::Dict)) add_noted_ties(metadata);
+    } catch (const Error& error) {
+      file_.refuse(error.what());
+    }
+    add_metadata(metadata);
+  }
+
+  Index finish() {
+    if (merged_.format.empty()) merged_.format = "safetensors";
+    if (std::ranges::any_of(order_, [](const Shard* shard) { return !shard->others.children.empty(); })) {
+      merged_.structure = join_structures();
+    }
+    return std::move(merged_);
+  }
+
+ private:
+  struct Shard {
+    std::string name;
+    Index index;
+    std::unordered_map<std::string, size_t> positions;
+    /// Where each entry went, or `kNowhere`.
+    std::vector<size_t> placed;
+    /// For each entry that is not an alias, where the first of its names went.
+    std::vector<size_t> moved_to;
+    /// The pairs of its dict that are plain values, nested, or ties with no entry.
+    Value others;
+    std::unordered_set<std::string> other_keys;
+    /// The entries that have their names from a place in `others`.
+    std::vector<size_t> nested;
+  };
+
+  Shard& shard_at(const std::string& name, const std::string& tensor) {
+    const auto [found, is_new] = shards_.try_emplace(name);
+    Shard& shard = found->second;
+    if (!is_new) return shard;
+    shard.name = name;
+    try {
+      shard.index = open_shard_(folder_of(file_.path()) + name);
+    } catch (const Error& error) {
+      const int cause = error.system_error();
+      if (cause == EMFILE)
+        throw Error(Code::File, std::string(error.what()) + " Each shard takes one; raise `ulimit -n`.", cause);
+      if (cause != ENOENT && cause != ENOTDIR && cause != ENAMETOOLONG) throw;
+      file_.refuse_tensor(tensor, "its shard ", quote(name), " is missing. Try downloading it again.");
+    }
+    if (order_.empty()) {
+      merged_.format = shard.index.format;
+      merged_.version = shard.index.version;
+    } else if (shard.index.format != merged_.format) {
+      file_.refuse("its shard ", quote(order_[0]->name), " is ", merged_.format, ", but ", quote(name), " is ",
+                   shard.index.format, ".");
+    }
+    order_.push_back(&shard);
+    const std::vector<Entry>& entries = shard.index.entries;
+    shard.positions.reserve(entries.size());
+    for (size_t position = 0; position < entries.size(); ++position)
+      shard.positions.emplace(entries[position].name, position);
+    shard.placed.resize(entries.size(), kNowhere);
+    set_others_aside(shard);
+    shard.moved_to.resize(entries.size(), kNowhere);
+    add_metadata(std::exchange(shard.index.metadata, {}));
+    std::ranges::move(shard.index.file_checks, std::back_inserter(merged_.file_checks));
+    return shard;
+  }
+
+  void set_others_aside(Shard& shard) const {
+    const std::optional<Value>& root = shard.index.structure;
+    if (!root || root->is(Kind::Item) || is_flat(*root)) return;
+    if (!root->is(Kind::Dict)) {
+      file_.refuse("its shard ", quote(shard.name), " holds ", describe(root->kind), ", not a dict.");
+    }
+    const std::unordered_set<std::string> keys = keys_of(*root);
+    shard.others = other_values(*root, shard.index.entries);
+    shard.other_keys = keys_of(shard.others);
+    for_each_position(shard.others, [&](int64_t position) {
+      const std::string& name = shard.index.entries.at(static_cast<size_t>(position)).name;
+      if (!keys.contains(name) || shard.other_keys.contains(name))
+        shard.nested.push_back(static_cast<size_t>(position));
+    });
+  }
+
+  /// The tensors that have a key of their own come first, and then the other values of each shard.
+  Value join_structures() {
+    std::vector<bool> is_nested(merged_.entries.size());
+    for (Shard* shard : order_) {
+      for_each_position(shard->others, [&](int64_t& position) {
+        const auto at = static_cast<size_t>(position);
+        if (shard->placed[at] == kNowhere) {
+          file_.refuse_tensor(shard->index.entries[at].name, "the index puts it in another shard, but ",
+                              quote(shard->name), " has it among its nested or tied values.");
+        }
+        position = static_cast<int64_t>(shard->placed[at]);
+      });
+      for (const size_t position : shard->nested) is_nested[shard->placed[position]] = true;
+    }
+    Value root = Value::of(Kind::Dict);
+    for (size_t at = 0; at < merged_.entries.size(); ++at) {
+      const Entry& entry = merged_.entries[at];
+      if (!is_nested[at]) root.append(entry.name, Value::from_item(entry.alias_of.value_or(at)));
+    }
+    for (Shard* shard : order_) std::ranges::move(shard->others.children, std::back_inserter(root.children));
+    try {
+      join_repeated_keys(root);
+    } catch (const Error& error) {
+      file_.refuse(error.what());
+    }
+    return root;
+  }
+
+  void take(Shard& shard, size_t position) {
+    Entry& entry = merged_.entries.emplace_back(std::move(shard.index.entries[position]));
+    shard.placed[position] = merged_.entries.size() - 1;
+    size_t& first = shard.moved_to[entry.alias_of.value_or(position)];
+    entry.alias_of = first == kNowhere ? std::nullopt : std::optional(first);
+    if (first == kNowhere) first = merged_.entries.size() - 1;
+  }
+
+  /// For a set, huggingface_hub puts the `dropped: kept` notes of safetensors in the index.
+  void add_noted_ties(Value& metadata) {
+    std::unordered_map<std::string, size_t> positions;
+    const auto is_stored = [&](std::string_view name) {
+      for (size_t at = positions.size(); at < merged_.entries.size(); ++at) positions[merged_.entries[at].name] = at;
+      return positions.contains(std::string(name));
+    };
+    for (safetensors::Tie& tie : safetensors::take_ties(metadata, is_stored)) {
+      const size_t kept = positions.at(tie.kept);
+      Entry alias = merged_.entries[kept];
+      alias.name = std::move(tie.dropped);
+      alias.alias_of = alias.alias_of.value_or(kept);
+      merged_.entries.push_back(std::move(alias));
+    }
+  }
+
+  void add_metadata(Value metadata) {
+    for (size_t at = 0; metadata.is(Kind::Dict) && at < metadata.children.size(); at += 2) {
+      const std::string& key = metadata.children[at].text;
+      if (keys_.insert(key).second) merged_.metadata.append(key, std::move(metadata.children[at + 1]));
+    }
+  }
+
+  const File& file_;
+  Index (*open_shard_)(const std::string&);
+  std::unordered_map<std::string, Shard> shards_;
+  std::vector<Shard*> order_;
+  Shard* last_ = nullptr;
+  const std::string* last_name_ = nullptr;
+  std::unordered_set<std::string> keys_;
+  Index merged_;
+};
+
+}  // namespace
+
+bool is_shard_index(const std::string& path) try {
+  parse_index(*File::open(path));
+  return true;
+} catch (const Error&) {
+  return false;
+}
+
+Index read_shard_index(const File& file, Index (*open_shard)(const std::string& path)) {
+  Value root = parse_index(file);
+  const Value weight_map = *root.take("weight_map");
+  Merger merger(file, open_shard);
+  for (size_t at = 0; at < weight_map.children.size(); at += 2) {
+    merger.add_listed(weight_map.children[at].text, weight_map.children[at + 1]);
+  }
+  merger.add_unlisted(weight_map);
+  merger.add_index_metadata(root.take("metadata").value_or(Value{}));
+  return merger.finish();
+}
+
+}  // namespace tensorspan

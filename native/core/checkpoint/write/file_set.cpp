@@ -1,0 +1,289 @@
+#include "core/checkpoint/write/file_set.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <chrono>
+#include <thread>
+
+#include "core/checkpoint/rules.h"
+#include "core/file/path.h"
+#include "core/formats/gguf/format.h"
+#include "core/formats/gguf/metadata.h"
+#include "core/memory/segment.h"
+#include "core/os/folder.h"
+#include "core/os/identity.h"
+
+namespace tensorspan {
+namespace {
+
+/// Finished shards wait with no name, so that a kill leaves nothing, but each then holds a descriptor.
+size_t most_nameless_shards() {
+  rlimit limit{};
+  return getrlimit(RLIMIT_NOFILE, &limit) == 0 ? static_cast<size_t>(std::min<rlim_t>(limit.rlim_cur / 4, 1024)) : 0;
+}
+
+/// Keeps two saves from removing each other's shards while they commit, where the file system has locks.
+class FolderLock {
+ public:
+  explicit FolderLock(const std::string& folder) : folder_(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)) {
+    // The user's own script may hold the folder's lock for as long as it runs, so the wait has an end.
+    const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(10);
+    while (folder_ && flock(folder_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK &&
+           std::chrono::steady_clock::now() < deadline) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    }
+  }
+  /// Closing would not be enough, since a forked child may have the descriptor too.
+  ~FolderLock() { flock(folder_.get(), LOCK_UN); }
+
+ private:
+  Descriptor folder_;
+};
+
+}  // namespace
+
+void FileSet::NewFolders::make(const std::string& folder) {
+  for (size_t slash = folder.find('/', 1); slash != std::string::npos; slash = folder.find('/', slash + 1)) {
+    std::string path = folder.substr(0, slash);
+    if (is_folder(path)) continue;
+    if (mkdir(path.c_str(), 0777) == 0) {
+      paths.push_back(std::move(path));
+    } else if (errno != EEXIST) {
+      fail_file("create", path);
+    }
+  }
+}
+
+FileSet::NewFolders::~NewFolders() {
+  for (auto path = paths.rbegin(); path != paths.rend(); ++path) rmdir(path->c_str());
+}
+
+FileSet::FileSet(const std::string& path, WriteOptions options)
+    : given_path_(path),
+      destination_(locate_destination(path, options)),
+      folder_(folder_of(absolute_path(destination_.path))),
+      name_(name_in_folder(destination_.path)),
+      index_name_(name_ + std::string(kIndexSuffix)),
+      options_(std::move(options)),
+      file_options_(options_) {
+  if (has_shard_index(*destination_.format) || has_splits()) {
+    may_shard_ = options_.max_shard_size || needs_index();
+    file_options_.max_shard_size.reset();
+  }
+  if (destination_.is_in_named_folder) new_folders_.make(folder_);
+  explain(nullptr, [&] {
+    if (may_shard_ && !has_splits() && !is_utf8(name_)) {
+      fail(Code::InvalidArgument, "a shard index can only list names in UTF-8.");
+    }
+    start_file();
+    if (destination_.format->name == kGguf.name) gguf::choose_types(options_.metadata);
+    metadata_ = encode_metadata(options_.metadata, writer_->abilities());
+  });
+}
+
+void FileSet::rethrow(const std::string* name, const Error& error) const {
+  const std::string_view text = error.what();
+  const bool is_sentence = text.starts_with("Cannot ") || error.code() == Code::Aborted;
+  if (is_sentence) throw error;
+  throw Error(error.code(), "Cannot save " + (name ? quote(*name) + " to " : "") + given_path_ + ": " + error.what(),
+              error.system_error());
+}
+
+Value FileSet::metadata() const {
+  const bool is_repeated = !has_splits() && repeats_metadata(*destination_.format);
+  return outputs_.size() == 1 || is_repeated ? metadata_ : Value::of(Value::Kind::Dict);
+}
+
+bool FileSet::starts_shard(size_t count, uint64_t filled, uint64_t size) const {
+  return may_shard_ && options_.max_shard_size && count > 0 && size > 0 && filled + size > *options_.max_shard_size;
+}
+
+std::unique_ptr<Output> FileSet::create_output() const {
+  // A writer may outlive a change of the working folder. Until then, messages have the path as the user gave it.
+  const bool has_moved = absolute_path(destination_.path) != folder_ + name_;
+  auto output = std::make_unique<Output>(has_moved ? folder_ + name_ : destination_.path, options_.sync);
+  if (!exists(folder_ + name_)) output->take_mode_of(folder_ + index_name_);
+  return output;
+}
+
+void FileSet::start_file() {
+  outputs_.push_back(create_output());
+  writer_ = destination_.format->create(*outputs_.back(), file_options_);
+}
+
+void FileSet::end_file(Task& task) {
+  writer_->finish(task);
+  outputs_.back()->seal(options_.sync);
+}
+
+void FileSet::next_shard(Task& task) {
+  if (has_splits()) {
+    unfinished_.push_back(std::move(writer_));
+  } else {
+    end_file(task);
+    if (outputs_.size() > most_nameless_shards()) outputs_.back()->park();
+  }
+  start_file();
+}
+
+void FileSet::record(const std::string& name, uint64_t size) {
+  if (!may_shard_) return;
+  list_.tensors.emplace_back(name, outputs_.size() - 1);
+  list_.total_size += size;
+}
+
+void FileSet::commit(std::string nesting, Task& task) {
+  if (!unfinished_.empty()) {
+    commit_splits(task);
+  } else {
+    end_file(task);
+    task.advance();
+    list_.nesting = std::move(nesting);
+    outputs_.size() > 1 || needs_index() ? commit_shards() : commit_file();
+    if (has_splits()) remove_old_splits();
+  }
+  for (const std::string& folder : std::exchange(new_folders_.paths, {})) {
+    if (options_.sync) os::sync_folder(folder_of(folder));
+  }
+}
+
+void FileSet::commit_file() {
+  // The file comes before an index of its name, so the new checkpoint counts from here.
+  outputs_[0]->commit(options_.sync);
+  if (!exists(folder_ + index_name_) || !is_shard_index(folder_ + index_name_)) return;
+  const FolderLock lock(folder_);
+  // Another save may have replaced the file with shards already.
+  if (!exists(folder_ + name_)) return;
+  remove(index_name_);
+  sync();
+  remove_stale_shards({});
+}
+
+void FileSet::commit_shards() {
+  const std::vector<std::string> usual = shard_names("");
+  const FolderLock lock(folder_);
+  // The old index must find its own shards until it is replaced, so where names clash the new ones start under others.
+  const bool clashes = std::ranges::any_of(usual, [&](const std::string& name) { return exists(folder_ + name); });
+  const std::vector<std::string> first = clashes ? shard_names(std::to_string(os::random_id() % 1'000'000'000)) : usual;
+  const std::unique_ptr<Output> index = write_index(first);
+  size_t placed = 0;
+  try {
+    for (; placed < first.size(); ++placed) outputs_[placed]->place(first[placed]);
+    sync();
+    index->place(index_name_);
+  } catch (...) {
+    while (placed > 0) unlink((folder_ + first[--placed]).c_str());
+    throw;
+  }
+  sync();
+  // Whoever saves to "data.csv.index.json" has not offered "data.csv" to be replaced.
+  const bool is_other_form = !needs_index() || format_by_extension(name_) == destination_.format;
+  if (is_other_form && exists(folder_ + name_)) {
+    remove(name_);
+    sync();
+  }
+  remove_stale_shards(first);
+  if (!clashes) return;
+  const bool is_renamed = rename_shards(first, usual);
+  sync();
+  remove_stale_shards(is_renamed ? usual : first);
+}
+
+void FileSet::remove_old_splits() const {
+  if (find_first_split(folder_ + name_).empty()) return;
+  const FolderLock lock(folder_);
+  // Another save may have replaced the file with splits already.
+  if (exists(folder_ + name_)) remove_stale_shards({});
+}
+
+void FileSet::commit_splits(Task& task) {
+  unfinished_.push_back(std::move(writer_));
+  for (size_t at = 0; at < outputs_.size(); ++at) {
+    auto& writer = static_cast<SplitWriter&>(*unfinished_[at]);
+    writer.set_split(at, outputs_.size(), list_.tensors.size());
+    writer.finish(task);
+    outputs_[at]->seal(options_.sync);
+  }
+  task.advance();
+
+  const std::vector<std::string> usual = shard_names("");
+  const FolderLock lock(folder_);
+  // One set's names never lead to two saves, so where they clash the new set is whole under others before the old goes.
+  const bool clashes = std::ranges::any_of(usual, [&](const std::string& name) { return exists(folder_ + name); });
+  const std::vector<std::string> first = clashes ? shard_names(std::to_string(os::random_id() % 1'000'000'000)) : usual;
+  size_t left = first.size();
+  try {
+    for (; left > 1; --left) outputs_[left - 1]->place(first[left - 1]);
+    sync();
+    outputs_[0]->place(first[0]);
+  } catch (...) {
+    for (; left < first.size(); ++left) unlink((folder_ + first[left]).c_str());
+    throw;
+  }
+  sync();
+  remove(name_);
+  if (is_shard_index(folder_ + index_name_)) remove(index_name_);
+  remove_stale_shards(first);
+  if (!clashes) return sync();
+  // On a file system without hard links the set keeps its first names, which serve as well.
+  for (left = first.size(); left > 0; --left) {
+    if (left == 1) sync();
+    if (link((folder_ + first[left - 1]).c_str(), (folder_ + usual[left - 1]).c_str()) != 0) break;
+  }
+  sync();
+  remove_stale_shards(left == 0 ? usual : first);
+}
+
+std::vector<std::string> FileSet::shard_names(std::string_view tag) const {
+  std::vector<std::string> names;
+  for (size_t number = 1; number <= outputs_.size(); ++number)
+    names.push_back(shard_name(name_, number, outputs_.size(), tag));
+  return names;
+}
+
+std::unique_ptr<Output> FileSet::write_index(std::span<const std::string> shards) const {
+  std::unique_ptr<Output> index = create_output();
+  index->write(to_shard_index(*destination_.format, options_, name_, list_, shards));
+  index->seal(options_.sync);
+  return index;
+}
+
+/// Each shard has both names until the index has changed. On a file system without hard links they keep the first,
+/// which serves as well.
+bool FileSet::rename_shards(std::span<const std::string> from, std::span<const std::string> to) const {
+  for (size_t at = 0; at < from.size(); ++at) {
+    if (link((folder_ + from[at]).c_str(), (folder_ + to[at]).c_str()) != 0) return false;
+  }
+  try {
+    sync();
+    write_index(to)->place(index_name_);
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+void FileSet::remove(const std::string& name) const {
+  if (unlink((folder_ + name).c_str()) != 0 && errno != ENOENT) fail_file("remove", folder_ + name);
+}
+
+/// Goes by name, not by the old index: that may list files which others use, and lacks those that a kill left.
+void FileSet::remove_stale_shards(std::span<const std::string> kept) const {
+  if (access(folder_.c_str(), R_OK) != 0) return;
+  const std::unordered_set<std::string_view> live(kept.begin(), kept.end());
+  for (const std::string& file : list_folder(folder_)) {
+    if (whole_name(file) == name_ && !live.contains(file)) unlink((folder_ + file).c_str());
+  }
+}
+
+void FileSet::sync() const {
+  if (options_.sync) os::sync_folder(folder_);
+}
+
+}  // namespace tensorspan

@@ -1,0 +1,86 @@
+#pragma once
+
+#include "core/checkpoint/shards/locate.h"
+#include "core/checkpoint/shards/shard_index.h"
+#include "core/checkpoint/shards/splits.h"
+
+namespace tensorspan {
+
+/// The file, or the shards and their index, that a save makes. None is seen before `commit`, which replaces the old
+/// checkpoint in one step, whichever of the two forms each has. For one thread.
+class FileSet {
+ public:
+  /// Starts the first file, and so checks the options. Their metadata is encoded for the format.
+  FileSet(const std::string& path, WriteOptions options);
+
+  /// Of the current file.
+  FormatWriter& writer() { return *writer_; }
+  const Encoding& encoding() const { return options_.encoding; }
+  /// What the current file's metadata is to be.
+  Value metadata() const;
+
+  bool has_splits() const { return tensorspan::has_splits(*destination_.format); }
+  bool needs_index() const { return destination_.needs_index; }
+  /// Whether an item of `size` bytes goes to a new shard, after `count` items of `filled` bytes.
+  bool starts_shard(size_t count, uint64_t filled, uint64_t size) const;
+  /// Completes the current file, and starts the next.
+  void next_shard(Task& task);
+  /// Lists an item of the current file in the index, should there be one.
+  void record(const std::string& name, uint64_t size);
+
+  /// `nesting` goes to the index.
+  void commit(std::string nesting, Task& task);
+
+  /// Puts the path, and any item's name, before the message fragment that `work` throws.
+  template <typename Work>
+  auto explain(const std::string* name, Work&& work) const {
+    try {
+      return work();
+    } catch (const Error& error) {
+      rethrow(name, error);
+    }
+  }
+
+ private:
+  /// Folders that were made for the save, and go again unless it puts something there.
+  struct NewFolders {
+    void make(const std::string& folder);
+    ~NewFolders();
+    std::vector<std::string> paths;
+  };
+
+  [[noreturn]] void rethrow(const std::string* name, const Error& error) const;
+  std::unique_ptr<Output> create_output() const;
+  void start_file();
+  void end_file(Task& task);
+  void commit_file();
+  void commit_shards();
+  void commit_splits(Task& task);
+  void remove_old_splits() const;
+  std::vector<std::string> shard_names(std::string_view tag) const;
+  std::unique_ptr<Output> write_index(std::span<const std::string> shards) const;
+  bool rename_shards(std::span<const std::string> from, std::span<const std::string> to) const;
+  void remove(const std::string& name) const;
+  void remove_stale_shards(std::span<const std::string> kept) const;
+  void sync() const;
+
+  std::string given_path_;
+  Destination destination_;
+  /// Absolute.
+  std::string folder_;
+  std::string name_;
+  std::string index_name_;
+  /// Those of the whole checkpoint, and what each of its files gets.
+  WriteOptions options_;
+  WriteOptions file_options_;
+  Value metadata_;
+  bool may_shard_ = false;
+  NewFolders new_folders_;
+  std::vector<std::unique_ptr<Output>> outputs_;
+  std::unique_ptr<FormatWriter> writer_;
+  /// The earlier splits, which cannot be finished until their number is known.
+  std::vector<std::unique_ptr<FormatWriter>> unfinished_;
+  ShardList list_;
+};
+
+}  // namespace tensorspan

@@ -1,0 +1,193 @@
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+#include <cmath>
+#include <cstdio>
+#include <initializer_list>
+
+#include "core/checkpoint/convert/transform.h"
+#include "core/checkpoint/write/write.h"
+#include "core/quant/quant.h"
+#include "core/value/typed.h"
+
+namespace tensorspan {
+namespace {
+
+using Kind = Value::Kind;
+
+constexpr int kDefaultLevel = 3;
+constexpr int kLowestLevel = -131072;
+constexpr int kHighestLevel = 22;
+
+std::string number_text(const Value& value) {
+  if (!value.is(Kind::Float)) return value.is(Kind::Int) ? std::to_string(value.integer) : value.text;
+  char digits[32];
+  return {digits, std::to_chars(digits, digits + sizeof digits, value.real).ptr};
+}
+
+[[noreturn]] void refuse(std::string_view option, std::string_view wanted, const Value& got) {
+  const bool is_number = got.is(Kind::Int) || got.is(Kind::Float);
+  fail(Code::InvalidArgument, "The option ", option, " must be ", wanted, "; got ",
+       got.is(Kind::Text) ? quote(got.text) : (is_number ? number_text(got) : describe(got.kind)), ".");
+}
+
+void check_names(const Value& options, std::initializer_list<std::string_view> known) {
+  if (options.is(Kind::Null)) return;
+  if (!options.is(Kind::Dict))
+    fail(Code::InvalidArgument, "The options must be a dict; got ", describe(options.kind), ".");
+  for (size_t at = 0; at < options.children.size(); at += 2) {
+    const std::string& name = options.children[at].text;
+    if (std::ranges::find(known, name) == known.end())
+      fail(Code::InvalidArgument, "There is no option ", quote(name), ".");
+  }
+}
+
+const Value* given(const Value& options, std::string_view name) {
+  const Value* value = options.find(name);
+  return value != nullptr && !value->is(Kind::Null) ? value : nullptr;
+}
+
+/// Python users write `5e9`, which is a float.
+std::optional<int64_t> whole_number(const Value& value) {
+  if (value.is(Kind::Int)) return value.integer;
+  if (!value.is(Kind::Float) || !(std::abs(value.real) <= kMaxSize) || value.real != std::trunc(value.real)) return {};
+  return static_cast<int64_t>(value.real);
+}
+
+bool parse_bool(std::string_view option, const Value& value) {
+  if (!value.is(Kind::Bool)) refuse(option, "a boolean", value);
+  return value.integer != 0;
+}
+
+/// "5GB" is decimal and "512MiB" binary, as in Hugging Face's tools. 0 for text that is no size.
+double size_in(std::string text) {
+  std::erase(text, ' ');
+  for (char& letter : text) letter = static_cast<char>(std::toupper(static_cast<unsigned char>(letter)));
+  double number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error != std::errc{}) return 0;
+  const std::string_view unit(end);
+  if (unit.empty() || unit == "B") return number;
+  const size_t power = std::string_view("KMGT").find(unit[0]) + 1;
+  if (power == 0 || (unit.substr(1) != "B" && unit.substr(1) != "IB")) return 0;
+  return std::round(number * std::pow(unit.size() == 2 ? 1000.0 : 1024.0, static_cast<double>(power)));
+}
+
+uint64_t parse_size(std::string_view option, const Value& value) {
+  const auto size = whole_number(value.is(Kind::Text) ? Value::from_float(size_in(value.text)) : value);
+  if (!size || *size < 1) refuse(option, R"(a positive number of bytes, or text such as "5GB" or "512MiB")", value);
+  return static_cast<uint64_t>(*size);
+}
+
+std::optional<int> parse_level(const Value& value) {
+  if (value.is(Kind::Text) && value.text == "zstd") return kDefaultLevel;
+  const auto level = value.is(Kind::Bool) ? value.integer * kDefaultLevel : whole_number(value);
+  if (!level || *level < kLowestLevel || *level > kHighestLevel) {
+    refuse("compress", "a boolean or a zstd level up to 22", value);
+  }
+  return *level == 0 ? std::nullopt : std::optional(static_cast<int>(*level));
+}
+
+Algorithm parse_algorithm(const Value& value) {
+  // SHA-256 is the one algorithm that every format with checksums has.
+  if (value.is(Kind::Bool)) return value.integer != 0 ? Algorithm::Sha256 : Algorithm::None;
+  const auto algorithm = value.is(Kind::Text) ? find_algorithm(value.text) : std::nullopt;
+  if (!algorithm) refuse("checksum", R"(a boolean, "none", "crc32", "crc32c", "sha256" or "xxh3")", value);
+  return *algorithm;
+}
+
+Encoding encoding_over(const Value& options, Encoding encoding) {
+  if (const Value* value = given(options, "compress")) encoding.level = parse_level(*value);
+  if (const Value* value = given(options, "shuffle")) encoding.shuffle = parse_bool("shuffle", *value);
+  if (const Value* value = given(options, "chunk_size")) encoding.chunk_size = parse_size("chunk_size", *value);
+  return encoding;
+}
+
+std::vector<std::string> parse_patterns(std::string_view option, const Value& value) {
+  const bool is_list = value.is(Kind::List) || value.is(Kind::Tuple);
+  // An empty `include` could mean all or nothing.
+  if (is_list && value.children.empty() && option == "include") refuse(option, "one pattern or more", value);
+  std::vector<std::string> patterns;
+  for (const Value& pattern : is_list ? std::span(value.children) : std::span(&value, 1)) {
+    if (!pattern.is(Kind::Text)) refuse(option, "a pattern or a list of them", pattern);
+    patterns.push_back(pattern.text);
+  }
+  return patterns;
+}
+
+/// The row of `table` that `value` names, among those that are `usable`.
+template <typename Row, typename Usable>
+const Row& parse_name(std::string_view option, const Value& value, std::span<const Row> table, Usable usable) {
+  std::string names;
+  for (const Row& row : table) {
+    if (!usable(row)) continue;
+    if (value.is(Kind::Text) && value.text == row.name) return row;
+    names.append(names.empty() ? "one of " : ", ").append(row.name);
+  }
+  refuse(option, names, value);
+}
+
+}  // namespace
+
+ConvertOptions parse_convert_options(Value options) {
+  const auto take = [&](std::string_view name) {
+    std::optional<Value> value = options.take(name);
+    return value && !value->is(Kind::Null) ? value : std::nullopt;
+  };
+  ConvertOptions parsed;
+  if (const auto value = take("dtype")) {
+    parsed.dtype =
+        parse_name("dtype", *value, dtypes(), [](const DTypeInfo& row) { return is_castable(row.dtype); }).dtype;
+  }
+  if (const auto value = take("quantize")) {
+    parsed.quantize = &parse_name("quantize", *value, quant_types(),
+                                  [](const QuantType& row) { return row.quantize != nullptr && row.block_length > 1; });
+  }
+  if (const auto value = take("dequantize")) parsed.dequantize = parse_bool("dequantize", *value);
+  if (const auto value = take("allow_overflow")) parsed.allow_overflow = parse_bool("allow_overflow", *value);
+  if (const auto value = take("include")) parsed.include = parse_patterns("include", *value);
+  if (const auto value = take("exclude")) parsed.exclude = parse_patterns("exclude", *value);
+  if (const auto value = take("strict")) parsed.strict = parse_bool("strict", *value);
+  if (const auto value = take("overwrite")) parsed.overwrite = parse_bool("overwrite", *value);
+  parsed.write = parse_write_options(options);
+  return parsed;
+}
+
+Encoding parse_encoding(const Value& options, const Encoding& defaults) {
+  check_names(options, {"compress", "shuffle", "chunk_size"});
+  return encoding_over(options, defaults);
+}
+
+WriteOptions parse_write_options(const Value& options) {
+  check_names(options, {"format", "version", "metadata", "compress", "shuffle", "chunk_size", "checksum", "alignment",
+                        "max_shard_size", "sync", "metadata_types"});
+  WriteOptions parsed;
+  parsed.encoding = encoding_over(options, {});
+  if (const Value* value = given(options, "format")) {
+    if (!value->is(Kind::Text)) refuse("format", "text", *value);
+    parsed.format = value->text;
+  }
+  if (const Value* value = given(options, "version")) {
+    if (!value->is(Kind::Text) && !value->is(Kind::Int) && !value->is(Kind::Float)) {
+      refuse("version", "text or a number", *value);
+    }
+    parsed.version = number_text(*value);
+  }
+  if (const Value* value = given(options, "metadata")) {
+    if (!value->is(Kind::Dict)) refuse("metadata", "a dict", *value);
+    parsed.metadata = *value;
+    // The languages add this themselves: the `type_of` of each value, in the order of the keys.
+    const Value* types = given(options, "metadata_types");
+    for (size_t at = 0; types != nullptr && at < std::min(types->children.size(), value->children.size() / 2); ++at) {
+      apply_type(parsed.metadata.children[2 * at + 1], types->children[at]);
+    }
+  }
+  if (const Value* value = given(options, "checksum")) parsed.checksum = parse_algorithm(*value);
+  if (const Value* value = given(options, "alignment")) parsed.alignment = parse_size("alignment", *value);
+  if (const Value* value = given(options, "max_shard_size"))
+    parsed.max_shard_size = parse_size("max_shard_size", *value);
+  if (const Value* value = given(options, "sync")) parsed.sync = parse_bool("sync", *value);
+  return parsed;
+}
+
+}  // namespace tensorspan
