@@ -7,8 +7,10 @@
 #include <filesystem>
 
 #include "core/checkpoint/convert/convert.h"
+#include "core/checkpoint/read/open.h"
 #include "core/checkpoint/read/read.h"
 #include "core/formats/pytorch/contents.h"
+#include "core/formats/table.h"
 #include "fuzz.h"
 
 namespace tensorspan::fuzz {
@@ -126,12 +128,12 @@ void convert(const std::string& from, const Format& format) {
   options.strict = false;
   Task task;
   try {
-    convert_checkpoint(from, to, options, task);
+    convert_checkpoint(formats(), from, to, options, task);
   } catch (const Error& error) {
     return check_refusal(error, {Code::Unsupported, Code::InvalidArgument, Code::Format, Code::Checksum});
   }
   try {
-    verify_checkpoint(open_checkpoint(to), task);
+    verify_checkpoint(open_checkpoint(formats(), to), task);
   } catch (const Error& error) {
     require(false, "what a conversion writes can be read", error.what());
   }
@@ -156,8 +158,9 @@ void checkpoint(std::string_view input) {
   for (const bool is_lenient : {false, true}) {
     accepts_any_checksum = is_lenient;
     Index index;
-    if (attempt([&] { index = open_checkpoint(files.first()); }) && exercise(index) && choice % kConvertOneIn == 0) {
-      convert(files.first(), formats()[choice / kConvertOneIn % formats().size()]);
+    if (attempt([&] { index = open_checkpoint(formats(), files.first()); }) && exercise(index) &&
+        choice % kConvertOneIn == 0) {
+      convert(files.first(), *formats().rows[choice / kConvertOneIn % formats().rows.size()]);
     }
     if (!has_seen_mismatch) break;
   }

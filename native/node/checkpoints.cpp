@@ -2,8 +2,10 @@
 #include <unordered_map>
 #include <utility>
 
+#include "core/checkpoint/read/open.h"
 #include "core/checkpoint/read/placement.h"
 #include "core/checkpoint/rules.h"
+#include "core/formats/table.h"
 #include "core/memory/stats.h"
 #include "core/value/wire.h"
 #include "node/box.h"
@@ -30,7 +32,7 @@ Value header_of(const Index& index, bool with_contents, MetadataOut& metadata) {
   Value devices = Value::of(Kind::List);
   for (const std::string_view device : distinct) devices.children.push_back(Value::from_text(std::string(device)));
   Value header = Value::of(Kind::Dict);
-  header.append("format", Value::from_text(index.format));
+  header.append("format", Value::from_text(std::string(index.format->name)));
   header.append("version", index.version.empty() ? Value{} : Value::from_text(index.version));
   header.append("devices", std::move(devices));
   header.append("names", std::move(names));
@@ -43,7 +45,7 @@ napi_value open_index(const Napi::CallbackInfo& info) {
   const std::string path = info[0].As<Napi::String>();
   const bool with_contents = info[1].ToBoolean();
   return start_job(info.Env(), [=](Task&) -> Finish {
-    const auto index = std::make_shared<const Index>(open_checkpoint(path));
+    const auto index = std::make_shared<const Index>(open_checkpoint(formats(), path));
     static const Value kNone;
     const auto metadata = std::make_shared<MetadataOut>(with_contents ? index->metadata : kNone);
     return [index, metadata, header = to_wire(header_of(*index, with_contents, *metadata))](Napi::Env env) {

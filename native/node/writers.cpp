@@ -2,6 +2,7 @@
 
 #include "core/checkpoint/convert/convert.h"
 #include "core/checkpoint/write/write.h"
+#include "core/formats/table.h"
 #include "core/value/wire.h"
 #include "node/box.h"
 #include "node/concepts.h"
@@ -26,24 +27,25 @@ napi_value save(const Napi::CallbackInfo& info) {
   return start_job(info.Env(),
                    [path = to_text(info[0]), root = Packed(info[1]), items = ItemsIn(info[2], info[3]),
                     options = Packed(info[4])](Task& task) mutable -> Finish {
-                     save_checkpoint(path, root.parse(), items.build(), parse_write_options(options.parse()), task);
+                     save_checkpoint(formats(), path, root.parse(), items.build(), parse_write_options(options.parse()),
+                                     task);
                      return nothing;
                    });
 }
 
 napi_value convert(const Napi::CallbackInfo& info) {
-  return start_job(info.Env(),
-                   [from = to_text(info[0]), to = to_text(info[1]), options = Packed(info[2])](Task& task) -> Finish {
-                     const Value report = convert_checkpoint(from, to, parse_convert_options(options.parse()), task);
-                     return [wire = to_wire(report)](Napi::Env env) { return to_buffer(env, wire); };
-                   });
+  return start_job(
+      info.Env(), [from = to_text(info[0]), to = to_text(info[1]), options = Packed(info[2])](Task& task) -> Finish {
+        const Value report = convert_checkpoint(formats(), from, to, parse_convert_options(options.parse()), task);
+        return [wire = to_wire(report)](Napi::Env env) { return to_buffer(env, wire); };
+      });
 }
 
 napi_value create_writer(const Napi::CallbackInfo& info) {
   return start_job(info.Env(), [path = to_text(info[0]), packed = Packed(info[1])](Task&) -> Finish {
     const WriteOptions options = parse_write_options(packed.parse());
     const auto open = std::make_shared<OpenWriter>();
-    open->writer = std::make_unique<Writer>(path, options);
+    open->writer = std::make_unique<Writer>(formats(), path, options);
     open->defaults = options.encoding;
     return [open](Napi::Env env) { return WriterBox::make(env, open); };
   });

@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <set>
 
+#include "core/checkpoint/read/open.h"
 #include "core/checkpoint/read/placement.h"
-#include "core/formats/gguf/format.h"
-#include "core/formats/gguf/metadata.h"
+#include "core/formats/table.h"
 #include "core/value/typed.h"
 #include "python/items.h"
 #include "python/task.h"
@@ -43,14 +43,16 @@ Length length_of_read(const Index& index, std::span<const size_t> positions, con
 Ref open_reader(PyObject*, Arguments arguments) {
   const std::string path = to_path(arguments[0]);
   Index index;
-  without_gil([&] { index = open_checkpoint(path); });
+  without_gil([&] { index = open_checkpoint(formats(), path); });
   return Self::make(std::move(index));
 }
 
 Ref summary(PyObject* self, Arguments) {
   const Index& index = Self::of(self);
-  const Value types = index.format == kGguf.name ? gguf::unusual_types(index.metadata) : Value::of(Value::Kind::Dict);
-  return tuple_of(from_text(index.format), from_text(index.version), from_value(unpacked_metadata(index.metadata)),
+  const Format& format = *index.format;
+  const Value types =
+      format.unusual_metadata_types ? format.unusual_metadata_types(index.metadata) : Value::of(Value::Kind::Dict);
+  return tuple_of(from_text(format.name), from_text(index.version), from_value(unpacked_metadata(index.metadata)),
                   from_value(types));
 }
 

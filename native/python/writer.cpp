@@ -1,6 +1,7 @@
 #include "core/base/process_local.h"
 #include "core/checkpoint/convert/convert.h"
 #include "core/checkpoint/write/write.h"
+#include "core/formats/table.h"
 #include "python/items.h"
 #include "python/task.h"
 
@@ -14,7 +15,8 @@ constexpr double kCostOfCompressing = 16;
 class WriterOwner {
  public:
   struct Open {
-    Open(const std::string& path, const WriteOptions& options) : writer(path, options), encoding(options.encoding) {}
+    Open(const std::string& path, const WriteOptions& options)
+        : writer(formats(), path, options), encoding(options.encoding) {}
 
     Writer writer;
     Encoding encoding;
@@ -75,7 +77,8 @@ Ref save(PyObject*, Arguments arguments) {
   Value root = to_root(arguments[1]);
   const std::vector<CompactItem> items = take_items(arguments[2]);
   Task task;
-  run_task(task, Length::Long, arguments[4], [&] { save_checkpoint(path, std::move(root), items, options, task); });
+  run_task(task, Length::Long, arguments[4],
+           [&] { save_checkpoint(formats(), path, std::move(root), items, options, task); });
   return none();
 }
 
@@ -85,7 +88,8 @@ Ref convert(PyObject*, Arguments arguments) {
   const ConvertOptions options = parse_convert_options(to_value(arguments[2]));
   Task task;
   Value report;
-  run_task(task, Length::Long, arguments[3], [&] { report = convert_checkpoint(source, target, options, task); });
+  run_task(task, Length::Long, arguments[3],
+           [&] { report = convert_checkpoint(formats(), source, target, options, task); });
   return from_value(report);
 }
 

@@ -32,6 +32,7 @@ struct Piece {
   std::optional<Deflated> deflated = {};
 };
 
+struct Format;
 struct SharedStorage;
 
 /// Where a part's elements lie in a storage. The format has checked that they are inside it, and aligned.
@@ -105,7 +106,7 @@ struct Entry : Description {
 struct Index {
   /// As the user gave it.
   std::string path;
-  std::string format;
+  const Format* format = nullptr;
   /// Empty for a format without versions.
   std::string version;
   /// A dict with text keys. The keys by which a format records structure, checksums and the like are not in it.
@@ -117,8 +118,5 @@ struct Index {
   /// Checks of whole files, which only a full verification runs.
   std::vector<std::function<void(Task&)>> file_checks;
 };
-
-/// Opens a file of any format, a shard index or a model's folder, by content. Reads no tensor.
-Index open_checkpoint(const std::string& path);
 
 }  // namespace tensorspan

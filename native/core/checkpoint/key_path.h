@@ -7,8 +7,6 @@
 
 namespace tensorspan {
 
-inline bool is_text(const Value& value) { return value.is(Value::Kind::Text) && is_utf8(value.text); }
-
 /// How names and the layout spell bytes.
 inline std::string to_hex(std::string_view bytes) {
   std::string digits;

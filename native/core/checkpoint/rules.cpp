@@ -152,7 +152,7 @@ std::unordered_set<std::string> keys_of(const Value& dict) {
   return keys;
 }
 
-Value encode_metadata(const Value& metadata, const FormatWriter::Abilities& abilities) {
+Value encode_metadata(const Value& metadata, const Abilities& abilities) {
   Value encoded = Value::of(Kind::Dict);
   Value json_keys = Value::of(Kind::List);
   for (size_t at = 0; at < metadata.children.size(); at += 2) {
@@ -168,7 +168,7 @@ Value encode_metadata(const Value& metadata, const FormatWriter::Abilities& abil
     for_each_position(value, [&](int64_t) {
       fail(Code::Unsupported, "its metadata ", quote(key.text), " has a tensor in it. Save that with the others.");
     });
-    if (abilities.holds_metadata ? abilities.holds_metadata(value) : value.is(Kind::Text) && is_utf8(value.text)) {
+    if (abilities.holds_metadata(value)) {
       encoded.append(key.text, value);
     } else {
       encoded.append(

@@ -13,7 +13,7 @@ inline constexpr std::string_view kNestingKey = "tensorspan.layout";
 inline constexpr std::string_view kJsonKeysKey = "tensorspan.json";
 
 /// The caller's metadata as the format can hold it. Refuses the two keys above.
-Value encode_metadata(const Value& metadata, const FormatWriter::Abilities& abilities);
+Value encode_metadata(const Value& metadata, const Abilities& abilities);
 
 /// For each item, the position of the first that is the same view of the same memory.
 std::vector<size_t> find_ties(std::span<const CompactItem> items);

@@ -1,4 +1,5 @@
 #include "core/base/error.h"
+#include "core/checkpoint/format.h"
 #include "core/checkpoint/read/read.h"
 #include "core/display/heat_map.h"
 #include "core/display/page.h"
@@ -82,8 +83,9 @@ bool is_cheap_to_read(const Entry& entry) {
 Shown show_checkpoint(const Index& index) {
   double bytes = 0;
   for (const Entry& entry : index.entries) bytes += entry.alias_of ? 0 : stored_size(entry);
-  Page page("Checkpoint", index.path,
-            index.format + " · " + plural(index.entries.size(), "tensor") + " · " + format_bytes(bytes));
+  Page page(
+      "Checkpoint", index.path,
+      std::string(index.format->name) + " · " + plural(index.entries.size(), "tensor") + " · " + format_bytes(bytes));
 
   std::vector<Row> rows;
   for (size_t position = 0; position < std::min(index.entries.size(), kListedTensors); ++position) {

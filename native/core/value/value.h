@@ -69,6 +69,8 @@ struct Value {
 const char* describe(Value::Kind kind);
 
 bool is_utf8(std::string_view text);
+/// Whether `value` is text in UTF-8, which is the only text that JSON and the two languages have.
+inline bool is_text(const Value& value) { return value.is(Value::Kind::Text) && is_utf8(value.text); }
 
 /// Text from a file, for a message: in quotes, cut short, and with control characters and stray bytes escaped.
 std::string quote(std::string_view text);

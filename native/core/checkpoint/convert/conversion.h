@@ -8,6 +8,7 @@ namespace tensorspan {
 
 /// All that is decided before a conversion reads any data.
 struct Conversion {
+  const FormatTable& formats;
   const ConvertOptions& options;
   const Index& index;
   /// As the user gave it.

@@ -8,16 +8,13 @@
 
 #include "core/checkpoint/convert/conversion.h"
 #include "core/checkpoint/convert/select.h"
+#include "core/checkpoint/read/open.h"
 #include "core/checkpoint/read/read.h"
 #include "core/checkpoint/rules.h"
-#include "core/checkpoint/shards/shard_index.h"
+#include "core/checkpoint/shards/shard_names.h"
 #include "core/checkpoint/write/save.h"
 #include "core/file/path.h"
 #include "core/file/unread.h"
-#include "core/formats/gguf/file_type.h"
-#include "core/formats/gguf/format.h"
-#include "core/formats/mega/format.h"
-#include "core/formats/mega/model.h"
 #include "core/quant/quant.h"
 #include "core/value/typed.h"
 
@@ -156,25 +153,29 @@ void check_all_mentioned(const Index& index, const Value& root) {
 
 /// The dtype that most elements of the matrices have, if converting changes any matrix.
 std::optional<std::string> new_main_dtype(const Conversion& conversion) {
+  const auto is_matrix = [&](size_t position) { return conversion.index.entries[position].shape.size() >= 2; };
+  const auto is_changed_matrix = [&](size_t position) {
+    return is_matrix(position) && conversion.changes[position].kind != Change::Kind::None;
+  };
+  if (std::ranges::none_of(conversion.naming.order, is_changed_matrix)) return {};
   std::map<std::string, uint64_t> counts;
-  bool has_changed = false;
   for (const size_t position : conversion.naming.order) {
+    if (!is_matrix(position)) continue;
     const Description item = conversion.description(position);
-    if (item.shape.size() < 2) continue;
     counts[item.dtype] += count_of(item.shape);
-    has_changed |= conversion.changes[position].kind != Change::Kind::None;
   }
-  if (!has_changed) return {};
   return std::ranges::max_element(counts, {}, [](const auto& pair) { return pair.second; })->first;
 }
 
 Value metadata_for(const Conversion& conversion, Value metadata) {
-  const std::string_view format = conversion.destination.format->name;
+  const Format* target = conversion.destination.format;
   const std::string& from = conversion.index.path;
   metadata = unpacked_metadata(std::move(metadata));
-  if (is_folder(from) && format == kMega.name) metadata = merged(mega::model_metadata(from), metadata);
-  if (format == kGguf.name || metadata.find(gguf::kFileTypeKey)) {
-    if (const auto dtype = new_main_dtype(conversion)) gguf::set_file_type(metadata, *dtype);
+  if (target->folder_metadata && is_folder(from)) metadata = merged(target->folder_metadata(from), metadata);
+  if (const std::optional<std::string> dtype = new_main_dtype(conversion)) {
+    for (const Format* format : conversion.formats.rows) {
+      if (format->record_main_dtype) format->record_main_dtype(metadata, *dtype, format == target);
+    }
   }
   return merged(std::move(metadata), conversion.options.write.metadata);
 }
@@ -219,13 +220,15 @@ Value report_of(const Conversion& conversion, const StoredItems& items, size_t e
 
 }  // namespace
 
-Value convert_checkpoint(const std::string& from, const std::string& to, const ConvertOptions& options, Task& task) {
+Value convert_checkpoint(const FormatTable& formats, const std::string& from, const std::string& to,
+                         const ConvertOptions& options, Task& task) {
   // The index holds its files open, so `to` may replace them.
-  Index index = open_checkpoint(from);
-  // An .npy file loads as a bare tensor, but converts as its one named entry.
-  if (index.format == "npy") index.structure.reset();
-  Conversion conversion{options, index,         to, locate_destination(to, options.write), structure_of(index), {},
-                        {},      options.write, {}};
+  Index index = open_checkpoint(formats, from);
+  // A bare array loads as a tensor, but converts as its one named entry.
+  if (index.format->is_bare_array()) index.structure.reset();
+  Conversion conversion{
+      formats, options, index,         to, locate_destination(formats, to, options.write), structure_of(index),
+      {},      {},      options.write, {}};
   if (!options.overwrite) check_vacant(conversion.destination);
   check_all_mentioned(index, conversion.root);
   for_each_position(conversion.root, [&](int64_t& position) {
@@ -244,7 +247,7 @@ Value convert_checkpoint(const std::string& from, const std::string& to, const C
   note_other_files(conversion);
 
   StoredItems items(conversion, task);
-  save_items(to, std::move(conversion.root), items, conversion.write, task);
+  save_items(formats, to, std::move(conversion.root), items, conversion.write, task);
   return report_of(conversion, items, excluded);
 }
 

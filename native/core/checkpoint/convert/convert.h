@@ -28,6 +28,7 @@ ConvertOptions parse_convert_options(Value options);
 ///
 /// Returns the report of docs/formats.md: a dict of format, tensors, bytes, cast, quantized, dequantized, excluded and
 /// notes.
-Value convert_checkpoint(const std::string& from, const std::string& to, const ConvertOptions& options, Task& task);
+Value convert_checkpoint(const FormatTable& formats, const std::string& from, const std::string& to,
+                         const ConvertOptions& options, Task& task);
 
 }  // namespace tensorspan

@@ -1,5 +1,3 @@
-#include <unistd.h>
-
 #include <algorithm>
 #include <cerrno>
 #include <set>
@@ -9,7 +7,7 @@
 #include "core/checkpoint/write/file_set.h"
 #include "core/checkpoint/write/save.h"
 #include "core/file/path.h"
-#include "core/formats/pytorch/stand_in.h"
+#include "core/os/folder.h"
 #include "core/quant/quant.h"
 
 namespace tensorspan {
@@ -53,26 +51,36 @@ class Refusals {
   Code code_ = Code::Unsupported;
 };
 
-void find_stand_ins(const Value& value, std::set<std::string>& classes) {
-  if (value.is(Value::Kind::Record) && !pytorch::is_harmless(value)) classes.insert(value.text);
-  for (const Value& child : value.children) find_stand_ins(child, classes);
+/// A sentence that names the formats which hold quantized tensors in their default versions.
+std::string formats_for_quantized(const FormatTable& formats) {
+  std::set<std::string_view> titles;
+  for (const Format* format : formats.rows) {
+    if (const Abilities abilities = format->abilities(""); abilities.holds_quantized) titles.insert(abilities.title);
+  }
+  std::string list;
+  for (size_t left = titles.size(); const std::string_view title : titles) {
+    --left;
+    list.append(title).append(left > 1 ? ", " : left == 1 ? " and " : "");
+  }
+  return list + " hold quantized tensors.";
 }
 
-/// Asks the target's own writer, which has been given nothing to write.
+/// Finds what the target cannot hold, by asking a writer of the target's format that is given nothing to write.
 class Fitter {
  public:
   explicit Fitter(Conversion& conversion)
       : conversion_(conversion),
-        format_(conversion.destination.format->name),
+        format_(*conversion.destination.format),
         notes_(conversion.notes),
-        probe_(conversion.target, conversion.write) {}
+        probe_(conversion.formats, conversion.target, conversion.write),
+        abilities_(probe_.abilities()) {}
 
   void fit() {
     for (const size_t position : conversion_.naming.order) fit_item(position);
     refusals_.raise(conversion_);
     for (const size_t position : conversion_.naming.order) note_storage(position);
     note_structure();
-    if (format_ == "pytorch") note_objects();
+    if (format_.note_differences) format_.note_differences(conversion_.root, notes_);
     note_metadata();
   }
 
@@ -114,7 +122,7 @@ class Fitter {
                            name);
     }
     change.drops_attributes = true;
-    notes_.add("attributes", "Attributes are dropped, since " + format_ + " cannot hold them", name);
+    notes_.add("attributes", "Attributes are dropped, since " + std::string(format_.name) + " cannot hold them", name);
   }
 
   std::string remedy(const std::string& name, Description item, const Change& change) {
@@ -123,7 +131,7 @@ class Fitter {
     if (is_quantized) item.layout = layout::kDense;
     item.dtype = info(DType::Float32).name;
     if (refusal_of(name, item)) return {};
-    if (change.kind == Change::Kind::Quantize) return " GGUF and zTensor 2 hold quantized tensors.";
+    if (change.kind == Change::Kind::Quantize) return " " + formats_for_quantized(conversion_.formats);
     if (is_quantized) return " Use the option dequantize.";
     return dtype && is_castable(*dtype) ? " The option dtype casts floats." : "";
   }
@@ -131,13 +139,12 @@ class Fitter {
   void note_storage(size_t position) {
     const Entry& entry = conversion_.index.entries[position];
     const WriteOptions& write = conversion_.write;
-    if (!entry.device.empty() && entry.device != "cpu" && format_ != "mega") {
+    if (!entry.device.empty() && entry.device != "cpu" && !abilities_.holds_devices) {
       notes_.add("devices", "The devices that tensors were saved from are not kept",
                  conversion_.naming.names[position]);
     }
-    const bool has_checksums = format_ != "safetensors" && format_ != "gguf" && format_ != "npy";
     for (const StoredPart& part : entry.parts) {
-      if (part.checksum && (!has_checksums || write.checksum == Algorithm::None)) {
+      if (part.checksum && (!abilities_.holds_checksums || write.checksum == Algorithm::None)) {
         notes_.add("checksums", "The source's checksums are verified, but the target has none");
       }
       const bool is_compressed = part.encoding.find("zstd") != std::string::npos || part.encoding == "deflate";
@@ -148,36 +155,27 @@ class Fitter {
 
   void note_structure() {
     const Value& root = conversion_.root;
-    const FormatWriter::Abilities abilities = probe_.writer().abilities();
-    if (abilities.holds_structure) return;
+    if (abilities_.holds_structure) return;
     if (!is_flat(root) && !root.is(Value::Kind::Item)) {
       notes_.add("nesting",
                  "Other libraries see flat tensors with dotted names, and tensorspan the nesting and plain values too");
     }
     size_t mentions = 0;
     for_each_position(root, [&](int64_t) { ++mentions; });
-    const bool sorts = format_ == "ztensor" && !conversion_.write.version.starts_with('1') && is_flat(root);
+    const bool unties = abilities_.unties_aliases && is_flat(root);
     if (mentions > conversion_.naming.order.size()) {
-      notes_.add("ties", sorts ? "Tied tensors are stored once, but load as independent tensors"
-                               : "Tied tensors are stored once, and other libraries see only the first name");
+      notes_.add("ties", unties ? "Tied tensors are stored once, but load as independent tensors"
+                                : "Tied tensors are stored once, and other libraries see only the first name");
     }
+    const bool sorts = abilities_.sorts_names && is_flat(root);
     for (size_t at = 2; sorts && at < root.children.size(); at += 2) {
-      if (root.children[at].text < root.children[at - 2].text) notes_.add("order", "zTensor 2 sorts tensors by name");
-    }
-  }
-
-  void note_objects() {
-    std::set<std::string> classes;
-    find_stand_ins(conversion_.root, classes);
-    for (const std::string& name : classes) {
-      notes_.add("objects", "So that the file runs no code, torch.load gives plain dicts for these Python objects",
-                 name);
+      if (root.children[at].text < root.children[at - 2].text)
+        notes_.add("order", std::string(abilities_.title) + " sorts tensors by name");
     }
   }
 
   void note_metadata() {
-    // These have no metadata of their own, so other libraries see none.
-    if (format_ == "npz" || format_ == "pytorch") {
+    if (!abilities_.shows_metadata) {
       const std::vector<Value>& pairs = conversion_.write.metadata.children;
       for (size_t at = 0; at < pairs.size(); at += 2) {
         notes_.add("metadata", "Metadata is kept where only tensorspan reads it", pairs[at].text);
@@ -188,41 +186,49 @@ class Fitter {
     const std::vector<Value>& given = conversion_.write.metadata.children;
     for (size_t at = 1; at < given.size(); at += 2) {
       if (stored.children[at].kind == given[at].kind || !stored.children[at].is(Value::Kind::Text)) continue;
-      notes_.add("metadata", "Other libraries see JSON text for the metadata that " + format_ + " has no type for",
-                 given[at - 1].text);
+      notes_.add(
+          "metadata",
+          "Other libraries see JSON text for the metadata that " + std::string(format_.name) + " has no type for",
+          given[at - 1].text);
     }
   }
 
   Conversion& conversion_;
-  const std::string format_;
+  const Format& format_;
   Notes& notes_;
   FileSet probe_;
+  const Abilities& abilities_;
   Refusals refusals_;
 };
 
-/// An .npy file is one array and nothing else. What is left in here, its writer refuses.
+/// Drops all but the one tensor for a target that is a bare array. Under the option strict nothing is dropped, and the
+/// target's writer refuses the rest.
 void strip_to_array(Conversion& conversion) {
+  const Format& format = *conversion.destination.format;
+  const std::string name(format.name);
   const std::vector<size_t>& order = conversion.naming.order;
   if (order.size() != 1) {
-    fail(Code::Unsupported, "Cannot save ", conversion.target, ": npy holds exactly one tensor, and there are ",
-         order.size(), ". Choose one with the option include, or write an .npz file.");
+    fail(Code::Unsupported, "Cannot save ", conversion.target, ": ", name, " holds exactly one tensor, and there are ",
+         order.size(), ". Choose one with the option include, or write an ", format.archive_format->files.extension,
+         " file.");
   }
   if (conversion.options.strict) return;
-  if (!conversion.root.is(Value::Kind::Item) && conversion.index.format != "npy") {
-    conversion.notes.add("nesting",
-                         "The tensor's name, and any values around it, are dropped, since npy holds only the array");
+  if (!conversion.root.is(Value::Kind::Item) && !conversion.index.format->is_bare_array()) {
+    conversion.notes.add(
+        "nesting", "The tensor's name, and any values around it, are dropped, since " + name + " holds only the array");
     conversion.root = Value::from_item(order[0]);
   }
   const Value metadata = std::exchange(conversion.write.metadata, conversion.options.write.metadata);
   for (size_t at = 0; at < metadata.children.size(); at += 2) {
-    conversion.notes.add("metadata", "Metadata is dropped, since npy has no place for it", metadata.children[at].text);
+    conversion.notes.add("metadata", "Metadata is dropped, since " + name + " has no place for it",
+                         metadata.children[at].text);
   }
 }
 
 }  // namespace
 
 void fit_to_target(Conversion& conversion) {
-  if (conversion.destination.format->name == "npy") strip_to_array(conversion);
+  if (conversion.destination.format->is_bare_array()) strip_to_array(conversion);
   Fitter(conversion).fit();
 }
 
@@ -233,7 +239,7 @@ void check_vacant(const Destination& destination) {
   for (const std::string& file : {name, name + std::string(kIndexSuffix)}) {
     if (exists(folder + file)) found.push_back(file);
   }
-  if (access(folder.empty() ? "." : folder.c_str(), R_OK) == 0) {
+  if (os::can_list(folder)) {
     for (const std::string& file : list_folder(folder)) {
       if (whole_name(file) == name) found.push_back(file);
     }

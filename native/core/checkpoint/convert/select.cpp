@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "core/checkpoint/convert/notes.h"
+#include "core/checkpoint/notes.h"
 #include "core/checkpoint/rules.h"
 #include "core/checkpoint/structure.h"
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/checkpoint/convert/convert.h"
-#include "core/checkpoint/convert/notes.h"
+#include "core/checkpoint/notes.h"
 
 /// Casting, quantizing and dequantizing the items of a conversion.
 namespace tensorspan {

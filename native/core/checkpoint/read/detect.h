@@ -4,8 +4,8 @@
 
 namespace tensorspan {
 
-/// The file's format, by its content, or null for a JSON object, which may be a shard index. For anything else it
+/// Returns the format that the file's content has, or null for a JSON object, which may be a shard index. Otherwise it
 /// throws `Code::Format`, saying what the file seems to be.
-const Format* detect_format(const FilePtr& file);
+const Format* detect_format(const FormatTable& formats, const FilePtr& file);
 
 }  // namespace tensorspan

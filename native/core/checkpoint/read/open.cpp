@@ -1,4 +1,4 @@
-#include <sys/stat.h>
+#include "core/checkpoint/read/open.h"
 
 #include <algorithm>
 #include <cerrno>
@@ -7,7 +7,7 @@
 #include "core/checkpoint/rules.h"
 #include "core/checkpoint/shards/locate.h"
 #include "core/checkpoint/shards/shard_index.h"
-#include "core/checkpoint/shards/splits.h"
+#include "core/os/file_status.h"
 
 namespace tensorspan {
 namespace {
@@ -26,39 +26,39 @@ Index with_rules_undone(Index index, const File& file) {
 
 Index read_file(const FilePtr& file, const Format& format) {
   Index index = format.read(file);
-  index.format = format.name;
+  index.format = &format;
   return with_rules_undone(std::move(index), *file);
 }
 
-Index open_shard(const std::string& path) {
+Index open_shard(const FormatTable& formats, const std::string& path) {
   const FilePtr file = File::open(path);
-  const Format* format = detect_format(file);
+  const Format* format = detect_format(formats, file);
   if (format == nullptr) file->refuse("it is JSON, but an index names it as a shard.");
   return read_file(file, *format);
 }
 
 bool is_replaced(const File& file) {
-  struct stat opened{};
-  struct stat named{};
-  if (fstat(file.fd(), &opened) != 0 || stat(file.path().c_str(), &named) != 0) return true;
-  return opened.st_dev != named.st_dev || opened.st_ino != named.st_ino;
+  const std::optional<os::FileStatus> opened = os::status_of(file.fd());
+  const std::optional<os::FileStatus> named = os::status_of(file.path());
+  return !opened || !named || opened->identity != named->identity;
 }
 
 }  // namespace
 
-Index open_checkpoint(const std::string& path) {
+Index open_checkpoint(const FormatTable& formats, const std::string& path) {
   for (int attempt = 1; attempt <= kMostAttempts; ++attempt) {
-    const std::string source = locate_source(path);
+    const std::string source = locate_source(formats, path);
     FilePtr file;
     try {
       file = File::open(source);
-      const Format* format = detect_format(file);
-      Index index = format ? read_file(file, *format) : with_rules_undone(read_shard_index(*file, open_shard), *file);
+      const Format* format = detect_format(formats, file);
+      Index index =
+          format ? read_file(file, *format) : with_rules_undone(read_shard_index(formats, *file, open_shard), *file);
       // Shards are replaced only after their index, so while that stands they are all from one save. A format with
       // shards of its own lists the tensors of one that has gone as refused.
       const auto is_refused = [](const Entry& entry) { return !entry.refusal.empty(); };
       const bool may_be_mixed =
-          format == nullptr || has_splits(*format) || std::ranges::any_of(index.entries, is_refused);
+          format == nullptr || format->has_splits() || std::ranges::any_of(index.entries, is_refused);
       if (may_be_mixed && is_replaced(*file)) continue;
       index.path = path;
       return index;

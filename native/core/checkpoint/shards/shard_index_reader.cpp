@@ -4,12 +4,10 @@
 
 #include "core/checkpoint/rules.h"
 #include "core/checkpoint/shards/shard_index.h"
-#include "core/checkpoint/shards/shard_index_spec.h"
 #include "core/checkpoint/shards/shard_values.h"
 #include "core/checkpoint/structure.h"
 #include "core/file/path.h"
 #include "core/file/text.h"
-#include "core/formats/safetensors/ties.h"
 #include "core/value/json.h"
 
 namespace tensorspan {
@@ -18,15 +16,6 @@ namespace {
 using Kind = Value::Kind;
 
 constexpr size_t kNowhere = SIZE_MAX;
-/// Keys of MEGA's index that describe the files, and would be wrong in any other.
-constexpr std::string_view kMegaIndexKeys[] = {"format",
-                                               "source",
-                                               "basename",
-                                               "max_shard_size",
-                                               "general.alignment",
-                                               "mega.tensor_info.format",
-                                               "mega.tensor.count",
-                                               "mega.payload.nbytes"};
 
 Value parse_index(const File& file) {
   if (file.size() > kMaxIndexSize) {
@@ -70,7 +59,8 @@ std::string checked_shard_name(const File& file, const std::string& tensor, cons
 /// Gathers the entries and the metadata of the shards into one index.
 class Merger {
  public:
-  Merger(const File& file, Index (*open_shard)(const std::string&)) : file_(file), open_shard_(open_shard) {}
+  Merger(const FormatTable& formats, const File& file, OpenShard open_shard)
+      : formats_(formats), file_(file), open_shard_(open_shard) {}
 
   void add_listed(const std::string& tensor, const Value& shard_name) {
     // Neighbours are mostly in one shard.
@@ -109,14 +99,15 @@ class Merger {
 
   /// A shard's own values come first, because they have kept their types.
   void add_index_metadata(Value metadata) {
-    const Value* format = metadata.find("format");
-    if (format != nullptr && format->text == kMegaIndexFormat) {
-      for (const std::string_view key : kMegaIndexKeys) metadata.take(key);
-      if (order_.empty()) merged_.format = "mega";
+    for (const Format* format : formats_.rows) {
+      const IndexedShards* rules = format->indexed_shards();
+      const bool is_claimed = rules && rules->claim_index_metadata && rules->claim_index_metadata(metadata);
+      if (is_claimed && order_.empty()) merged_.format = format;
     }
     metadata.take("total_size");
+    const IndexedShards* rules = merged_.format ? merged_.format->indexed_shards() : nullptr;
     try {
-      if (merged_.format == "safetensors" && metadata.is(Kind::Dict)) add_noted_ties(metadata);
+      if (rules && rules->take_index_ties && metadata.is(Kind::Dict)) rules->take_index_ties(metadata, merged_.entries);
     } catch (const Error& error) {
       file_.refuse(error.what());
     }
@@ -124,7 +115,7 @@ class Merger {
   }
 
   Index finish() {
-    if (merged_.format.empty()) merged_.format = "safetensors";
+    if (merged_.format == nullptr) merged_.format = &formats_.usual;
     if (std::ranges::any_of(order_, [](const Shard* shard) { return !shard->others.children.empty(); })) {
       merged_.structure = join_structures();
     }
@@ -153,7 +144,7 @@ class Merger {
     if (!is_new) return shard;
     shard.name = name;
     try {
-      shard.index = open_shard_(folder_of(file_.path()) + name);
+      shard.index = open_shard_(formats_, folder_of(file_.path()) + name);
     } catch (const Error& error) {
       const int cause = error.system_error();
       if (cause == EMFILE)
@@ -165,8 +156,8 @@ class Merger {
       merged_.format = shard.index.format;
       merged_.version = shard.index.version;
     } else if (shard.index.format != merged_.format) {
-      file_.refuse("its shard ", quote(order_[0]->name), " is ", merged_.format, ", but ", quote(name), " is ",
-                   shard.index.format, ".");
+      file_.refuse("its shard ", quote(order_[0]->name), " is ", merged_.format->name, ", but ", quote(name), " is ",
+                   shard.index.format->name, ".");
     }
     order_.push_back(&shard);
     const std::vector<Entry>& entries = shard.index.entries;
@@ -233,22 +224,6 @@ class Merger {
     if (first == kNowhere) first = merged_.entries.size() - 1;
   }
 
-  /// For a set, huggingface_hub puts the `dropped: kept` notes of safetensors in the index.
-  void add_noted_ties(Value& metadata) {
-    std::unordered_map<std::string, size_t> positions;
-    const auto is_stored = [&](std::string_view name) {
-      for (size_t at = positions.size(); at < merged_.entries.size(); ++at) positions[merged_.entries[at].name] = at;
-      return positions.contains(std::string(name));
-    };
-    for (safetensors::Tie& tie : safetensors::take_ties(metadata, is_stored)) {
-      const size_t kept = positions.at(tie.kept);
-      Entry alias = merged_.entries[kept];
-      alias.name = std::move(tie.dropped);
-      alias.alias_of = alias.alias_of.value_or(kept);
-      merged_.entries.push_back(std::move(alias));
-    }
-  }
-
   void add_metadata(Value metadata) {
     for (size_t at = 0; metadata.is(Kind::Dict) && at < metadata.children.size(); at += 2) {
       const std::string& key = metadata.children[at].text;
@@ -256,8 +231,9 @@ class Merger {
     }
   }
 
+  const FormatTable& formats_;
   const File& file_;
-  Index (*open_shard_)(const std::string&);
+  OpenShard open_shard_;
   std::unordered_map<std::string, Shard> shards_;
   std::vector<Shard*> order_;
   Shard* last_ = nullptr;
@@ -275,10 +251,10 @@ bool is_shard_index(const std::string& path) try {
   return false;
 }
 
-Index read_shard_index(const File& file, Index (*open_shard)(const std::string& path)) {
+Index read_shard_index(const FormatTable& formats, const File& file, OpenShard open_shard) {
   Value root = parse_index(file);
   const Value weight_map = *root.take("weight_map");
-  Merger merger(file, open_shard);
+  Merger merger(formats, file, open_shard);
   for (size_t at = 0; at < weight_map.children.size(); at += 2) {
     merger.add_listed(weight_map.children[at].text, weight_map.children[at + 1]);
   }

@@ -1,50 +1,24 @@
 #include "core/checkpoint/write/file_set.h"
 
-#include <fcntl.h>
-#include <sys/file.h>
-#include <sys/resource.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <cerrno>
 #include <chrono>
-#include <thread>
+#include <filesystem>
 
 #include "core/checkpoint/rules.h"
 #include "core/file/path.h"
-#include "core/formats/gguf/format.h"
-#include "core/formats/gguf/metadata.h"
-#include "core/memory/segment.h"
 #include "core/os/folder.h"
 #include "core/os/identity.h"
 
 namespace tensorspan {
 namespace {
 
-/// Finished shards wait with no name, so that a kill leaves nothing, but each then holds a descriptor.
-size_t most_nameless_shards() {
-  rlimit limit{};
-  return getrlimit(RLIMIT_NOFILE, &limit) == 0 ? static_cast<size_t>(std::min<rlim_t>(limit.rlim_cur / 4, 1024)) : 0;
-}
+/// Finished shards wait with no name, so that a kill leaves nothing behind, but each then holds a descriptor.
+size_t most_nameless_shards() { return std::min<size_t>(os::descriptor_limit() / 4, 1024); }
 
-/// Keeps two saves from removing each other's shards while they commit, where the file system has locks.
-class FolderLock {
- public:
-  explicit FolderLock(const std::string& folder) : folder_(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)) {
-    // The user's own script may hold the folder's lock for as long as it runs, so the wait has an end.
-    const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(10);
-    while (folder_ && flock(folder_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK &&
-           std::chrono::steady_clock::now() < deadline) {
-      std::this_thread::sleep_for(std::chrono::milliseconds(1));
-    }
-  }
-  /// Closing would not be enough, since a forked child may have the descriptor too.
-  ~FolderLock() { flock(folder_.get(), LOCK_UN); }
-
- private:
-  Descriptor folder_;
-};
+/// A lock on the folder keeps two saves from removing each other's shards while they commit. The user's own script may
+/// hold that lock for as long as it runs, so the wait for it has an end.
+constexpr std::chrono::seconds kLongestWaitForLock{10};
 
 }  // namespace
 
@@ -52,27 +26,31 @@ void FileSet::NewFolders::make(const std::string& folder) {
   for (size_t slash = folder.find('/', 1); slash != std::string::npos; slash = folder.find('/', slash + 1)) {
     std::string path = folder.substr(0, slash);
     if (is_folder(path)) continue;
-    if (mkdir(path.c_str(), 0777) == 0) {
+    if (std::error_code error; std::filesystem::create_directory(path, error)) {
       paths.push_back(std::move(path));
-    } else if (errno != EEXIST) {
+    } else if (error && error != std::errc::file_exists) {
+      errno = error.default_error_condition().value();
       fail_file("create", path);
     }
   }
 }
 
 FileSet::NewFolders::~NewFolders() {
-  for (auto path = paths.rbegin(); path != paths.rend(); ++path) rmdir(path->c_str());
+  // A folder that is not empty stays.
+  std::error_code ignored;
+  for (auto path = paths.rbegin(); path != paths.rend(); ++path) std::filesystem::remove(*path + "/", ignored);
 }
 
-FileSet::FileSet(const std::string& path, WriteOptions options)
-    : given_path_(path),
-      destination_(locate_destination(path, options)),
+FileSet::FileSet(const FormatTable& formats, const std::string& path, WriteOptions options)
+    : formats_(formats),
+      given_path_(path),
+      destination_(locate_destination(formats, path, options)),
       folder_(folder_of(absolute_path(destination_.path))),
       name_(name_in_folder(destination_.path)),
       index_name_(name_ + std::string(kIndexSuffix)),
       options_(std::move(options)),
       file_options_(options_) {
-  if (has_shard_index(*destination_.format) || has_splits()) {
+  if (destination_.format->indexed_shards() || has_splits()) {
     may_shard_ = options_.max_shard_size || needs_index();
     file_options_.max_shard_size.reset();
   }
@@ -82,8 +60,10 @@ FileSet::FileSet(const std::string& path, WriteOptions options)
       fail(Code::InvalidArgument, "a shard index can only list names in UTF-8.");
     }
     start_file();
-    if (destination_.format->name == kGguf.name) gguf::choose_types(options_.metadata);
-    metadata_ = encode_metadata(options_.metadata, writer_->abilities());
+    const Format& format = *destination_.format;
+    abilities_ = format.abilities(options_.version);
+    if (format.choose_metadata_types) format.choose_metadata_types(options_.metadata);
+    metadata_ = encode_metadata(options_.metadata, abilities_);
   });
 }
 
@@ -96,7 +76,8 @@ void FileSet::rethrow(const std::string* name, const Error& error) const {
 }
 
 Value FileSet::metadata() const {
-  const bool is_repeated = !has_splits() && repeats_metadata(*destination_.format);
+  const IndexedShards* rules = destination_.format->indexed_shards();
+  const bool is_repeated = rules != nullptr && rules->repeats_metadata;
   return outputs_.size() == 1 || is_repeated ? metadata_ : Value::of(Value::Kind::Dict);
 }
 
@@ -157,7 +138,7 @@ void FileSet::commit_file() {
   // The file comes before an index of its name, so the new checkpoint counts from here.
   outputs_[0]->commit(options_.sync);
   if (!exists(folder_ + index_name_) || !is_shard_index(folder_ + index_name_)) return;
-  const FolderLock lock(folder_);
+  const os::FolderLock lock(folder_, kLongestWaitForLock);
   // Another save may have replaced the file with shards already.
   if (!exists(folder_ + name_)) return;
   remove(index_name_);
@@ -167,7 +148,7 @@ void FileSet::commit_file() {
 
 void FileSet::commit_shards() {
   const std::vector<std::string> usual = shard_names("");
-  const FolderLock lock(folder_);
+  const os::FolderLock lock(folder_, kLongestWaitForLock);
   // The old index must find its own shards until it is replaced, so where names clash the new ones start under others.
   const bool clashes = std::ranges::any_of(usual, [&](const std::string& name) { return exists(folder_ + name); });
   const std::vector<std::string> first = clashes ? shard_names(std::to_string(os::random_id() % 1'000'000'000)) : usual;
@@ -178,12 +159,12 @@ void FileSet::commit_shards() {
     sync();
     index->place(index_name_);
   } catch (...) {
-    while (placed > 0) unlink((folder_ + first[--placed]).c_str());
+    while (placed > 0) os::remove_file(folder_ + first[--placed]);
     throw;
   }
   sync();
   // Whoever saves to "data.csv.index.json" has not offered "data.csv" to be replaced.
-  const bool is_other_form = !needs_index() || format_by_extension(name_) == destination_.format;
+  const bool is_other_form = !needs_index() || format_by_extension(formats_, name_) == destination_.format;
   if (is_other_form && exists(folder_ + name_)) {
     remove(name_);
     sync();
@@ -196,8 +177,8 @@ void FileSet::commit_shards() {
 }
 
 void FileSet::remove_old_splits() const {
-  if (find_first_split(folder_ + name_).empty()) return;
-  const FolderLock lock(folder_);
+  if (find_first_split(formats_, folder_ + name_).empty()) return;
+  const os::FolderLock lock(folder_, kLongestWaitForLock);
   // Another save may have replaced the file with splits already.
   if (exists(folder_ + name_)) remove_stale_shards({});
 }
@@ -213,7 +194,7 @@ void FileSet::commit_splits(Task& task) {
   task.advance();
 
   const std::vector<std::string> usual = shard_names("");
-  const FolderLock lock(folder_);
+  const os::FolderLock lock(folder_, kLongestWaitForLock);
   // One set's names never lead to two saves, so where they clash the new set is whole under others before the old goes.
   const bool clashes = std::ranges::any_of(usual, [&](const std::string& name) { return exists(folder_ + name); });
   const std::vector<std::string> first = clashes ? shard_names(std::to_string(os::random_id() % 1'000'000'000)) : usual;
@@ -223,7 +204,7 @@ void FileSet::commit_splits(Task& task) {
     sync();
     outputs_[0]->place(first[0]);
   } catch (...) {
-    for (; left < first.size(); ++left) unlink((folder_ + first[left]).c_str());
+    for (; left < first.size(); ++left) os::remove_file(folder_ + first[left]);
     throw;
   }
   sync();
@@ -234,7 +215,7 @@ void FileSet::commit_splits(Task& task) {
   // On a file system without hard links the set keeps its first names, which serve as well.
   for (left = first.size(); left > 0; --left) {
     if (left == 1) sync();
-    if (link((folder_ + first[left - 1]).c_str(), (folder_ + usual[left - 1]).c_str()) != 0) break;
+    if (!link(first[left - 1], usual[left - 1])) break;
   }
   sync();
   remove_stale_shards(left == 0 ? usual : first);
@@ -249,7 +230,7 @@ std::vector<std::string> FileSet::shard_names(std::string_view tag) const {
 
 std::unique_ptr<Output> FileSet::write_index(std::span<const std::string> shards) const {
   std::unique_ptr<Output> index = create_output();
-  index->write(to_shard_index(*destination_.format, options_, name_, list_, shards));
+  index->write(to_shard_index(*destination_.format->indexed_shards(), options_, name_, list_, shards));
   index->seal(options_.sync);
   return index;
 }
@@ -258,7 +239,7 @@ std::unique_ptr<Output> FileSet::write_index(std::span<const std::string> shards
 /// which serves as well.
 bool FileSet::rename_shards(std::span<const std::string> from, std::span<const std::string> to) const {
   for (size_t at = 0; at < from.size(); ++at) {
-    if (link((folder_ + from[at]).c_str(), (folder_ + to[at]).c_str()) != 0) return false;
+    if (!link(from[at], to[at])) return false;
   }
   try {
     sync();
@@ -269,16 +250,22 @@ bool FileSet::rename_shards(std::span<const std::string> from, std::span<const s
   }
 }
 
+bool FileSet::link(const std::string& name, const std::string& second_name) const {
+  std::error_code error;
+  std::filesystem::create_hard_link(folder_ + name, folder_ + second_name, error);
+  return !error;
+}
+
 void FileSet::remove(const std::string& name) const {
-  if (unlink((folder_ + name).c_str()) != 0 && errno != ENOENT) fail_file("remove", folder_ + name);
+  if (!os::remove_file(folder_ + name) && errno != ENOENT) fail_file("remove", folder_ + name);
 }
 
 /// Goes by name, not by the old index: that may list files which others use, and lacks those that a kill left.
 void FileSet::remove_stale_shards(std::span<const std::string> kept) const {
-  if (access(folder_.c_str(), R_OK) != 0) return;
+  if (!os::can_list(folder_)) return;
   const std::unordered_set<std::string_view> live(kept.begin(), kept.end());
   for (const std::string& file : list_folder(folder_)) {
-    if (whole_name(file) == name_ && !live.contains(file)) unlink((folder_ + file).c_str());
+    if (whole_name(file) == name_ && !live.contains(file)) os::remove_file(folder_ + file);
   }
 }
 

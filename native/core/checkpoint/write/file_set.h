@@ -2,7 +2,6 @@
 
 #include "core/checkpoint/shards/locate.h"
 #include "core/checkpoint/shards/shard_index.h"
-#include "core/checkpoint/shards/splits.h"
 
 namespace tensorspan {
 
@@ -11,15 +10,16 @@ namespace tensorspan {
 class FileSet {
  public:
   /// Starts the first file, and so checks the options. Their metadata is encoded for the format.
-  FileSet(const std::string& path, WriteOptions options);
+  FileSet(const FormatTable& formats, const std::string& path, WriteOptions options);
 
   /// Of the current file.
   FormatWriter& writer() { return *writer_; }
+  const Abilities& abilities() const { return abilities_; }
   const Encoding& encoding() const { return options_.encoding; }
   /// What the current file's metadata is to be.
   Value metadata() const;
 
-  bool has_splits() const { return tensorspan::has_splits(*destination_.format); }
+  bool has_splits() const { return destination_.format->has_splits(); }
   bool needs_index() const { return destination_.needs_index; }
   /// Whether an item of `size` bytes goes to a new shard, after `count` items of `filled` bytes.
   bool starts_shard(size_t count, uint64_t filled, uint64_t size) const;
@@ -60,10 +60,12 @@ class FileSet {
   std::vector<std::string> shard_names(std::string_view tag) const;
   std::unique_ptr<Output> write_index(std::span<const std::string> shards) const;
   bool rename_shards(std::span<const std::string> from, std::span<const std::string> to) const;
+  bool link(const std::string& name, const std::string& second_name) const;
   void remove(const std::string& name) const;
   void remove_stale_shards(std::span<const std::string> kept) const;
   void sync() const;
 
+  const FormatTable& formats_;
   std::string given_path_;
   Destination destination_;
   /// Absolute.
@@ -73,6 +75,7 @@ class FileSet {
   /// Those of the whole checkpoint, and what each of its files gets.
   WriteOptions options_;
   WriteOptions file_options_;
+  Abilities abilities_{};
   Value metadata_;
   bool may_shard_ = false;
   NewFolders new_folders_;

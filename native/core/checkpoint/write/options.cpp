@@ -1,3 +1,5 @@
+#include "core/checkpoint/write/options.h"
+
 #include <algorithm>
 #include <cctype>
 #include <charconv>
@@ -5,9 +7,6 @@
 #include <cstdio>
 #include <initializer_list>
 
-#include "core/checkpoint/convert/transform.h"
-#include "core/checkpoint/write/write.h"
-#include "core/quant/quant.h"
 #include "core/value/typed.h"
 
 namespace tensorspan {
@@ -23,12 +22,6 @@ std::string number_text(const Value& value) {
   if (!value.is(Kind::Float)) return value.is(Kind::Int) ? std::to_string(value.integer) : value.text;
   char digits[32];
   return {digits, std::to_chars(digits, digits + sizeof digits, value.real).ptr};
-}
-
-[[noreturn]] void refuse(std::string_view option, std::string_view wanted, const Value& got) {
-  const bool is_number = got.is(Kind::Int) || got.is(Kind::Float);
-  fail(Code::InvalidArgument, "The option ", option, " must be ", wanted, "; got ",
-       got.is(Kind::Text) ? quote(got.text) : (is_number ? number_text(got) : describe(got.kind)), ".");
 }
 
 void check_names(const Value& options, std::initializer_list<std::string_view> known) {
@@ -54,11 +47,6 @@ std::optional<int64_t> whole_number(const Value& value) {
   return static_cast<int64_t>(value.real);
 }
 
-bool parse_bool(std::string_view option, const Value& value) {
-  if (!value.is(Kind::Bool)) refuse(option, "a boolean", value);
-  return value.integer != 0;
-}
-
 /// "5GB" is decimal and "512MiB" binary, as in Hugging Face's tools. 0 for text that is no size.
 double size_in(std::string text) {
   std::erase(text, ' ');
@@ -75,7 +63,8 @@ double size_in(std::string text) {
 
 uint64_t parse_size(std::string_view option, const Value& value) {
   const auto size = whole_number(value.is(Kind::Text) ? Value::from_float(size_in(value.text)) : value);
-  if (!size || *size < 1) refuse(option, R"(a positive number of bytes, or text such as "5GB" or "512MiB")", value);
+  if (!size || *size < 1)
+    refuse_option(option, R"(a positive number of bytes, or text such as "5GB" or "512MiB")", value);
   return static_cast<uint64_t>(*size);
 }
 
@@ -83,7 +72,7 @@ std::optional<int> parse_level(const Value& value) {
   if (value.is(Kind::Text) && value.text == "zstd") return kDefaultLevel;
   const auto level = value.is(Kind::Bool) ? value.integer * kDefaultLevel : whole_number(value);
   if (!level || *level < kLowestLevel || *level > kHighestLevel) {
-    refuse("compress", "a boolean or a zstd level up to 22", value);
+    refuse_option("compress", "a boolean or a zstd level up to 22", value);
   }
   return *level == 0 ? std::nullopt : std::optional(static_cast<int>(*level));
 }
@@ -92,65 +81,28 @@ Algorithm parse_algorithm(const Value& value) {
   // SHA-256 is the one algorithm that every format with checksums has.
   if (value.is(Kind::Bool)) return value.integer != 0 ? Algorithm::Sha256 : Algorithm::None;
   const auto algorithm = value.is(Kind::Text) ? find_algorithm(value.text) : std::nullopt;
-  if (!algorithm) refuse("checksum", R"(a boolean, "none", "crc32", "crc32c", "sha256" or "xxh3")", value);
+  if (!algorithm) refuse_option("checksum", R"(a boolean, "none", "crc32", "crc32c", "sha256" or "xxh3")", value);
   return *algorithm;
 }
 
 Encoding encoding_over(const Value& options, Encoding encoding) {
   if (const Value* value = given(options, "compress")) encoding.level = parse_level(*value);
-  if (const Value* value = given(options, "shuffle")) encoding.shuffle = parse_bool("shuffle", *value);
+  if (const Value* value = given(options, "shuffle")) encoding.shuffle = parse_bool_option("shuffle", *value);
   if (const Value* value = given(options, "chunk_size")) encoding.chunk_size = parse_size("chunk_size", *value);
   return encoding;
 }
 
-std::vector<std::string> parse_patterns(std::string_view option, const Value& value) {
-  const bool is_list = value.is(Kind::List) || value.is(Kind::Tuple);
-  // An empty `include` could mean all or nothing.
-  if (is_list && value.children.empty() && option == "include") refuse(option, "one pattern or more", value);
-  std::vector<std::string> patterns;
-  for (const Value& pattern : is_list ? std::span(value.children) : std::span(&value, 1)) {
-    if (!pattern.is(Kind::Text)) refuse(option, "a pattern or a list of them", pattern);
-    patterns.push_back(pattern.text);
-  }
-  return patterns;
-}
-
-/// The row of `table` that `value` names, among those that are `usable`.
-template <typename Row, typename Usable>
-const Row& parse_name(std::string_view option, const Value& value, std::span<const Row> table, Usable usable) {
-  std::string names;
-  for (const Row& row : table) {
-    if (!usable(row)) continue;
-    if (value.is(Kind::Text) && value.text == row.name) return row;
-    names.append(names.empty() ? "one of " : ", ").append(row.name);
-  }
-  refuse(option, names, value);
-}
-
 }  // namespace
 
-ConvertOptions parse_convert_options(Value options) {
-  const auto take = [&](std::string_view name) {
-    std::optional<Value> value = options.take(name);
-    return value && !value->is(Kind::Null) ? value : std::nullopt;
-  };
-  ConvertOptions parsed;
-  if (const auto value = take("dtype")) {
-    parsed.dtype =
-        parse_name("dtype", *value, dtypes(), [](const DTypeInfo& row) { return is_castable(row.dtype); }).dtype;
-  }
-  if (const auto value = take("quantize")) {
-    parsed.quantize = &parse_name("quantize", *value, quant_types(),
-                                  [](const QuantType& row) { return row.quantize != nullptr && row.block_length > 1; });
-  }
-  if (const auto value = take("dequantize")) parsed.dequantize = parse_bool("dequantize", *value);
-  if (const auto value = take("allow_overflow")) parsed.allow_overflow = parse_bool("allow_overflow", *value);
-  if (const auto value = take("include")) parsed.include = parse_patterns("include", *value);
-  if (const auto value = take("exclude")) parsed.exclude = parse_patterns("exclude", *value);
-  if (const auto value = take("strict")) parsed.strict = parse_bool("strict", *value);
-  if (const auto value = take("overwrite")) parsed.overwrite = parse_bool("overwrite", *value);
-  parsed.write = parse_write_options(options);
-  return parsed;
+void refuse_option(std::string_view option, std::string_view wanted, const Value& got) {
+  const bool is_number = got.is(Kind::Int) || got.is(Kind::Float);
+  fail(Code::InvalidArgument, "The option ", option, " must be ", wanted, "; got ",
+       got.is(Kind::Text) ? quote(got.text) : (is_number ? number_text(got) : describe(got.kind)), ".");
+}
+
+bool parse_bool_option(std::string_view option, const Value& value) {
+  if (!value.is(Kind::Bool)) refuse_option(option, "a boolean", value);
+  return value.integer != 0;
 }
 
 Encoding parse_encoding(const Value& options, const Encoding& defaults) {
@@ -164,17 +116,17 @@ WriteOptions parse_write_options(const Value& options) {
   WriteOptions parsed;
   parsed.encoding = encoding_over(options, {});
   if (const Value* value = given(options, "format")) {
-    if (!value->is(Kind::Text)) refuse("format", "text", *value);
+    if (!value->is(Kind::Text)) refuse_option("format", "text", *value);
     parsed.format = value->text;
   }
   if (const Value* value = given(options, "version")) {
     if (!value->is(Kind::Text) && !value->is(Kind::Int) && !value->is(Kind::Float)) {
-      refuse("version", "text or a number", *value);
+      refuse_option("version", "text or a number", *value);
     }
     parsed.version = number_text(*value);
   }
   if (const Value* value = given(options, "metadata")) {
-    if (!value->is(Kind::Dict)) refuse("metadata", "a dict", *value);
+    if (!value->is(Kind::Dict)) refuse_option("metadata", "a dict", *value);
     parsed.metadata = *value;
     // The languages add this themselves: the `type_of` of each value, in the order of the keys.
     const Value* types = given(options, "metadata_types");
@@ -186,7 +138,7 @@ WriteOptions parse_write_options(const Value& options) {
   if (const Value* value = given(options, "alignment")) parsed.alignment = parse_size("alignment", *value);
   if (const Value* value = given(options, "max_shard_size"))
     parsed.max_shard_size = parse_size("max_shard_size", *value);
-  if (const Value* value = given(options, "sync")) parsed.sync = parse_bool("sync", *value);
+  if (const Value* value = given(options, "sync")) parsed.sync = parse_bool_option("sync", *value);
   return parsed;
 }
 

@@ -19,13 +19,14 @@ constexpr size_t kUnassigned = SIZE_MAX;
 /// One save: first all that can be refused, then the files.
 class Saver {
  public:
-  Saver(const std::string& path, ItemSource& source, const WriteOptions& options, Task& task)
-      : source_(source), task_(task), files_(path, options), planned_at_(source.count(), kUnassigned) {}
+  Saver(const FormatTable& formats, const std::string& path, ItemSource& source, const WriteOptions& options,
+        Task& task)
+      : source_(source), task_(task), files_(formats, path, options), planned_at_(source.count(), kUnassigned) {}
 
   void save(Value root) {
     files_.explain(nullptr, [&] {
       const bool is_flat_dict = is_flat(root);
-      const FormatWriter::Abilities abilities = files_.writer().abilities();
+      const Abilities& abilities = files_.abilities();
       plan_.reserve(source_.count());
       if (is_flat_dict) {
         plan_flat(root, abilities.holds_aliases);
@@ -197,8 +198,6 @@ class ItemsInMemory final : public ItemSource {
 
 }  // namespace
 
-Description Planned::description() const { return source->description(position); }
-
 uint64_t byte_length_of(const Item& item) {
   uint64_t length = 0;
   for (const Item::Part& part : item.parts) length += part.tensor.byte_length();
@@ -212,15 +211,16 @@ void check_storable(const FormatWriter& writer, const std::string& name, const D
   writer.check(name, item, encoding);
 }
 
-void save_items(const std::string& path, Value root, ItemSource& source, const WriteOptions& options, Task& task) {
+void save_items(const FormatTable& formats, const std::string& path, Value root, ItemSource& source,
+                const WriteOptions& options, Task& task) {
   task.advance();
-  Saver(path, source, options, task).save(std::move(root));
+  Saver(formats, path, source, options, task).save(std::move(root));
 }
 
-void save_checkpoint(const std::string& path, Value root, std::span<const CompactItem> items,
-                     const WriteOptions& options, Task& task) {
+void save_checkpoint(const FormatTable& formats, const std::string& path, Value root,
+                     std::span<const CompactItem> items, const WriteOptions& options, Task& task) {
   ItemsInMemory source(items, task);
-  save_items(path, std::move(root), source, options, task);
+  save_items(formats, path, std::move(root), source, options, task);
 }
 
 }  // namespace tensorspan

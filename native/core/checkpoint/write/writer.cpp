@@ -40,9 +40,10 @@ struct Writer::State {
   }
 };
 
-Writer::Writer(const std::string& path, const WriteOptions& options) : state_(std::make_unique<State>()) {
+Writer::Writer(const FormatTable& formats, const std::string& path, const WriteOptions& options)
+    : state_(std::make_unique<State>()) {
   state_->path = path;
-  state_->files.emplace(path, options).explain(nullptr, [&] { state_->begin_file(); });
+  state_->files.emplace(formats, path, options).explain(nullptr, [&] { state_->begin_file(); });
 }
 
 Writer::~Writer() = default;

@@ -113,7 +113,7 @@ Index read(const FilePtr& file) {
   return index;
 }
 
-bool detect(std::string_view start, uint64_t) {
+bool detect(const FilePtr&, std::string_view start) {
   return start.starts_with(kPlainMagic) || start.starts_with(kScoredMagic) || start.starts_with(kAlignedMagic);
 }
 
@@ -121,8 +121,42 @@ std::unique_ptr<FormatWriter> create(Output&, const WriteOptions&) {
   fail(Code::Unsupported, "GGML, GGMF and GGJT files are only read. Save as GGUF.");
 }
 
+/// GGML is never written, so it holds nothing.
+Abilities abilities(std::string_view) {
+  return {
+      .title = "GGML",
+      .holds_structure = false,
+      .holds_aliases = false,
+      .unties_aliases = false,
+      .sorts_names = false,
+      .holds_quantized = false,
+      .holds_checksums = false,
+      .holds_devices = false,
+      .shows_metadata = false,
+      .holds_metadata = [](const Value&) { return false; },
+  };
+}
+
 }  // namespace
 
-const Format kGgml{"ggml", ".ggml", detect, read, create};
+constinit const Format kGgml{
+    .name = "ggml",
+    .files = {.extension = ".ggml",
+              .other_extensions = {},
+              .read_only_extensions = {},
+              .in_folder = "model.ggml",
+              .comes_last = false},
+    .shards = NoShards{},
+    .archive_format = nullptr,
+    .detect = detect,
+    .read = read,
+    .create = create,
+    .abilities = abilities,
+    .choose_metadata_types = nullptr,
+    .unusual_metadata_types = nullptr,
+    .folder_metadata = nullptr,
+    .record_main_dtype = nullptr,
+    .note_differences = nullptr,
+};
 
 }  // namespace tensorspan

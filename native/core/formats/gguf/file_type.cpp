@@ -17,12 +17,14 @@ constexpr FileType kFileTypes[] = {{"float32", 0}, {"float16", 1}, {"q4_0", 2}, 
                                    {"q5_0", 8},    {"q5_1", 9},    {"q2_k", 10},    {"q3_k", 11}, {"q4_k", 14},
                                    {"q5_k", 16},   {"q6_k", 18},   {"bfloat16", 32}};
 
+constexpr std::string_view kFileTypeKey = "general.file_type";
 constexpr std::string_view kVersionKey = "general.quantization_version";
 constexpr uint32_t kQuantizationVersion = 2;
 
 }  // namespace
 
-void set_file_type(Value& metadata, std::string_view dtype) {
+void set_file_type(Value& metadata, std::string_view dtype, bool is_target) {
+  if (!is_target && metadata.find(kFileTypeKey) == nullptr) return;
   const FileType* type = std::ranges::find(kFileTypes, dtype, &FileType::dtype);
   if (type == std::end(kFileTypes)) {
     metadata.take(kFileTypeKey);

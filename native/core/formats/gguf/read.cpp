@@ -1,16 +1,13 @@
 #include <unordered_set>
 
-#include "core/checkpoint/shards/shard_index.h"
-#include "core/checkpoint/shards/splits.h"
+#include "core/checkpoint/shards/shard_names.h"
 #include "core/file/path.h"
-#include "core/formats/gguf/format.h"
 #include "core/formats/gguf/metadata.h"
 #include "core/formats/gguf/spec.h"
 #include "core/formats/gguf/tensors.h"
 #include "core/quant/quant.h"
 
-namespace tensorspan {
-namespace gguf {
+namespace tensorspan::gguf {
 namespace {
 
 constexpr uint64_t kMaxNameLength = 65535;
@@ -176,8 +173,6 @@ Index read_set(const FilePtr& file, Split given) {
   return std::move(first.index);
 }
 
-bool detect(std::string_view start, uint64_t) { return start.starts_with(kMagic); }
-
 }  // namespace
 
 Index read(const FilePtr& file) {
@@ -185,8 +180,4 @@ Index read(const FilePtr& file) {
   return split.count == 1 ? std::move(split.index) : read_set(file, std::move(split));
 }
 
-}  // namespace gguf
-
-const Format kGguf{"gguf", ".gguf", gguf::detect, gguf::read, gguf::create};
-
-}  // namespace tensorspan
+}  // namespace tensorspan::gguf

@@ -1,7 +1,5 @@
 #include <bit>
 
-#include "core/checkpoint/first_option.h"
-#include "core/checkpoint/shards/splits.h"
 #include "core/formats/gguf/metadata.h"
 #include "core/formats/gguf/spec.h"
 #include "core/formats/gguf/tensors.h"
@@ -36,8 +34,6 @@ void append_record(std::string& out, const std::string& name, const Description&
 class GgufWriter final : public SplitWriter {
  public:
   GgufWriter(Output& output, uint64_t alignment) : output_(output), alignment_(alignment) {}
-
-  Abilities abilities() const override { return {.holds_metadata = holds}; }
 
   void check(const std::string& name, const Description& item, const Encoding& encoding) const override {
     if (const char* option = first_option(encoding)) fail(Code::Unsupported, "GGUF has no ", option, " option.");

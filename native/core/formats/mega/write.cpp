@@ -59,8 +59,6 @@ class MegaWriter final : public FormatWriter {
         alignment_(options.alignment.value_or(kPayloadAlignment)),
         tensor_alignment_(options.alignment.value_or(kTensorAlignment)) {}
 
-  Abilities abilities() const override { return {.holds_structure = true, .holds_metadata = holds_metadata}; }
-
   void check(const std::string&, const Description& item, const Encoding& encoding) const override {
     if (item.layout != layout::kDense)
       fail(Code::Unsupported, "MEGA holds dense tensors, not ", quote(item.layout), ".");

@@ -5,7 +5,7 @@
 namespace tensorspan {
 
 extern const Format kNpy;
-/// Detects any zip archive, so it comes after the other formats that are one.
+/// The npz row detects any zip archive, so it comes after the other formats that are one.
 extern const Format kNpz;
 
 }  // namespace tensorspan

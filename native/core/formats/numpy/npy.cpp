@@ -10,7 +10,7 @@ namespace {
 /// What `numpy.savez` calls an array that is given no name. The file's own would make equal files differ.
 constexpr std::string_view kName = "arr_0";
 
-bool detect_npy(std::string_view start, uint64_t) { return start.starts_with(kMagic); }
+bool detect_npy(const FilePtr&, std::string_view start) { return start.starts_with(kMagic); }
 
 Index read(const FilePtr& file) try {
   const Header header =
@@ -43,11 +43,6 @@ void check_uncompressed(const Encoding& encoding) {
 class NpyWriter final : public FormatWriter {
  public:
   NpyWriter(Output& output, int version) : output_(output), version_(version) {}
-
-  /// So that `begin` sees what was saved, and not a layout among the metadata.
-  Abilities abilities() const override {
-    return {.holds_structure = true, .holds_aliases = true, .holds_metadata = [](const Value&) { return true; }};
-  }
 
   void check(const std::string&, const Description& item, const Encoding& encoding) const override {
     if (has_array_) refuse_contents("a second");
@@ -91,9 +86,43 @@ std::unique_ptr<FormatWriter> create(Output& output, const WriteOptions& options
   return std::make_unique<NpyWriter>(output, check_options(kNpy.name, options));
 }
 
+/// The writer claims structure, aliases and metadata so that `begin` sees what was saved, and refuses it by name.
+Abilities npy_abilities(std::string_view) {
+  return {
+      .title = "npy",
+      .holds_structure = true,
+      .holds_aliases = true,
+      .unties_aliases = false,
+      .sorts_names = false,
+      .holds_quantized = false,
+      .holds_checksums = false,
+      .holds_devices = false,
+      .shows_metadata = true,
+      .holds_metadata = [](const Value&) { return true; },
+  };
+}
+
 }  // namespace
 }  // namespace numpy
 
-const Format kNpy{"npy", ".npy", numpy::detect_npy, numpy::read, numpy::create};
+constinit const Format kNpy{
+    .name = "npy",
+    .files = {.extension = ".npy",
+              .other_extensions = {},
+              .read_only_extensions = {},
+              .in_folder = "model.npy",
+              .comes_last = true},
+    .shards = NoShards{},
+    .archive_format = &kNpz,
+    .detect = numpy::detect_npy,
+    .read = numpy::read,
+    .create = numpy::create,
+    .abilities = numpy::npy_abilities,
+    .choose_metadata_types = nullptr,
+    .unusual_metadata_types = nullptr,
+    .folder_metadata = nullptr,
+    .record_main_dtype = nullptr,
+    .note_differences = nullptr,
+};
 
 }  // namespace tensorspan

@@ -62,7 +62,22 @@ Value metadata_of(const zip::Archive& archive, const zip::Member* member) try {
   fail(error.code(), "Cannot read the metadata of ", archive.file()->path(), ": ", error.what());
 }
 
-bool detect_npz(std::string_view start, uint64_t) { return zip::has_magic(start); }
+bool detect_npz(const FilePtr&, std::string_view start) { return zip::has_magic(start); }
+
+Abilities npz_abilities(std::string_view) {
+  return {
+      .title = "npz",
+      .holds_structure = false,
+      .holds_aliases = false,
+      .unties_aliases = false,
+      .sorts_names = false,
+      .holds_quantized = false,
+      .holds_checksums = true,
+      .holds_devices = false,
+      .shows_metadata = false,
+      .holds_metadata = is_text,
+  };
+}
 
 }  // namespace
 
@@ -90,6 +105,24 @@ Index read_npz(const FilePtr& file) {
 
 }  // namespace numpy
 
-const Format kNpz{"npz", ".npz", numpy::detect_npz, numpy::read_npz, numpy::create_npz};
+constinit const Format kNpz{
+    .name = "npz",
+    .files = {.extension = ".npz",
+              .other_extensions = {},
+              .read_only_extensions = {},
+              .in_folder = "model.npz",
+              .comes_last = true},
+    .shards = NoShards{},
+    .archive_format = nullptr,
+    .detect = numpy::detect_npz,
+    .read = numpy::read_npz,
+    .create = numpy::create_npz,
+    .abilities = numpy::npz_abilities,
+    .choose_metadata_types = nullptr,
+    .unusual_metadata_types = nullptr,
+    .folder_metadata = nullptr,
+    .record_main_dtype = nullptr,
+    .note_differences = nullptr,
+};
 
 }  // namespace tensorspan

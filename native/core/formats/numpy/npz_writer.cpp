@@ -17,8 +17,6 @@ class NpzWriter final : public FormatWriter {
  public:
   NpzWriter(Output& output, int version) : zip_(output), version_(version) {}
 
-  Abilities abilities() const override { return {}; }
-
   void check(const std::string& name, const Description& item, const Encoding& encoding) const override {
     constexpr size_t kLongest = zip::kMaxTextSize - kMemberSuffix.size();
     if (name == kMetadataName) fail(Code::Unsupported, "npz keeps that name for its metadata.");

@@ -1,12 +1,19 @@
 #include "core/formats/pytorch/format.h"
 
 #include "core/formats/pytorch/containers.h"
+#include "core/formats/pytorch/stand_in.h"
 #include "core/formats/pytorch/writer.h"
+#include "core/zip/archive.h"
 
 namespace tensorspan {
 namespace {
 
-bool detect(std::string_view start, uint64_t) { return pytorch::has_legacy_magic(start); }
+constexpr std::string_view kOtherExtensions[] = {".pth", ".bin"};
+constexpr std::string_view kReadOnlyExtensions[] = {".ckpt"};
+
+bool detect(const FilePtr& file, std::string_view start) {
+  return zip::has_magic(start) ? pytorch::is_pytorch_archive(file, start) : pytorch::has_legacy_magic(start);
+}
 
 Index read(const FilePtr& file) {
   try {
@@ -17,8 +24,58 @@ Index read(const FilePtr& file) {
   }
 }
 
+Abilities abilities(std::string_view) {
+  return {
+      .title = "PyTorch",
+      .holds_structure = true,
+      .holds_aliases = true,
+      .unties_aliases = false,
+      .sorts_names = false,
+      .holds_quantized = false,
+      .holds_checksums = true,
+      .holds_devices = false,
+      .shows_metadata = false,
+      .holds_metadata = is_text,
+  };
+}
+
+void find_stand_ins(const Value& value, std::set<std::string>& classes) {
+  if (value.is(Value::Kind::Record) && !pytorch::is_harmless(value)) classes.insert(value.text);
+  for (const Value& child : value.children) find_stand_ins(child, classes);
+}
+
+void note_stand_ins(const Value& root, Notes& notes) {
+  std::set<std::string> classes;
+  find_stand_ins(root, classes);
+  for (const std::string& name : classes) {
+    notes.add("objects", "So that the file runs no code, torch.load gives plain dicts for these Python objects", name);
+  }
+}
+
 }  // namespace
 
-const Format kPyTorch{"pytorch", ".pt", detect, read, pytorch::create_writer};
+constinit const Format kPyTorch{
+    .name = "pytorch",
+    .files = {.extension = ".pt",
+              .other_extensions = kOtherExtensions,
+              .read_only_extensions = kReadOnlyExtensions,
+              .in_folder = "pytorch_model.bin",
+              .comes_last = true},
+    .shards = IndexedShards{.repeats_metadata = true,
+                            .lists_shards = false,
+                            .make_index_metadata = nullptr,
+                            .claim_index_metadata = nullptr,
+                            .take_index_ties = nullptr},
+    .archive_format = nullptr,
+    .detect = detect,
+    .read = read,
+    .create = pytorch::create_writer,
+    .abilities = abilities,
+    .choose_metadata_types = nullptr,
+    .unusual_metadata_types = nullptr,
+    .folder_metadata = nullptr,
+    .record_main_dtype = nullptr,
+    .note_differences = note_stand_ins,
+};
 
 }  // namespace tensorspan

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <bit>
 
-#include "core/checkpoint/first_option.h"
 #include "core/cuda/device.h"
 #include "core/formats/pytorch/metadata.h"
 #include "core/formats/pytorch/pickler.h"
@@ -90,8 +89,6 @@ void check_columns(const Tensor& indptr, const Tensor& columns) {
 class PyTorchWriter final : public FormatWriter {
  public:
   PyTorchWriter(Output& output, uint32_t alignment) : zip_(output), alignment_(alignment) {}
-
-  Abilities abilities() const override { return {.holds_structure = true, .holds_aliases = true}; }
 
   void check(const std::string&, const Description& item, const Encoding& encoding) const override {
     check_encoding(encoding, Code::Unsupported);

@@ -92,4 +92,19 @@ std::vector<Tie> take_ties(Value& metadata, const IsStored& is_stored) {
   return ties;
 }
 
+void take_index_ties(Value& metadata, std::vector<Entry>& entries) {
+  std::unordered_map<std::string, size_t> positions;
+  const auto is_stored = [&](std::string_view name) {
+    for (size_t at = positions.size(); at < entries.size(); ++at) positions[entries[at].name] = at;
+    return positions.contains(std::string(name));
+  };
+  for (Tie& tie : take_ties(metadata, is_stored)) {
+    const size_t kept = positions.at(tie.kept);
+    Entry alias = entries[kept];
+    alias.name = std::move(tie.dropped);
+    alias.alias_of = alias.alias_of.value_or(kept);
+    entries.push_back(std::move(alias));
+  }
+}
+
 }  // namespace tensorspan::safetensors

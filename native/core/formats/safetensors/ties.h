@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "core/value/value.h"
+#include "core/checkpoint/index.h"
 
 /// The format has no ties, so the reference's `save_model` stores one name and adds `dropped: kept` to the metadata.
 /// Nothing marks such a pair, so a reader has to guess. Where the guess would be wrong, or the ties do not come last,
@@ -30,5 +30,9 @@ void record_ties(Value& metadata, std::span<const Tie> ties, size_t stored_count
 
 /// Undoes `record_ties`. Throws `Code::Format`, with a message fragment.
 std::vector<Tie> take_ties(Value& metadata, const IsStored& is_stored);
+
+/// For a set of shards, huggingface_hub puts the same pairs in the metadata of the shard index. This takes them out,
+/// and appends an alias to `entries` for each.
+void take_index_ties(Value& metadata, std::vector<Entry>& entries);
 
 }  // namespace tensorspan::safetensors

@@ -4,7 +4,6 @@
 #include <unordered_set>
 
 #include "core/base/round.h"
-#include "core/checkpoint/first_option.h"
 #include "core/formats/safetensors/safetensors.h"
 #include "core/formats/safetensors/ties.h"
 #include "core/value/json.h"
@@ -32,8 +31,6 @@ void append_number(std::string& out, uint64_t number) {
 class SafetensorsWriter final : public FormatWriter {
  public:
   explicit SafetensorsWriter(Output& output) : output_(output) {}
-
-  Abilities abilities() const override { return {.holds_aliases = true}; }
 
   void check(const std::string& name, const Description& item, const Encoding& encoding) const override {
     if (name == kMetadataKey) fail(Code::Unsupported, "safetensors keeps that name for its metadata.");

@@ -1,10 +1,7 @@
 #include "core/formats/ztensor/shard_set.h"
 
-#include <unistd.h>
-
 #include "core/file/path.h"
 #include "core/formats/ztensor/container.h"
-#include "core/memory/segment.h"
 #include "core/os/folder.h"
 #include "core/os/identity.h"
 
@@ -34,7 +31,7 @@ ShardSet::~ShardSet() {
   const std::optional<std::vector<std::string>> listed = shard_names_at(root_);
   if (!listed) return;
   const auto remove_unlisted = [&](const std::string& name) {
-    if (is_ours(name) && !std::ranges::binary_search(*listed, name)) unlink(shard_path(root_, name).c_str());
+    if (is_ours(name) && !std::ranges::binary_search(*listed, name)) os::remove_file(shard_path(root_, name));
   };
   for (size_t at = 0; at < placed_; ++at) remove_unlisted(shards_[at].name);
   for (const std::string& name : replaced_) remove_unlisted(name);

@@ -26,12 +26,6 @@ class Version1Writer final : public FormatWriter {
     }
   }
 
-  Abilities abilities() const override {
-    Abilities abilities;
-    if (version_ == Version::V1_2) abilities.holds_metadata = holds_attribute;
-    return abilities;
-  }
-
   void check(const std::string&, const Description& item, const Encoding& encoding) const override {
     check_encoding(encoding, Code::Unsupported);
     check_description(item, version_);

@@ -38,13 +38,6 @@ class Version2Writer final : public FormatWriter {
         shards_(output.path(), alignment, algorithm, options.sync),
         max_shard_size_(options.max_shard_size) {}
 
-  Abilities abilities() const override {
-    Abilities abilities;
-    abilities.holds_aliases = true;
-    abilities.holds_metadata = holds_attribute;
-    return abilities;
-  }
-
   void check(const std::string& name, const Description& item, const Encoding& encoding) const override {
     check_encoding(encoding, Code::Unsupported);
     as_unsupported([&] { check_name(name, "its name"); });

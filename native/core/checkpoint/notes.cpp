@@ -1,4 +1,4 @@
-#include "core/checkpoint/convert/notes.h"
+#include "core/checkpoint/notes.h"
 
 #include <algorithm>
 

@@ -1,0 +1,61 @@
+#include "core/checkpoint/write/options.h"
+
+#include "core/checkpoint/convert/transform.h"
+#include "core/quant/quant.h"
+
+namespace tensorspan {
+namespace {
+
+using Kind = Value::Kind;
+
+std::vector<std::string> parse_patterns(std::string_view option, const Value& value) {
+  const bool is_list = value.is(Kind::List) || value.is(Kind::Tuple);
+  // An empty `include` could mean all or nothing.
+  if (is_list && value.children.empty() && option == "include") refuse_option(option, "one pattern or more", value);
+  std::vector<std::string> patterns;
+  for (const Value& pattern : is_list ? std::span(value.children) : std::span(&value, 1)) {
+    if (!pattern.is(Kind::Text)) refuse_option(option, "a pattern or a list of them", pattern);
+    patterns.push_back(pattern.text);
+  }
+  return patterns;
+}
+
+/// The row of `table` that `value` names, among those that are `usable`.
+template <typename Row, typename Usable>
+const Row& parse_name(std::string_view option, const Value& value, std::span<const Row> table, Usable usable) {
+  std::string names;
+  for (const Row& row : table) {
+    if (!usable(row)) continue;
+    if (value.is(Kind::Text) && value.text == row.name) return row;
+    names.append(names.empty() ? "one of " : ", ").append(row.name);
+  }
+  refuse_option(option, names, value);
+}
+
+}  // namespace
+
+ConvertOptions parse_convert_options(Value options) {
+  const auto take = [&](std::string_view name) {
+    std::optional<Value> value = options.take(name);
+    return value && !value->is(Kind::Null) ? value : std::nullopt;
+  };
+  ConvertOptions parsed;
+  if (const auto value = take("dtype")) {
+    parsed.dtype =
+        parse_name("dtype", *value, dtypes(), [](const DTypeInfo& row) { return is_castable(row.dtype); }).dtype;
+  }
+  if (const auto value = take("quantize")) {
+    parsed.quantize = &parse_name("quantize", *value, quant_types(),
+                                  [](const QuantType& row) { return row.quantize != nullptr && row.block_length > 1; });
+  }
+  if (const auto value = take("dequantize")) parsed.dequantize = parse_bool_option("dequantize", *value);
+  if (const auto value = take("allow_overflow")) parsed.allow_overflow = parse_bool_option("allow_overflow", *value);
+  if (const auto value = take("include")) parsed.include = parse_patterns("include", *value);
+  if (const auto value = take("exclude")) parsed.exclude = parse_patterns("exclude", *value);
+  if (const auto value = take("strict")) parsed.strict = parse_bool_option("strict", *value);
+  if (const auto value = take("overwrite")) parsed.overwrite = parse_bool_option("overwrite", *value);
+  parsed.write = parse_write_options(options);
+  return parsed;
+}
+
+}  // namespace tensorspan

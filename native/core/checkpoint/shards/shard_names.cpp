@@ -1,0 +1,53 @@
+#include "core/checkpoint/shards/shard_names.h"
+
+#include <cstdio>
+
+#include "core/file/path.h"
+
+namespace tensorspan {
+namespace {
+
+constexpr std::string_view kTagMarker = "-new";
+
+/// Removes `marker` and the digits after it from the end of `text`, if they are there.
+bool strip_number(std::string_view& text, std::string_view marker, size_t fewest_digits) {
+  const size_t start = text.find_last_not_of("0123456789") + 1;
+  if (text.size() - start < fewest_digits || !text.substr(0, start).ends_with(marker)) return false;
+  text = text.substr(0, start - marker.size());
+  return true;
+}
+
+/// The part of a shard's name between the stem and the extension, such as "-00001-of-00003-new12".
+std::string_view numbers_in(std::string_view shard) {
+  const std::string whole = whole_name(shard);
+  if (whole.empty()) return {};
+  return shard.substr(whole.size() - extension_of(whole).size(), shard.size() - whole.size());
+}
+
+}  // namespace
+
+std::string shard_name(std::string_view name, size_t number, size_t count, std::string_view tag) {
+  const std::string extension = extension_of(name);
+  char numbers[64];
+  std::snprintf(numbers, sizeof numbers, "-%05zu-of-%05zu", number, count);
+  std::string shard = std::string(name.substr(0, name.size() - extension.size())) + numbers;
+  if (!tag.empty()) shard.append(kTagMarker).append(tag);
+  return shard + extension;
+}
+
+std::string whole_name(std::string_view shard) {
+  const std::string extension = extension_of(shard);
+  shard.remove_suffix(extension.size());
+  strip_number(shard, kTagMarker, 1);
+  return strip_number(shard, "-of-", 5) && strip_number(shard, "-", 5) ? std::string(shard) + extension : "";
+}
+
+std::string shard_tag(std::string_view shard) {
+  const std::string_view numbers = numbers_in(shard);
+  const size_t mark = numbers.find(kTagMarker);
+  return mark == numbers.npos ? "" : std::string(numbers.substr(mark + kTagMarker.size()));
+}
+
+bool is_first_shard(std::string_view shard) { return numbers_in(shard).starts_with("-00001-of-"); }
+
+}  // namespace tensorspan
