@@ -1,5 +1,7 @@
 #include "core/value/value.h"
 
+#include <utf8proc.h>
+
 #include <charconv>
 #include <cstdio>
 #include <limits>
@@ -11,19 +13,11 @@ constexpr size_t kQuotedBytes = 200;
 
 /// The length of the character that `text` starts with, or 0 if that is not UTF-8.
 size_t character_length(std::string_view text) {
-  const auto byte = [&](size_t at) { return static_cast<unsigned char>(text[at]); };
-  const unsigned lead = byte(0);
-  if (lead < 0x80) return 1;
-  const size_t length = lead < 0xc2 ? 0 : lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : lead < 0xf5 ? 4 : 0;
-  if (length == 0 || text.size() < length) return 0;
-  // The second byte's range rules out overlong forms, surrogates and what lies past U+10FFFF.
-  const unsigned low = lead == 0xe0 ? 0xa0 : lead == 0xf0 ? 0x90 : 0x80;
-  const unsigned high = lead == 0xed ? 0x9f : lead == 0xf4 ? 0x8f : 0xbf;
-  if (byte(1) < low || byte(1) > high) return 0;
-  for (size_t at = 2; at < length; ++at) {
-    if ((byte(at) & 0xc0) != 0x80) return 0;
-  }
-  return length;
+  const auto* bytes = reinterpret_cast<const utf8proc_uint8_t*>(text.data());
+  if (bytes[0] < 0x80) return 1;
+  utf8proc_int32_t code = 0;
+  const utf8proc_ssize_t length = utf8proc_iterate(bytes, std::ssize(text), &code);
+  return length > 0 ? static_cast<size_t>(length) : 0;
 }
 
 size_t position_of(const Value& dict, std::string_view key) {

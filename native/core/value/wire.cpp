@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <cstring>
 
 #include "core/base/error.h"
 #include "core/base/protocol.h"
 #include "core/value/record.h"
+#include "core/value/text.h"
 
 namespace tensorspan {
 namespace {
@@ -107,18 +109,10 @@ class Packer {
     if (!is_utf8(data)) return bytes(0xc6, data);
     if (!data.starts_with("\xef\xbb\xbf")) return bytes(0xdb, data);
     // JavaScript's decoder would drop the byte-order mark.
-    std::string units;
-    const auto put = [&](uint32_t unit) { units += {static_cast<char>(unit), static_cast<char>(unit >> 8)}; };
-    for (size_t at = 0; at < data.size();) {
-      const auto lead = static_cast<unsigned char>(data[at++]);
-      const int ones = std::countl_one(lead);
-      uint32_t code = lead & (0x7fU >> ones);
-      for (int more = 1; more < ones; ++more) code = code << 6 | (static_cast<uint32_t>(data[at++]) & 0x3f);
-      if (code > 0xffff) put(0xd7c0 + (code >> 10));
-      put(code > 0xffff ? 0xdc00 | (code & 0x3ff) : code);
-    }
+    std::u16string units(data.size(), 0);
+    const auto count = static_cast<size_t>(to_utf16(data, units.data()) - units.data());
     tagged(Tag::kUtf16, 1);
-    bytes(0xc6, units);
+    bytes(0xc6, {reinterpret_cast<const char*>(units.data()), count * sizeof(char16_t)});
   }
 
   void tagged(uint8_t tag, size_t fields) {
@@ -164,7 +158,8 @@ class Unpacker {
     std::vector<Value> children;
     children.reserve(count);
     while (children.size() < count) {
-      const bool is_names = children.size() == 1 && children[0].is(Kind::Int) && children[0].integer == Tag::kNamedTuple;
+      const bool is_names =
+          children.size() == 1 && children[0].is(Kind::Int) && children[0].integer == Tag::kNamedTuple;
       children.push_back(is_names ? raw(depth + 1) : value(depth + 1));
     }
     return Value::of(Kind::List, std::move(children));
@@ -190,20 +185,13 @@ class Unpacker {
     malformed();
   }
 
-  static std::string from_utf16(std::string_view units) {
-    std::string text;
-    const auto unit = [&](size_t at) -> uint32_t {
-      return at + 1 < units.size() ? static_cast<uint8_t>(units[at]) | static_cast<uint8_t>(units[at + 1]) << 8 : 0;
-    };
-    for (size_t at = 0; at < units.size(); at += 2) {
-      uint32_t code = unit(at);
-      if (code >> 10 == 0x36 && unit(at + 2) >> 10 == 0x37) code = (code - 0xd7c0) << 10 | (unit(at += 2) & 0x3ff);
-      if (code >> 11 == 0x1b) fail(Code::InvalidArgument, "A file cannot hold text with a lone surrogate.");
-      const int more = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-      text += static_cast<char>(more == 0 ? code : (0xff80U >> more) | code >> (6 * more));
-      for (int shift = 6 * (more - 1); shift >= 0; shift -= 6) text += static_cast<char>(0x80 | (code >> shift & 0x3f));
-    }
-    return text;
+  static Value text_of_units(std::string_view bytes) {
+    if (bytes.size() % sizeof(char16_t) != 0) malformed();
+    std::u16string units(bytes.size() / sizeof(char16_t), 0);
+    std::memcpy(units.data(), bytes.data(), bytes.size());
+    std::optional<std::string> text = from_utf16(units);
+    if (!text) fail(Code::InvalidArgument, "A file cannot hold text with a lone surrogate.");
+    return Value::from_text(std::move(*text));
   }
 
   static Value untag(std::vector<Value> children) {
@@ -222,7 +210,7 @@ class Unpacker {
     if (children.empty()) malformed();
     Value& field = children[0];
     if (tag == Tag::kTensor && field.as_uint()) return Value::from_item(*field.as_uint());
-    if (tag == Tag::kUtf16) return Value::from_text(from_utf16(field.text));
+    if (tag == Tag::kUtf16) return text_of_units(field.text);
     if (tag == Tag::kFloat && field.is(Kind::Int)) return Value::from_float(static_cast<double>(field.integer));
     if (tag == Tag::kFloat) return Value::from_float(field.is(Kind::Text) ? -0.0 : field.real);
     if (tag == Tag::kBigInt) {

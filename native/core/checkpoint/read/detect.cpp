@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
-#include "core/file/text.h"
+#include "core/value/text.h"
 
 namespace tensorspan {
 namespace {

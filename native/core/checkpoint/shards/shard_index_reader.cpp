@@ -7,8 +7,8 @@
 #include "core/checkpoint/shards/shard_values.h"
 #include "core/checkpoint/structure.h"
 #include "core/file/path.h"
-#include "core/file/text.h"
 #include "core/value/json.h"
+#include "core/value/text.h"
 
 namespace tensorspan {
 namespace {

@@ -1,0 +1,71 @@
+#include "core/value/text.h"
+
+#include <rapidjson/encodedstream.h>
+#include <rapidjson/memorystream.h>
+
+#include <iterator>
+
+namespace tensorspan {
+namespace {
+
+using Utf8 = rapidjson::UTF8<>;
+using Utf16 = rapidjson::UTF16<char16_t>;
+
+/// RapidJSON's input stream over a view. Past the end it gives zeros, which continue no character.
+template <typename Unit>
+struct UnitReader {
+  using Ch = Unit;
+  Ch Take() { return next == end ? Ch{} : *next++; }
+  const Ch* next;
+  const Ch* end;
+};
+
+/// RapidJSON's output stream over an iterator.
+template <typename Unit, typename Iterator>
+struct UnitWriter {
+  using Ch = Unit;
+  void Put(Ch unit) { *next++ = unit; }
+  Iterator next;
+};
+
+/// Returns the end of the output, or nothing if `text` is not valid in the encoding `From`.
+template <typename From, typename To, typename Iterator>
+std::optional<Iterator> transcode(std::basic_string_view<typename From::Ch> text, Iterator out) {
+  UnitReader<typename From::Ch> reader{text.data(), text.data() + text.size()};
+  UnitWriter<typename To::Ch, Iterator> writer{out};
+  while (reader.next != reader.end) {
+    if (!rapidjson::Transcoder<From, To>::Transcode(reader, writer)) return {};
+  }
+  return writer.next;
+}
+
+}  // namespace
+
+bool decode_text(std::string& text) {
+  rapidjson::MemoryStream bytes(text.data(), text.size());
+  rapidjson::AutoUTFInputStream<unsigned, rapidjson::MemoryStream> reader(bytes);
+  if (reader.GetType() == rapidjson::kUTF8) {
+    text.erase(0, reader.HasBOM() ? 3 : 0);
+    return true;
+  }
+  std::string decoded;
+  UnitWriter<char, std::back_insert_iterator<std::string>> writer{std::back_inserter(decoded)};
+  bool is_valid = true;
+  // The reader gives a NUL at the end of the bytes.
+  while (is_valid && reader.Peek() != 0) {
+    is_valid = rapidjson::Transcoder<rapidjson::AutoUTF<unsigned>, Utf8>::Transcode(reader, writer);
+  }
+  const bool is_whole = is_valid && bytes.Tell() == text.size();
+  text = std::move(decoded);
+  return is_whole;
+}
+
+char16_t* to_utf16(std::string_view text, char16_t* out) { return transcode<Utf8, Utf16>(text, out).value_or(nullptr); }
+
+std::optional<std::string> from_utf16(std::u16string_view units) {
+  std::string text;
+  if (!transcode<Utf16, Utf8>(units, std::back_inserter(text))) return {};
+  return text;
+}
+
+}  // namespace tensorspan
