@@ -1,4 +1,4 @@
-// What _bridge/interrupts.py and _bridge/instruction_watch.py cannot do from Python.
+// What interrupts.py and instruction_watch.py in _bridge/cancel/ cannot do from Python.
 
 #include "python/interrupts.h"
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "core/base/protocol.h"
 #include "core/cuda/context.h"
 #include "core/cuda/foreign.h"
 #include "core/dlpack/dlpack.h"
@@ -80,7 +81,7 @@ Ref linger(PyObject* self, Arguments) {
 bool vouches(std::span<const std::byte> body) {
   // An array's header comes first, and then the kind.
   const int kind = body.size() > 1 ? static_cast<int>(body[1]) : 0;
-  return kind == 2 || kind == 4 || kind == 6;
+  return kind == protocol::Kind::kResult || kind == protocol::Kind::kDone || kind == protocol::Kind::kCallback;
 }
 
 /// Streams never cross processes, so the host may only hear of work that has ended.

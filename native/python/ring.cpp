@@ -61,7 +61,7 @@ PyMethodDef methods[] = {
     method<receive, 1>("receive"),
     method<arm, 0>("arm"),
     method<fileno, 0>("fileno"),
-    method<serve_express, 7>("serve"),
+    method<serve_calls, 7>("serve_calls"),
     {},
 };
 PyMethodDef functions[] = {method<open_ring, 4>("open_ring"), {}};

@@ -38,7 +38,7 @@ class RingChannel {
 
 using RingBox = Box<std::unique_ptr<RingChannel>>;
 
-/// `Ring.serve`: see _bridge/express.py.
-Ref serve_express(PyObject* self, Arguments arguments);
+/// `Ring.serve_calls`, the loop of _bridge/fast_path.py.
+Ref serve_calls(PyObject* self, Arguments arguments);
 
 }  // namespace tensorspan::python

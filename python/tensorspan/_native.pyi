@@ -64,8 +64,23 @@ class Ring:
     def receive(self, timeout: float | None, /) -> tuple[tuple[Tensor, ...] | TensorspanError, bytes] | None: ...
     def arm(self) -> bool: ...
     def fileno(self) -> int: ...
-    def serve(self, *lane: object) -> tuple[Any, list[Any] | None, BaseException | None] | None:
-        """A frame and two Nones; or a call's message, its result in a list, and what it raised; or None to stop."""
+    def serve_calls(
+        self,
+        status: memoryview,
+        cancels_read: int,
+        handles: dict[int, object],
+        unpack: Callable[[bytes], Any],
+        invoke: Callable[[int, Any, Any, Any, Any, Any, bool, tuple[Tensor, ...], tuple[object, ...]], object],
+        pack_result: Callable[[int, object], bytes | None],
+        route: Callable[[tuple[tuple[Tensor, ...] | TensorspanError, bytes]], None],
+        /,
+    ) -> tuple[list[Any], object, BaseException | None] | None:
+        """Runs each call that arrives with `invoke`, and sends the answer that `pack_result` gives for its result.
+
+        When it cannot answer a call that it has run, it returns the call's message, result and exception. It returns
+        None after a signal, and after it has passed a frame to `route`: one that is no queued call, that refers to
+        anything but `handles`, or that arrives when the host has sent more cancels than `cancels_read`.
+        """
 
 _Progress: TypeAlias = Callable[[int, int], object] | None
 # All but a plain tensor is its layout, dtype, shape, encoded attributes, and the role, type and tensor of each part.

@@ -14,9 +14,9 @@ from types import SimpleNamespace
 import pytest
 
 from tensorspan import Cancelled
-from tensorspan._bridge.call_stack import is_stop
-from tensorspan._bridge.instruction_watch import InstructionWatch, this_thread
-from tensorspan._bridge.interrupts import SIGNAL
+from tensorspan._bridge.cancel.call_stack import is_stop
+from tensorspan._bridge.cancel.instruction_watch import InstructionWatch, this_thread
+from tensorspan._bridge.cancel.interrupts import SIGNAL
 from tensorspan._serve.interrupts import ClientInterrupts, on_signal
 
 lock = threading.Lock()
@@ -180,18 +180,18 @@ def cancel(function, *, after=0.0):
     interrupts, ended = ClientInterrupts(), threading.Event()
 
     def control():
-        while not interrupts.armed and not ended.is_set():
+        while not interrupts.interruptible and not ended.is_set():
             time.sleep(0.0001)
         time.sleep(after)
         interrupts.cancelled.add(1)
-        while not ended.wait(interrupts.prod() or 0.001):
+        while not ended.wait(interrupts.try_to_interrupt() or 0.001):
             pass
 
     controller = threading.Thread(target=control)
     controller.start()
     try:
-        with interrupts.hosting(), pytest.raises(Cancelled):
-            interrupts.run(1, function, (), {})
+        with interrupts.running_calls_here(), pytest.raises(Cancelled):
+            interrupts.run(1, function, ())
     finally:
         ended.set()
         controller.join()

@@ -41,7 +41,7 @@ def test_the_codec_and_the_session_need_no_sockets_extension_or_numpy():
     program = """
 import sys
 sys.modules.update(dict.fromkeys(["zmq", "numpy", "tensorspan._native"]))
-from tensorspan._bridge import session
+from tensorspan._bridge import lifecycle
 from tensorspan._values import decode, encode
 print(decode.Decoder((), (), "numpy", None).decode(encode.Encoder(None).encode({"a": (1,)}, "x"), "x"))
 """

@@ -14,8 +14,12 @@ from msgspec.msgpack import decode
 with atheris.instrument_imports(include=["tensorspan"]):
     import tensorspan
     from tensorspan._arrays import from_dlpack, to_array
-    from tensorspan._bridge import plain_msgpack
-    from tensorspan._bridge.courier import Courier
+    from tensorspan._bridge.messages import plain_msgpack
+    from tensorspan._bridge.messages.codec import ValueCodec
+    from tensorspan._bridge.messages.incoming import Call, CallbackResult
+    from tensorspan._bridge.messages.references import References
+    from tensorspan._bridge.messages.router import MessageRouter
+    from tensorspan._bridge.messages.sender import MessageSender
     from tensorspan._remote.inbox import Inbox
     from tensorspan._values.hints import Hint
 
@@ -34,16 +38,20 @@ class Channel:
 def receive(frame):
     """Decodes each field as a value. Nothing is ever called."""
     compare_readers(frame[1])
-    courier = Courier(Channel(), from_dlpack, to_array, lambda *_: None)
-    courier.references.register([1])
-    courier.inboxes[1] = courier.calls
-    courier.sort(frame)
-    for message, tensors, objects in courier.calls:
-        if isinstance(tensors, tensorspan.TensorspanError):
+    references = References(lambda *_: None)
+    references.register([1])
+    codec = ValueCodec(from_dlpack, to_array, references.invoke)
+    router = MessageRouter(Channel(), references, MessageSender(Channel(), references, codec), list.clear)
+    answers = router.open_callback_queue(1)
+    router.route(frame)
+    for message in (*router.requests, *answers):
+        if not isinstance(message, Call | CallbackResult) or isinstance(message.tensors, tensorspan.TensorspanError):
             continue
-        for field in message[3:]:
+        names = ("within", "target", "args", "kwargs", "arrays", "form") if isinstance(message, Call) else ("value",)
+        for name in names:
             try:
-                courier.decoder(tensors, objects, None).decode(field, "value", Hint(is_float=len(frame[1]) % 2 == 0))
+                decoder = codec.decoder(message.tensors, message.objects, None)
+                decoder.decode(getattr(message, name), "value", Hint(is_float=len(frame[1]) % 2 == 0))
             except tensorspan.TensorspanError:
                 pass
             except AttributeError as error:

@@ -6,17 +6,17 @@ from typing import Any, Protocol
 from .._errors import TensorspanError
 
 Frame = tuple[Sequence[Any] | TensorspanError, bytes]
-"""The tensors, or the error that a bad one calls for, and the body."""
+"""A frame is its tensors and its body. When a tensor's record is bad, an error takes the place of the tensors."""
 
 
 class Channel(Protocol):
     def send(self, tensors: list[Any], body: bytes, /) -> None:
-        """Empties `tensors`. Any thread may call it."""
+        """Sends a frame, and empties `tensors`. Any thread may call this."""
 
     def receive(self, timeout: float | None, /) -> Frame | None:
-        """None when the time is up, and perhaps earlier. One thread at a time may call it or `arm`."""
+        """Returns None when the time is up, and perhaps earlier. One thread at a time may call this or `arm`."""
 
     def arm(self) -> bool:
-        """False when a frame is waiting. After True, the next one makes `fileno` readable."""
+        """Returns False when a frame is waiting. After True, the next frame makes `fileno` readable."""
 
     def fileno(self) -> int: ...

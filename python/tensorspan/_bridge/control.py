@@ -6,10 +6,10 @@ from threading import Event
 
 from .. import _protocol as protocol
 from .._errors import TensorspanError
-from .interrupts import PROD_INTERVAL
-from .packing import DecodeError, pack, unpack
-from .protocol import malformed
-from .session import Session
+from .cancel.interrupts import RETRY_INTERVAL
+from .lifecycle import Worker
+from .messages.incoming import malformed
+from .messages.packing import pack
 
 _MAX_BYTES = 1 << 16
 
@@ -52,28 +52,10 @@ class ControlStream:
             return [pack([protocol.CONTROL_SHUTDOWN])]
 
 
-def serve_control(wait: Callable[[float | None], list[bytes]], session: Session) -> None:
-    interrupts = session.interrupts
+def serve_control(wait: Callable[[float | None], list[bytes]], worker: Worker) -> None:
+    interrupts = worker.interrupts
     while True:
-        # A signal that lands just before a system call does not interrupt it, so prodding repeats until it works.
-        interval = interrupts.prod() or (PROD_INTERVAL if interrupts.cancelled else None)
+        # A signal that lands just before a system call does not interrupt it, so the attempt repeats until it works.
+        interval = interrupts.try_to_interrupt() or (RETRY_INTERVAL if interrupts.cancelled else None)
         for body in wait(interval):
-            if not obey(body, session):
-                interrupts.is_stopping = True
-
-
-def obey(body: bytes, session: Session) -> bool:
-    """Acts on a control message. False when it asks the session to end."""
-    try:
-        message = unpack(body)
-    except (DecodeError, ValueError, RecursionError):
-        return True
-    match message:
-        case [protocol.CONTROL_CANCEL, int() | float() as call, *_] if 0 < call < 2**53:
-            session.cancel(int(call))
-            session.interrupts.cancels_read += 1
-        case [protocol.CONTROL_FORGET, int() | float() as call, *_]:
-            session.interrupts.cancelled.discard(call)
-        case [protocol.CONTROL_SHUTDOWN, *_]:
-            return False
-    return True
+            worker.obey(body)

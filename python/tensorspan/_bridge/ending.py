@@ -10,7 +10,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from enum import Enum, auto
 
-_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+from . import PACKAGE_FOLDER
+
 _THREADS_SHOWN = 8
 _UPDATE_SECONDS = 0.05
 _MAX_LINE_BYTES = 4000
@@ -25,13 +26,13 @@ class Stage(Enum):
 
 
 def threads_to_wait_for(runner: threading.Thread) -> list[threading.Thread]:
-    """Those that Python waits for before it exits, apart from `runner`."""
+    """The threads that Python waits for before it exits, apart from `runner`."""
     own = (runner, threading.main_thread())
     return [thread for thread in threading.enumerate() if not thread.daemon and thread not in own]
 
 
 def flush_open_files() -> None:
-    """For an interpreter that is never finalized, which is when files that were left open would be written."""
+    """Writes the files that were left open, for an interpreter that is never finalized and so would not."""
     for file in gc.get_objects():
         if issubclass(type(file), io.TextIOWrapper | io.BufferedWriter | io.BufferedRandom):
             with suppress(OSError, ValueError):
@@ -44,7 +45,7 @@ def _function_running_on(thread: int | None) -> str:
     frame = sys._current_frames().get(thread or 0)
     while frame is not None:
         code = frame.f_code
-        if not code.co_filename.startswith(_PACKAGE) and code.co_filename != threading.__file__:
+        if not code.co_filename.startswith(PACKAGE_FOLDER) and code.co_filename != threading.__file__:
             found = f" ({code.co_qualname} in {code.co_filename})"
         frame = frame.f_back
     return found
@@ -80,7 +81,7 @@ class EndingReport:
         atexit.register(self._update, Stage.INTERPRETER)
 
     def finish_serving(self) -> None:
-        """For the main thread, just before it leaves the rest to the interpreter's exit."""
+        """The main thread calls this just before it leaves the rest to the interpreter's exit."""
         self._update(Stage.THREADS)
         atexit.register(self._update, Stage.EXIT_HANDLERS)
 

@@ -12,13 +12,12 @@ from threading import Thread
 
 from .. import _native
 from .. import _protocol as protocol
-from .._arrays import for_message, to_array
 from .allocators import Allocators
+from .cancel.interrupts import SIGNAL, Interrupts
 from .channel import Channel
 from .control import ControlStream, serve_control
 from .ending import EndingReport
-from .interrupts import SIGNAL, Interrupts, Shutdown
-from .session import Session
+from .native_worker import NativeWorker
 
 _LINK_FD = 3
 _REPORT_FD = 4
@@ -37,11 +36,30 @@ def _prepare_process() -> None:
 
 
 def _return_cached_device_memory() -> None:
-    """For a process that is going to outlive its interpreter."""
+    """A process that is going to outlive its interpreter should keep no more device memory than it has lent."""
     gc.collect()
     if torch := sys.modules.get("torch"):
         with suppress(RuntimeError):
             torch.cuda.empty_cache()
+
+
+class SpawnedWorker(NativeWorker):
+    def __init__(
+        self, channel: Channel, interrupts: Interrupts, link: _native.Link, report_ready: Callable[[], None]
+    ) -> None:
+        ring = channel if isinstance(channel, _native.Ring) else None
+        super().__init__(channel, interrupts, allocators=Allocators(), ring=ring)
+        self.will_linger = False
+        """Whether the process will outlive its interpreter, because the host still has device memory of it."""
+        self._link = link
+        self._report = report_ready
+
+    def close(self) -> None:
+        self.will_linger = self._link.linger()
+        super().close()
+
+    def _report_ready(self) -> None:
+        self._report()
 
 
 def run(report: Callable[..., None]) -> None:
@@ -49,7 +67,7 @@ def run(report: Callable[..., None]) -> None:
     for fd in (_LINK_FD, *_RING_FDS, _CONTROL_FD) if uses_ring else (_LINK_FD,):
         os.set_inheritable(fd, False)
     if not uses_ring:
-        # Before the user's folder is on the path.
+        # ZeroMQ is imported before the user's folder is on the path.
         from .zeromq import ZeromqChannel
     _prepare_process()
     ending = EndingReport(_REPORT_FD)
@@ -58,42 +76,18 @@ def run(report: Callable[..., None]) -> None:
     link = _native.open_link(_LINK_FD, SIGNAL)
 
     channel: Channel
-    ring = None
     if uses_ring:
-        channel = ring = _native.open_ring(link, *_RING_FDS)
+        channel = _native.open_ring(link, *_RING_FDS)
         wait, addresses = ControlStream(socket.socket(fileno=_CONTROL_FD)).wait, {}
     else:
         channel = sockets = ZeromqChannel(link)
         wait, addresses = sockets.control.wait, sockets.addresses
-    session = Session(
-        channel,
-        interrupts,
-        to_tensor=for_message,
-        to_array=to_array,
-        stats=_native.stats,
-        allocators=Allocators(),
-        ring=ring,
-    )
-    os.register_at_fork(after_in_child=lambda: setattr(session.courier, "is_forked", True))
-    os.register_at_fork(after_in_child=interrupts.leave_host)
-    attend = ending.update_during(wait, lambda: interrupts.is_stopping)
-    Thread(target=serve_control, args=(attend, session), name="tensorspan-control", daemon=True).start()
+    worker = SpawnedWorker(channel, interrupts, link, lambda: report(protocol=protocol.VERSION, **addresses))
+    wait_and_report = ending.update_during(wait, lambda: interrupts.is_stopping)
+    Thread(target=serve_control, args=(wait_and_report, worker), name="tensorspan-control", daemon=True).start()
     try:
-        report(protocol=protocol.VERSION, **addresses)
-        session.serve_forever()
-        # Until this has run, the signal can still raise Shutdown.
-        interrupts.finish()
-    except Shutdown:
-        pass
-    except BaseException:
-        ending.finish_serving()
-        raise
-    finally:
-        interrupts.finish()
-    will_linger = link.linger()
-    try:
-        session.close()
+        worker.run()
     finally:
         ending.finish_serving()
-    if will_linger:
+    if worker.will_linger:
         _return_cached_device_memory()

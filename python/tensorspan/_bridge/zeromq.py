@@ -11,7 +11,7 @@ from .._protocol import MAX_FRAME_BYTES
 from .channel import Frame
 
 
-class Listener:
+class BoundSocket:
     """A socket under a random abstract name, which leaves no file behind."""
 
     def __init__(self, context: zmq.Context[Any], kind: int) -> None:
@@ -40,9 +40,9 @@ class ZeromqChannel:
 
     def __init__(self, link: Link) -> None:
         context = zmq.Context()
-        self.control = Listener(context, zmq.PULL)
-        self.incoming = Listener(context, zmq.PULL)
-        self.outgoing = Listener(context, zmq.PUSH)
+        self.control = BoundSocket(context, zmq.PULL)
+        self.incoming = BoundSocket(context, zmq.PULL)
+        self.outgoing = BoundSocket(context, zmq.PUSH)
         self.addresses = {
             "calls": self.incoming.address,
             "replies": self.outgoing.address,

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from types import FrameType
 from typing import Any
 
-from .._bridge.interrupts import SIGNAL
+from .._bridge.cancel.interrupts import SIGNAL
 from .._serve import Server
 from .._serve.executor import Job
 from .._serve.interrupts import on_signal

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from math import inf
 from typing import Any
 
-from .._bridge.coroutines import EventLoop, Job
+from .._bridge.calls.coroutines import EventLoop, Job
 from .interrupts import PolledInterrupts
 
 

@@ -6,21 +6,23 @@ from collections.abc import Callable
 from types import FrameType
 from typing import Any
 
-from .._bridge.interrupts import PROD_INTERVAL, Interrupts
+from .._bridge.cancel.interrupts import RETRY_INTERVAL, Interrupts
+from .._bridge.status import ArrayStatus
 from .host import Host
 
 
 class PolledInterrupts(Interrupts):
-    def __init__(self, host: Host, obey: Callable[[bytes], bool]) -> None:
-        super().__init__(lambda: False)
-        self.status = host.status
+    def __init__(self, host: Host, obey: Callable[[bytes], None]) -> None:
+        super().__init__(status=ArrayStatus(host.status))
+        # `run` reads the control messages itself, and there is no other thread to wait for.
+        self.stop_waiting_for_cancels()
         self._host = host
         self._obey = obey
         self._is_reading = False
 
     def install(self) -> None:
         super().install()
-        # Pyodide's own spins, and sees no signal.
+        # Pyodide's own `sleep` spins, and sees no signal.
         vars(time)["sleep"] = self._sleep
 
     def share_status(self, tensor: Any) -> None:
@@ -32,21 +34,20 @@ class PolledInterrupts(Interrupts):
         self._is_reading = True
         try:
             while (body := self._host.take_control()) is not None:
-                if not self._obey(body.to_bytes()):
-                    self.is_stopping = True
+                self._obey(body.to_bytes())
                 # A call may be importing, or waiting for a callback, and so be interrupted only later.
                 self._host.remind(self.is_stopping or bool(self.cancelled))
         finally:
             self._is_reading = False
 
-    def run(self, call: int, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+    def run(self, call: int, function: Callable[..., Any], args: tuple[Any, ...]) -> Any:
         self.read_control()
-        return super().run(call, function, args, kwargs)
+        return super().run(call, function, args)
 
     def wait(self, seconds: float, *, for_frames: bool = False) -> None:
-        """May end early. Raises what the signal would."""
+        """The wait may end early, and raises what the signal's handler would."""
         self._check(self._caller(), is_waiting=True)
-        self._host.wait(min(seconds, PROD_INTERVAL) if self.is_due() else seconds, for_frames)
+        self._host.wait(min(seconds, RETRY_INTERVAL) if self.is_due() else seconds, for_frames)
         self._check(self._caller(), is_waiting=True)
 
     @staticmethod

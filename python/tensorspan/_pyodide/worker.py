@@ -5,13 +5,10 @@ import io
 import json
 import os
 import sys
-from typing import Any
 
-from .._bridge.control import obey
 from .._bridge.ending import flush_open_files
-from .._bridge.interrupts import Shutdown
-from .._bridge.session import Session
-from .arrays import copied, to_array, to_tensor
+from .._bridge.lifecycle import Worker
+from . import arrays
 from .channel import ThreadChannel
 from .coroutines import ThreadlessLoop, replace_event_loop
 from .extension import replace_extension
@@ -24,9 +21,22 @@ _SHARED_MEMORY_FIGURES = (
 )
 
 
-def _stats() -> dict[str, Any]:
-    allocators = dict.fromkeys(("numpy", "torch"), "Pyodide has no shared memory")
-    return {**dict.fromkeys(_SHARED_MEMORY_FIGURES, 0), **copied, "shared_allocator": allocators}
+class PyodideWorker(Worker):
+    to_tensor = staticmethod(arrays.to_tensor)
+    to_array = staticmethod(arrays.to_array)
+
+    def __init__(self, host: Host) -> None:
+        interrupts = PolledInterrupts(host, self.obey)
+        replace_event_loop(interrupts, host.has_frame)
+        channel = ThreadChannel(host, interrupts.read_control)
+        super().__init__(channel, interrupts, allocators="Pyodide has no shared memory")
+        interrupts.install()
+
+    def _memory_figures(self) -> dict[str, int]:
+        return {**dict.fromkeys(_SHARED_MEMORY_FIGURES, 0), **arrays.copied}
+
+    def _new_event_loop(self) -> ThreadlessLoop:
+        return ThreadlessLoop(self.interrupts)
 
 
 def _prepare_interpreter(cwd: str, env: dict[str, str]) -> None:
@@ -44,25 +54,6 @@ def _prepare_interpreter(cwd: str, env: dict[str, str]) -> None:
 def run(host: Host, settings: str) -> None:
     _prepare_interpreter(**json.loads(settings))
     replace_extension()
-    interrupts = PolledInterrupts(host, lambda body: obey(body, session))
-    replace_event_loop(interrupts, host.has_frame)
-    session: Session = Session(
-        ThreadChannel(host, interrupts.read_control),
-        interrupts,
-        to_tensor=to_tensor,
-        to_array=to_array,
-        stats=_stats,
-        new_loop=lambda: ThreadlessLoop(interrupts),
-    )
-    interrupts.install()
-    try:
-        session.serve_forever()
-        # Until this has run, the signal can still raise Shutdown.
-        interrupts.finish()
-    except Shutdown:
-        pass
-    finally:
-        interrupts.finish()
-    session.close()
+    PyodideWorker(host).run()
     atexit._run_exitfuncs()
     flush_open_files()

@@ -5,7 +5,6 @@ import os
 import sys
 import threading
 import traceback
-from contextlib import suppress
 from threading import Lock, Thread
 from types import ModuleType
 from typing import Any
@@ -13,19 +12,18 @@ from typing import Any
 import ray
 
 from .. import _native
-from .._arrays import from_dlpack, to_array
-from .._bridge.control import obey
+from .._arrays import from_dlpack
+from .._bridge.calls.targets import Targets
 from .._bridge.ending import Stage, describe_unfinished, flush_open_files, threads_to_wait_for
-from .._bridge.session import Session
-from .._bridge.targets import Targets
-from .._errors import Cancelled, TensorspanError
+from .._bridge.native_worker import NativeWorker
+from .._errors import TensorspanError
 from .._serve.interrupts import ClientInterrupts
 from . import moves
 from .batches import InOrder
 from .channel import ActorChannel
 
 THREADS = 4
-"""For an exchange, a listen and the brief calls. Ray starts them all at once."""
+"""An actor needs threads for an exchange, a listen and the brief calls. Ray starts them all at once."""
 
 
 class _ShippedTargets(Targets):
@@ -52,9 +50,22 @@ def _host_tensor(array: Any) -> _native.Tensor:
     return tensor
 
 
-def _stats() -> dict[str, Any]:
-    reason = "a Ray worker's results are copied"
-    return {**_native.stats(), "shared_allocator": {"numpy": reason, "torch": reason}}
+class ActorWorker(NativeWorker):
+    to_tensor = staticmethod(_host_tensor)
+    interrupts: ClientInterrupts
+
+    def __init__(self, channel: ActorChannel, targets: Targets) -> None:
+        super().__init__(channel, ClientInterrupts(), allocators="a Ray worker's results are copied", targets=targets)
+        self._channel = channel
+
+    def run(self) -> None:
+        with self.interrupts.running_calls_here():
+            super().run()
+
+    def stop(self) -> None:
+        super().stop()
+        self.interrupts.disconnect()
+        self._channel.wake()
 
 
 def _for_ray(batch: list[Any] | None) -> Any:
@@ -62,19 +73,16 @@ def _for_ray(batch: list[Any] | None) -> Any:
 
 
 class Worker:
-    """Its session has a thread of its own, since Ray keeps the main one to hand out calls."""
+    """The class that Ray makes an actor of. Its `ActorWorker` has a thread of its own, since Ray keeps the main one."""
 
     def __init__(self, origins: list[str]) -> None:
         self._channel = ActorChannel()
-        self._interrupts = ClientInterrupts()
         targets = _ShippedTargets(origins)
-        self._session = Session(
-            self._channel, self._interrupts, to_tensor=_host_tensor, to_array=to_array, stats=_stats, targets=targets
-        )
-        self._controls = InOrder(self._obey)
+        self._worker = ActorWorker(self._channel, targets)
+        self._interrupts = self._worker.interrupts
+        self._controls = InOrder(self._worker.obey)
         self._controlling = Lock()
         moves.prepare(ray.get_runtime_context().get_actor_name() or "", targets.files, targets.module)
-        os.register_at_fork(after_in_child=lambda: setattr(self._session.courier, "is_forked", True))
         self._stage = Stage.CALL
         # The threads that a call starts would inherit being daemons, and nothing would wait for them.
         self._runner = Thread(target=self._serve, name="tensorspan-calls", daemon=False)
@@ -95,30 +103,24 @@ class Worker:
     def control(self, number: int, body: bytes) -> None:
         with self._controlling:
             self._controls.add(number, body)
-        self._interrupts.prod()
+        self._interrupts.try_to_interrupt()
 
     def running(self) -> tuple[float, str]:
         """The call that has the session's thread, or 0, and what is left to finish if the worker is ending.
 
         A cancel that came too early to land is repeated.
         """
-        self._interrupts.prod()
+        self._interrupts.try_to_interrupt()
         unfinished = describe_unfinished(self._stage, self._runner) if self._interrupts.is_stopping else ""
-        return self._interrupts.status[0], unfinished
+        return self._interrupts.status.running, unfinished
 
     def offered(self, ticket: int) -> Any:
         return moves.offered(ticket)
 
-    def _obey(self, body: bytes) -> None:
-        if not obey(body, self._session):
-            self._interrupts.is_stopping = True
-            self._interrupts.disconnect()
-            self._channel.wake()
-
     def _finish(self) -> None:
         """Does what an interpreter does at its exit, since Ray kills an actor's process."""
         self._stage = Stage.THREADS
-        # These tell the idle threads of concurrent.futures to end.
+        # These hooks tell the idle threads of concurrent.futures to end.
         for notify in reversed(getattr(threading, "_threading_atexits", [])):
             notify()
         while threads := [thread for thread in threads_to_wait_for(self._runner) if thread.is_alive()]:
@@ -132,12 +134,7 @@ class Worker:
 
     def _serve(self) -> None:
         try:
-            with self._interrupts.hosting():
-                while not self._interrupts.is_stopping:
-                    # One that gets here was meant for a call that has just ended.
-                    with suppress(Cancelled):
-                        self._session.serve_forever()
-                self._session.close()
+            self._worker.run()
             self._finish()
         except BaseException:
             if not self._interrupts.is_stopping:

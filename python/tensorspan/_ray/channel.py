@@ -34,7 +34,7 @@ class ActorChannel:
     def exchange(self, head: bytes, arrays: Sequence[Any]) -> list[Any] | None:
         """Gives the next batch to leave, or None once a later exchange has taken this one's place."""
         waiter: Waiter = SimpleQueue()
-        self._admit(waiter, *batches.unpack(head, arrays, is_private=True))
+        self._start_exchange(waiter, *batches.unpack(head, arrays, is_private=True))
         return waiter.get()
 
     def listen(self) -> list[Any] | None:
@@ -42,13 +42,13 @@ class ActorChannel:
         waiter: Waiter = SimpleQueue()
         with self._lock:
             self._listening = waiter
-            self._hand_over()
+            self._send_batch()
         return waiter.get()
 
     def close(self) -> None:
         with self._lock:
             self._is_closed = True
-            self._hand_over()
+            self._send_batch()
 
     def wake(self) -> None:
         """Ends a `receive`, or a wait for `fileno`."""
@@ -64,7 +64,7 @@ class ActorChannel:
                 _native.count_copy(copy.nbytes)
         with self._lock:
             self._outbox.append((copies, body))
-            self._hand_over()
+            self._send_batch()
 
     def receive(self, timeout: float | None, /) -> Frame | None:
         try:
@@ -80,13 +80,13 @@ class ActorChannel:
     def fileno(self) -> int:
         return self._bell.fileno()
 
-    def _admit(self, waiter: Waiter, number: int, frames: list[Frame]) -> None:
+    def _start_exchange(self, waiter: Waiter, number: int, frames: list[Frame]) -> None:
         with self._lock:
             if self._exchanging:
                 self._exchanging.put(None)
             self._exchanging = waiter
             self._arrivals.add(number, frames)
-            self._hand_over()
+            self._send_batch()
 
     def _accept(self, frames: Sequence[Frame | None]) -> None:
         for frame in frames:
@@ -95,7 +95,7 @@ class ActorChannel:
             self._is_armed = False
             self._bell.ring()
 
-    def _hand_over(self) -> None:
+    def _send_batch(self) -> None:
         if self._outbox and (waiter := self._exchanging or self._listening):
             if waiter is self._exchanging:
                 self._exchanging = None

@@ -38,7 +38,7 @@ def start(
     workers = ray.remote(**actor_options(resources))(actor.Worker)
     origins = [folder, os.path.realpath(folder)]
 
-    def hire(variables: dict[str, str]) -> Any:
+    def start_actor(variables: dict[str, str]) -> Any:
         name = f"tensorspan-{os.urandom(8).hex()}"
         own = {"runtime_env": {"env_vars": variables}} if variables else {}
         return workers.options(name=name, **own).remote(origins)
@@ -54,7 +54,7 @@ def start(
                 client, _ = listener.accept()
                 pid, user = peer_of(client)
                 if user == os.geteuid():
-                    Thread(target=Relay(client, pid, hire).run, name="tensorspan-relay", daemon=True).start()
+                    Thread(target=Relay(client, pid, start_actor).run, name="tensorspan-relay", daemon=True).start()
                 else:
                     client.close()
 

@@ -14,7 +14,7 @@ import ray
 from ray import cloudpickle
 
 from .. import _native
-from .._bridge import siblings
+from .._bridge.calls import siblings
 from .._errors import TensorspanError
 
 

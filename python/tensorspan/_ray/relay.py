@@ -14,6 +14,7 @@ import ray
 
 from .. import _protocol as protocol
 from .._bridge.channel import Frame
+from .._bridge.status import ArrayStatus
 from .._errors import TensorspanError
 from .._serve.bell import Bell
 from .._serve.channel import ClientChannel, ControlSocket
@@ -44,10 +45,10 @@ def _explain(error: BaseException) -> str:
 class Relay:
     """The actor lives as long as the socket. Node's first control message has the variables to give it."""
 
-    def __init__(self, client: socket.socket, pid: int, hire: Callable[[dict[str, str]], Any]) -> None:
+    def __init__(self, client: socket.socket, pid: int, start_actor: Callable[[dict[str, str]], Any]) -> None:
         self._control = ControlSocket(client)
         self._pid = pid
-        self._hire = hire
+        self._start_actor = start_actor
         self._bell = Bell()
         self._poller = select.poll()
         for source in (client, self._bell):
@@ -58,7 +59,7 @@ class Relay:
         self._lock = Lock()
         self._replies = batches.InOrder(self._deliver)
         self._batches = self._controls = 0
-        self._status: memoryview[float] | None = None
+        self._status: ArrayStatus | None = None
         """The host's status tensor, which is kept here on the actor's behalf."""
         self._unanswered: dict[float, None] = {}
         self._cancelled: set[float] = set()
@@ -71,7 +72,7 @@ class Relay:
         try:
             self._wait(None)
             self._channel = channel = ClientChannel(self._control.take_descriptors(), self._pid, self._bell)
-            self._attend(channel)
+            self._relay(channel)
         except (EOFError, ConnectionError):
             pass
         except Exception as error:
@@ -86,7 +87,7 @@ class Relay:
                 if self._channel:
                     self._channel.close()
 
-    def _attend(self, channel: ClientChannel) -> None:
+    def _relay(self, channel: ClientChannel) -> None:
         control = self._control.socket.fileno()
         while self._failure is None:
             timeout: float | None = None
@@ -114,7 +115,7 @@ class Relay:
 
     def _obey(self, body: bytes) -> None:
         if self._actor is None:
-            self._actor = self._hire(msgspec.json.decode(body))
+            self._actor = self._start_actor(msgspec.json.decode(body))
             if self._channel:
                 self._poller.register(self._channel, select.POLLIN)
             self._then(self._actor.describe.remote(), self._on_start)
@@ -143,12 +144,12 @@ class Relay:
     def _inspect(self, tensors: Any, body: bytes) -> Frame:
         head = _head_of(body)
         if head.kind == protocol.KIND_HELLO:
-            self._status = memoryview(tensors[0]).cast("d")
+            self._status = ArrayStatus(memoryview(tensors[0]).cast("d"))
             return (), body
         if head.kind == protocol.KIND_CALL and self._status is not None:
             self._unanswered[head.id] = None
             # Nobody can tell whether a lost actor started a call, so each that leaves here counts as started.
-            self._status[2] = head.id
+            self._status.last_started = int(head.id)
         return tensors, body
 
     def _ask_what_runs(self) -> None:
@@ -158,7 +159,7 @@ class Relay:
                 self._asked_at, self._next_question = now, now + _POLL / 2
                 self._then(self._actor.running.remote(), self._on_running)
         elif now - self._asked_at > _SILENCE and self._status is not None:
-            self._status[0] = min(self._unanswered.copy(), default=0)
+            self._status.running = int(min(self._unanswered.copy(), default=0))
 
     def _then(self, reference: Any, use: Callable[[Any], None]) -> None:
         """`use` runs on a thread of Ray's, so it must not wait."""
@@ -187,7 +188,7 @@ class Relay:
             self._unfinished = unfinished
             self._control.report(unfinished=unfinished)
         if (status := self._status) is not None:
-            status[0] = call
+            status.running = int(call)
 
     def _on_batch(self, batch: Any) -> None:
         if batch is not None:

@@ -1,4 +1,4 @@
-"""A session's end of a remote connection. The gateway's thread is at the other."""
+"""A session's end of a remote connection. The listener's thread is at the other end."""
 
 import select
 from collections import deque
@@ -8,6 +8,7 @@ import msgspec
 
 from .. import _protocol as protocol
 from .._bridge.channel import Frame
+from .._bridge.messages.failures import ErrorFields
 from .._errors import TensorspanError
 from .._serve.bell import Bell
 from . import wire
@@ -17,10 +18,10 @@ from .outbox import Outbox, pack
 class RemoteChannel:
     has_backlog = False
 
-    def __init__(self, limit: int, gateway: Bell) -> None:
+    def __init__(self, limit: int, listener: Bell) -> None:
         self.outbox = Outbox()
         self._limit = limit
-        self._gateway = gateway
+        self._listener = listener
         self._frames: deque[Frame] = deque()
         self._bell = Bell()
         self._is_closed = False
@@ -35,21 +36,24 @@ class RemoteChannel:
         if self._is_closed:
             return tensors.clear()
         # An array's header comes first, and then the kind.
+        kind = body[1]
         try:
             frame = pack(tensors, body, self._limit)
         except TensorspanError as error:
-            if body[1] != protocol.KIND_ERROR:
+            if kind != protocol.KIND_ERROR:
                 raise
             # Nothing else would answer the call.
-            fields = [*msgspec.msgpack.decode(body)[:3], error.code, str(error), None, None, None]
+            start = msgspec.msgpack.decode(body)[: protocol.WORKER_ERROR_FIELD_CODE]
+            fields = [*start, *ErrorFields(error.code, str(error))]
             frame = pack([], msgspec.msgpack.encode(fields), self._limit)
-        if body[1] == protocol.KIND_RESULT and sum(map(len, frame.pieces)) > wire.WINDOW and len(frame.pieces) > 1:
-            frame.call = msgspec.msgpack.decode(msgspec.msgpack.decode(body, type=list[msgspec.Raw])[1])
+        if kind == protocol.KIND_RESULT and sum(map(len, frame.pieces)) > wire.WINDOW and len(frame.pieces) > 1:
+            packed_fields = msgspec.msgpack.decode(body, type=list[msgspec.Raw])
+            frame.call = msgspec.msgpack.decode(packed_fields[protocol.MESSAGE_FIELD_ID])
         self.outbox.frames.append(frame)
-        return self._gateway.ring()
+        return self._listener.ring()
 
     def flush(self, seconds: float) -> None:
-        """The gateway does that."""
+        """The listener's thread does the sending."""
 
     def receive(self, timeout: float | None, /) -> Frame | None:
         if timeout != 0 and self.arm():

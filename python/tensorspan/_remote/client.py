@@ -9,22 +9,26 @@ from typing import Any
 
 import msgspec
 
-from .. import _native
 from .. import _protocol as protocol
-from .._arrays import from_dlpack, to_array
+from .._arrays import from_dlpack
 from .._bridge.allocators import Allocators
-from .._bridge.session import Session
-from .._bridge.targets import Targets
+from .._bridge.calls.targets import Targets
 from .._serve.bell import Bell
 from .._serve.channel import ServedChannel
 from .._serve.connection import Connection
 from .._serve.executor import Executor
 from .._serve.forks import no_fork
+from .._serve.worker import ServedWorker
 from . import wire
 from .channel import RemoteChannel
 from .inbox import Inbox
 
 _MAX_CONTROL_BYTES = 1024
+
+
+class RemoteWorker(ServedWorker):
+    # The channel copies each tensor, so it needs nothing but a view.
+    to_tensor = staticmethod(from_dlpack)
 
 
 class _RemoteConnection(Connection):
@@ -43,21 +47,12 @@ class _RemoteConnection(Connection):
     def _shake_hands(self) -> RemoteChannel:
         return self._channel
 
-    def _open_session(self, channel: ServedChannel) -> Session:
-        return Session(
-            channel,
-            self._interrupts,
-            to_tensor=from_dlpack,
-            to_array=to_array,
-            stats=_native.stats,
-            allocators=self._allocators,
-            targets=self._targets,
-            new_loop=self._new_loop,
-        )
+    def _new_worker(self, channel: ServedChannel) -> RemoteWorker:
+        return RemoteWorker(channel, self._interrupts, self._targets, allocators=self._allocators)
 
 
 class Client:
-    """It is served like a local one, and a socket pair stands in for the socket that a local one dials."""
+    """A remote client is served like a local one, and a socket pair stands in for the socket that a local one dials."""
 
     def __init__(
         self,
@@ -104,12 +99,12 @@ class Client:
             self._send(*part)
 
     def last_report(self) -> dict[str, Any] | None:
-        """For when `socket` is readable. None until the connection has ended."""
+        """Call this when `socket` is readable. It returns None until the connection has ended."""
         with suppress(OSError):
             if data := self.socket.recv(4096):
                 self._reports += data
                 return None
-        # The first is the greeting for a local host.
+        # The first line is the greeting for a local host.
         return dict(json.loads([b"{}", *self._reports.splitlines()[1:]][-1]))
 
     def close_soon(self) -> None:
@@ -119,7 +114,7 @@ class Client:
             self._connection.close(is_exiting=False)
 
     def close(self) -> None:
-        """Stops its calls and frees its handles."""
+        """Stops the client's calls and frees its handles."""
         self._inbox.close()
         self._channel.close()
         self._channel.outbox.frames.clear()

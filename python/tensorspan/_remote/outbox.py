@@ -41,7 +41,7 @@ def pack(tensors: list[Any], body: bytes, limit: int) -> Packed:
 
 
 class Outbox:
-    """Any thread may append to `frames`. The rest is for the gateway's."""
+    """Any thread may append to `frames`. Only the listener's thread may use the rest."""
 
     def __init__(self) -> None:
         self.frames: deque[Packed] = deque()

@@ -11,14 +11,14 @@ from functools import partial
 from threading import Thread
 
 from .._bridge.allocators import Allocators
-from .._bridge.targets import Targets
+from .._bridge.calls.targets import Targets
 from .._serve.executor import JobQueue
 from .._serve.forks import in_child
 from . import wire
 from .client import Client
 from .forks import drop_sockets
-from .gateway import Gateway
 from .keys import Keys
+from .listener import Listener
 
 _STOPS = (signal.SIGINT, signal.SIGTERM)
 
@@ -39,7 +39,7 @@ def run(endpoint: str, keys: Keys, limit: int, announce: Callable[[str], None]) 
     _keep_room_for_chunks()
     jobs = JobQueue()
     new_client = partial(Client, executor=jobs, targets=Targets(os.getcwd()), allocators=Allocators())
-    gateway = Gateway(endpoint, keys, limit, new_client)
+    listener = Listener(endpoint, keys, limit, new_client)
 
     def restore_signals() -> None:
         for number in _STOPS:
@@ -47,18 +47,18 @@ def run(endpoint: str, keys: Keys, limit: int, announce: Callable[[str], None]) 
 
     def stop(*_: object) -> None:
         restore_signals()
-        gateway.close()
+        listener.close()
 
-    def attend() -> None:
+    def listen() -> None:
         try:
-            gateway.run()
+            listener.run()
         finally:
             jobs.close()
 
     for number in _STOPS:
         signal.signal(number, stop)
     os.register_at_fork(after_in_child=restore_signals)
-    in_child.add(partial(drop_sockets, gateway.address))
-    Thread(target=attend, name="tensorspan-gateway", daemon=True).start()
-    announce(gateway.address)
+    in_child.add(partial(drop_sockets, listener.address))
+    Thread(target=listen, name="tensorspan-listener", daemon=True).start()
+    announce(listener.address)
     jobs.run()

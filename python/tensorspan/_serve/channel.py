@@ -9,7 +9,7 @@ from typing import Any, Protocol
 from .. import _native
 from .._bridge.channel import Channel, Frame
 from .._bridge.control import ControlStream
-from .._bridge.protocol import malformed
+from .._bridge.messages.incoming import malformed
 from .._errors import TensorspanError
 from .bell import Bell
 

@@ -4,8 +4,8 @@ import asyncio
 from selectors import EpollSelector, SelectorKey
 from time import monotonic
 
-from .._bridge.coroutines import EventLoop
-from .._bridge.interrupts import Interrupts
+from .._bridge.calls.coroutines import EventLoop
+from .._bridge.cancel.interrupts import Interrupts
 
 
 class _Selector(EpollSelector):

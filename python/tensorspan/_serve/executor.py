@@ -6,7 +6,7 @@ from queue import SimpleQueue
 from threading import Thread, current_thread, main_thread
 from typing import Protocol
 
-from .._bridge.interrupts import SIGNAL
+from .._bridge.cancel.interrupts import SIGNAL
 from .interrupts import on_signal
 
 Job = Callable[[], None]

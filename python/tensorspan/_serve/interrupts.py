@@ -1,4 +1,4 @@
-"""Stops a client's call on any thread. Only on the main one can a signal also end a wait."""
+"""Stops a client's call on any thread. Only on the main thread can a signal also end a wait."""
 
 import sys
 from collections.abc import Callable, Iterator
@@ -7,8 +7,8 @@ from threading import get_ident
 from types import FrameType
 from typing import Any, NoReturn
 
-from .._bridge.instruction_watch import this_thread
-from .._bridge.interrupts import Interrupts
+from .._bridge.cancel.instruction_watch import this_thread
+from .._bridge.cancel.interrupts import Interrupts
 from .._errors import Cancelled, TensorspanError
 
 _by_thread: dict[int, Interrupts] = {}
@@ -25,16 +25,17 @@ class ClientInterrupts(Interrupts):
     may_cancel_any_call = True
 
     def __init__(self) -> None:
-        super().__init__(lambda: False)
+        super().__init__()
         self.thread = 0
         """The thread that is running this client's job, if any."""
-        self.is_gone = False
+        self.is_disconnected = False
         self.stopped_by_keyboard = 0
         """A call in which `KeyboardInterrupt` has yet to be raised."""
         self._watched = this_thread()
 
     @contextmanager
-    def hosting(self) -> Iterator[None]:
+    def running_calls_here(self) -> Iterator[None]:
+        """Marks this thread as the one that runs the client's calls, for the length of the block."""
         self._watched = this_thread()
         self.thread = thread = get_ident()
         _by_thread[thread] = self
@@ -48,34 +49,34 @@ class ClientInterrupts(Interrupts):
         return _by_thread.get(get_ident())
 
     def check_host(self) -> None:
-        if not self.is_gone:
+        if not self.is_disconnected:
             return
         if self.thread == get_ident():
             raise Cancelled
         raise TensorspanError("ERR_WORKER_CLOSED", "The JavaScript function's process has disconnected.")
 
     def disconnect(self) -> None:
-        self.is_gone = True
-        self.cancels_sent = (0.0,)
+        self.is_disconnected = True
+        self.stop_waiting_for_cancels()
 
-    def run(self, call: int, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
-        if self.is_gone:
+    def run(self, call: int, function: Callable[..., Any], args: tuple[Any, ...]) -> Any:
+        if self.is_disconnected:
             raise Cancelled
-        return super().run(call, function, args, kwargs)
+        return super().run(call, function, args)
 
     def is_due(self) -> bool:
-        call = self.armed
-        return call != 0 and (self.is_gone or call in self.cancelled or call == self.stopped_by_keyboard)
+        call = self.interruptible
+        return call != 0 and (self.is_disconnected or call in self.cancelled or call == self.stopped_by_keyboard)
 
     def _must_shut_down(self) -> bool:
         return False
 
     def _raise_cancel(self) -> NoReturn:
-        if self.armed != self.stopped_by_keyboard:
+        if self.interruptible != self.stopped_by_keyboard:
             super()._raise_cancel()
-        # The call stays armed, since it may catch this and go on.
+        # The call stays interruptible, since it may catch this and go on.
         self.stopped_by_keyboard = 0
-        self.end_attempt()
+        self._end_attempt()
         raise KeyboardInterrupt
 
     def _reach_call(self) -> None:

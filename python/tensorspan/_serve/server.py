@@ -9,7 +9,7 @@ from threading import Event, Thread
 from typing import Self
 
 from .. import _protocol as protocol
-from .._bridge.targets import Targets
+from .._bridge.calls.targets import Targets
 from .address import listen, peer_of
 from .channel import ControlSocket
 from .connection import CLOSING_GRACE, Connection

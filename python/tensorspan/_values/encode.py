@@ -13,11 +13,13 @@ from .paths import BadValue, key_step
 from .python_object import FIELDS, PythonObject
 from .text import printable
 
-_AS_IS = frozenset((type(None), bool, float))
+AS_IS = frozenset((type(None), bool, float))
+"""Every value of these types stands for itself on the wire."""
 _NOT_FOR_UTF8 = re.compile(r"^\ufeff|[\ud800-\udfff]")
 _ARRAY_TYPES: set[type] = set()
 """The libraries' own classes that have been met, which spares each later array the tests of `_is_array`."""
-_INT64 = range(-(2**63), 2**63)
+INT64 = range(-(2**63), 2**63)
+"""The integers that stand for themselves on the wire."""
 
 _MAX_TEXT = 2**29 - 24
 
@@ -103,10 +105,10 @@ class Encoder:
 
     def _value(self, value: Any, depth: int) -> Any:
         kind = type(value)
-        if kind in _AS_IS:
+        if kind in AS_IS:
             return value
         if kind is int:
-            return value if value in _INT64 else [protocol.TAG_BIG_INT, format(value, "x")]
+            return value if value in INT64 else [protocol.TAG_BIG_INT, format(value, "x")]
         if kind is str:
             return self._text(value)
         if kind is bytes:
@@ -153,7 +155,7 @@ class Encoder:
         start = len(out)
         try:
             for item in items:
-                out.append(item if type(item) in _AS_IS else self._value(item, depth))
+                out.append(item if type(item) in AS_IS else self._value(item, depth))
         except BadValue as bad:
             raise bad.inside(items, f"[{len(out) - start}]") from None
         return out

@@ -23,13 +23,13 @@ _lock = RLock()
 _roots: set[str] = set()
 """The folders from which files, or their outermost packages, were imported."""
 _package_folders: set[str] = set()
-"""Those of files inside packages. As in a script, such a file may name a sibling without its package."""
+"""The folders of files inside packages. As in a script, such a file may name a sibling without its package."""
 _aliases: dict[str, dict[str, str]] = {}
 """For each name that is contested, its alias in each folder whose module did not get the name."""
 _aliased: dict[str, tuple[str, str]] = {}
 """For each alias, the folder and the module's name there."""
 _PASSING_OBJECTS = ("multiprocessing", "tensorspan._ray.moves")
-"""These unpickle what a process with known aliases has just pickled."""
+"""These modules unpickle what a process with known aliases has just pickled."""
 
 
 def _location(spec: ModuleSpec | None) -> str | None:
@@ -77,14 +77,14 @@ def _names_in(folder: str) -> set[str]:
 
 
 def add_folders(root: str, folder: str) -> None:
-    """For a file in `folder`, whose outermost package lies in `root`."""
+    """Makes siblings importable for a file in `folder`, whose outermost package lies in `root`."""
     with _lock:
         _roots.add(root)
         if folder != root:
             _package_folders.add(folder)
         searched = [os.path.realpath(entry) for entry in sys.path if isinstance(entry, str)]
         if root not in searched:
-            # Ahead of what is installed, as for a script, but behind the folders whose names are already in use.
+            # The folder goes ahead of what is installed, as for a script, but behind the folders already in use.
             library = (i for i, entry in enumerate(sys.path) if _is_standard_library(entry))
             sys.path.insert(next(library, 0), root)
         if folder != root and folder not in searched:
@@ -146,7 +146,7 @@ class _AliasFinder:
         own = PathFinder.find_spec(name, [folder])
         if own is None or own.origin is not None:
             return own and spec_from_file_location(alias, own.origin)
-        # A namespace package, whose other parts stay within reach.
+        # This is a namespace package, whose other parts stay within reach.
         spec, holder = ModuleSpec(alias, None, is_package=True), _holder(name)
         others = holder.submodule_search_locations if holder and holder.origin is None else None
         spec.submodule_search_locations = [os.path.join(folder, name), *(others or ())]
@@ -154,7 +154,7 @@ class _AliasFinder:
 
 
 def _home_of(module: Mapping[str, Any]) -> tuple[str, str] | None:
-    """For a module's globals: the folder in which its outermost package lies, and its own folder."""
+    """Given a module's globals, returns the folder in which its outermost package lies, and its own folder."""
     file = module.get("__file__")
     if not isinstance(file, str):
         return None
@@ -212,7 +212,7 @@ def _check_pickles() -> None:
 
 
 class _ForChildren:
-    """Pickled into a process that multiprocessing starts afresh, it makes the same names stand for the same files."""
+    """Unpickling this in a process that multiprocessing starts afresh makes the same names stand for the same files."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _inherit, (_roots, _package_folders, _aliases, _aliased)

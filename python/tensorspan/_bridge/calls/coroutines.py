@@ -8,10 +8,12 @@ from inspect import CORO_CLOSED, getcoroutinestate
 from types import CoroutineType
 from typing import Any
 
-from .._errors import Cancelled
-from .interrupts import Interrupts
+from ..._errors import Cancelled
+from ..cancel.interrupts import Interrupts
+from ..messages.incoming import Call
+from ..modes.swapping import OwnModes, Stepped
+from .answers import Answers
 from .iterators import close_async_generators
-from .modes import OwnModes, Stepped
 
 Job = Coroutine[Any, Any, Any]
 
@@ -19,9 +21,9 @@ Job = Coroutine[Any, Any, Any]
 class _SteppedCall:
     """Runs each step of a coroutine as its call, so that cancelling also stops code that never awaits."""
 
-    def __init__(self, call: int, job: Job, interrupts: Interrupts, spare: Callable[[], object]) -> None:
-        """`spare` keeps the task from being cancelled later, which would interrupt the coroutine's clean-up."""
-        self._spare = spare
+    def __init__(self, call: int, job: Job, interrupts: Interrupts, forget_task: Callable[[], object]) -> None:
+        """`forget_task` keeps the task from being cancelled later, which would interrupt the coroutine's clean-up."""
+        self._forget_task = forget_task
         self._call = call
         self._job = job
         self._interrupts = interrupts
@@ -30,36 +32,33 @@ class _SteppedCall:
         job, interrupts, modes = self._job, self._interrupts, OwnModes()
         resume: Callable[[Any], Any] = job.send
         value: Any = None
-        is_told = False
+        has_seen_cancel = False
         while True:
-            outer = interrupts.status[0]
             try:
-                if is_told:
+                if has_seen_cancel:
                     # The coroutine may await in its clean-up.
-                    interrupts.status[0] = self._call
-                    awaited = modes.run(resume, value)
+                    awaited = interrupts.run_shielded(self._call, modes.run, (resume, value))
                 else:
-                    awaited = interrupts.run(self._call, modes.run, (resume, value), {})
+                    awaited = interrupts.run(self._call, modes.run, (resume, value))
                     if interrupts.interrupted == self._call:
-                        is_told = True
-                        self._spare()
+                        has_seen_cancel = True
+                        self._forget_task()
             except StopIteration as stop:
                 return stop.value
             except Cancelled:
                 if getcoroutinestate(job) == CORO_CLOSED:
                     raise
-                # It came between two steps, so the coroutine has yet to hear of it.
-                is_told = True
-                self._spare()
+                # The cancel came between two steps, so the coroutine has yet to hear of it.
+                has_seen_cancel = True
+                self._forget_task()
                 resume, value = job.throw, asyncio.CancelledError()
                 continue
             finally:
                 if getcoroutinestate(job) == CORO_CLOSED:
                     # An exception that stayed here would keep the call's arguments in a cycle with its traceback.
                     value = None
-                    if not is_told and interrupts.interrupted != self._call:
+                    if not has_seen_cancel and interrupts.interrupted != self._call:
                         modes.keep()
-                interrupts.status[0] = outer
             try:
                 resume, value = job.send, (yield awaited)
             except BaseException as error:
@@ -67,7 +66,7 @@ class _SteppedCall:
 
 
 def _task_with_own_modes(loop: asyncio.AbstractEventLoop, job: Any, **options: Any) -> asyncio.Task[Any]:
-    """For the tasks that calls start, which also pause while other calls run."""
+    """Makes the tasks that calls start, which also pause while other calls run."""
     if not asyncio.iscoroutine(job):
         raise TypeError(f"a coroutine was expected, got {job!r}")
     modes = OwnModes()
@@ -76,7 +75,7 @@ def _task_with_own_modes(loop: asyncio.AbstractEventLoop, job: Any, **options: A
         try:
             return modes.run(resume, *args)
         except StopIteration:
-            # The other kind closes a generator that was dropped, which leaves modes that this task never entered.
+            # Any other job is closing a dropped generator, which leaves modes that this task never entered.
             if type(job) is CoroutineType:
                 modes.keep()
             raise
@@ -96,30 +95,31 @@ class EventLoop:
         self._interrupts = interrupts
         self._is_sleeping = False
 
-    def start(self, call: int, job: Job, settle: Callable[[list[Any], BaseException | None], None]) -> None:
-        """`settle` gets the result in a list that it may empty, or the exception."""
+    def start(self, call: Call, answers: Answers) -> None:
+        """Runs the coroutine that is the call's result, and answers the call when that ends."""
+        job, call.result = call.result, None
 
         async def run() -> None:
             try:
-                outcome = [await self._supervise(call, job)]
+                call.result = await self._supervise(call.id, job)
             except BaseException as error:
                 if self._interrupts.is_stopping:
                     raise
-                settle([], error)
+                answers.send_exception(call, error)
             else:
-                settle(outcome, None)
+                answers.send_result(call)
 
         asyncio.Task(run(), loop=self._loop)
 
     def finish_now(self, call: int, job: Job) -> Any:
-        """For a call that a callback made, whose caller is waiting on this very thread."""
+        """Runs to its end the coroutine of a call that a callback made, whose caller is waiting on this very thread."""
         if self._interrupts.on_this_thread() is self._interrupts and asyncio._get_running_loop() is None:
             return self._loop.run_until_complete(self._supervise(call, job))
         with ThreadPoolExecutor(1) as elsewhere:
             return elsewhere.submit(asyncio.run, self._supervise(call, job)).result()
 
     async def _supervise(self, call: int, job: Job) -> Any:
-        # Listed before the check, so that a cancel from another thread meets one or the other.
+        # The task is listed before the check, so that a cancel from another thread meets one or the other.
         self._tasks[call] = asyncio.current_task()
         try:
             if call in self._interrupts.cancelled:
@@ -135,14 +135,14 @@ class EventLoop:
         return list(self._tasks)
 
     def cancel(self, call: int) -> None:
-        """From any thread."""
+        """Any thread may call this."""
         if task := self._tasks.get(call):
             # The loop of a nested call closes when that call ends.
             with suppress(RuntimeError):
                 task.get_loop().call_soon_threadsafe(lambda: call in self._tasks and task.cancel())
 
     def wake(self) -> None:
-        """From any thread."""
+        """Any thread may call this."""
         self._loop.call_soon_threadsafe(self._end_sleep)
 
     def turn(self) -> None:

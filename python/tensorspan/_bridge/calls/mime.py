@@ -5,8 +5,8 @@ from base64 import b64encode
 from io import BytesIO
 from typing import Any
 
-from .._errors import TensorspanError
-from .._values.encode import is_instance
+from ..._errors import TensorspanError
+from ..._values.encode import is_instance
 
 _METHODS = {
     "text/html": "_repr_html_",
@@ -22,7 +22,7 @@ _METHODS = {
 
 
 def mime_bundle(value: object) -> dict[str, Any]:
-    """As a notebook file has it: text, JSON values, and base64 for what is binary."""
+    """Returns what a notebook file would hold: text, JSON values, and base64 for what is binary."""
     found = _ask(value, "_repr_mimebundle_", include=None, exclude=None) or {}
     if not isinstance(found, dict) or not all(isinstance(kind, str) for kind in found):
         raise TensorspanError("ERR_VALUE", f"{type(value).__name__}._repr_mimebundle_ gave no dict of MIME types.")
@@ -53,7 +53,7 @@ def _ask(value: object, name: str, **options: None) -> Any:
 def _draw(value: Any) -> bytes | None:
     """matplotlib has no `_repr_png_`: in a notebook, its backend registers a formatter instead."""
     if is_instance(value, "matplotlib.axes", "Axes"):
-        # Twice, since axes may be in a subfigure.
+        # `figure` is taken twice, since axes may be in a subfigure.
         value = value.figure.figure
     if not is_instance(value, "matplotlib.figure", "Figure"):
         return None
@@ -77,7 +77,7 @@ def _for_notebook(kind: str, data: object, owner: object) -> Any:
 
 
 def _json_number(digits: str) -> int | float:
-    """As a front end reads it. A larger integer would arrive as a bigint, which `JSON.stringify` refuses."""
+    """Reads an integer as a front end does. A larger one would arrive as a bigint, which `JSON.stringify` refuses."""
     number = float(digits)
     return int(digits) if abs(number) < 2**53 else number
 

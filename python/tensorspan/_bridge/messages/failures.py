@@ -1,13 +1,22 @@
 """Describes an exception for the host."""
 
-import os
-from typing import Any
+from typing import NamedTuple
 
-from .._errors import JavaScriptError, TensorspanError
-from .._values.text import printable
+from ..._errors import JavaScriptError, TensorspanError
+from ..._values.text import printable
+from .. import PACKAGE_FOLDER
 
-_OUR_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
-_HIDDEN = (_OUR_FOLDER, "<frozen importlib")
+_HIDDEN = (PACKAGE_FOLDER, "<frozen importlib")
+
+
+class ErrorFields(NamedTuple):
+    """The fields of an ERROR message from the worker, in the protocol's order."""
+
+    code: str
+    text: str
+    type: str | None = None
+    traceback: str | None = None
+    missing: str | None = None
 
 
 def _traceback(error: BaseException) -> str:
@@ -26,23 +35,22 @@ def _traceback(error: BaseException) -> str:
 
 
 def _is_refusal(error: BaseException) -> bool:
-    """Whether the worker raised it, with none of the user's code in between."""
+    """Whether the worker itself raised `error`, with none of the user's code in between."""
     step = error.__traceback__
-    while step is not None and step.tb_frame.f_code.co_filename.startswith(_OUR_FOLDER):
+    while step is not None and step.tb_frame.f_code.co_filename.startswith(PACKAGE_FOLDER):
         step = step.tb_next
     return step is None
 
 
-def describe(error: BaseException) -> list[Any]:
-    """The fields of an ERROR message."""
+def describe(error: BaseException) -> ErrorFields:
     try:
         text = str(error)
     except Exception:
         text = "<its __str__ failed>"
     if isinstance(error, TensorspanError) and _is_refusal(error):
-        return [error.code, printable(text), None, None, None]
+        return ErrorFields(error.code, printable(text))
     missing = printable(error.name) if isinstance(error, ModuleNotFoundError) and type(error.name) is str else None
-    return ["ERR_PYTHON", printable(text), type(error).__name__, printable(_traceback(error)), missing]
+    return ErrorFields("ERR_PYTHON", printable(text), type(error).__name__, printable(_traceback(error)), missing)
 
 
 def javascript_cause(error: BaseException | None) -> object:

@@ -3,17 +3,19 @@
 import signal
 import sys
 import time
-from collections.abc import Callable, MutableSequence, Sequence
+from collections.abc import Callable
 from threading import get_ident, main_thread
 from types import FrameType
 from typing import Any, NoReturn
 
-from .._errors import Cancelled
+from ..._errors import Cancelled
+from ..status import ArrayStatus, PrivateStatus, Status
 from .call_stack import CallStack, inspect_call, is_stop
 from .instruction_watch import InstructionWatch, WatchedThread, this_thread
+from .shutdown import Shutdown
 
 if sys.platform != "emscripten":
-    from .._native import take_eintr
+    from ..._native import take_eintr
 else:
 
     def take_eintr() -> bool:
@@ -21,14 +23,10 @@ else:
 
 
 SIGNAL = signal.SIGURG
-"""Ignored by default, and unlike SIGUSR1 not taken by job schedulers and training frameworks."""
-PROD_INTERVAL = 0.02
+"""SIGURG is ignored by default. Unlike SIGUSR1, it is not taken by job schedulers and training frameworks."""
+RETRY_INTERVAL = 0.02
 """The longest time between two attempts to stop a call."""
-_FIRST_PROD_INTERVAL = 0.001
-
-
-class Shutdown(SystemExit):
-    """A SystemExit, because asyncio lets only that and KeyboardInterrupt out of a task."""
+_FIRST_RETRY_INTERVAL = 0.001
 
 
 class _Attempt:
@@ -72,23 +70,22 @@ class Interrupts:
     """A cancel is raised out of a wait, or else at a stop that bytecode.py finds, where call_stack.py allows."""
 
     may_cancel_any_call = False
-    """Otherwise the host marks the calls that it may cancel."""
+    """When this is False, the host marks the calls that it may cancel."""
 
-    def __init__(self, is_host_gone: Callable[[], bool]) -> None:
+    def __init__(self, is_host_gone: Callable[[], bool] = lambda: False, status: Status | None = None) -> None:
+        self.status = status or PrivateStatus()
         self.cancelled: set[int] = set()
+        """The calls that the host has cancelled, until it has their answers."""
+        self.cancels_read = 0
+        """How many cancels the worker has read. No call starts while the status says that more have been sent."""
         self.is_stopping = False
-        self.armed = 0
-        """The call that a signal may interrupt now. It is 0 in the worker's own code, and after one interruption."""
         self.interrupted = 0
         """The last call that was interrupted while it ran."""
-        self.status: MutableSequence[float] | memoryview[float] = [0.0]
-        """Its one element tells the host which call has the main thread, even when that call holds the GIL."""
-        self.cancels_sent: Sequence[float] = (0.0,)
-        """Its one element is the host's count of the cancels that it has sent."""
-        self.cancels_read = 0
-        self.attempt: _Attempt | None = None
+        self._shielded: set[int] = set()
+        """The running calls that a signal must leave alone: they are in a callback, or have been interrupted once."""
+        self._attempt: _Attempt | None = None
         self._is_inspecting = False
-        self._prod_interval = _FIRST_PROD_INTERVAL
+        self._retry_interval = _FIRST_RETRY_INTERVAL
         self._has_raised_shutdown = False
         self._is_host_gone = is_host_gone
         self._main = main_thread().ident or 0
@@ -99,33 +96,41 @@ class Interrupts:
 
         def on_unraisable(failure: "sys.UnraisableHookArgs") -> None:
             if failure.exc_type is Cancelled:
-                # It landed in a finalizer, where Python drops exceptions, so the call has yet to be interrupted.
-                self.armed = int(self.status[0])
+                # The cancel landed in a finalizer, where Python drops exceptions, so it must be raised again.
+                self.unshield(self.status.running)
             else:
                 report(failure)
 
         sys.unraisablehook = on_unraisable
 
+    @property
+    def interruptible(self) -> int:
+        """The call that a signal may interrupt now, or 0."""
+        call = self.status.running
+        return 0 if call in self._shielded else call
+
+    def shield(self) -> int:
+        """Keeps signals from interrupting the running call until `unshield`. Returns 0 if they could not anyway."""
+        if call := self.interruptible:
+            self._shielded.add(call)
+        return call
+
+    def unshield(self, call: int) -> None:
+        self._shielded.discard(call)
+
     def share_status(self, tensor: Any) -> None:
-        status = memoryview(tensor).cast("d")
-        self.status = status
-        if len(status) > 1:
-            self.cancels_sent = status[1:]
+        self.status = ArrayStatus(memoryview(tensor).cast("d"))
 
-    def note_turn(self, call: int) -> None:
-        """Tells the host that a queued call is starting, so that it is not sent elsewhere after a crash."""
-        status = self.status
-        if len(status) > 2 and call > status[2]:
-            status[2] = call
+    def detach_status(self) -> None:
+        """Lets go of the host's status. A forked child must, since its writes would pass for its parent's."""
+        self.status = PrivateStatus()
 
-    def leave_host(self) -> None:
-        """For a forked child, whose writes to the status would pass for its parent's."""
-        self.status = [0.0]
-        self.cancels_sent = (0.0,)
-        self.armed = 0
+    def stop_waiting_for_cancels(self) -> None:
+        """Lets calls start even though the host has sent cancels that have not been read."""
+        self.cancels_read = sys.maxsize
 
     def on_this_thread(self) -> "Interrupts | None":
-        """Those of the session whose calls this thread runs, if it runs any."""
+        """The `Interrupts` of the session whose calls this thread is running, if there is one."""
         return self if get_ident() == self._main else None
 
     def check_host(self) -> None:
@@ -134,39 +139,56 @@ class Interrupts:
             # A thread ends quietly on this very class alone, not on a subclass.
             raise Shutdown if get_ident() == self._main else SystemExit
 
-    def run(self, call: int, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
-        """Calls `function` on the main thread, where cancelling `call` raises `Cancelled` in it."""
+    def run(self, call: int, function: Callable[..., Any], args: tuple[Any, ...]) -> Any:
+        """Calls `function` on the session's thread, where cancelling `call` raises `Cancelled` in it."""
         # The control thread may have been kept from the GIL until now, and a cancelled call must not start.
-        while self.cancels_sent[0] > self.cancels_read and not self.is_stopping:
+        while self.status.cancels_sent > self.cancels_read and not self.is_stopping:
             time.sleep(0.0002)
-        status = self.status
-        outer = status[0]
+        outer = self.status.running
         try:
-            status[0] = self.armed = call
+            self.status.running = call
             if call in self.cancelled:
                 raise Cancelled
-            return function(*args, **kwargs)
+            return function(*args)
         finally:
-            self.armed = 0
-            self.status[0] = outer
-            if self.attempt:
-                self.end_attempt()
+            self.status.running = outer
+            if self._shielded or self._attempt:
+                self.end_call(call)
+            # An exception that is thrown into a coroutine would form a cycle with its traceback.
+            del args
+
+    def run_shielded(self, call: int, function: Callable[..., Any], args: tuple[Any, ...]) -> Any:
+        """Calls `function` as part of a call that has been interrupted already, and is now left to clean up."""
+        outer = self.status.running
+        try:
+            self._shielded.add(call)
+            self.status.running = call
+            return function(*args)
+        finally:
+            self.status.running = outer
+            self._shielded.discard(call)
+            del args
+
+    def end_call(self, call: int) -> None:
+        """Forgets any attempt to interrupt a call that is no longer running."""
+        self._shielded.discard(call)
+        self._end_attempt()
 
     def is_due(self) -> bool:
         """Whether the call that is running should be stopped."""
-        return self.armed in self.cancelled
+        return bool(self.cancelled) and self.interruptible in self.cancelled
 
-    def prod(self) -> float | None:
-        """From another thread: has the call stop if it should. Returns the seconds until this is to be repeated."""
+    def try_to_interrupt(self) -> float | None:
+        """Has the running call stop if it should. Another thread calls this, and again after the seconds returned."""
         if not self.is_due() and not self._must_shut_down():
-            self._prod_interval = _FIRST_PROD_INTERVAL
+            self._retry_interval = _FIRST_RETRY_INTERVAL
             return None
         self._reach_call()
-        interval, self._prod_interval = self._prod_interval, min(2 * self._prod_interval, PROD_INTERVAL)
+        interval, self._retry_interval = self._retry_interval, min(2 * self._retry_interval, RETRY_INTERVAL)
         return interval
 
     def interrupt(self, frame: FrameType | None, *, is_waiting: bool = False) -> None:
-        """For a signal's handler, on the call's thread. Raises the cancel out of a wait, or has it raised later."""
+        """Raises the cancel out of a wait, or has it raised later. A signal's handler calls this."""
         has_eintr = take_eintr() or is_waiting
         if frame is None or self._is_inspecting or not self.is_due():
             return
@@ -180,14 +202,14 @@ class Interrupts:
                     _cut_handler_short(frame)
         attempt.watch.add(stack.open_frames)
 
-    def end_attempt(self) -> None:
-        attempt, self.attempt = self.attempt, None
+    def _end_attempt(self) -> None:
+        attempt, self._attempt = self._attempt, None
         if attempt:
             attempt.place = None
             attempt.watch.stop()
 
     def finish(self) -> None:
-        """From here on nothing is raised, so that exit handlers run whole."""
+        """Keeps signals from raising anything more, so that exit handlers run whole."""
         self._has_raised_shutdown = self.is_stopping = True
 
     def _must_shut_down(self) -> bool:
@@ -197,7 +219,7 @@ class Interrupts:
         signal.pthread_kill(self._main, SIGNAL)
 
     def _attempt_on(self, thread: WatchedThread) -> _Attempt:
-        attempt = self.attempt = self.attempt or _Attempt(thread, self._before_instruction)
+        attempt = self._attempt = self._attempt or _Attempt(thread, self._before_instruction)
         return attempt
 
     def _inspect(self, attempt: _Attempt, frame: FrameType) -> CallStack:
@@ -209,7 +231,7 @@ class Interrupts:
             self._is_inspecting = False
 
     def _before_instruction(self, attempt: _Attempt, frame: FrameType, offset: int) -> None:
-        if attempt is not self.attempt or not self.is_due():
+        if attempt is not self._attempt or not self.is_due():
             attempt.watch.stop()
         elif offset >= 0 and not self._is_inspecting:
             attempt.place = None
@@ -217,8 +239,8 @@ class Interrupts:
                 self._raise_cancel()
 
     def _raise_cancel(self) -> NoReturn:
-        self.interrupted, self.armed = self.armed, 0
-        self.end_attempt()
+        self.interrupted = self.shield()
+        self._end_attempt()
         raise Cancelled
 
     def _on_signal(self, number: int, frame: FrameType | None) -> None:

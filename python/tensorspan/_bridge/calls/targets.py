@@ -5,7 +5,7 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
-from .._errors import TensorspanError
+from ..._errors import TensorspanError
 from .siblings import add_folders, alias_of, name_of
 
 

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from itertools import count
 from typing import Any
 
-from .._errors import TensorspanError
-from .._values.function import Function, Invoke, is_function_of
-from .protocol import malformed
+from ..._errors import TensorspanError
+from ..._values.function import Function, Invoke, is_function_of
+from .incoming import malformed
 
 
 class References:
@@ -15,7 +15,9 @@ class References:
 
     def __init__(self, invoke: Invoke) -> None:
         self.dropped: deque[int] = deque()
+        """The references of the host's functions that Python has dropped, and that the host has yet to be told of."""
         self.objects: dict[int, object] = {}
+        """The objects that the host has handles of."""
         self.function_count = 0
         """How many of the host's values have not been released. With none, no thread can be waiting for a callback."""
         self._ids = count(1)
@@ -37,7 +39,7 @@ class References:
     def resolve(self, references: Any) -> list[Any]:
         if type(references) is not list or not all(type(reference) in (int, float) for reference in references):
             raise malformed("its references are not a list of numbers")
-        # The host's come first, so that they are released even if one of ours is unknown.
+        # The host's references come first, so that they are released even if one of the worker's is unknown.
         functions = {ref: Function(ref, self.invoke, self.dropped) for ref in references if ref < 0}
         self.function_count += len(functions)
         try:
@@ -58,5 +60,6 @@ class References:
             self.function_count -= len(taken)
             return taken
 
-    def clear(self) -> None:
-        self.objects.clear()
+    def take_all(self) -> list[object]:
+        """Releases every object, and returns them as `release` does."""
+        return self.release(list(self.objects))

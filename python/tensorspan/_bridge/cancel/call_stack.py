@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from enum import IntEnum
 from types import CodeType, FrameType
 
+from .. import PACKAGE_FOLDER
 from .bytecode import places_in
 
 _LIBRARY = os.path.dirname(os.__file__) + os.sep
-_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
 
 def _files(folder: str, names: str) -> tuple[str, ...]:
@@ -16,25 +16,28 @@ def _files(folder: str, names: str) -> tuple[str, ...]:
 
 
 _SYNCHRONIZING = _files(_LIBRARY, "threading.py queue.py weakref.py _weakrefset.py logging/")
-"""These keep locks and lists consistent only if neither they nor what they call is interrupted."""
+"""These modules keep locks and lists consistent only if neither they nor what they call is interrupted."""
 _COORDINATING = _files(_LIBRARY, "subprocess.py concurrent/ multiprocessing/")
-"""So do these, but their loops can last as long as the work that they wait for."""
+"""These files are like `_SYNCHRONIZING`, but their loops can last as long as the work that they wait for."""
 _CALLING_THROUGH = (
     *_files(_LIBRARY, "contextlib.py warnings.py _py_warnings.py selectors.py tempfile.py asyncio/"),
-    *_files(_PACKAGE, "_bridge/ _values/ _pyodide/ _serve/"),
+    *_files(PACKAGE_FOLDER, "_bridge/ _values/ _pyodide/ _serve/"),
 )
-"""These must not be interrupted either, but may call the user's code, which can be."""
+"""The functions in these files must not be interrupted, but the user's code that they call can be."""
 _NEVER_INTERRUPTED = (
     # An extension module that is interrupted halfway through its import may never import again.
     "<frozen importlib",
-    *_files(_PACKAGE + "_bridge/", "interrupts.py instruction_watch.py library_modes.py"),
-    _PACKAGE + "_pyodide/interrupts.py",
+    *_files(
+        PACKAGE_FOLDER + "_bridge/", "cancel/interrupts.py cancel/instruction_watch.py modes/library_modes.py status.py"
+    ),
+    PACKAGE_FOLDER + "_pyodide/interrupts.py",
 )
 _DATA_LOADER = os.path.join("torch", "utils", "data", "dataloader.py")
-"""It starts a process and then lists it, and would never end one that it had not listed."""
+"""PyTorch's data loader starts a process and then lists it, and would never end one that it had not listed."""
 _OVERDUE = 0.5
 """After this many seconds a cancel may end a loop in `_COORDINATING`."""
-_OUTERMOST = ("Interrupts.run", "serve_express")
+_OUTERMOST = ("Interrupts.run", "FastPath.serve")
+"""The frames of a call start at one of these functions."""
 
 
 class Guard(IntEnum):
@@ -42,7 +45,7 @@ class Guard(IntEnum):
 
     NONE = 0
     SYNCHRONIZING = 1
-    """A lock, a queue or the like, or a finalizer. A wait in it may be ended."""
+    """The call is in a lock, a queue or the like, or in a finalizer. A wait there may be ended."""
     ENTERING = 2
     """A `with` is being entered. A wait in it may be ended once it is long."""
     CLEANING_UP = 3
@@ -56,13 +59,13 @@ _PATIENCE = {Guard.NONE: 0, Guard.SYNCHRONIZING: 0.02, Guard.ENTERING: 2, Guard.
 @dataclass(frozen=True)
 class CallStack:
     open_frames: list[FrameType]
-    """Those in which the cancel can be raised, now or once the frames that they have called return."""
+    """The frames in which the cancel can be raised, now or once the frames that they have called return."""
     may_end_wait: bool
-    """Whether it can be raised out of a wait in the innermost frame."""
+    """Whether the cancel can be raised out of a wait in the innermost frame."""
 
 
 def _frames_of_call(frame: FrameType | None) -> list[FrameType]:
-    """From the outermost. The caller of a callback is not part of the calls that the callback makes."""
+    """Lists the outermost frame first. The caller of a callback is not part of the calls that the callback makes."""
     frames = []
     while frame is not None:
         frames.append(frame)
@@ -73,7 +76,7 @@ def _frames_of_call(frame: FrameType | None) -> list[FrameType]:
 
 
 def _is_outermost(code: CodeType) -> bool:
-    return code.co_qualname in _OUTERMOST and code.co_filename.startswith(_PACKAGE)
+    return code.co_qualname in _OUTERMOST and code.co_filename.startswith(PACKAGE_FOLDER)
 
 
 def _guard_of_function(code: CodeType, is_entering: bool, is_overdue: bool) -> Guard:

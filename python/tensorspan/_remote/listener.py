@@ -12,7 +12,7 @@ from typing import Any
 import zmq
 
 from .. import _protocol as protocol
-from .._bridge.protocol import malformed
+from .._bridge.messages.incoming import malformed
 from .._errors import TensorspanError
 from .._serve.bell import Bell
 from . import wire
@@ -20,7 +20,7 @@ from .client import Client
 from .keys import Keys
 
 _PROBE_SECONDS = 0.25
-_PARTING_SECONDS = 3
+_HANG_UP_SECONDS = 3
 _BATCH = 32
 _COPIED_BYTES = 1 << 16
 
@@ -31,7 +31,7 @@ def _json(**fields: object) -> bytes:
     return json.dumps(fields).encode()
 
 
-class Gateway:
+class Listener:
     def __init__(self, endpoint: str, keys: Keys, limit: int, new_client: NewClient) -> None:
         self._keys = keys
         self._limit = limit
@@ -44,8 +44,8 @@ class Gateway:
         self._leaving: set[bytes] = set()
         self._poller = zmq.Poller()
         self._context: zmq.Context[zmq.Socket[bytes]] = zmq.Context()
-        self._doorman = self._context.socket(zmq.REP)
-        self._doorman.bind("inproc://zeromq.zap.01")
+        self._authenticator = self._context.socket(zmq.REP)
+        self._authenticator.bind("inproc://zeromq.zap.01")
         self._socket = socket = self._context.socket(zmq.ROUTER)
         # With a domain, ZeroMQ also refuses its oldest wire format, which an HTTP request from a web page can pass for.
         socket.set(zmq.ZAP_DOMAIN, b"tensorspan")
@@ -69,56 +69,56 @@ class Gateway:
         self.address = socket.get_string(zmq.LAST_ENDPOINT)
 
     def close(self) -> None:
-        """Has `run` return once the clients have been dismissed. For any thread, or a signal handler."""
+        """Has `run` return once the clients have been disconnected. Any thread or signal handler may call this."""
         self._is_closing = True
         self._bell.ring()
 
     def run(self) -> None:
-        for source in (self._socket, self._doorman, self._bell.fileno()):
+        for source in (self._socket, self._authenticator, self._bell.fileno()):
             self._poller.register(source, zmq.POLLIN)
         next_probe = 0.0
         while self._clients or not self._is_closing:
             ready = dict(self._poller.poll(int(_PROBE_SECONDS * 1000) if self._clients else None))
             if self._bell.fileno() in ready:
                 self._bell.silence()
-            if self._doorman in ready:
+            if self._authenticator in ready:
                 self._authenticate()
             if self._socket in ready:
                 self._read()
             if is_probing := time.monotonic() >= next_probe:
                 next_probe = time.monotonic() + _PROBE_SECONDS
-            self._tend(ready, is_probing=is_probing)
-        self._see_off()
+            self._serve_clients(ready, is_probing=is_probing)
+        self._wait_for_hang_ups()
         self._context.destroy(0)
 
-    def _see_off(self) -> None:
+    def _wait_for_hang_ups(self) -> None:
         """Waits for the clients to hang up, because ZeroMQ drops what they have yet to read when we do."""
-        deadline = time.monotonic() + _PARTING_SECONDS
+        deadline = time.monotonic() + _HANG_UP_SECONDS
         while (staying := self._leaving - self._lost) and time.monotonic() < deadline:
             time.sleep(0.01)
             self._read()
             for peer in staying:
                 self._send(peer, wire.PROBE, b"")
 
-    def _tend(self, ready: dict[Any, int], *, is_probing: bool) -> None:
+    def _serve_clients(self, ready: dict[Any, int], *, is_probing: bool) -> None:
         for peer, client in list(self._clients.items()):
             client.flush()
             # A ROUTER tells of a lost peer only by failing to send to it.
             if is_probing:
                 self._send(peer, wire.PROBE, b"")
             if peer in self._lost:
-                self._dismiss(peer)
+                self._disconnect(peer)
             elif client.socket.fileno() in ready and (report := client.last_report()) is not None:
                 client.flush()
-                self._dismiss(peer, **report)
+                self._disconnect(peer, **report)
             elif self._is_closing:
                 client.close_soon()
         self._lost.clear()
 
     def _authenticate(self) -> None:
-        version, request, _, _, _, mechanism, *credentials = self._doorman.recv_multipart()
+        version, request, _, _, _, mechanism, *credentials = self._authenticator.recv_multipart()
         is_allowed = mechanism == b"CURVE" and credentials[0] in self._keys.allowed
-        self._doorman.send_multipart([version, request, b"200" if is_allowed else b"400", b"", b"", b""])
+        self._authenticator.send_multipart([version, request, b"200" if is_allowed else b"400", b"", b"", b""])
 
     def _send(self, peer: bytes, kind: bytes, payload: Any) -> None:
         try:
@@ -146,13 +146,13 @@ class Gateway:
             elif client := self._clients.get(peer):
                 client.take(kind, payload)
             elif kind == wire.OPEN:
-                self._admit(peer, json.loads(bytes(payload)))
+                self._accept(peer, json.loads(bytes(payload)))
         except (ValueError, RecursionError) as error:
-            self._dismiss(peer, error=str(malformed(str(error))), code="ERR_PROTOCOL")
+            self._disconnect(peer, error=str(malformed(str(error))), code="ERR_PROTOCOL")
         except (TensorspanError, OSError, MemoryError, RuntimeError) as error:
-            self._dismiss(peer, error=str(error) or type(error).__name__, code=getattr(error, "code", "ERR_SYSTEM"))
+            self._disconnect(peer, error=str(error) or type(error).__name__, code=getattr(error, "code", "ERR_SYSTEM"))
 
-    def _admit(self, peer: bytes, hello: object) -> None:
+    def _accept(self, peer: bytes, hello: object) -> None:
         reply = partial(_json, protocol=protocol.VERSION)
         match hello:
             case _ if self._is_closing:
@@ -168,7 +168,7 @@ class Gateway:
             case _:
                 self._send(peer, wire.OPEN, reply(error="The greeting is of another version, or malformed."))
 
-    def _dismiss(self, peer: bytes, **report: object) -> None:
+    def _disconnect(self, peer: bytes, **report: object) -> None:
         """A ROUTER cannot hang up, so whatever else the peer sends is ignored."""
         if client := self._clients.pop(peer, None):
             self._tokens = {token: owner for token, owner in self._tokens.items() if owner != peer}

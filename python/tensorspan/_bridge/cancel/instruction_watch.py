@@ -12,16 +12,16 @@ from types import CodeType, FrameType
 from typing import Any
 
 Report = Callable[[FrameType, int], None]
-"""Gets the frame and the instruction's offset. It may also be told of functions that are not watched."""
+"""A report gets the frame and the instruction's offset. It may also be told of functions that are not watched."""
 
 
 @dataclass(frozen=True)
 class WatchedThread:
     ident: int
     state_id: int = 0
-    """On Python 3.11: how the interpreter knows the thread."""
+    """The interpreter's own id for the thread. Only Python 3.11 needs it."""
     tracer: Any = None
-    """On Python 3.11: a debugger's trace function, which a watch displaces."""
+    """A debugger's trace function, which a watch displaces on Python 3.11."""
 
 
 if sys.version_info >= (3, 12):
@@ -51,25 +51,25 @@ if sys.version_info >= (3, 12):
         def __init__(self, thread: WatchedThread, report: Report) -> None:
             self.report = report
             self._thread = thread.ident
-            # By id, since the code of two functions can be equal.
+            # The keys are ids, since the code of two functions can be equal.
             self._codes: dict[int, CodeType] = {}
 
         def add(self, frames: Iterable[FrameType]) -> None:
-            """From any thread. Later calls of the same functions are watched too."""
+            """Any thread may call this. Later calls of the same functions are watched too."""
             _watches[self._thread] = self
             for frame in frames:
                 self._codes[id(frame.f_code)] = frame.f_code
                 sys.monitoring.set_local_events(_tool(), frame.f_code, _EVENTS)
 
         def stop(self) -> None:
-            """From any thread. Another thread's watch of the same function lapses until its next `add`."""
+            """Any thread may call this. Another thread's watch of the same function lapses until its next `add`."""
             if _watches.get(self._thread) is self:
                 _watches.pop(self._thread, None)
             for code in list(self._codes.values()):
                 sys.monitoring.set_local_events(_tool(), code, 0)
 
 else:
-    from .._native import thread_state_id, trace_thread
+    from ..._native import thread_state_id, trace_thread
 
     def this_thread() -> WatchedThread:
         tracer = sys.gettrace()
@@ -95,14 +95,14 @@ else:
                 self._report(frame, -1)
 
         def add(self, frames: Iterable[FrameType]) -> None:
-            """From any thread. Later calls of the same functions are watched too."""
+            """Any thread may call this. Later calls of the same functions are watched too."""
             for frame in frames:
                 self._codes[id(frame.f_code)] = frame.f_code
                 frame.f_trace_opcodes = True
             trace_thread(self.thread.state_id, self)
 
         def stop(self) -> None:
-            """It has no effect from another thread, so the report must stop a watch that is not wanted."""
+            """This has no effect from another thread, so the report must stop a watch that is not wanted."""
             tracer: object = sys.gettrace()
             if tracer is self:
                 sys.settrace(self.thread.tracer)

@@ -14,15 +14,15 @@ from functools import partial
 from types import AsyncGeneratorType, BuiltinMethodType, CoroutineType, GeneratorType, MethodType, MethodWrapperType
 from typing import TYPE_CHECKING, Any
 
-from . import library_modes
-from .modes import OwnModes, Stepped, changed_variables
+from ..modes import library_modes
+from ..modes.swapping import OwnModes, Stepped, changed_variables
 from .operations import OPERATIONS, Exhausted
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
 
 _NEXT, _CLOSE = OPERATIONS["@next"], OPERATIONS["@close"]
-_METHODS = (BuiltinMethodType, MethodWrapperType, MethodType)
+_METHODS = frozenset((BuiltinMethodType, MethodWrapperType, MethodType))
 _STEPPING_METHODS = ("__next__", "send", "throw", "close")
 
 
@@ -85,8 +85,8 @@ class PausedIterator:
             _released.pop(self._id, None)
 
     def free_if_unused(self) -> None:
-        """Once Node has released a handle of it. Python, or another handle, may still refer to it."""
-        # The second reference is the argument.
+        """Call this once Node has released a handle of the iterator. Python or another handle may still refer to it."""
+        # One reference is in `held`, and the other is the argument of `getrefcount`.
         if self.held and sys.getrefcount(self.held[0]) <= 2:
             self._free()
         elif not self.has_changes():
@@ -94,7 +94,7 @@ class PausedIterator:
 
     def _free(self) -> None:
         if self.loop and self.has_changes() and type(self.held[0]) is AsyncGeneratorType:
-            # It stays listed until then, in case the loop is about to close.
+            # The generator stays in `_paused` until it has closed, in case the loop is about to close first.
             _released.pop(self._id, None)
             with suppress(RuntimeError):
                 self.loop.call_soon_threadsafe(self._start_closing, self.loop)
@@ -115,9 +115,9 @@ class PausedIterator:
 
 
 _paused: dict[int, PausedIterator] = {}
-"""By the iterator's id. A server's clients can share an iterator, so there is one table for the process."""
+"""The key is the iterator's id. A server's clients can share an iterator, so there is one table for the process."""
 _released: dict[int, PausedIterator] = {}
-"""Those that may have no handle left."""
+"""The paused iterators that may have no handle left."""
 
 
 def _is_async_def(function: Any) -> bool:
@@ -125,17 +125,18 @@ def _is_async_def(function: Any) -> bool:
     return inspect is not None and bool(inspect.iscoroutinefunction(function))
 
 
-def _stepped_by(function: Any, args: Sequence[Any]) -> Any:
-    if function is _NEXT or function is _CLOSE or function is next:
-        return args[0] if args else None
-    if type(function) in _METHODS and hasattr(type(function.__self__), "__next__"):
-        return function.__self__ if getattr(function, "__name__", None) in _STEPPING_METHODS else None
-    return None
-
-
 def iterator_for(function: Any, args: Sequence[Any], handles: Sequence[Any]) -> PausedIterator | None:
-    """The iterator in whose modes a call must run: one that it steps, or one that it is given while in a mode."""
-    if (iterator := _stepped_by(function, args)) is not None:
+    """The iterator in whose modes a call must run: one that the call steps, or one that it is given while in a mode."""
+    iterator = None
+    if function is _NEXT or function is _CLOSE or function is next:
+        iterator = args[0] if args else None
+    elif (
+        type(function) in _METHODS
+        and getattr(function, "__name__", None) in _STEPPING_METHODS
+        and hasattr(type(function.__self__), "__next__")
+    ):
+        iterator = function.__self__
+    if iterator is not None:
         if (paused := _paused.get(id(iterator))) is None:
             paused = _paused[id(iterator)] = PausedIterator(iterator)
             if not any(handle is iterator for handle in handles):

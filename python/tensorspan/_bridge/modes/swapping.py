@@ -37,7 +37,7 @@ class OwnModes:
             del args
 
     def keep(self) -> None:
-        """For when the work has finished: what it left changed was set on purpose, and stays."""
+        """Call this when the work has finished. What the work left changed was set on purpose, and stays."""
         if self.has_changes:
             outer = library_modes.read()
             self._catch_up(outer)
@@ -47,7 +47,7 @@ class OwnModes:
     def _catch_up(self, outer: library_modes.Values) -> None:
         if added := outer[len(self._own) :]:
             self._first, self._own = self._first + added, self._own + added
-        # Other threads would see an outdated value of these.
+        # Other threads would see an outdated value of a process-wide mode.
         for index in process_wide:
             if index < len(outer) and self._own[index] is self._first[index]:
                 self._own[index] = self._first[index] = outer[index]
@@ -67,7 +67,7 @@ class Stepped(Coroutine[Any, Any, Any], Generator[Any, Any, Any]):
         try:
             return self._run(self._job.throw, *error)
         finally:
-            # It would form a cycle with its traceback.
+            # The error would form a cycle with its traceback.
             del error
 
     def close(self) -> None:
@@ -90,7 +90,7 @@ def changed_variables(before: Context, after: Context) -> list[ContextVar[Any]]:
 
 
 class SavedModes:
-    """The library modes and context variables of this thread, for after a call that was cut short."""
+    """Saves this thread's library modes and context variables, to restore them after a call that was cut short."""
 
     __slots__ = ("_context", "_values")
 
@@ -107,6 +107,6 @@ class SavedModes:
         current = library_modes.read()
         library_modes.write(with_defaults(self._values, len(current)), current)
         for variable in changed_variables(self._context, copy_context()):
-            # One that had neither a value nor a default cannot be given that state again.
+            # A variable that had neither a value nor a default cannot be given that state again.
             with suppress(LookupError):
                 variable.set(self._context.run(variable.get))

@@ -13,7 +13,7 @@ _NOT_IN_FINALLY = frozenset(("CHECK_EXC_MATCH", "CHECK_EG_MATCH", "WITH_EXCEPT_S
 
 @dataclass(frozen=True)
 class Places:
-    """Offsets, as `f_lasti` gives them."""
+    """Each place is an offset, as `f_lasti` gives it."""
 
     stops: frozenset[int]
     """Where an exception looks like that of a call that never started, or ends a loop between two rounds.
@@ -66,7 +66,7 @@ class _Listing:
 
 def _entering(listing: _Listing) -> set[int]:
     found = set(listing.named("BEFORE_WITH"))
-    # From 3.14 it is an ordinary call.
+    # From Python 3.14, `__enter__` gets an ordinary call.
     return found | {i + 1 for i in listing.named("LOAD_SPECIAL") if listing.names[i + 1] == "CALL"}
 
 
@@ -104,7 +104,7 @@ def _in_finally(listing: _Listing) -> set[int]:
 
 
 def _loop_starts(listing: _Listing) -> set[int]:
-    """Not the backward jumps themselves, some of which the compiler leaves outside every handler."""
+    """Finds the targets of backward jumps, and not the jumps, some of which the compiler leaves unguarded."""
     names, instructions, found = listing.names, listing.instructions, set()
     for jump in instructions:
         if "JUMP_BACKWARD" in jump.opname:

@@ -39,7 +39,7 @@ async def _close_async(generator: Any) -> None:
 
 
 def _close(iterator: Any) -> Any:
-    # Only generators: leaving a loop over an open file does not close it in Python either.
+    # Only generators are closed, since leaving a loop over an open file does not close it in Python either.
     if hasattr(type(iterator), "ag_running"):
         return _close_async(iterator)
     if hasattr(type(iterator), "gi_running"):

@@ -12,7 +12,7 @@ from threading import RLock, Thread
 from typing import Any
 
 Values = list[Any]
-"""One for each mode of the libraries that had been imported when it was read."""
+"""The list has a value for each mode of the libraries that had been imported when it was read."""
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class _Mode:
     set: Callable[[Any], object]
     is_process_wide: bool = False
     default: Any = None
-    """Of one that is process-wide. A new thread shows that of the others."""
+    """The default of a process-wide mode. A new thread shows the defaults of the other modes."""
 
 
 def _attribute(owner: Callable[[], Any], name: str, **options: Any) -> _Mode:
@@ -69,7 +69,7 @@ def _torch_autograd(core: Any) -> Iterator[_Mode]:
         return hooks
 
     def set_hooks(hooks: tuple[Any, ...]) -> tuple[Any, ...]:
-        """Returns those that it replaces."""
+        """Returns the hooks that it replaces."""
         before = []
         while pair := top(True):
             before.append(pair)
@@ -153,7 +153,7 @@ def _jax(_: Any) -> Iterator[_Mode]:
 
 
 def _numpy(numpy: Any) -> Iterator[_Mode]:
-    # From NumPy 2 it is a context variable.
+    # From NumPy 2 the error state is a context variable.
     if "geterrobj" in vars(numpy):
         yield _Mode(lambda: numpy.geterrobj()[:], lambda state: numpy.seterrobj(state[:]))
 
@@ -210,7 +210,7 @@ def read() -> Values:
 
 
 def with_defaults(values: Values, length: int) -> Values:
-    """Adds those of the libraries that have been imported since `values` were read."""
+    """Adds the default modes of the libraries that have been imported since `values` were read."""
     return values + _defaults[len(values) : length] if len(values) < length else values
 
 

@@ -1,0 +1,182 @@
+// The loop of the fast path. _bridge/fast_path.py says what it is for, and `Ring.serve_calls` in _native.pyi gives the
+// types of the Python functions that it is handed.
+
+#include "core/base/protocol.h"
+#include "python/ring.h"
+
+namespace tensorspan::python {
+namespace {
+
+using protocol::CallField;
+using protocol::MessageField;
+using protocol::StatusField;
+
+/// The value of `object`, if it is an integer of 64 bits.
+std::optional<long> small_integer(PyObject* object) {
+  int overflow = 0;
+  const long value = PyLong_CheckExact(object) ? PyLong_AsLongAndOverflow(object, &overflow) : (overflow = 1);
+  return overflow == 0 ? std::optional(value) : std::nullopt;
+}
+
+/// Clears the exception that is set, and returns it.
+Ref take_error() {
+  PyObject* type = nullptr;
+  PyObject* error = nullptr;
+  PyObject* traceback = nullptr;
+  PyErr_Fetch(&type, &error, &traceback);
+  PyErr_NormalizeException(&type, &error, &traceback);
+  if (traceback != nullptr) PyException_SetTraceback(error, traceback);
+  Py_XDECREF(type);
+  Py_XDECREF(traceback);
+  return Ref(error);
+}
+
+template <typename... Objects>
+Ref call_python(PyObject* function, Objects*... arguments) {
+  return Ref(PyObject_CallFunctionObjArgs(function, arguments..., nullptr));
+}
+
+/// The status in the tensor that HELLO brought.
+class StatusTensor {
+ public:
+  explicit StatusTensor(PyObject* buffer) : bytes_(buffer) {
+    if (bytes_.span().size() != 3 * sizeof(double)) fail(Code::InvalidArgument, "Expected a status of three floats.");
+    numbers_ = reinterpret_cast<volatile double*>(const_cast<std::byte*>(bytes_.span().data()));
+  }
+
+  int64_t cancels_sent() const { return static_cast<int64_t>(numbers_[StatusField::kCancelsSent]); }
+  void set_running(int64_t call) { numbers_[StatusField::kRunning] = static_cast<double>(call); }
+  void note_started(int64_t call) {
+    const auto number = static_cast<double>(call);
+    if (number > numbers_[StatusField::kLastStarted]) numbers_[StatusField::kLastStarted] = number;
+  }
+
+ private:
+  Bytes bytes_;
+  volatile double* numbers_ = nullptr;
+};
+
+class FastPath {
+ public:
+  FastPath(PyObject* self, Arguments arguments)
+      : channel_(*RingBox::of(self)),
+        status_(arguments[0]),
+        cancels_read_(to_integer(arguments[1])),
+        handles_(arguments[2]),
+        unpack_(arguments[3]),
+        invoke_(arguments[4]),
+        pack_result_(arguments[5]),
+        route_(arguments[6]) {
+    if (!PyDict_Check(handles_)) fail(Code::InvalidArgument, "Expected the session's handles as a dict.");
+  }
+
+  Ref serve() {
+    while (PyErr_CheckSignals() == 0) {
+      const auto frame = channel_.receive(-1);
+      // A signal has ended the wait, and its sender may want the worker to stop.
+      if (!frame) return none();
+      if (std::optional<Ref> reason_to_return = serve_frame(channel_.link().unpack(*frame))) {
+        return std::move(*reason_to_return);
+      }
+    }
+    throw Raised{};
+  }
+
+ private:
+  /// Returns nothing when the frame was a call and has been answered. Otherwise returns the result of `serve`.
+  std::optional<Ref> serve_frame(Link::Received received) {
+    const Ref message = unpack(received);
+    const bool may_serve = !received.refusal && status_.cancels_sent() <= cancels_read_;
+    const long id = may_serve ? id_of_queued_call(message.get()) : 0;
+    std::optional<Ref> objects = id > 0 ? find_handles(message.get()) : std::nullopt;
+    if (!objects) {
+      call_python(route_, to_frame(std::move(received)).get());
+      return none();
+    }
+
+    status_.note_started(id);
+    status_.set_running(id);
+    PyObject* const returned = invoke(message.get(), wrap_all(received.tensors).get(), objects->get());
+    // A forked child's writes to the status would pass for its parent's.
+    const bool is_forked_child = fork_detector_.inherited();
+    if (!is_forked_child) status_.set_running(0);
+    if (returned == nullptr) {
+      const Ref error = take_error();
+      return Ref(PyTuple_Pack(3, message.get(), Py_None, error.get()));
+    }
+    const Ref result(returned);
+    objects.reset();
+    received.tensors.clear();
+    if (!is_forked_child && send_plain_result(message.get(), result.get())) return std::nullopt;
+    return Ref(PyTuple_Pack(3, message.get(), result.get(), Py_None));
+  }
+
+  /// Returns None for a body that cannot be read, which the ordinary path then refuses.
+  Ref unpack(const Link::Received& received) const {
+    PyObject* const message = PyObject_CallFunctionObjArgs(unpack_, from_bytes(received.body).get(), nullptr);
+    if (message != nullptr || !PyErr_ExceptionMatches(PyExc_Exception)) return Ref(message);
+    PyErr_Clear();
+    return none();
+  }
+
+  /// Returns 0 unless `message` is a whole CALL that no callback is making.
+  static long id_of_queued_call(PyObject* message) {
+    if (!PyList_CheckExact(message) || PyList_Size(message) <= CallField::kForm) return 0;
+    const auto integer = [&](Py_ssize_t position) { return small_integer(PyList_GetItem(message, position)); };
+    const bool is_queued = integer(MessageField::kKind) == protocol::Kind::kCall && integer(CallField::kWithin) == 0;
+    return is_queued ? integer(MessageField::kId).value_or(0) : 0;
+  }
+
+  /// Returns a tuple of the objects that the message refers to, or nothing unless they are all the worker's own.
+  std::optional<Ref> find_handles(PyObject* message) const {
+    PyObject* const references = PyList_GetItem(message, MessageField::kReferences);
+    if (references == Py_None) return Ref(PyTuple_New(0));
+    if (!PyList_CheckExact(references)) return std::nullopt;
+    const Py_ssize_t count = PyList_Size(references);
+    Ref objects(PyTuple_New(count));
+    for (Py_ssize_t index = 0; index < count; ++index) {
+      PyObject* const reference = PyList_GetItem(references, index);
+      PyObject* const object = PyLong_CheckExact(reference) ? PyDict_GetItem(handles_, reference) : nullptr;
+      if (object == nullptr) return std::nullopt;
+      PyTuple_SetItem(objects.get(), index, Py_NewRef(object));
+    }
+    return objects;
+  }
+
+  /// Returns a new reference, or null with an exception set.
+  PyObject* invoke(PyObject* message, PyObject* tensors, PyObject* objects) const {
+    const auto field = [&](Py_ssize_t position) { return PyList_GetItem(message, position); };
+    PyObject* const may_cancel = PyList_Size(message) > CallField::kMayCancel ? Py_True : Py_False;
+    return PyObject_CallFunctionObjArgs(invoke_, field(MessageField::kId), field(CallField::kWithin),
+                                        field(CallField::kTarget), field(CallField::kArgs), field(CallField::kKwargs),
+                                        field(CallField::kArrays), may_cancel, tensors, objects, nullptr);
+  }
+
+  /// Returns false, having sent nothing, when the ordinary path must answer the call.
+  bool send_plain_result(PyObject* message, PyObject* result) {
+    if (PyList_GetItem(message, CallField::kForm) != Py_None || may_have_queued_work()) return false;
+    const Ref packed = call_python(pack_result_, PyList_GetItem(message, MessageField::kId), result);
+    if (packed.get() == Py_None) return false;
+    const Bytes body(packed.get());
+    channel_.link().pack({}, body.span().size(), head_);
+    channel_.send(head_, body.span());
+    return true;
+  }
+
+  RingChannel& channel_;
+  StatusTensor status_;
+  int64_t cancels_read_;
+  PyObject* handles_;
+  PyObject* unpack_;
+  PyObject* invoke_;
+  PyObject* pack_result_;
+  PyObject* route_;
+  std::vector<std::byte> head_;
+  ForkDetector fork_detector_;
+};
+
+}  // namespace
+
+Ref serve_calls(PyObject* self, Arguments arguments) { return FastPath(self, arguments).serve(); }
+
+}  // namespace tensorspan::python

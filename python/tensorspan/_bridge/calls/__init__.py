@@ -1,0 +1,1 @@
+"""Finds and runs the function of a call, and answers the call."""

@@ -1,0 +1,58 @@
+"""Answers a call that has returned or raised."""
+
+from typing import TYPE_CHECKING
+
+from ... import _protocol as protocol
+from ..._errors import Cancelled, TensorspanError
+from ..._values.encode import AS_IS
+from ..forks import ForkDetector, exit_forked_child
+from ..messages.codec import ValueCodec
+from ..messages.incoming import Call
+from ..messages.sender import MessageSender
+from .operations import Exhausted
+
+if TYPE_CHECKING:
+    from ..cancel.interrupts import Interrupts
+
+
+class Answers:
+    def __init__(self, sender: MessageSender, codec: ValueCodec, interrupts: "Interrupts", forks: ForkDetector) -> None:
+        self._sender = sender
+        self._codec = codec
+        self._interrupts = interrupts
+        self._forks = forks
+
+    def send_result(self, call: Call) -> None:
+        """Takes the result out of `call`. A result that cannot be sent, or is no longer wanted, becomes an error."""
+        if self._forks.is_in_child:
+            # The user's code forked, and the child has returned from the call as well.
+            exit_forked_child(None)
+        form = call.form
+        try:
+            if call.id in self._interrupts.cancelled:
+                raise Cancelled
+            if form is None and type(call.result) in AS_IS:
+                self._sender.send(protocol.KIND_RESULT, call.id, None, call.result)
+                return
+            encoder = self._codec.encoder(keeps_parameters=form != "value")
+            encoded = encoder.handle(call.result) if form == "handle" else encoder.encode(call.result, "result")
+            call.result = None
+            if form == "value":
+                match encoded:
+                    case [protocol.TAG_HANDLE, _, label, _]:
+                        raise TensorspanError("ERR_VALUE", f"A Python {label} has no JavaScript value.")
+            self._sender.send(protocol.KIND_RESULT, call.id, encoder, encoded)
+        except (Exception, Cancelled) as failure:
+            call.result = None
+            self._sender.send_error(call.id, failure)
+
+    def send_exception(self, call: Call, error: BaseException) -> None:
+        if self._forks.is_in_child:
+            exit_forked_child(error)
+        if type(error) is not Exhausted:
+            self._sender.send_error(call.id, error)
+            return
+        try:
+            self._sender.send(protocol.KIND_DONE, call.id, None, None)
+        except TensorspanError as failure:
+            self._sender.send_error(call.id, failure)

@@ -1,0 +1,127 @@
+"""Finds a call's function, decodes its arguments and calls it. The ordinary path and the fast path both come here."""
+
+import sys
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from ..._errors import Cancelled, TensorspanError
+from ..._protocol import TAG_HANDLE
+from ..._values.decode import Decoder
+from ..._values.hints import Hints, hints_for
+from ..messages.codec import ValueCodec
+from ..messages.incoming import malformed
+from ..modes.swapping import SavedModes
+from .import_upkeep import ImportUpkeep
+from .iterators import iterator_for
+from .namespace import Namespace
+from .operations import OPERATIONS
+from .targets import Targets
+
+if TYPE_CHECKING:
+    from ..cancel.interrupts import Interrupts
+
+_NO_KWARGS: dict[str, Any] = {}
+
+
+class Invoker:
+    def __init__(
+        self,
+        codec: ValueCodec,
+        interrupts: "Interrupts",
+        targets: Targets,
+        namespace: Namespace,
+        upkeep: ImportUpkeep,
+        stats: Callable[[], dict[str, Any]],
+    ) -> None:
+        self._codec = codec
+        self._interrupts = interrupts
+        self._may_cancel_any_call = interrupts.may_cancel_any_call
+        self._targets = targets
+        self._namespace = namespace
+        self._upkeep = upkeep
+        self._operations: dict[str, Callable[..., Any]] = {
+            **OPERATIONS,
+            "@get": namespace.get,
+            "@set": namespace.set,
+            "@tensors": namespace.list_tensors,
+            "@import": targets.module,
+            "@stats": stats,
+        }
+
+    def invoke(
+        self,
+        call: int,
+        within: Any,
+        target: Any,
+        args: Any,
+        kwargs: Any,
+        arrays: Any,
+        may_cancel: bool,
+        tensors: Sequence[Any] | TensorspanError,
+        objects: Sequence[Any],
+        /,
+    ) -> Any:
+        """Takes the fields of a `Call` one by one, so that the fast path need not make one. They are not yet checked.
+
+        A call with no arguments goes through as few Python functions as can be, since they are most of its cost.
+        """
+        if type(tensors) is not tuple and isinstance(tensors, TensorspanError):
+            raise tensors
+        if type(args) is not list or (kwargs is not None and (type(kwargs) is not list or len(kwargs) % 2)):
+            raise malformed("a call's arguments are not lists")
+
+        function: Any
+        if type(target) is str:
+            function = self._operations.get(target) or self._targets.find(target)
+        else:
+            match target:
+                case [tag, 0, name] if tag == TAG_HANDLE and objects and type(name) is str:
+                    # This is the commonest target that is not text, and it needs no decoder.
+                    function = getattr(objects[0], name)
+                case _ if args or kwargs or objects:
+                    function = self._codec.decoder(tensors, objects, arrays).decode(target, "the target")
+                case _:
+                    raise malformed("a call's target is neither text nor a handle")
+
+        named = _NO_KWARGS
+        if args or kwargs:
+            decoder, hints = self._codec.decoder(tensors, objects, arrays), hints_for(function)
+            args = decoder.decode_each(args, hints)
+            if kwargs:
+                named = _decode_keywords(kwargs, decoder, hints)
+            if function is eval or function is exec:
+                args = self._namespace.add_to_eval_args(args, named)
+
+        if len(sys.modules) != self._upkeep.module_count:
+            if not within:
+                self._upkeep.run()
+            # Finding the function or decoding the arguments has imported modules, which a cancel does not interrupt.
+            if call in self._interrupts.cancelled:
+                raise Cancelled
+        if objects and (iterator := iterator_for(function, args, objects)):
+            return iterator.call(function, args, named)
+        if may_cancel or self._may_cancel_any_call:
+            return self._call_restoring_modes(call, function, args, named)
+        return function(*args, **named) if args or named else function()
+
+    def _call_restoring_modes(self, call: int, function: Any, args: Sequence[Any], named: dict[str, Any]) -> Any:
+        """A call that is interrupted cannot be relied on to put back the modes that it has set."""
+        saved = SavedModes()
+        try:
+            result = function(*args, **named)
+        except BaseException as error:
+            if self._interrupts.interrupted == call or isinstance(error, Cancelled | KeyboardInterrupt):
+                saved.restore(error.__traceback__)
+            raise
+        if self._interrupts.interrupted == call:
+            saved.restore(None)
+        return result
+
+
+def _decode_keywords(kwargs: list[Any], decoder: Decoder, hints: Hints) -> dict[str, Any]:
+    """`kwargs` has names and values in turn."""
+    names, values = kwargs[::2], kwargs[1::2]
+    if not all(type(name) is str for name in names):
+        raise malformed("a keyword is not text")
+    pairs = zip(names, values, strict=True)
+    return {name: decoder.decode(value, f"kwargs.{name}", hints.of(name)) for name, value in pairs}

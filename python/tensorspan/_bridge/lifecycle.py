@@ -1,0 +1,152 @@
+"""The life of a worker, which is the same for every kind: it is put together, serves, is stopped, and closes.
+
+| Kind | Class |
+| --- | --- |
+| Spawned by its host | `SpawnedWorker` in _bridge/worker.py |
+| One client of a server | `ServedWorker` in _serve/worker.py |
+| One client of a remote server | `RemoteWorker` in _remote/client.py |
+| A Ray actor | `ActorWorker` in _ray/actor.py |
+| Pyodide | `PyodideWorker` in _pyodide/worker.py |
+"""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+from .. import _protocol as protocol
+from .._errors import Cancelled
+from .calls.answers import Answers
+from .calls.callbacks import Callbacks
+from .calls.import_upkeep import ImportUpkeep
+from .calls.invoker import Invoker
+from .calls.iterators import drop_handles
+from .calls.namespace import Namespace
+from .calls.runner import CallRunner
+from .calls.targets import Targets
+from .cancel.shutdown import Shutdown
+from .channel import Channel
+from .forks import ForkDetector
+from .handshake import Handshake
+from .messages.codec import ValueCodec
+from .messages.packing import DecodeError, unpack
+from .messages.references import References
+from .messages.router import MessageRouter
+from .messages.sender import MessageSender
+from .session import Session
+from .stats import describe_worker
+
+if TYPE_CHECKING:
+    from .._native import Ring
+    from .allocators import Allocators
+    from .calls.coroutines import EventLoop
+    from .cancel.interrupts import Interrupts
+    from .fast_path import FastPath
+
+
+class Worker(ABC):
+    """Serves one host. A kind of worker is a subclass, which gives its channel and overrides what differs."""
+
+    to_tensor: Callable[[Any], Any]
+    """Turns an array into what the kind's channel sends."""
+    to_array: Callable[[Any, str], Any]
+    """Turns a tensor from the kind's channel into an array of the named library."""
+
+    def __init__(
+        self,
+        channel: Channel,
+        interrupts: "Interrupts",
+        *,
+        allocators: "Allocators | str",
+        targets: Targets | None = None,
+        variables: dict[str, Any] | None = None,
+        ring: "Ring | None" = None,
+    ) -> None:
+        """Puts the worker together.
+
+        `allocators` is text for a kind that leaves the libraries' allocators alone, and then gives the reason.
+        `variables` are the globals of `eval` and `exec`. A kind whose channel is a ring that it may block on also
+        passes it as `ring`, and so gets the fast path.
+        """
+        self.interrupts = interrupts
+        redirected = None if isinstance(allocators, str) else allocators
+        forks = ForkDetector(interrupts.detach_status)
+        references = References(lambda function, args, kwargs: callbacks.invoke(function, args, kwargs))
+        codec = ValueCodec(self.to_tensor, self.to_array, references.invoke)
+        sender = MessageSender(channel, references, codec)
+        router = MessageRouter(channel, references, sender, drop_handles)
+        invoker = Invoker(
+            codec,
+            interrupts,
+            targets or Targets(os.getcwd()),
+            Namespace(variables),
+            ImportUpkeep(redirected),
+            lambda: describe_worker(self._memory_figures(), allocators, interrupts.status, len(references)),
+        )
+        runner = CallRunner(invoker, Answers(sender, codec, interrupts, forks), interrupts, self._new_event_loop)
+        callbacks: Callbacks = Callbacks(router, sender, codec, interrupts, forks, runner.run_nested)
+        handshake = Handshake(sender, codec, interrupts, redirected)
+        self.session = Session(router, sender, references, handshake, runner, interrupts)
+        self._runner = runner
+        self._fast_path: FastPath | None = None
+        if ring:
+            # The fast path needs msgspec, which Pyodide lacks.
+            from . import fast_path
+
+            self._fast_path = fast_path.FastPath(ring, router, references, invoker, runner, interrupts)
+
+    def run(self) -> None:
+        """Serves on this thread until the worker is stopped, and then closes it."""
+        try:
+            self._report_ready()
+            while not self.interrupts.is_stopping:
+                # A cancel that gets here was meant for a call that has just ended.
+                with suppress(Cancelled):
+                    self.session.serve_until_stopped(self._fast_path)
+            # Until this has run, the signal can still raise Shutdown.
+            self.interrupts.finish()
+        except Shutdown:
+            pass
+        finally:
+            self.interrupts.finish()
+        self.close()
+
+    def obey(self, body: bytes) -> None:
+        """Acts on a control message, and ignores one that it does not know. One thread at a time may call this."""
+        try:
+            message = unpack(body)
+        except (DecodeError, ValueError, RecursionError):
+            return
+        match message:
+            case [protocol.CONTROL_CANCEL, int() | float() as call, *_] if 0 < call < 2**53:
+                self.cancel(int(call))
+                self.interrupts.cancels_read += 1
+            case [protocol.CONTROL_FORGET, int() | float() as call, *_]:
+                self.interrupts.cancelled.discard(call)
+            case [protocol.CONTROL_SHUTDOWN, *_]:
+                self.stop()
+
+    def cancel(self, call: int) -> None:
+        """Marks a call as cancelled, whether it is running or queued. Any thread may call this."""
+        self._runner.cancel(call)
+
+    def stop(self) -> None:
+        """Has the worker serve no more calls. Returns at once, and any thread may call this."""
+        self.interrupts.is_stopping = True
+
+    def close(self) -> None:
+        """Frees what the host's calls have left. This runs the user's code, so it belongs on the calls' thread."""
+        self.session.close()
+
+    def _report_ready(self) -> None:  # noqa: B027
+        """Tells the host that it may send HELLO, for a kind whose host waits to hear that."""
+
+    @abstractmethod
+    def _memory_figures(self) -> dict[str, int]: ...
+
+    def _new_event_loop(self) -> "EventLoop":
+        # Importing asyncio takes as long as the rest of start-up, so it waits until a call needs it.
+        from .calls.coroutines import EventLoop
+
+        return EventLoop(self.interrupts)

@@ -1,0 +1,1 @@
+"""Reads, routes and sends the messages of one session."""

@@ -1,0 +1,85 @@
+"""Puts each message that arrives in the queue of the thread that waits for it."""
+
+from collections import deque
+from collections.abc import Callable
+
+from ..._errors import TensorspanError
+from ..channel import Channel, Frame
+from .incoming import BadMessage, Call, CallbackAnswer, Hello, Release, read_message
+from .references import References
+from .sender import MessageSender
+from .shared_reader import SharedReader
+
+Request = Call | Hello | BadMessage
+"""A message that the worker must answer."""
+CallbackQueue = deque[Call | CallbackAnswer]
+"""The calls that a callback makes into Python, and then the callback's answer."""
+
+
+class MessageRouter(SharedReader):
+    def __init__(
+        self,
+        channel: Channel,
+        references: References,
+        sender: MessageSender,
+        drop_objects: Callable[[list[object]], None],
+    ) -> None:
+        super().__init__(channel, drop_objects)
+        self.requests: deque[Request] = deque()
+        """The session serves these in order."""
+        self._callback_queues: dict[float, CallbackQueue] = {}
+        self._references = references
+        self._sender = sender
+
+    def open_callback_queue(self, callback: int) -> CallbackQueue:
+        queue = self._callback_queues[callback] = deque()
+        return queue
+
+    def close_callback_queue(self, callback: int) -> None:
+        """The calls that are left in the callback's queue become ordinary requests."""
+        self._move_calls_to_requests(self._callback_queues.pop(callback))
+
+    def route(self, frame: Frame) -> None:
+        """Only the thread that is reading the channel may call this."""
+        try:
+            message = read_message(frame, self._references)
+        except TensorspanError as error:
+            return self.refuse_frame(error)
+        if type(message) is Call:
+            if message.within and type(message.within) in (int, float):
+                self._route_to_callback(message.within, message)
+            else:
+                self.requests.append(message)
+        elif isinstance(message, Release):
+            self._drop_later(self._references.release(message.references))
+        elif isinstance(message, Hello | BadMessage):
+            self.requests.append(message)
+        else:
+            self._route_to_callback(message.id, message)
+        return None
+
+    def refuse_frame(self, error: TensorspanError) -> None:
+        """Reports a frame that cannot be read, and so has no id."""
+        self._sender.send_error(0, error)
+
+    def _read(self, timeout: float | None) -> None:
+        try:
+            frame = self._channel.receive(timeout)
+        except TensorspanError as error:
+            return self.refuse_frame(error)
+        return None if frame is None else self.route(frame)
+
+    def _route_to_callback(self, callback: float, message: Call | CallbackAnswer) -> None:
+        queue = self._callback_queues.get(callback, deque())
+        queue.append(message)
+        # The callback's thread may have closed the queue just before the append, so this check comes after it.
+        if callback not in self._callback_queues:
+            self._move_calls_to_requests(queue)
+
+    def _move_calls_to_requests(self, queue: CallbackQueue) -> None:
+        try:
+            while True:
+                if type(message := queue.popleft()) is Call:
+                    self.requests.append(message)
+        except IndexError:
+            self._wake_waiters()

@@ -1,0 +1,91 @@
+"""Shares one incoming channel among the threads that wait for messages."""
+
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Callable
+from threading import Condition, Lock
+from typing import Any
+
+from ..channel import Channel
+
+
+class SharedReader(ABC):
+    """Whichever thread is waiting reads for all of them, so a message is never handed between threads needlessly.
+
+    The session's thread waits for calls, and any thread may be waiting for the answer to a callback.
+    """
+
+    def __init__(self, channel: Channel, drop_objects: Callable[[list[object]], None]) -> None:
+        """`drop_objects` empties a list of objects that the host has released."""
+        self._channel = channel
+        self._drop_objects = drop_objects
+        self._reading = Lock()
+        self._changed = Condition(Lock())
+        self._idle_waiters = 0
+        """How many threads wait while another one reads."""
+        self._wake: Callable[[], object] | None = None
+        self._released: list[object] = []
+
+    @abstractmethod
+    def _read(self, timeout: float | None) -> None:
+        """Takes one frame from the channel, if one comes in time, and puts its message in the right queue."""
+
+    def wait(self, queue: deque[Any], timeout: float | None) -> None:
+        """Returns when `queue` may have an item."""
+        if not self._reading.acquire(False):
+            with self._changed:
+                self._idle_waiters += 1
+                if not queue and self._reading.locked():
+                    self._changed.wait(timeout)
+                self._idle_waiters -= 1
+            return
+        try:
+            if not queue:
+                self._read(timeout)
+        finally:
+            self._reading.release()
+            if self._idle_waiters or self._wake:
+                self._wake_waiters()
+        if self._released:
+            self.drop_released()
+
+    def wait_elsewhere(
+        self, queue: deque[Any], sleep: Callable[[int | None], None], wake: Callable[[], object]
+    ) -> None:
+        """Waits as `wait` does, but in `sleep`, which lasts until its descriptor is readable or `wake` is called."""
+        self._wake = wake
+        try:
+            descriptor = None
+            if self._reading.acquire(False):
+                try:
+                    is_idle = self._channel.arm()
+                finally:
+                    self._reading.release()
+                    self._notify_idle_waiters()
+                if not is_idle:
+                    return
+                descriptor = self._channel.fileno()
+            if not queue:
+                sleep(descriptor)
+        finally:
+            self._wake = None
+
+    def drop_released(self) -> None:
+        """Drops the objects that the host has released. The calling thread must not be the one that is reading."""
+        if self._released:
+            released, self._released = self._released, []
+            self._drop_objects(released)
+
+    def _drop_later(self, objects: list[object]) -> None:
+        """An object's finalizer may call a callback, and so must not run while its thread is reading the channel."""
+        self._released.extend(objects)
+
+    def _notify_idle_waiters(self) -> None:
+        with self._changed:
+            self._changed.notify_all()
+
+    def _wake_waiters(self) -> None:
+        """Makes every waiting thread but the one that is reading look at its queue again."""
+        self._notify_idle_waiters()
+        if wake := self._wake:
+            wake()
