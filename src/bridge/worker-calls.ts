@@ -38,8 +38,8 @@ export interface WorkerCalls extends Caller {
   /** Asks the worker to stop a call, whose `resolve` will then not run. */
   cancel(id: number): void;
   /**
-   * For use in `resolve`, while the calls of a dead worker are failing. True proves that the worker had not started the
-   * call, provided that the call was made outside any callback.
+   * Whether a dead worker is known not to have started a call that was made outside any callback. Only the call's
+   * `resolve` may ask, since the worker's status is closed afterwards.
    */
   wasQueued(id: number): boolean;
   /** The id of this worker's innermost callback that the current code runs inside, or 0. */

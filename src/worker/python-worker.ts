@@ -20,7 +20,7 @@ type DeclaredFunction = (...args: never) => Promise<unknown>;
 export interface WorkerStats extends Omit<MemoryStats, "liveTensors"> {
   /** Blocks of shared memory that the worker keeps alive. Views of one block count once. */
   liveTensors: number;
-  /** Objects that it keeps for this process. */
+  /** Objects that the worker keeps for this process. */
   handles: number;
   /** For each library, `"active"` when its large results need no copy, and otherwise the reason why they do. */
   sharedAllocator: { numpy: string; torch: string };
@@ -30,7 +30,7 @@ export interface WorkerStats extends Omit<MemoryStats, "liveTensors"> {
 export interface TensorVariable {
   name: string;
   shape: number[];
-  /** Such as `"float32"`. It may be one that no `Tensor` has, such as NumPy's `"object"`. */
+  /** The name of the dtype, such as `"float32"`. It may be one that no `Tensor` has, such as NumPy's `"object"`. */
   dtype: string;
   device: string;
   library: "numpy" | "torch" | "jax" | "scipy" | "tensorspan";
@@ -179,7 +179,7 @@ export class PythonWorker implements AsyncDisposable {
   /**
    * Rejects the pending calls with `ERR_WORKER_CLOSED`, lets Python run its `finally` blocks and exit handlers, and
    * resolves when the worker and its children have gone. Tensors that it returned stay valid. Safe to repeat.
-   * For some on a GPU, its process stays until they are disposed. After `connect`, it only disconnects.
+   * For some GPU tensors, the process stays until they are disposed. After `connect`, closing only disconnects.
    */
   close(): Promise<void> {
     return this.#close();

@@ -4,6 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { connect, tensor } from "../../src/index.js";
 import { expectRejection, start } from "../bridge/support.js";
+import { eventually } from "../process/support.js";
 
 const id = randomUUID();
 const name = `kernel-${id}`;
@@ -205,8 +206,14 @@ test("what a call prints goes under the latest cell", async () => {
 test("an idle connection does not wake the kernel", async () => {
   const status = () => readFileSync(`/proc/${notebook.pid}/status`, "utf8");
   const wakings = () => Number(/^voluntary_ctxt_switches:\s+(\d+)/m.exec(status())[1]);
-  await sleep(200);
-  const before = wakings();
+  let before;
+  await eventually(() => {
+    const earlier = before;
+    before = wakings();
+    expect(before).toBe(earlier);
+    expect(status()).toMatch(/^State:\s+S/m);
+  });
+  // That nothing happens has no condition to wait for, so this is the time over which wakings are counted.
   await sleep(300);
   expect(wakings() - before).toBeLessThan(5);
   expect(status()).toMatch(/^State:\s+S/m);

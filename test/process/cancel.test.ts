@@ -1,7 +1,6 @@
 import { getEventListeners } from "node:events";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { setTimeout as delay } from "node:timers/promises";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { kwargs, stats, WorkerExitedError, zeros } from "../../src/index.js";
 import { eventually, failureOf, gate, isRunning, JOBS, start, temporaryFolder } from "./support.js";
@@ -83,19 +82,13 @@ describe("a running call", () => {
 
   it("lets an import finish, and does not go on to the function", async () => {
     const { py, stdout } = await start();
-    const { path, open } = gate();
     const file = join(temporaryFolder(), "slow.py");
-    writeFileSync(
-      file,
-      `import jobs\njobs.wait_for(${JSON.stringify(path)})\njobs.note("imported")\nrun = jobs.note\n`,
-    );
+    writeFileSync(file, `import jobs\njobs.wait_for_interruptions(8)\njobs.note("imported")\nrun = jobs.note\n`);
     const controller = new AbortController();
     const failure = failureOf(py.call(`${file}:run`, ["ran"], { signal: controller.signal }));
     await stdout.shows("waiting");
     controller.abort(reason);
     expect(await failure).toBe(reason);
-    await delay(100);
-    open();
     expect(await py.call(`${file}:jobs.log.copy`)).toEqual(["imported"]);
   });
 });
@@ -117,6 +110,8 @@ describe("a queued call", () => {
     await stdout.shows(sign);
     const { limit, abort } = abortable();
     const x = zeros([1024]);
+    vi.useFakeTimers({ toFake: ["setInterval", "clearInterval"] });
+    onTestFinished(() => void vi.useRealTimers());
     // More cancels than their socket holds.
     const aborted = Array.from({ length: 2000 }, () => failureOf(jobs.note(x, limit)));
     const timedOut = failureOf(jobs.note("timed out", kwargs({}, { timeout: 1 })));
@@ -125,7 +120,9 @@ describe("a queued call", () => {
     abort();
     expect(new Set(await Promise.all(aborted))).toEqual(new Set([reason]));
     expect(await timedOut).toMatchObject({ code: "ERR_TIMEOUT" });
-    await delay(400);
+    // The one timer is that of the grace period, which now passes eight times over.
+    expect(vi.getTimerCount()).toBe(1);
+    vi.advanceTimersByTime(400).useRealTimers();
     open();
     await Promise.all([long, spared]);
     expect(await jobs.log).toEqual(["spared"]);

@@ -5,6 +5,7 @@ import atexit
 import ctypes
 import os
 import shlex
+import signal
 import subprocess
 import sys
 import threading
@@ -57,6 +58,17 @@ def wait_for(path):
     while not os.path.exists(path):
         time.sleep(0.005)
     return "opened"
+
+
+def wait_for_interruptions(count):
+    """Returns once the worker has tried this often to stop the call, which it does with a signal each time."""
+    reader, writer = os.pipe2(os.O_NONBLOCK)
+    previous = signal.set_wakeup_fd(writer)
+    os.set_blocking(reader, True)
+    print("waiting")
+    for _ in range(count):
+        os.read(reader, 1)
+    signal.set_wakeup_fd(previous)
 
 
 def hold_gil(path="/nonexistent/gate"):

@@ -10,7 +10,7 @@ import { Failure } from "./failure.js";
  * subscribe("tensorspan:call", (report) => latency.observe((report as CallReport).runTime));
  */
 export interface CallReport {
-  /** Such as `"numpy:sum"` or `"jobs.predict"`. Requests of the library's own, such as `"@import"`, start with `@`. */
+  /** The call's name, such as `"numpy:sum"` or `"jobs.predict"`. The library's own requests start with `@`. */
   target: string;
   /** The last worker that the call was sent to. */
   pid: number | undefined;

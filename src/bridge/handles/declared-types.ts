@@ -41,7 +41,7 @@ export interface Reference<T> {
   readonly [referent]: T;
 }
 
-/** Await it to read it, or pass it as it is. */
+/** An attribute that has not been read yet. Await it to read it, or pass it as it is. */
 export type Attribute<T> = 0 extends 1 & T ? T : PromiseLike<T> & Reference<T> & ([T] extends [Handle] ? T : unknown);
 
 /** What a call gives. `Mode` is its `result` option. */
