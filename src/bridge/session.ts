@@ -226,8 +226,9 @@ export class Session implements WorkerCalls, Receiver {
       this.cancel(id);
     };
     // A getter among the arguments may have aborted the signal.
-    if (options.signal?.aborted) return void cancel(new Failure(options.signal.reason, false));
-    return watchLimits(target, options, cancel);
+    if (!options.signal?.aborted) return watchLimits(target, options, cancel);
+    cancel(new Failure(options.signal.reason, false));
+    return undefined;
   }
 
   #dispatch(message: WorkerMessage, incoming: Incoming, bodyBytes: number): void {
