@@ -1,4 +1,4 @@
-export default function open({ fault, digest }) {
+export default function open({ fault, digest, turns }) {
   let calls = 0;
   return {
     call() {
@@ -9,6 +9,6 @@ export default function open({ fault, digest }) {
       if (fault === "goes wrong" && result > 1) throw new Error("wrong after the rounds");
       return [digest];
     },
-    sample: async () => [1, 2, 3, 10],
+    sample: async () => turns?.shift() ?? [1, 2, 3, 10],
   };
 }

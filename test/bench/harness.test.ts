@@ -1,10 +1,9 @@
-import { mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
-import { expect, onTestFinished, test } from "vitest";
-import { writeSection } from "../../scripts/bench/harness/document.js";
+import { fileURLToPath } from "node:url";
+import { expect, test } from "vitest";
 import { measure } from "../../scripts/bench/harness/measure.js";
-import { atLeast, atMost, best, under, verdict } from "../../scripts/bench/harness/targets.js";
+import { pythonContender } from "../../scripts/bench/harness/python-contender.js";
+import { atMost, best, compare, speedAtLeast, under, verdict } from "../../scripts/bench/harness/targets.js";
+import { python } from "../support.js";
 
 const module = new URL("contender.js", import.meta.url);
 
@@ -18,7 +17,7 @@ test("gives no figure to a contender that crashes, goes wrong or disagrees, and 
   ];
   const results = await measure(contenders, { rounds: 2 }, false);
   expect(Object.fromEntries(results.timings)).toEqual({
-    sound: { median: 2.5, p99: 10, samples: 8, counters: {}, figures: {} },
+    sound: { median: 2.5, p99: 10, samples: 8, noise: 0, byOperation: {}, counters: {}, figures: {} },
   });
   expect(Object.fromEntries(results.absences)).toEqual({
     crashes: { failed: true, reason: "its process ended with SIGKILL" },
@@ -30,23 +29,29 @@ test("gives no figure to a contender that crashes, goes wrong or disagrees, and 
 });
 
 test("calls a target met only when its figure is within the limit", () => {
-  const targets = [atMost(1, "", 1), atMost(1, "", 1.001), under(1, "", 1), atLeast(2, "", 1.9), atMost(1, "", NaN)];
+  const slow = speedAtLeast(2, "", { ours: "a", peer: "b", ratio: 1 / 1.9 });
+  const targets = [atMost(1, "", 1), atMost(1, "", 1.001), under(1, "", 1), slow, atMost(1, "", NaN)];
   expect(targets.map(verdict)).toEqual(["met", "MISSED", "MISSED", "MISSED", "not measured"]);
 });
 
-test("rewrites a suite's own section and leaves the rest of the page", async () => {
-  const folder = await mkdtemp(join(tmpdir(), "tensorspan-bench-"));
-  onTestFinished(() => rm(folder, { recursive: true }));
-  await writeFile(join(folder, "performance.md"), "# Kept\n");
-  const write = (name: string, median: number) => {
-    const results = { timings: new Map([["a", { median, p99: 1, samples: 1, counters: {} }]]), absences: new Map() };
-    const suite = { name, title: name, method: "", cases: [], versions: async () => [] };
-    return writeSection(folder, suite, [{ name: "case", title: "a < b", results, targets: [] }]);
-  };
-  await write("first", 0.011);
-  await write("second", 0.022);
-  await write("first", 0.033);
-  const page = await readFile(join(folder, "performance.md"), "utf8");
-  expect(page.match(/^# Kept|\d+ ms/gm)).toEqual(["# Kept", "33 ms", "22 ms"]);
-  expect(await readFile(join(folder, "charts/first.svg"), "utf8")).toMatch(/a &lt; b.*33 ms/s);
+test("measures the noise of each operation between the rounds, and leaves out the warm-up", async () => {
+  const warmUp = { steady: [1000], drifting: [1000] };
+  const turns = [warmUp, ...[9, 10, 12].map((time) => ({ steady: [1, 2, 30], drifting: [time] }))];
+  const results = await measure([{ name: "a", module, input: { digest: 1, turns } }], { rounds: 3 }, false);
+  expect(results.timings.get("a")).toMatchObject({
+    median: 12,
+    noise: 1 / 12,
+    samples: 3,
+    byOperation: { steady: { median: 2, noise: 0, samples: 9 }, drifting: { median: 10, noise: 0.1, samples: 3 } },
+  });
+  expect(compare(results, "a", "a", "drifting").noise).toBe(0.2);
+});
+
+test("times a Python script, and gives no figure to one that finds its result wrong", async () => {
+  const script = fileURLToPath(new URL("contender.py", import.meta.url));
+  const contenders = ["sound", "wrong"].map((name) => pythonContender(name, python, script, [name]));
+  const { timings, absences } = await measure(contenders, { seconds: 0.01, rounds: 2 }, false);
+  expect(timings.get("sound").figures).toEqual({ answer: 42 });
+  expect(timings.get("sound").byOperation.sleep.median).toBeGreaterThanOrEqual(0.001);
+  expect(Object.fromEntries(absences)).toEqual({ wrong: { failed: true, reason: "contender.py ended early" } });
 });

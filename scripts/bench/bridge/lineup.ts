@@ -1,7 +1,8 @@
 // Who takes part in a case.
 import { buildEmbedded, installPackages } from "../harness/packages.js";
+import { pythonContender } from "../harness/python-contender.js";
 import type { Contender } from "../harness/types.js";
-import { GiB, MiB, type Workload } from "./workload.js";
+import { GiB, MiB, pythonFile, serverArguments, type Workload } from "./workload.js";
 
 export const OURS = "tensorspan";
 export const CROWDED = `${OURS} (large heap)`;
@@ -60,7 +61,7 @@ export function ours(workload: Workload & { inFlight?: number }): Contender[] {
 }
 
 export function plain(workload: Workload): Contender {
-  return contender(PLAIN, "plain-python", workload);
+  return pythonContender(PLAIN, workload.python, pythonFile("plain.py"), serverArguments(workload));
 }
 
 export function peers(workload: Workload): Contender[] {

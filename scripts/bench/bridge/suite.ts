@@ -1,7 +1,6 @@
-import { readFileSync } from "node:fs";
 import { findPython, packageVersions, pythonVersions } from "../harness/packages.js";
-import { atLeast, atMost, best, counter, median, under } from "../harness/targets.js";
-import type { Case, Results, Suite, Target } from "../harness/types.js";
+import { atMost, best, compare, counter, speedAtLeast, timeAtMost, timeUnder } from "../harness/targets.js";
+import type { Case, Comparison, Results, Suite, Target } from "../harness/types.js";
 import { idle, steady } from "./footprint.js";
 import {
   contender,
@@ -31,10 +30,6 @@ async function complete(task: Task): Promise<Workload> {
   return { bytes: 0, arrays: "numpy", python, ...task };
 }
 
-function ratio(results: Results, name: string, to: string): number {
-  return median(results, name) / median(results, to);
-}
-
 /** Every target holds with an empty heap and with a large one. */
 function onBothHeaps(judge: (name: string) => Target[]): Target[] {
   return [...judge(OURS), ...judge(CROWDED).map((target) => ({ ...target, name: `${target.name}, large heap` }))];
@@ -44,9 +39,9 @@ function noCopies(results: Results, name: string): Target {
   return atMost(0, "Copies", counter(results, name, "copies"), "");
 }
 
-function toBestAwaited(results: Results, name: string, workload: Workload): [name: string, measured: number] {
+function toBestAwaited(results: Results, name: string, workload: Workload): [name: string, comparison: Comparison] {
   const peer = best(results, peerNames(workload, "awaited"));
-  return [`Time, to the best awaited peer's (${peer.label})`, median(results, name) / peer.median];
+  return [`Time, to the best awaited peer's (${peer.label})`, compare(results, name, peer.name)];
 }
 
 /** A case in which every peer takes part. */
@@ -62,7 +57,10 @@ function race(name: string, title: string, task: Task, judge: Judge = () => []):
       if (task.job === "noop") contenders.push(contender(ZEROMQ, "zeromq-echo", workload));
       if (isHuge && bench.quick) return { targets: [] };
       const results = await bench.measure(contenders, isHuge ? { oneByOne: true, rounds: 3, seconds: 0.5 } : {});
-      return { results, targets: onBothHeaps((each) => judge(results, each, workload)) };
+      const pairs = (["awaited", "all"] as const).map(
+        (kind) => [OURS, best(results, peerNames(workload, kind)).name] as const,
+      );
+      return { results, targets: onBothHeaps((each) => judge(results, each, workload)), pairs };
     },
   };
 }
@@ -75,7 +73,9 @@ function model(name: string, title: string, task: Task): Case {
     async run(bench) {
       const workload = await complete({ ...task, arrays: "torch" });
       const results = await bench.measure([...ours(workload), plain(workload)], { seconds: 5, rounds: 32 });
-      const targets = onBothHeaps((each) => [atMost(1.03, "Time, to plain Python's", ratio(results, each, PLAIN))]);
+      const targets = onBothHeaps((each) => [
+        timeAtMost(1.03, "Time, to plain Python's", compare(results, each, PLAIN)),
+      ]);
       return { results, targets };
     },
   };
@@ -95,7 +95,10 @@ const size: Case = {
     const targets = onBothHeaps((name) => {
       const [small, large] = [`${name}, 4 KiB`, `${name}, 1 GiB`];
       const copies = counter(results, small, "copies") + counter(results, large, "copies");
-      return [atMost(0, "Copies", copies, ""), atMost(1.25, "Time at 1 GiB, to 4 KiB", ratio(results, large, small))];
+      return [
+        atMost(0, "Copies", copies, ""),
+        timeAtMost(1.25, "Time at 1 GiB, to 4 KiB", compare(results, large, small)),
+      ];
     });
     return { results, targets };
   },
@@ -107,7 +110,9 @@ const inFlight: Case = {
   async run(bench) {
     const workload = { ...(await complete({ job: "noop" })), inFlight: IN_FLIGHT };
     const results = await bench.measure([...ours(workload), contender(ZEROMQ, "zeromq-echo", workload)]);
-    const targets = onBothHeaps((name) => [atLeast(2, "Rate, to a bare ZeroMQ echo's", ratio(results, ZEROMQ, name))]);
+    const targets = onBothHeaps((name) => [
+      speedAtLeast(2, "Rate, to a bare ZeroMQ echo's", compare(results, name, ZEROMQ)),
+    ]);
     return { results, targets };
   },
 };
@@ -119,14 +124,13 @@ const start: Case = {
     const [python, baseline] = [await findPython(), 'python -c "import numpy"'];
     const contenders = [OURS, baseline].map((name) => contender(name, "start", { python, bridged: name === OURS }));
     const results = await bench.measure(contenders, { seconds: 2, rounds: 12 });
-    return { results, targets: [atMost(2, "Time, to importing NumPy", ratio(results, OURS, baseline))] };
+    return { results, targets: [timeAtMost(2, "Time, to importing NumPy", compare(results, OURS, baseline))] };
   },
 };
 
 export const bridge: Suite = {
   name: "bridge",
   title: "The bridge",
-  method: readFileSync(new URL("method.md", import.meta.url), "utf8"),
   versions: async () => [
     ...(await pythonVersions(["numpy", "torch", "pyzmq"])),
     ...(await pythonVersions(MODEL_PACKAGES, MODEL_PACKAGES)),
@@ -134,34 +138,33 @@ export const bridge: Suite = {
   ],
   cases: [
     race("noop", "Awaited no-op call", { job: "noop" }, (results, name, workload) => [
-      atMost(1 / 4, "Time, to a bare Unix socket's", ratio(results, name, SOCKET)),
-      under(1, ...toBestAwaited(results, name, workload)),
+      timeAtMost(1 / 4, "Time, to a bare Unix socket's", compare(results, name, SOCKET)),
+      timeUnder(1, ...toBestAwaited(results, name, workload)),
     ]),
     size,
     race("echo-4k", "Round trip of 4 KiB, `data` read", { job: "echo", bytes: 4 * KiB }, (results, name, workload) => [
-      atMost(1 / 3, ...toBestAwaited(results, name, workload)),
+      timeAtMost(1 / 3, ...toBestAwaited(results, name, workload)),
     ]),
     race("echo-1m", "Round trip of 1 MiB, `data` read", { job: "echo", bytes: MiB }),
     race("echo-64m", "Round trip of 64 MiB, `data` read", { job: "echo", bytes: 64 * MiB }, (results, name) => [
       noCopies(results, name),
-      atLeast(100, "Speed, to HTTP's", ratio(results, HTTP, name)),
+      speedAtLeast(100, "Speed, to HTTP's", compare(results, name, HTTP)),
     ]),
     race("echo-1g", "Round trip of 1 GiB, `data` read", { job: "echo", bytes: GiB }),
     race("numpy-4k", "`x * 2` on 4 KiB in NumPy", { job: "double", bytes: 4 * KiB }),
     race("numpy-1m", "`x * 2` on 1 MiB in NumPy", { job: "double", bytes: MiB }),
-    race("numpy-64m", "`x * 2` on 64 MiB in NumPy", { job: "double", bytes: 64 * MiB }, (results, name, workload) => {
-      const peer = best(results, peerNames(workload, "all"));
-      return [
-        noCopies(results, name),
-        atMost(1, "Time, to plain Python's", ratio(results, name, PLAIN)),
-        atLeast(6, `Speed, to the best peer's (${peer.label})`, peer.median / median(results, name)),
-      ];
-    }),
+    race("numpy-64m", "`x * 2` on 64 MiB in NumPy", { job: "double", bytes: 64 * MiB }, (results, name) => [
+      noCopies(results, name),
+      timeAtMost(1, "Time, to plain Python's", compare(results, name, PLAIN)),
+    ]),
     race(
       "torch-64m",
       "`x * 2` on 64 MiB in PyTorch",
       { job: "double", bytes: 64 * MiB, arrays: "torch" },
-      (results, name) => [noCopies(results, name), atMost(0.5, "Time, to plain Python's", ratio(results, name, PLAIN))],
+      (results, name) => [
+        noCopies(results, name),
+        timeAtMost(0.5, "Time, to plain Python's", compare(results, name, PLAIN)),
+      ],
     ),
     inFlight,
     model("train", "Training step of a small CNN on 32 images", { job: "train", bytes: 32 * 28 * 28 * 4 }),

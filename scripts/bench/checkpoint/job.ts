@@ -15,7 +15,7 @@ export interface SaveOptions {
   checksum?: "crc32";
 }
 
-/** What one contender does. python/player.py takes it as JSON. */
+/** What one contender does. python/player.py takes it as JSON, with a class of python/libraries.py as `library`. */
 export interface Job {
   /** `read` is `load` with default options, and with no mapping of the file left in its result. */
   action: "load" | "read" | "save" | "verify" | "open";
@@ -29,12 +29,6 @@ export interface Job {
   options?: SaveOptions;
   /** Spreads the tensors over a thread for each core. */
   threads?: boolean;
-}
-
-export interface PythonJob extends Job {
-  python: string;
-  /** A class of python/libraries.py. */
-  library: string;
 }
 
 export function nameOf(index: number): string {

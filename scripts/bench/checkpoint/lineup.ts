@@ -1,8 +1,9 @@
 import { findPython } from "../harness/packages.js";
+import { pythonContender } from "../harness/python-contender.js";
 import type { Contender } from "../harness/types.js";
 import type { History } from "./contenders/history.js";
 import { type Files, type Kind, MEGA, ZTENSOR_1, ZTENSOR_2 } from "./files.js";
-import type { Job } from "./job.js";
+import { type Job, pythonFile } from "./job.js";
 
 /** The classes of python/libraries.py, each with its name in tables and its environment. */
 const LIBRARIES = {
@@ -26,18 +27,16 @@ export interface Entry {
   label?: string;
 }
 
-function contender(name: string, module: string, input: unknown, { job, files, needs, label }: Entry): Contender {
-  return {
-    name: [name, label, job.threads && "threads"].filter(Boolean).join(", "),
-    module: new URL(`contenders/${module}.ts`, import.meta.url),
-    input,
-    prepare: () => files.make(needs),
-  };
+/** Adds to a contender what its entry decides: its full name, and the making of its file. */
+function complete(contender: Contender, { job, files, needs, label }: Entry): Contender {
+  const name = [contender.name, label, job.threads && "threads"].filter(Boolean).join(", ");
+  return { ...contender, name, prepare: () => files.make(needs) };
 }
 
 export async function inPython(library: Library, entry: Entry): Promise<Contender> {
   const [name, packages] = LIBRARIES[library];
-  return contender(name, "python", { ...entry.job, library, python: await findPython(packages) }, entry);
+  const args = [JSON.stringify({ ...entry.job, library })];
+  return complete(pythonContender(name, await findPython(packages), pythonFile("player.py"), args), entry);
 }
 
 export function withHistory(when: History["when"], inner: Contender): Contender {
@@ -46,5 +45,9 @@ export function withHistory(when: History["when"], inner: Contender): Contender 
 }
 
 export async function ours(entry: Entry): Promise<Contender[]> {
-  return [contender("tensorspan (TypeScript)", "tensorspan", entry.job, entry), await inPython("Tensorspan", entry)];
+  const module = new URL("contenders/tensorspan.ts", import.meta.url);
+  return [
+    complete({ name: "tensorspan (TypeScript)", module, input: entry.job }, entry),
+    await inPython("Tensorspan", entry),
+  ];
 }

@@ -1,6 +1,5 @@
-import { readFileSync } from "node:fs";
 import { pythonVersions } from "../harness/packages.js";
-import { atLeast, atMost, best, figure, median } from "../harness/targets.js";
+import { atMost, best, compare, figure, speedAtLeast, timeAtMost } from "../harness/targets.js";
 import type { Case, Contender, Plan, Results, Suite, Target } from "../harness/types.js";
 import { Files, type Kind, MEGA, temporary, ZTENSOR_1, ZTENSOR_2 } from "./files.js";
 import { type Job, MiB, type SaveOptions } from "./job.js";
@@ -67,7 +66,7 @@ function saving(files: Files, format: Format, size: Size, job: Partial<Job>): En
   return { job: { action: "save", weights: files.weights, path, options, ...job }, files, needs: "weights" };
 }
 
-function fastest(results: Results, peers: readonly Contender[]): { label: string; median: number } {
+function fastest(results: Results, peers: readonly Contender[]): { name: string; label: string } {
   const names = peers.map(({ name }) => name);
   return best(results, names);
 }
@@ -75,7 +74,7 @@ function fastest(results: Results, peers: readonly Contender[]): { label: string
 function noSlower(results: Results, contenders: readonly Contender[], peers: readonly Contender[]): Target[] {
   const peer = fastest(results, peers);
   return contenders.map(({ name }) =>
-    atMost(1, `Time of ${name}, to ${peer.label}`, median(results, name) / peer.median),
+    timeAtMost(1, `Time of ${name}, to ${peer.label}`, compare(results, name, peer.name)),
   );
 }
 
@@ -157,9 +156,7 @@ function read(when: "first" | "again"): Case {
       });
       const limit = when === "first" ? 1 : 0.6;
       const targets = groups.flatMap(({ us, peer }) =>
-        us.map(({ name }) =>
-          atMost(limit, `Time of ${name}, to ${peer.name}`, median(results, name) / median(results, peer.name)),
-        ),
+        us.map(({ name }) => timeAtMost(limit, `Time of ${name}, to ${peer.name}`, compare(results, name, peer.name))),
       );
       return { results, targets };
     },
@@ -216,7 +213,7 @@ function decode(
       const results = await bench.measure([...us, ...peers], LONG_CALLS);
       const peer = fastest(results, peers);
       const rate = ({ name }: Contender): Target =>
-        atLeast(1.3, `Rate of ${name}, to ${peer.label}`, peer.median / median(results, name));
+        speedAtLeast(1.3, `Rate of ${name}, to ${peer.label}`, compare(results, name, peer.name));
       return { results, targets: us.map(rate) };
     },
   }));
@@ -235,7 +232,7 @@ function open(format: Format): Case {
       const [few, many] = [await pair("fewer"), await pair("small")];
       const results = await bench.measure([...few, ...many], { seconds: 0.4 });
       const growth = ({ name }: Contender, i: number): Target =>
-        atMost(12, `Time of ${name}, to a tenth as many`, median(results, name) / median(results, few[i]?.name ?? ""));
+        timeAtMost(12, `Time of ${name}, to a tenth as many`, compare(results, name, few[i]?.name ?? ""));
       return { results, targets: many.map(growth) };
     },
   };
@@ -244,7 +241,6 @@ function open(format: Format): Case {
 export const checkpoint: Suite = {
   name: "checkpoint",
   title: "Checkpoints",
-  method: readFileSync(new URL("method.md", import.meta.url), "utf8"),
   versions: async () => [
     ...(await pythonVersions(["numpy", "torch", "safetensors"])),
     ...[...ZTENSOR_1, ...ZTENSOR_2, ...MEGA].map((requirement) => requirement.replace("==", " ")),

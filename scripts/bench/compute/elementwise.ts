@@ -1,6 +1,8 @@
 import { availableParallelism } from "node:os";
+import { fileURLToPath } from "node:url";
 import { findPython } from "../harness/packages.js";
-import { atMost, figure } from "../harness/targets.js";
+import { pythonContender } from "../harness/python-contender.js";
+import { compare, timeAtMost } from "../harness/targets.js";
 import type { Case } from "../harness/types.js";
 import type { Part } from "./part.js";
 
@@ -11,6 +13,8 @@ export interface Job {
   side: number;
   threads: number;
 }
+
+const SCRIPT = fileURLToPath(new URL("elementwise/player.py", import.meta.url));
 
 const FAMILIES = {
   elementwise: ["add", "add a row", "mul by a number", "div", "lt", "where", "relu", "sqrt", "pow"],
@@ -31,12 +35,14 @@ function family(name: string, operations: readonly string[], mebibytes: number):
       const results = await bench.measure(
         [
           { name: "tensorspan", module: new URL("elementwise/tensorspan.ts", import.meta.url), input: job },
-          { name: "PyTorch", module: new URL("elementwise/python.ts", import.meta.url), input: { ...job, python } },
+          pythonContender("PyTorch", python, SCRIPT, [JSON.stringify(job)]),
         ],
         { seconds: 0.6, rounds: 4 },
       );
-      const ratio = (key: string): number => figure(results, "tensorspan", key) / figure(results, "PyTorch", key);
-      return { results, targets: operations.map((each) => atMost(1, `Time of ${each}, to PyTorch`, ratio(each))) };
+      const targets = operations.map((each) =>
+        timeAtMost(1, `Time of ${each}, to PyTorch`, compare(results, "tensorspan", "PyTorch", each)),
+      );
+      return { results, targets, pairs: [["tensorspan", "PyTorch"]] };
     },
   };
 }
@@ -45,9 +51,4 @@ export const elementwise: Part = {
   cases: Object.entries(FAMILIES).flatMap(([name, operations]) =>
     [1, 64].map((size) => family(name, operations, size)),
   ),
-  method: `
-In \`elementwise-*\`, \`functions-*\` and \`casts-*\`, the size is that of a square float32 matrix, and both contenders have
-a thread for each core. Each operation is repeated by itself, and its target compares the medians; the table shows their
-sum. PyTorch writes into a tensor that it reuses (\`out=\` or \`copy_\`), which spares it fresh pages, while tensorspan
-allocates and frees each result. Evenly spaced elements of every result must agree.`,
 };

@@ -2,7 +2,7 @@ import { fileURLToPath } from "node:url";
 import { execa } from "execa";
 import { temporary } from "../checkpoint/files.js";
 import { findPython, installPackages, packageVersions } from "../harness/packages.js";
-import { atLeast, median } from "../harness/targets.js";
+import { compare, speedAtLeast } from "../harness/targets.js";
 import type { Contender } from "../harness/types.js";
 import type { Input } from "./vocabulary/contender.js";
 import type { Part } from "./part.js";
@@ -20,10 +20,6 @@ function contender(library: Input["library"], path: string): Contender {
 }
 
 export const gguf: Part = {
-  method: `
-The GGUF file is written by the \`gguf\` package, with 150,000 made-up tokens, their scores and types, and 300 small
-tensors. It is in the page cache. A sample opens it, gets all its metadata as JavaScript values, and visits every token.
-`,
   versions: () => packageVersions([PEER]),
   cases: [
     {
@@ -34,8 +30,8 @@ tensors. It is in the page cache. A sample opens it, gets all its metadata as Ja
         const script = fileURLToPath(new URL("vocabulary/make.py", import.meta.url));
         await execa(await findPython(), [script, path, String(TOKENS)]);
         const results = await bench.measure([contender("tensorspan", path), contender(PEER, path)], { seconds: 2 });
-        const ratio = median(results, PEER) / median(results, "tensorspan");
-        return { results, targets: [atLeast(10, `Reading a GGUF's vocabulary, speed over ${PEER}`, ratio)] };
+        const comparison = compare(results, "tensorspan", PEER);
+        return { results, targets: [speedAtLeast(10, `Reading a GGUF's vocabulary, speed over ${PEER}`, comparison)] };
       },
     },
   ],

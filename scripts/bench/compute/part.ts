@@ -3,8 +3,6 @@ import type { Case } from "../harness/types.js";
 /** One family of operations in the suite. */
 export interface Part {
   cases: readonly Case[];
-  /** Markdown that says how each contender is used. */
-  method: string;
   /** Of its peers other than NumPy and PyTorch. */
   versions?(): Promise<string[]>;
 }

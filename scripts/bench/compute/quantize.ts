@@ -1,4 +1,4 @@
-import { atLeast, atMost, median } from "../harness/targets.js";
+import { atMost, compare, speedAtLeast } from "../harness/targets.js";
 import type { Case, Contender } from "../harness/types.js";
 import { buildGgml } from "./ggml.js";
 import type { Part } from "./part.js";
@@ -22,7 +22,7 @@ const speed: Case = {
       contender(GGML, { ggml: await buildGgml() }),
     ]);
     const targets = ["tensorspan", ALONE].map((name) =>
-      atLeast(2, `Speed of ${name} over that of ${GGML}`, median(results, GGML) / median(results, name)),
+      speedAtLeast(2, `Speed of ${name} over that of ${GGML}`, compare(results, name, GGML)),
     );
     return { results, targets };
   },
@@ -43,7 +43,7 @@ const error: Case = {
     const rows = await py.call<Errors[]>(`${REFERENCE}:errors`, [await buildGgml()]);
     const targets = [...new Set(rows.map((row) => row.distribution))].map((name) => {
       const ratios = rows.filter((row) => row.distribution === name).map(({ ours, ggml }) => ours / ggml);
-      return atMost(1.02, `Error over ggml's on ${name} rows, in the worst type`, Math.max(...ratios));
+      return atMost(1.02, `Error over ggml's on ${name} rows, in the worst type`, Math.max(...ratios), "×");
     });
     return { targets };
   },
@@ -51,8 +51,4 @@ const error: Case = {
 
 export const quantize: Part = {
   cases: [speed, error],
-  method: `
-**Quantizing.** ggml's \`ggml_quantize_chunk\` runs on one thread with no importance matrix, in a Python worker, from and
-into shared memory that is already allocated. tensorspan allocates its result and checks its input on every call. The
-error is the root mean square, over q2_k to q6_k.`,
 };

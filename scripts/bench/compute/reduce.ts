@@ -1,6 +1,8 @@
 import { availableParallelism } from "node:os";
+import { fileURLToPath } from "node:url";
 import { findPython } from "../harness/packages.js";
-import { atMost, figure } from "../harness/targets.js";
+import { pythonContender } from "../harness/python-contender.js";
+import { compare, median, timeAtMost } from "../harness/targets.js";
 import type { Case } from "../harness/types.js";
 import type { Part } from "./part.js";
 
@@ -20,6 +22,7 @@ export interface Job {
   operations: Operation[];
 }
 
+const SCRIPT = fileURLToPath(new URL("reduce/reductions.py", import.meta.url));
 const DIMS = { "all dims": null, "inner dim": 1, "outer dim": 0 };
 
 function operationsOn(side: number): Operation[] {
@@ -38,35 +41,24 @@ function reductions(mebibytes: number, seconds: number): Case {
     name: `reduce-${mebibytes}m`,
     title: `Reductions and softmax, float32, ${mebibytes} MiB (${side} x ${side})`,
     async run(bench) {
-      const input = {
-        side,
-        threads: availableParallelism(),
-        operations: operationsOn(side),
-        python: await findPython(),
-      };
+      const input: Job = { side, threads: availableParallelism(), operations: operationsOn(side) };
       const results = await bench.measure(
-        ["tensorspan", "PyTorch"].map((name) => ({
-          name,
-          module: new URL(`reduce/${name.toLowerCase()}.ts`, import.meta.url),
-          input,
-        })),
+        [
+          { name: "tensorspan", module: new URL("reduce/tensorspan.ts", import.meta.url), input },
+          pythonContender("PyTorch", await findPython(), SCRIPT, [JSON.stringify(input)]),
+        ],
         { seconds, rounds: 6 },
       );
       const targets = input.operations.map(({ label }) => {
-        const [ours, theirs] = [figure(results, "tensorspan", label), figure(results, "PyTorch", label)];
+        const [ours, theirs] = [median(results, "tensorspan", label), median(results, "PyTorch", label)];
         const times = `${(ours * 1e6).toFixed(1)} µs, to PyTorch's ${(theirs * 1e6).toFixed(1)} µs`;
-        return atMost(1, `${label}: ${times}`, ours / theirs);
+        return timeAtMost(1, `${label}: ${times}`, compare(results, "tensorspan", "PyTorch", label));
       });
-      return { results, targets };
+      return { results, targets, pairs: [["tensorspan", "PyTorch"]] };
     },
   };
 }
 
 export const reduce: Part = {
   cases: [reductions(1, 2), reductions(64, 5)],
-  method: `
-In \`reduce-*\`, both sides have a thread for each core and the same uniform values. In each round a contender repeats
-each operation for an equal time. The table's time is for all the operations once; each target has the medians of its
-own. PyTorch uses \`amin\` and \`amax\`, which find no indices, and writes into a tensor that it reuses (\`out=\`), while
-tensorspan allocates and frees each result. Evenly spaced elements of every result must agree.`,
 };

@@ -13,7 +13,6 @@ const parts: readonly Part[] = [elementwise, matmul, matmulT, quantize, gguf, re
 export const compute: Suite = {
   name: "compute",
   title: "Compute",
-  method: parts.map(({ method }) => method.trim()).join("\n\n"),
   async versions() {
     const others = await Promise.all(parts.map(async (part) => (await part.versions?.()) ?? []));
     return [...(await pythonVersions(["numpy", "torch"])), ...others.flat()];

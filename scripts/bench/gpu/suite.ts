@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { capabilities, randn, save, scope } from "tensorspan";
 import { pythonVersions } from "../harness/packages.js";
-import { atLeast, atMost, counter, median } from "../harness/targets.js";
+import { atMost, compare, counter, speedAtLeast, timeAtMost } from "../harness/targets.js";
 import type { Case, Contender, Suite } from "../harness/types.js";
 import type { Input } from "./contender.js";
 
@@ -34,8 +34,8 @@ const transfer: Case = {
       ],
       { seconds: 3 },
     );
-    const ratio = median(results, peer) / median(results, OURS);
-    return { results, targets: [atLeast(0.95, "Rate over PyTorch's with pinned memory", ratio)] };
+    const comparison = compare(results, OURS, peer);
+    return { results, targets: [speedAtLeast(0.95, "Rate over PyTorch's with pinned memory", comparison)] };
   },
 };
 
@@ -61,7 +61,7 @@ const load: Case = {
         { seconds: 5, longCalls: true },
       );
       const targets = [OURS, OURS_PYTHON].map((name) =>
-        atLeast(2, `${name}, rate over ${peer}`, median(results, peer) / median(results, name)),
+        speedAtLeast(2, `${name}, rate over ${peer}`, compare(results, name, peer)),
       );
       return { results, targets };
     } finally {
@@ -83,7 +83,7 @@ const handOver: Case = {
       results,
       targets: [
         atMost(0, "Copies in handing over 1 GiB", counter(results, large, "copies"), ""),
-        atMost(2, "Time for 1 GiB over that for 1 MiB", median(results, large) / median(results, small)),
+        timeAtMost(2, "Time for 1 GiB over that for 1 MiB", compare(results, large, small)),
       ],
     };
   },
@@ -92,12 +92,6 @@ const handOver: Case = {
 export const gpu: Suite = {
   name: "gpu",
   title: "GPUs",
-  method: `
-Every sample ends when the device has finished. In \`transfer\`, tensorspan calls \`toDevice\` both ways and so allocates
-both results, while PyTorch copies between pinned tensors and a device tensor that it made beforehand. In \`load\`, the
-file has 128 float32 tensors and is in the page cache, and each library keeps its cache of device memory between samples.
-In \`hand-over\`, a Python function takes the tensor as a CUDA \`torch.Tensor\` and returns its length.
-`,
   versions: async () => [capabilities().gpus[0]?.name ?? "no GPU", ...(await pythonVersions(["torch", "safetensors"]))],
   obstacle(willWrite) {
     if (willWrite && process.env.TENSORSPAN_CUDA_LIBRARY) {

@@ -1,4 +1,5 @@
 import { fastestFirst, formatTime } from "./tables.js";
+import { isOurs } from "./targets.js";
 import type { Results } from "./types.js";
 
 const WIDTH = 860;
@@ -29,7 +30,7 @@ export function chart(panels: readonly { title: string; results: Results }[]): s
       );
     }
     for (const [name, { median, p99 }] of fastestFirst(results)) {
-      const colour = name.startsWith("tensorspan") ? OURS : THEIRS;
+      const colour = isOurs(name) ? OURS : THEIRS;
       y += ROW;
       parts.push(
         text(PLOT_LEFT - 12, y + 4, name, `text-anchor="end" fill="${colour}"`),

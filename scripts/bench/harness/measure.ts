@@ -1,5 +1,7 @@
 import { setTimeout } from "node:timers/promises";
 import { PlayerProcess } from "./player-process.js";
+import type { Round } from "./player.js";
+import { summarize } from "./statistics.js";
 import type { Contender, Plan, Results, Timing } from "./types.js";
 
 /** Lets the last contender's threads stop spinning before the next one's turn. */
@@ -14,7 +16,7 @@ const DIGEST_TOLERANCE = 1e-4;
 interface Entrant {
   name: string;
   player: PlayerProcess;
-  rounds: Float64Array[];
+  rounds: Round[];
   spentSeconds: number;
   countersAtStart: Record<string, number>;
 }
@@ -22,13 +24,17 @@ interface Entrant {
 /** Checks and warms up every contender, and then has them take turns, so that the machine's drift hits all alike. */
 export async function measure(contenders: readonly Contender[], plan: Plan, quick: boolean): Promise<Results> {
   const { seconds = 0.8, rounds = 8, oneByOne = false, longCalls = false } = plan;
-  const heat = new Heat(quick ? seconds * QUICK_SHARE : seconds, quick ? Math.ceil(rounds / 4) : rounds, longCalls);
+  const measurement = new Measurement(
+    quick ? seconds * QUICK_SHARE : seconds,
+    quick ? Math.ceil(rounds / 4) : rounds,
+    longCalls,
+  );
   for (const group of oneByOne ? contenders.map((contender) => [contender]) : [contenders])
-    await heat.run(group, plan.beforeRounds);
-  return heat.results;
+    await measurement.run(group, plan.beforeRounds);
+  return measurement.results;
 }
 
-class Heat {
+class Measurement {
   readonly results: Results = { timings: new Map(), absences: new Map() };
   readonly #seconds: number;
   readonly #rounds: number;
@@ -53,7 +59,7 @@ class Heat {
       await beforeRounds?.();
       for (let round = 0; round < this.#rounds; round++) await this.#each((entrant) => this.#turn(entrant), round);
       await this.#each(async (entrant) => {
-        const timing = summarize(entrant, await entrant.player.ask("counters"));
+        const timing = timingOf(entrant, await entrant.player.ask("counters"));
         const figures = await entrant.player.ask("figures");
         if (!this.#longCalls) await entrant.player.ask("check");
         await entrant.player.ask("close");
@@ -121,14 +127,16 @@ class Heat {
   }
 }
 
-function summarize({ rounds, countersAtStart }: Entrant, counters: Record<string, number>): Omit<Timing, "figures"> {
-  const samples = Float64Array.from(rounds.flatMap((round) => Array.from(round))).sort();
-  const quantile = (share: number): number => samples[Math.ceil(share * samples.length) - 1] ?? NaN;
+function timingOf({ rounds, countersAtStart }: Entrant, counters: Record<string, number>): Timing {
+  const operations = Object.keys(rounds[0]?.byOperation ?? {});
+  const statistics = operations.map((name) => [
+    name,
+    summarize(rounds.map(({ byOperation }) => byOperation[name] ?? [])),
+  ]);
   const rises = Object.entries(counters).map(([name, total]) => [name, total - (countersAtStart[name] ?? 0)]);
   return {
-    median: (quantile(0.5) + (samples[samples.length >> 1] ?? NaN)) / 2,
-    p99: quantile(0.99),
-    samples: samples.length,
+    ...summarize(rounds.map(({ samples }) => samples)),
+    byOperation: Object.fromEntries(statistics),
     counters: Object.fromEntries(rises),
   };
 }

@@ -1,9 +1,16 @@
 // The process in which one contender runs. It times itself, so the harness's messages are never in a sample.
 import { setImmediate } from "node:timers/promises";
+import { medianOf } from "./statistics.js";
 import type { Trial } from "./types.js";
 
 /** Native finalizers run only between turns of the event loop, which a loop of synchronous calls never reaches. */
 const TURN_EVERY_MS = 10;
+
+/** One contender's samples in one round. */
+export interface Round {
+  samples: Float64Array;
+  byOperation: Record<string, number[]>;
+}
 
 let trial: Trial;
 
@@ -20,9 +27,13 @@ const commands = {
     return digest;
   },
 
-  async sample(seconds: number): Promise<Float64Array> {
-    const samples = await (trial.sample ? trial.sample(seconds) : timeCalls(seconds));
-    return Float64Array.from(samples, (sample) => sample / (trial.operations ?? 1));
+  async sample(seconds: number): Promise<Round> {
+    const taken = await (trial.sample ? trial.sample(seconds) : timeCalls(seconds));
+    if (Array.isArray(taken)) {
+      return { samples: Float64Array.from(taken, (sample) => sample / (trial.operations ?? 1)), byOperation: {} };
+    }
+    const total = Object.values(taken).reduce((sum, times) => sum + medianOf(times), 0);
+    return { samples: Float64Array.of(total), byOperation: taken };
   },
 
   async counters(): Promise<Record<string, number>> {

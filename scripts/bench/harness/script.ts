@@ -10,8 +10,9 @@ export interface Server {
 }
 
 /** Starts a Python script that talks in lines, and ends when its standard input or its connection does. */
-export function startScript(python: string, script: string, args: readonly string[]): Server {
+export function startScript(python: string, script: string, args: readonly string[], env?: NodeJS.ProcessEnv): Server {
   const child: ChildProcessByStdio<Writable, Readable, null> = spawn(python, [script, ...args], {
+    env: { ...process.env, ...env },
     stdio: ["pipe", "pipe", "inherit"],
   });
   const lines = createInterface(child.stdout)[Symbol.asyncIterator]();

@@ -1,6 +1,5 @@
-// Markdown tables, padded so that they read as well in a terminal.
-import { verdict } from "./targets.js";
-import type { Results, Target, Timing } from "./types.js";
+import { compare, isTie, verdict } from "./targets.js";
+import type { CaseRun, Results, Timing } from "./types.js";
 
 const UNITS = [
   [1, "s"],
@@ -17,41 +16,61 @@ export function formatTime(seconds: number): string {
   return `${round(seconds / scale)} ${unit}`;
 }
 
+export function formatRatio(ratio: number, reference: number): string {
+  return `${roundNear(ratio, reference)}×`;
+}
+
+/** A fourth digit keeps a value that is near to `reference` from looking equal to it. */
+function roundNear(value: number, reference: number): string {
+  return round(value, round(value) === round(reference) ? 4 : 3);
+}
+
+function formatNoise(noise: number | undefined): string {
+  return noise === undefined ? "" : `±${round(noise * 100, 2)}%`;
+}
+
 export function fastestFirst({ timings }: Results): [string, Timing][] {
   return [...timings].toSorted(([, a], [, b]) => a.median - b.median);
 }
 
 export function resultsTable(results: Results): string {
   const ranking = fastestFirst(results);
-  const fastest = ranking[0]?.[1].median ?? NaN;
-  const rows = ranking.map(([name, { median, p99, samples }]) => [
-    name,
-    formatTime(median),
-    formatTime(p99),
-    `${round(median / fastest)}×`,
-    samples.toLocaleString("en"),
-  ]);
+  const fastest = ranking[0]?.[0] ?? "";
+  const rows = ranking.map(([name, { median, p99, samples, noise }]) => {
+    const { ratio, noise: ofBoth } = compare(results, name, fastest);
+    const toFastest = `${round(ratio)}×${name !== fastest && isTie(ratio, 1, ofBoth) ? ", a tie" : ""}`;
+    return [name, formatTime(median), formatNoise(noise), formatTime(p99), toFastest, samples.toLocaleString("en")];
+  });
   const notes = [...results.absences].map(
     ([name, { reason, failed }]) => `- ${name} ${failed ? "FAILED" : "is left out"}: ${reason.split("\n")[0]}`,
   );
-  const body = table(["Contender", "Median", "p99", "To the fastest", "Samples"], rows);
+  const body = paddedTable(["Contender", "Median", "Noise", "p99", "To the fastest", "Samples"], rows);
   return notes.length > 0 ? `${body}\n\n${notes.join("\n")}` : body;
 }
 
-/** Each target comes with the name of its case. */
-export function targetsTable(targets: readonly (readonly [string, Target])[]): string {
-  const rows = targets.map(([caseName, target]) => {
-    const { name, measured, relation, limit, unit } = target;
-    // A fourth digit keeps a narrow miss from looking like its limit.
-    const digits = round(measured) === round(limit) ? 4 : 3;
-    const figure = Number.isNaN(measured) ? "" : `${round(measured, digits)}${unit}`;
-    return [caseName, name, `${relation} ${round(limit)}${unit}`, figure, verdict(target)];
-  });
-  return table(["Case", "Measure", "Target", "Measured", "Verdict"], rows);
+export function targetsTable(cases: readonly CaseRun[]): string {
+  const rows = cases.flatMap(({ name: caseName, targets }) =>
+    targets.map((target) => {
+      const { name, measured, relation, limit, unit, noise } = target;
+      const figure = Number.isNaN(measured) ? "" : `${roundNear(measured, limit)}${unit}`;
+      return [caseName, name, `${relation} ${round(limit)}${unit}`, figure, formatNoise(noise), verdict(target)];
+    }),
+  );
+  return paddedTable(["Case", "Measure", "Target", "Measured", "Noise", "Verdict"], rows);
 }
 
-function table(header: string[], rows: string[][]): string {
+/** With no padding, so that a change to one row is a change to one line. */
+export function markdownTable(header: string[], rows: string[][]): string {
+  return [header, header.map(() => "---"), ...rows].map(line).join("\n");
+}
+
+/** A Markdown table whose columns line up in a terminal. */
+function paddedTable(header: string[], rows: string[][]): string {
   const widths = header.map((_, column) => Math.max(...[header, ...rows].map((row) => row[column]?.length ?? 0)));
-  const line = (row: string[]): string => `| ${row.map((cell, i) => cell.padEnd(widths[i] ?? 0)).join(" | ")} |`;
-  return [header, widths.map((width) => "-".repeat(width)), ...rows].map(line).join("\n");
+  const pad = (row: string[]): string[] => row.map((cell, i) => cell.padEnd(widths[i] ?? 0));
+  return [header, widths.map((width) => "-".repeat(width)), ...rows].map(pad).map(line).join("\n");
+}
+
+function line(cells: string[]): string {
+  return `| ${cells.join(" | ")} |`;
 }

@@ -1,10 +1,8 @@
-/** A group of cases with a section of its own in docs/performance.md. */
+/** A group of cases with a section of its own in docs/performance.md. Its folder's method.md says how they are run. */
 export interface Suite {
   name: string;
   title: string;
   cases: readonly Case[];
-  /** Markdown that says how each contender is used. */
-  method: string;
   /** Such as `numpy 2.4.6`. */
   versions(): Promise<string[]>;
   /** For a suite that needs special hardware, and so runs only when it is named. Says why it cannot run, if so. */
@@ -28,6 +26,21 @@ export interface Bench {
 export interface Outcome {
   results?: Results;
   targets: Target[];
+  /** Contenders that are compared with no target. As those of the targets do, they show in the headlines and losses. */
+  pairs?: readonly (readonly [ours: string, peer: string])[];
+}
+
+export type CaseRun = Pick<Case, "name" | "title"> & Outcome;
+
+/** A full run of one suite, as the data file keeps it. */
+export interface SuiteRun extends Pick<Suite, "name" | "title"> {
+  /** Such as 2026-12-31. */
+  date: string;
+  machine: string;
+  versions: string[];
+  /** Where the figures came from, if the benchmark did not write them into the data file itself. */
+  source?: string;
+  cases: CaseRun[];
 }
 
 export interface Contender {
@@ -67,8 +80,11 @@ export interface Trial<Result = unknown> {
    * time must agree with those of the other contenders.
    */
   check(result: Result): number[] | void;
-  /** Replaces the harness's loop, for work that another process times. Gives seconds for each sample. */
-  sample?(seconds: number): Promise<number[]>;
+  /**
+   * Replaces the harness's loop, and gives seconds for each sample. A trial of several operations gives the samples of
+   * each by name, and then the sum of their medians is its one sample for the round.
+   */
+  sample?(seconds: number): Promise<number[] | Record<string, number[]>>;
   /** How many operations one call stands for. */
   operations?: number;
   /** Running totals. The harness reports how much each rose during the rounds. */
@@ -79,12 +95,19 @@ export interface Trial<Result = unknown> {
 }
 
 /** Times are seconds for one operation. */
-export interface Timing {
+export interface Statistics {
   median: number;
   p99: number;
   samples: number;
-  counters: Record<string, number>;
-  figures: Record<string, number>;
+  /** How far a round's median typically lies from the middle round's, as a share of that. It takes two rounds. */
+  noise?: number | undefined;
+}
+
+/** The data file keeps only the statistics. The rest is for a case to make its targets from. */
+export interface Timing extends Statistics {
+  byOperation?: Record<string, Statistics>;
+  counters?: Record<string, number>;
+  figures?: Record<string, number>;
 }
 
 export interface Absence {
@@ -98,7 +121,18 @@ export interface Results {
   absences: Map<string, Absence>;
 }
 
-export interface Target {
+export interface Comparison {
+  ours: string;
+  peer: string;
+  operation?: string | undefined;
+  /** Our median over the peer's, or NaN when either has none. */
+  ratio: number;
+  /** The sum of both contenders' noise. */
+  noise?: number | undefined;
+}
+
+/** A target on time also has its comparison's fields. If it is "at least", `measured` is the inverse of the ratio. */
+export interface Target extends Partial<Omit<Comparison, "ratio">> {
   name: string;
   /** NaN when a contender that it needs has no figure. */
   measured: number;

@@ -1,5 +1,5 @@
 import { pythonVersions } from "../harness/packages.js";
-import { atMost, median } from "../harness/targets.js";
+import { compare, timeAtMost } from "../harness/targets.js";
 import type { Case, Suite } from "../harness/types.js";
 
 const [OURS, THEIRS] = ["tensorspan, pool on Ray", "Ray, from Python"];
@@ -15,8 +15,8 @@ function doubling(name: string, what: string, elements: number): Case {
         { name: THEIRS, module: new URL("python.ts", import.meta.url), input: elements },
       ];
       const results = await bench.measure(contenders, { seconds: 3, rounds: 20 });
-      const ratio = median(results, OURS) / median(results, THEIRS);
-      return { results, targets: [atMost(1.3, `A call with ${what}, time over Ray's from Python`, ratio)] };
+      const comparison = compare(results, OURS, THEIRS);
+      return { results, targets: [timeAtMost(1.3, `A call with ${what}, time over Ray's from Python`, comparison)] };
     },
   };
 }
@@ -24,15 +24,6 @@ function doubling(name: string, what: string, elements: number): Case {
 export const ray: Suite = {
   name: "ray",
   title: "Ray",
-  method: `
-Both run beside the two-node cluster of \`scripts/ray/rig.py\`, on one machine, and call the same function in an actor on
-the second node, one call at a time. Python's is a plain actor with Ray's defaults, called with
-\`ray.get(actor.double.remote(x))\`. Its array is a read-only view of Ray's memory, while ours is a writable copy.
-
-Both make one actor call. Ours also passes from Node to the gateway and back, and between two threads of the actor, so it
-wakes four more threads. That weighs most where cores are few or busy. On two cores the ratios vary by up to a fifth
-between runs, so the one for 4 KiB falls on either side of its target.
-`,
   versions: () => pythonVersions(["ray", "numpy"]),
   obstacle: () => (process.env.RAY_SECOND_NODE ? undefined : "Run `npm run bench -- ray`, which starts a cluster."),
   cases: [

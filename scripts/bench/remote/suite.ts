@@ -1,5 +1,5 @@
 import { findPython, pythonVersions } from "../harness/packages.js";
-import { atLeast, best, median } from "../harness/targets.js";
+import { best, compare, speedAtLeast } from "../harness/targets.js";
 import type { Case, Suite } from "../harness/types.js";
 import type { Input } from "./workload.js";
 
@@ -22,8 +22,8 @@ function race(direction: Input["direction"]): Case {
         { seconds: 1.5, rounds: 6 },
       );
       const peer = best(results, [WHOLE, CHUNKED]);
-      const ratio = peer.median / median(results, OURS);
-      return { results, targets: [atLeast(0.8, `Rate, to the best bare ZeroMQ's (${peer.label})`, ratio)] };
+      const comparison = compare(results, OURS, peer.name);
+      return { results, targets: [speedAtLeast(0.8, `Rate, to the best bare ZeroMQ's (${peer.label})`, comparison)] };
     },
   };
 }
@@ -31,12 +31,6 @@ function race(direction: Input["direction"]): Case {
 export const remote: Suite = {
   name: "remote",
   title: "Remote workers",
-  method: `
-A sample ends when the receiver has all the bytes in one array. To Python, it then answers with every 4096th byte's sum;
-from Python, it sends an array that it keeps. tensorspan makes an ordinary call to \`python -m tensorspan serve\`, so it
-also takes a snapshot of the array before sending it. Bare ZeroMQ is zeromq.js and pyzmq on one DEALER connection, and
-sends from the array's own memory. One message is used where it arrives, and chunks are copied into an array that is reused.
-`,
   versions: async () => [`ZeroMQ ${(await import("zeromq")).version} in Node`, ...(await pythonVersions(["pyzmq"]))],
   cases: [race("send"), race("fetch")],
 };

@@ -1,12 +1,11 @@
-"""The jobs with no bridge. Reads "check" or a number of seconds from each line, and answers in JSON."""
+"""The jobs with no bridge."""
 
 import functools
-import json
 import sys
-from time import perf_counter
 
 import numpy as np
 import work
+from timed_script import answer_harness, time_calls
 
 job, size, arrays = sys.argv[1], int(sys.argv[2]), sys.argv[3]
 x = work.pattern(size)
@@ -25,18 +24,4 @@ def check() -> list[float] | None:
     return None
 
 
-def sample(seconds: float) -> list[float]:
-    samples = []
-    deadline = perf_counter() + seconds
-    while True:
-        start = perf_counter()
-        call()
-        end = perf_counter()
-        samples.append(end - start)
-        if end >= deadline:
-            return samples
-
-
-print("ready", flush=True)
-for line in sys.stdin:
-    print(json.dumps(check() if line == "check\n" else sample(float(line))), flush=True)
+answer_harness(check, functools.partial(time_calls, call))

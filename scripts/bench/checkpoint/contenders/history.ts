@@ -19,14 +19,14 @@ export default async function open({ when, module, input }: History): Promise<Tr
   const player = await start();
   async function first(): Promise<number[]> {
     const fresh = await start();
-    const samples = await fresh.ask("sample", 0);
+    const { samples } = await fresh.ask("sample", 0);
     await fresh.ask("close");
     await fresh.kill();
     return [...samples];
   }
   async function again(seconds: number): Promise<number[]> {
     await player.ask("sample", 0);
-    return [...(await player.ask("sample", seconds))];
+    return [...(await player.ask("sample", seconds)).samples];
   }
 
   return {

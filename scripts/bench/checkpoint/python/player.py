@@ -1,4 +1,4 @@
-"""One contender. Reads "check", "figures" or a number of seconds from each line, and answers in JSON."""
+"""One contender: a library of libraries.py, on the job in the first argument."""
 
 import json
 import os
@@ -9,6 +9,7 @@ from time import perf_counter
 from typing import Any
 
 import libraries
+from timed_script import answer_harness
 from weights import compare, in_memory, names, touch
 
 job = json.loads(sys.argv[1])
@@ -68,8 +69,4 @@ def sample(seconds: float) -> list[float]:
             return samples
 
 
-print("ready", flush=True)
-for line in map(str.strip, sys.stdin):
-    if line == "check":
-        check()
-    print(json.dumps(figures if line in ("check", "figures") else sample(float(line))), flush=True)
+answer_harness(check, sample, lambda: figures)

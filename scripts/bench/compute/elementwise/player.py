@@ -1,12 +1,12 @@
-"""PyTorch's elementwise operations. Reads "check" or a number of seconds from each line, and answers in JSON."""
+"""PyTorch's elementwise operations."""
 
 import json
 import sys
 from collections.abc import Callable
 from functools import partial
-from time import perf_counter
 
 import torch
+from timed_script import answer_harness, time_each
 from torch.nn import functional
 
 job = json.loads(sys.argv[1])
@@ -42,24 +42,8 @@ for name in (each.removeprefix("from ") for each in operations if each.startswit
     table[f"from {name}"] = partial(out.copy_, converted)
 
 
-def repeat(call: Callable[[], torch.Tensor], seconds: float) -> list[float]:
-    times = []
-    deadline = perf_counter() + seconds
-    while True:
-        start = perf_counter()
-        call()
-        end = perf_counter()
-        times.append(end - start)
-        if end >= deadline:
-            return times
+def check() -> list[float]:
+    return [value for name in operations for value in table[name]().flatten()[:: side * 8 + 7].double().tolist()]
 
 
-def answer(line: str) -> object:
-    if line == "check":
-        return [value for name in operations for value in table[name]().flatten()[:: side * 8 + 7].double().tolist()]
-    return {name: repeat(table[name], float(line) / len(operations)) for name in operations}
-
-
-print("ready", flush=True)
-for line in map(str.strip, sys.stdin):
-    print(json.dumps(answer(line)), flush=True)
+answer_harness(check, partial(time_each, {name: table[name] for name in operations}))

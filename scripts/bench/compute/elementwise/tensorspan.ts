@@ -1,24 +1,13 @@
 import { empty, scope, setThreads, type Tensor } from "tensorspan";
+import { timeEach } from "../../harness/repeat.js";
 import type { Trial } from "../../harness/types.js";
 import type { Job } from "../elementwise.js";
-import { Medians } from "./medians.js";
 
 function pattern(side: number, period: number): Tensor<"float32"> {
   const matrix = empty([side, side]);
   const { data } = matrix;
   for (let i = 0; i < data.length; i++) data[i] = ((i % period) + 1) / 256;
   return matrix;
-}
-
-function repeat(call: () => Tensor, seconds: number): number[] {
-  const times: number[] = [];
-  for (const deadline = performance.now() + seconds * 1000; ;) {
-    const start = performance.now();
-    call().dispose();
-    const end = performance.now();
-    times.push((end - start) / 1000);
-    if (end >= deadline) return times;
-  }
 }
 
 export default function open({ operations, side, threads }: Job): Trial<number[]> {
@@ -51,7 +40,7 @@ export default function open({ operations, side, threads }: Job): Trial<number[]
     table[`from ${dtype}`] = () => source.astype("float32");
   }
 
-  const medians = new Medians();
+  const calls = Object.fromEntries(operations.map((name) => [name, table[name]!]));
   const probe = (name: string): number[] =>
     scope(() => [
       ...table[name]!()
@@ -62,10 +51,6 @@ export default function open({ operations, side, threads }: Job): Trial<number[]
   return {
     call: () => operations.flatMap(probe),
     check: (digest) => digest,
-    async sample(seconds) {
-      const share = seconds / operations.length;
-      return medians.add(Object.fromEntries(operations.map((name) => [name, repeat(table[name]!, share)])));
-    },
-    figures: () => medians.figures(),
+    sample: (seconds) => Promise.resolve(timeEach(calls, seconds)),
   };
 }

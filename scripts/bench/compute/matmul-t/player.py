@@ -1,12 +1,11 @@
-"""With "make", writes a case's files. With "ordinary" or "repacked", is that contender: it reads "check" or a number
-of seconds from each line, and answers in JSON."""
+"""With "make", writes a case's files. With "ordinary" or "repacked", is that contender."""
 
 import json
 import sys
-from time import perf_counter
 
 import numpy as np
 from ggml import Ggml, Product
+from timed_script import answer_harness, time_calls
 
 TOLERANCE = 0.02
 # The weights repeat after this many rows, which spares quantizing them all and makes no product faster.
@@ -38,29 +37,11 @@ def check() -> None:
     assert error < TOLERANCE, f"the product is off by {error}"
 
 
-def sample(seconds: float) -> list[float]:
-    samples = []
-    deadline = perf_counter() + seconds
-    while True:
-        start = perf_counter()
-        product.run()
-        end = perf_counter()
-        samples.append(end - start)
-        if end >= deadline:
-            return samples
-
-
 def play() -> None:
     if not product.allocate(repacked=role == "repacked"):
         sys.exit(f"ggml has no {role} buffer for {type_name}")
     product.prepare(np.fromfile(f"{files}.weights", np.uint8), np.fromfile(f"{files}.x", np.float32))
-    print("ready", flush=True)
-    for line in map(str.strip, sys.stdin):
-        if line == "check":
-            check()
-            print("null", flush=True)
-        else:
-            print(json.dumps(sample(float(line))), flush=True)
+    answer_harness(check, lambda seconds: time_calls(product.run, seconds))
 
 
 if role == "make":

@@ -1,12 +1,13 @@
-"""NumPy's or PyTorch's matmul. Reads "check" or a number of seconds from each line, and answers in JSON."""
+"""NumPy's or PyTorch's matmul."""
 
 import functools
 import json
 import sys
-from time import perf_counter, sleep
+from time import sleep
 from typing import Any
 
 import numpy as np
+from timed_script import answer_harness, time_calls
 
 # Longer than OpenBLAS's threads spin, which would take a core from the next contender.
 OPENBLAS_SPIN_SECONDS = 0.15
@@ -40,20 +41,10 @@ def check() -> list[float]:
 
 
 def sample(seconds: float) -> list[float]:
-    samples = []
-    deadline = perf_counter() + seconds
-    while True:
-        start = perf_counter()
-        call()
-        end = perf_counter()
-        samples.append(end - start)
-        if end >= deadline:
-            break
+    samples = time_calls(call, seconds)
     if job["library"] == "NumPy":
         sleep(OPENBLAS_SPIN_SECONDS)
     return samples
 
 
-print("ready", flush=True)
-for line in map(str.strip, sys.stdin):
-    print(json.dumps(check() if line == "check" else sample(float(line))), flush=True)
+answer_harness(check, sample)

@@ -1,15 +1,14 @@
-"""PyTorch's reductions. Reads "check", "figures" or a number of seconds from each line, and answers in JSON."""
+"""PyTorch's reductions."""
 
 import functools
 import json
 import sys
 from collections.abc import Callable
-from statistics import median_high
-from time import perf_counter
 from typing import Any
 
 import numpy as np
 import torch
+from timed_script import answer_harness, time_each
 
 PROBES = 61
 
@@ -25,7 +24,6 @@ def prepare(name: str, dim: int | None) -> Callable[[], Any]:
 
 
 calls = {each["label"]: prepare(each["name"], each["dim"]) for each in job["operations"]}
-taken: dict[str, list[float]] = {label: [] for label in calls}
 
 
 def probe(label: str, scale: float) -> list[float]:
@@ -33,28 +31,8 @@ def probe(label: str, scale: float) -> list[float]:
     return [values[i * len(values) // PROBES].item() * scale for i in range(PROBES)]
 
 
-def time(label: str, seconds: float) -> float:
-    call = calls[label]
-    samples = []
-    end = perf_counter()
-    deadline = end + seconds
-    while end < deadline:
-        start = perf_counter()
-        call()
-        end = perf_counter()
-        samples.append(end - start)
-    taken[label].append(median_high(samples))
-    return taken[label][-1]
+def check() -> list[float]:
+    return [value for each in job["operations"] for value in probe(each["label"], each["scale"])]
 
 
-def answer(request: str) -> object:
-    if request == "check":
-        return [value for each in job["operations"] for value in probe(each["label"], each["scale"])]
-    if request == "figures":
-        return {label: median_high(rounds) for label, rounds in taken.items()}
-    return [sum(time(label, float(request) / len(calls)) for label in calls)]
-
-
-print("ready", flush=True)
-for line in sys.stdin:
-    print(json.dumps(answer(line.strip())), flush=True)
+answer_harness(check, functools.partial(time_each, calls))

@@ -1,0 +1,28 @@
+/** A case, and which of our contenders in it. That is "tensorspan" unless it is given. */
+export type Headline = readonly [caseName: string, contender?: string];
+
+const TYPESCRIPT = "tensorspan (TypeScript)";
+const ON_RAY = "tensorspan, pool on Ray";
+
+/** The rows of each suite's table in docs/performance.md. */
+export const HEADLINES: Record<string, readonly Headline[]> = {
+  bridge: [["noop"], ["echo-4k"], ["echo-1g"], ["numpy-64m"], ["torch-64m"], ["in-flight"], ["minilm"], ["spawn"]],
+  checkpoint: [
+    ["read-first", `${TYPESCRIPT}, .pt`],
+    ["read-first", `${TYPESCRIPT}, safetensors`],
+    ["load-large", `${TYPESCRIPT}, safetensors`],
+    ["save-large-safetensors", TYPESCRIPT],
+    ["unpack-large-zt2", TYPESCRIPT],
+  ],
+  compute: [["elementwise-64mib"], ["reduce-64m"], ["matmul-1024"], ["matmulT-q4_k-1"], ["quantize-q4_k"]],
+  pool: [
+    ["scaling", "tensorspan, pool of 2"],
+    ["overhead", "tensorspan, pool of 1"],
+  ],
+  remote: [["send-curve"], ["fetch-curve"]],
+  ray: [
+    ["call", ON_RAY],
+    ["tensor-1m", ON_RAY],
+  ],
+  gpu: [["transfer"], ["load"], ["hand-over", "tensorspan, 1 GiB"]],
+};
