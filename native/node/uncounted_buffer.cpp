@@ -1,10 +1,10 @@
 #include "node/uncounted_buffer.h"
 
-#include <dlfcn.h>
-
 #include <cstdlib>
 #include <memory>
 #include <optional>
+
+#include "core/os/library.h"
 
 // V8 does not count a backing store that has its `EmptyDeleter`. Node-API cannot ask for that, so these few functions
 // of V8's public interface are looked up by their mangled names. Those spell out the parameters and the C++ library, so
@@ -32,7 +32,7 @@ struct V8 {
 
 template <typename Function>
 bool find(Function& function, const char* name) {
-  function = reinterpret_cast<Function>(dlsym(RTLD_DEFAULT, name));
+  function = reinterpret_cast<Function>(os::find_in_program(name));
   return function != nullptr;
 }
 
@@ -64,7 +64,8 @@ std::optional<V8> find_v8([[maybe_unused]] napi_env env) {
 napi_value create_uncounted_buffer(napi_env env, std::byte* data, size_t size, std::shared_ptr<void> owner) {
   static const std::optional<V8> v8 = find_v8(env);
   if (!v8) return nullptr;
-  // V8 shares this pointer's count wherever the memory is transferred, so its deleter is the notice that V8's is not.
+  // V8's own deleter is the empty one, and tells nothing. V8 keeps a copy of this pointer for as long as any buffer has
+  // the memory, even after a transfer, so this pointer's deleter is where `owner` is dropped.
   std::shared_ptr<BackingStore> store(v8->new_store(data, size, v8->empty_deleter, nullptr).release(),
                                       [owner = std::move(owner)](BackingStore* last) mutable {
                                         v8->destroy_store(last);

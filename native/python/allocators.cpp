@@ -1,15 +1,15 @@
 // Points NumPy's and PyTorch's allocators at the pool, without building against either.
 
-#include <malloc.h>
-
 #include <algorithm>
+#include <cerrno>
 #include <cstdlib>
 #include <cstring>
 
 #include "core/memory/born_shared.h"
 #include "core/memory/result_sizes.h"
+#include "core/os/imports.h"
+#include "core/os/pages.h"
 #include "python/binding.h"
-#include "python/redirect.h"
 
 namespace tensorspan::python {
 namespace {
@@ -33,7 +33,7 @@ constexpr size_t kGetHandler = 305;
 constexpr unsigned kFirstFeatureVersion = 0xf;
 constexpr const char* kHandlerCapsule = "mem_handler";
 
-/// NumPy's own, which is static and serves all that the pool does not.
+/// NumPy's own handler, which is static and serves all that the pool does not.
 const NumpyHandler* ordinary = nullptr;
 
 /// How many allocations the libraries have brought here on this thread, which shows that they were redirected.
@@ -63,7 +63,7 @@ void* numpy_realloc(void*, void* pointer, size_t size) {
 
 void numpy_free(void*, void* pointer, size_t size) {
   if (born_shared::free(pointer)) return;
-  if (auto* delivery = result_sizes::Delivery::current()) delivery->note_freed(pointer, size);
+  if (auto* observer = result_sizes::SendObserver::current()) observer->note_freed(pointer, size);
   ordinary->free(ordinary->context, pointer, size);
 }
 
@@ -95,22 +95,24 @@ Ref pool_numpy(PyObject*, Arguments arguments) {
 
 int torch_memalign(void** pointer, size_t alignment, size_t size) {
   ++requests;
-  void* pooled_pointer = alignment <= page_size() ? born_shared::allocate(size) : nullptr;
-  if (pooled_pointer == nullptr) return posix_memalign(pointer, alignment, size);
-  *pointer = pooled_pointer;
+  void* memory = alignment <= os::page_size() ? born_shared::allocate(size) : nullptr;
+  if (memory == nullptr) memory = os::allocate_aligned(size, alignment);
+  if (memory == nullptr && size > 0) return errno;
+  *pointer = memory;
   return 0;
 }
 
 void torch_free(void* pointer) {
   if (born_shared::free(pointer)) return;
-  if (auto* delivery = result_sizes::Delivery::current()) delivery->note_freed(pointer, malloc_usable_size(pointer));
+  if (auto* observer = result_sizes::SendObserver::current())
+    observer->note_freed(pointer, os::allocation_size(pointer));
   std::free(pointer);
 }
 
 Ref pool_torch(PyObject*, Arguments) {
   // `free` comes first: alone it is harmless, and no pooled pointer may ever reach the C library's.
-  redirect_import("libc10.so", "free", reinterpret_cast<void*>(torch_free));
-  redirect_import("libc10.so", "posix_memalign", reinterpret_cast<void*>(torch_memalign));
+  os::redirect_import("libc10.so", "free", reinterpret_cast<void*>(torch_free));
+  os::redirect_import("libc10.so", "posix_memalign", reinterpret_cast<void*>(torch_memalign));
   return none();
 }
 

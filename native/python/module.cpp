@@ -2,11 +2,13 @@
 #include "core/memory/block.h"
 #include "core/memory/fork.h"
 #include "core/memory/stats.h"
+#include "core/os/features.h"
+#include "core/os/memory_use.h"
 #include "python/binding.h"
 #include "python/devices.h"
 #include "python/display.h"
 #include "python/interrupts.h"
-#include "python/lifelines.h"
+#include "python/pipe_loans.h"
 
 namespace tensorspan::python {
 namespace {
@@ -34,7 +36,22 @@ Ref record_copy(PyObject*, Arguments arguments) {
   return none();
 }
 
-PyMethodDef functions[] = {method<stats, 0>("stats"), method<record_copy, 1>("count_copy"), {}};
+Ref system_features(PyObject*, Arguments) {
+  Ref features(PyDict_New());
+  for (const auto& [feature, name] : os::kFeatures) {
+    if (PyDict_SetItemString(features.get(), std::string(name).c_str(), from_bool(os::has(feature)).get()) != 0)
+      throw Raised{};
+  }
+  return features;
+}
+
+Ref private_memory_in_use(PyObject*, Arguments) { return Ref(PyLong_FromLongLong(os::private_memory_in_use())); }
+
+PyMethodDef functions[] = {method<system_features, 0>("system_features"),
+                           method<private_memory_in_use, 0>("private_memory_in_use"),
+                           method<stats, 0>("stats"),
+                           method<record_copy, 1>("count_copy"),
+                           {}};
 
 PyModuleDef definition = {
     PyModuleDef_HEAD_INIT, "tensorspan._native", nullptr, -1, functions, nullptr, nullptr, nullptr, nullptr};
@@ -54,7 +71,7 @@ PyMODINIT_FUNC PyInit__native() {
     define_ring(module.get());
     define_interrupts(module.get());
     define_allocators(module.get());
-    define_lifelines(module.get());
+    define_pipe_loans(module.get());
     define_quantized(module.get());
     define_display(module.get());
     define_reader(module.get());

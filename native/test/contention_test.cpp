@@ -89,9 +89,9 @@ TEST(Contention, ArraysBornSharedAreHandedOverOnlyOnceFreed) {
     const size_t size = Pool::kChunk + random() % 4096;
     {
       const std::vector<std::byte> earlier_result(size);
-      result_sizes::Delivery delivery;
-      delivery.note_value(earlier_result);
-      delivery.note_freed(earlier_result.data(), size);
+      result_sizes::SendObserver observer;
+      observer.note_value(earlier_result);
+      observer.note_freed(earlier_result.data(), size);
     }
     auto* const array = static_cast<std::byte*>(born_shared::allocate(size));
     const BlockPtr block = find_block(array, size);

@@ -8,6 +8,8 @@
 #include <cstring>
 
 #include "core/memory/stats.h"
+#include "core/os/features.h"
+#include "core/os/range_locks.h"
 #include "link_support.h"
 
 namespace tensorspan {
@@ -186,10 +188,11 @@ TEST_F(LinkToPeer, UnmapsARetiredSegmentAndPassesTheWordOn) {
 }
 
 TEST_F(LinkToPeer, FreesADeadPeersPagesAroundTheBlocksStillHeld) {
+  if (!os::has(os::Feature::RangeLocks)) GTEST_SKIP() << "This backend cannot tell who uses a page.";
   auto [near, far] = os::open_socket_pair();
   std::optional<Link> ending(std::move(near));
   const wire::Notice notice{wire::NoticeKind::Announce, id, 0, kSegment, wire::kMadeBySender};
-  Descriptor makers = reopen(file.get());
+  Descriptor makers = os::open_lock_owner(file.get());
   claim_whole(makers.get());
   NoticeSocket(std::move(far)).send({&notice, 1}, makers.get());
   std::vector<Tensor> held = ending->unpack(frame_of({record(id, kBlock), record(id, 5 * kBlock)})).tensors;

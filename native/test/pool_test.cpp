@@ -10,6 +10,7 @@
 
 #include "core/base/error.h"
 #include "core/memory/stats.h"
+#include "core/os/features.h"
 
 namespace tensorspan {
 namespace {
@@ -23,10 +24,11 @@ bool holds_only(const Pool::Lease& lease, int value) {
   return bytes[0] == static_cast<std::byte>(value) && std::memcmp(bytes, bytes + 1, lease.size - 1) == 0;
 }
 
+/// Leaves out the table of claims, which is always resident where there is one.
 size_t resident_bytes(const Segment& segment) {
   struct stat status{};
   fstat(segment.fd(), &status);
-  return static_cast<size_t>(status.st_blocks) * 512;
+  return static_cast<size_t>(status.st_blocks) * 512 - (static_cast<size_t>(status.st_size) - segment.size());
 }
 
 /// Acquires, releases and trims at random, against a model of which bytes are taken and what each holds.
@@ -53,7 +55,7 @@ void churn(Pool& pool, unsigned seed, int steps) {
     const Pool::Lease lease = pool.acquire(size, fill);
     ASSERT_GE(lease.size, size);
     ASSERT_LE(lease.offset + lease.size, lease.segment()->size());
-    ASSERT_EQ((lease.offset | lease.size) % (size >= Pool::kChunk ? page_size() : Pool::kAlignment), 0U);
+    ASSERT_EQ((lease.offset | lease.size) % (size >= Pool::kChunk ? os::page_size() : Pool::kAlignment), 0U);
     ASSERT_TRUE(fill == Fill::None || holds_only(lease, 0));
     const auto next = model.lower_bound(bytes_of(lease));
     ASSERT_TRUE(next == model.end() || bytes_of(lease) + lease.size <= next->first);
@@ -65,8 +67,12 @@ void churn(Pool& pool, unsigned seed, int steps) {
   }
 }
 
-class PoolOn : public testing::TestWithParam<Backing> {
+class PoolOn : public testing::TestWithParam<os::Backing> {
  protected:
+  void SetUp() override {
+    if (GetParam() == os::Backing::Memfd && !os::has(os::Feature::Memfd)) GTEST_SKIP() << "This backend has no memfd.";
+  }
+
   Pool pool{GetParam()};
 
   void expect_empty_once_trimmed() {
@@ -103,6 +109,7 @@ TEST_P(PoolOn, ZeroesReusedBytesAndLeavesTheirNeighbours) {
 }
 
 TEST_P(PoolOn, KeepsFreedPagesUntilTheyHaveBeenIdleForSeveralTrims) {
+  if (!os::has(os::Feature::PageRelease)) GTEST_SKIP() << "This backend releases only whole segments.";
   const Pool::Lease lease = pool.acquire(4 * kMiB, Fill::None);
   std::memset(bytes_of(lease), 1, lease.size);
   EXPECT_TRUE(pool.release(lease));
@@ -116,16 +123,18 @@ TEST_P(PoolOn, KeepsFreedPagesUntilTheyHaveBeenIdleForSeveralTrims) {
   EXPECT_EQ(resident_bytes(*lease.segment()), 0U);
 }
 
-INSTANTIATE_TEST_SUITE_P(Backings, PoolOn, testing::Values(Backing::Memfd, Backing::Shm),
-                         [](const auto& test) { return test.param == Backing::Memfd ? "Memfd" : "Shm"; });
+INSTANTIATE_TEST_SUITE_P(Backings, PoolOn, testing::Values(os::Backing::Memfd, os::Backing::Shm),
+                         [](const auto& test) { return test.param == os::Backing::Memfd ? "Memfd" : "Shm"; });
 
 TEST(Pool, TouchesNoFreshPageToZeroIt) {
-  Pool pool(Backing::Memfd);
+  if (!os::has(os::Feature::Memfd)) GTEST_SKIP() << "This backend reserves each page that it allocates.";
+  Pool pool(os::Backing::Memfd);
   EXPECT_EQ(resident_bytes(*pool.acquire(64 * kMiB, Fill::Zero).segment()), 0U);
 }
 
 TEST(Pool, GrowsByFewSegmentsAndDropsAllButTheFirstWhenIdle) {
-  Pool pool(Backing::Memfd);
+  if (!os::has(os::Feature::Memfd)) GTEST_SKIP() << "This backend would reserve 4 GiB.";
+  Pool pool(os::Backing::Memfd);
   const uint64_t before = memory_stats().segments;
   std::vector<Pool::Lease> leases;
   for (int i = 0; i < 64; ++i) leases.push_back(pool.acquire(64 * kMiB, Fill::None));
@@ -135,8 +144,29 @@ TEST(Pool, GrowsByFewSegmentsAndDropsAllButTheFirstWhenIdle) {
   EXPECT_EQ(memory_stats().segments - before, 1U);
 }
 
+TEST(Pool, GivesBackAnIdleSegmentWhereItCannotReleasePages) {
+  if (os::has(os::Feature::PageRelease)) GTEST_SKIP() << "This backend releases pages.";
+  Pool pool;
+  const Pool::Lease small = pool.acquire(100, Fill::None);
+  const Pool::Lease large = pool.acquire(4 * kMiB, Fill::None);
+  const std::weak_ptr<Segment> segment = small.segment();
+  for (const Pool::Lease& lease : {small, large}) std::memset(bytes_of(lease), 7, lease.size);
+  pool.release(large);
+  pool.trim(0);
+  EXPECT_TRUE(holds_only(small, 7));
+  const Pool::Lease zeros = pool.acquire(4 * kMiB, Fill::Zero);
+  EXPECT_TRUE(holds_only(zeros, 0)) << "pages that stayed were taken for fresh ones";
+  pool.release(zeros);
+  pool.release(small);
+  for (int trims = 1; trims < Pool::kIdleTrims; ++trims) EXPECT_TRUE(pool.trim());
+  EXPECT_FALSE(segment.expired());
+  EXPECT_FALSE(pool.trim());
+  EXPECT_TRUE(segment.expired());
+  EXPECT_EQ(pool.pooled_bytes(), 0U);
+}
+
 TEST(Pool, RefusesMoreThanTheMachineHas) {
-  Pool pool(Backing::Memfd);
+  Pool pool;
   EXPECT_THROW(pool.acquire(size_t{1} << 52, Fill::None), Error);
   EXPECT_THROW(pool.acquire(SIZE_MAX, Fill::None), Error);
 }

@@ -177,7 +177,7 @@ TEST(Ring, RefusesCountersAndLengthsThatCannotBe) {
   std::memset(lengths.memory->base() + 4096, 0xff, 4);
   EXPECT_THROW(lengths.worker.receive(), Error);
 
-  EXPECT_THROW(Ring(Segment::create(12345, Backing::Memfd), Ring::Side::Host, os::WakeSignal::create()), Error);
+  EXPECT_THROW(Ring(Segment::create_reserved(12345), Ring::Side::Host, os::WakeSignal::create()), Error);
 }
 
 TEST(Spinner, SpinsLessAndLessOftenForAPeerThatIsSlow) {

@@ -181,13 +181,19 @@ def allocation_requests() -> int:
 
 def is_shared_range(address: int, nbytes: int, /) -> bool: ...
 def lend_range(address: int, nbytes: int, /) -> tuple[int, int, tuple[int, ...]]:
-    """The segment's descriptor and a lifeline, which are both the caller's, and where the range lies.
+    """The segment's descriptor and a pipe's write end, which are both the caller's, and where the range lies.
 
-    The memory is not reused until every copy of the lifeline is closed.
+    The memory is not reused until every copy of the write end is closed.
     """
 
-def borrow_range(segment: int, lifeline: int, place: Sequence[int], /) -> Tensor:
+def borrow_range(segment: int, write_end: int, place: Sequence[int], /) -> Tensor:
     """Takes over both descriptors, and gives the bytes that another process lent."""
 
 def stats() -> dict[str, int]: ...
+def system_features() -> dict[str, bool]:
+    """Which of the features in native/core/os/features.h this build has."""
+
+def private_memory_in_use() -> int:
+    """This process's resident private bytes, less those that `malloc` has free."""
+
 def count_copy(nbytes: int, /) -> None: ...

@@ -12,6 +12,7 @@ import type { JobAddon, JobId } from "./jobs.js";
 import type { MemoryStats } from "./memory.js";
 import type { QuantizedAddon } from "./quantized.js";
 import type { ReductionAddon } from "./reductions.js";
+import type { SystemAddon } from "./system.js";
 
 /** Everything that the addon exports. An id that a function returns must go to `adopt`, or be released. */
 export interface Addon
@@ -26,7 +27,8 @@ export interface Addon
     InspectionAddon,
     JobAddon,
     QuantizedAddon,
-    ReductionAddon {
+    ReductionAddon,
+    SystemAddon {
   // Errors
 
   /** `errno` is 0 unless a system call on a file failed. */

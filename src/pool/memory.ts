@@ -1,8 +1,12 @@
-import { readFileSync } from "node:fs";
+import { TensorspanError } from "../errors.js";
+import { addon } from "../native/addon.js";
 
-function readBytes(pid: number, file: string, field: string): number {
-  const kibibytes = new RegExp(`^${field}:\\s*(\\d+)`, "m").exec(readFileSync(`/proc/${pid}/${file}`, "latin1"))?.[1];
-  return Number(kibibytes ?? 0) * 1024;
+/** Refuses a `maxMemory` that this system could not enforce. */
+export function checkMemoryLimit(maxMemory: number): void {
+  if (maxMemory === Infinity || addon.systemFeatures().memoryAccounting) return;
+  const message =
+    "Cannot use maxMemory, since tensorspan cannot measure a worker's memory on this system. Use maxCalls.";
+  throw new TensorspanError("ERR_UNSUPPORTED", message);
 }
 
 /** Watches the memory that a process has written and no other maps, which is what ending it would give back. */
@@ -14,18 +18,15 @@ export class MemoryGauge {
     this.#pid = pid;
   }
 
+  /** False once the process has ended, which its session reports. */
   exceeds(limit: number): boolean {
     if (limit === Infinity) return false;
-    try {
-      // The exact figure takes a walk of the page tables, so it is read only when the cheap one could be over.
-      const resident = readBytes(this.#pid, "status", "VmRSS");
-      if (resident - this.#sharedBytes <= limit) return false;
-      const own = readBytes(this.#pid, "smaps_rollup", "Private_Dirty");
-      this.#sharedBytes = resident - own;
-      return own > limit;
-    } catch {
-      // The process has ended, which its session reports.
-      return false;
-    }
+    // The exact figure takes a walk of the page tables, so it is read only when the cheap one could be over.
+    const resident = addon.residentMemoryOf(this.#pid);
+    if (resident === null || resident - this.#sharedBytes <= limit) return false;
+    const exclusive = addon.exclusiveMemoryOf(this.#pid);
+    if (exclusive === null) return false;
+    this.#sharedBytes = resident - exclusive;
+    return exclusive > limit;
   }
 }

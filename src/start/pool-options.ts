@@ -2,6 +2,7 @@ import { availableParallelism } from "node:os";
 import { checkCount, checkOptions, invalidArgument } from "../arguments.js";
 import { checkDelay } from "../bridge/calls/options.js";
 import { TensorspanError } from "../errors.js";
+import { checkMemoryLimit } from "../pool/memory.js";
 import type { PoolSettings, WorkerSource } from "../pool/settings.js";
 import { DEFAULT_GRACE_PERIOD } from "../process/ending.js";
 import { checkPyodideOptions } from "../pyodide/options.js";
@@ -136,6 +137,7 @@ export function readSettings(options: PoolOptions): PoolSettings {
   if (typeof maxMemory !== "number" || !(maxMemory > 0)) {
     throw invalidArgument("maxMemory", "a number of bytes above 0", maxMemory);
   }
+  checkMemoryLimit(maxMemory);
   checkCount("maxRestarts", maxRestarts, 0);
   checkDelay("restartDelay", restartDelay);
   const source = ray === undefined ? localWorkers(size, rest) : rayWorkers(size, ray, { ...rest, maxMemory });

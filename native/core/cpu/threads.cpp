@@ -8,7 +8,7 @@
 #include <system_error>
 
 #include "core/base/process_local.h"
-#include "core/cpu/parallel.h"
+#include "core/os/cores.h"
 #include "core/os/thread.h"
 
 namespace tensorspan {
@@ -39,13 +39,13 @@ struct Job {
   }
 };
 
-/// The caller never waits for a helper to wake: one that comes late finds nothing left.
-class Crew {
+/// The helper threads of the kernels. The caller never waits for one to wake: one that comes late finds nothing left.
+class KernelThreads {
  public:
-  /// False, with nothing done, when it is taken.
+  /// Returns false, with nothing done, when another job has the helpers.
   bool run(Job& job) {
     if (is_taken_.exchange(true)) return false;
-    hire(job.helpers);
+    start_helpers(job.helpers);
     job_ = &job;
     ++round_;
     if (sleepers_ > 0) {
@@ -61,11 +61,11 @@ class Crew {
   }
 
  private:
-  void hire(size_t wanted) {
+  void start_helpers(size_t wanted) {
     try {
       for (; size_ < wanted; ++size_) os::start_thread([this, rank = size_] { help(rank); }).detach();
     } catch (const std::system_error&) {
-      // Those that did start do all the work.
+      // The helpers that did start do all the work.
     }
   }
 
@@ -115,7 +115,7 @@ void split_work(size_t count, size_t grain, const std::function<void(size_t, siz
   grain = std::max<size_t>(grain, 1);
   if (count <= grain) return count == 0 ? void() : work(0, count);
   Job job{count, grain, work, std::min(thread_count(), (count + grain - 1) / grain) - 1};
-  if (job.helpers == 0 || !process_local<Crew>().run(job)) job.drain();
+  if (job.helpers == 0 || !process_local<KernelThreads>().run(job)) job.drain();
   if (job.failure) std::rethrow_exception(job.failure);
 }
 

@@ -1,9 +1,5 @@
 #include "core/cuda/ipc.h"
 
-#include <fcntl.h>
-#include <poll.h>
-#include <unistd.h>
-
 #include <map>
 
 #include "core/base/error.h"
@@ -11,6 +7,8 @@
 #include "core/memory/segment.h"
 #include "core/os/fork.h"
 #include "core/os/identity.h"
+#include "core/os/pipe.h"
+#include "core/os/wait.h"
 
 namespace tensorspan::cuda {
 namespace {
@@ -43,28 +41,25 @@ const ExporterPtr& Exporter::self() {
   auto& registry = process_local<IpcRegistry>();
   const std::lock_guard lock(registry.mutex);
   if (!registry.self) {
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) != 0) fail_system("create a pipe to share device memory");
-    os::close_in_forks(ends[1]);
-    registry.self = std::make_shared<Exporter>(Descriptor(ends[0]), os::random_id(), true);
+    os::Pipe pipe = os::open_pipe(true);
+    // The write end stays open until this process ends.
+    os::close_in_forks(pipe.write_end.release());
+    registry.self = std::make_shared<Exporter>(std::move(pipe.read_end), os::random_id(), true);
     registry.exporters[registry.self->id()] = registry.self;
   }
   return registry.self;
 }
 
-ExporterPtr Exporter::open(Descriptor lifeline, uint64_t id) {
+ExporterPtr Exporter::open(Descriptor exit_pipe, uint64_t id) {
   auto& registry = process_local<IpcRegistry>();
   const std::lock_guard lock(registry.mutex);
   std::erase_if(registry.exporters, [](const auto& entry) { return entry.second.expired(); });
   ExporterPtr exporter = registry.exporters[id].lock();
-  if (!exporter) registry.exporters[id] = exporter = std::make_shared<Exporter>(std::move(lifeline), id, false);
+  if (!exporter) registry.exporters[id] = exporter = std::make_shared<Exporter>(std::move(exit_pipe), id, false);
   return exporter;
 }
 
-bool Exporter::has_ended() const {
-  pollfd pipe{lifeline(), POLLIN, 0};
-  return poll(&pipe, 1, 0) > 0;
-}
+bool Exporter::has_ended() const { return os::wait({exit_pipe()}, 0); }
 
 std::optional<IpcAllocation> export_allocation(int device, Pointer address, size_t size) {
   const ContextGuard guard(device);

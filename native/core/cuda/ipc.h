@@ -13,22 +13,22 @@ class Exporter {
  public:
   static const std::shared_ptr<Exporter>& self();
   /// A process has one object for each id, so its own comes back as it is.
-  static std::shared_ptr<Exporter> open(Descriptor lifeline, uint64_t id);
+  static std::shared_ptr<Exporter> open(Descriptor exit_pipe, uint64_t id);
 
-  Exporter(Descriptor lifeline, uint64_t id, bool is_self)
-      : lifeline_(std::move(lifeline)), id_(id), is_self_(is_self) {}
+  Exporter(Descriptor exit_pipe, uint64_t id, bool is_self)
+      : exit_pipe_(std::move(exit_pipe)), id_(id), is_self_(is_self) {}
 
   /// Random, not 0, and the same in every process.
   uint64_t id() const { return id_; }
   bool is_self() const { return is_self_; }
   /// The read end of a pipe whose write end only the exporter has. Unlike a process id, it is never reused.
-  int lifeline() const { return lifeline_.get(); }
+  int exit_pipe() const { return exit_pipe_.get(); }
   bool has_ended() const;
 
   Dependents dependents;
 
  private:
-  Descriptor lifeline_;
+  Descriptor exit_pipe_;
   uint64_t id_;
   bool is_self_;
 };

@@ -1,18 +1,17 @@
 #include "core/cuda/loader.h"
 
-#include <dlfcn.h>
-#include <unistd.h>
-
 #include <atomic>
 #include <cstdlib>
 
 #include "core/base/error.h"
 #include "core/cuda/constants.h"
+#include "core/os/identity.h"
+#include "core/os/library.h"
 
 namespace tensorspan::cuda {
 namespace {
 
-std::atomic<pid_t> initialised_in{0};
+std::atomic<os::ProcessId> initialised_in{0};
 
 std::string explain_init(const Driver& table, Status status) {
   const std::string failure = describe_status(table, status);
@@ -37,16 +36,16 @@ std::string load_into(Loaded& loaded) {
   const char* setting = std::getenv("TENSORSPAN_CUDA_LIBRARY");
   const bool is_chosen = setting != nullptr && *setting != '\0';
   const std::string path = is_chosen ? setting : "libcuda.so.1";
-  void* const library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
-  if (library == nullptr) {
+  const os::Library library(path);
+  if (!library.failure().empty()) {
     return std::string(is_chosen ? "TENSORSPAN_CUDA_LIBRARY names no CUDA driver" : "No CUDA driver is installed") +
-           " (" + dlerror() + ").";
+           " (" + library.failure() + ").";
   }
 
   Driver& table = loaded.table;
   const char* missing = nullptr;
-#define TENSORSPAN_CUDA_FIND(name, ...)                                       \
-  table.name = reinterpret_cast<decltype(table.name)>(dlsym(library, #name)); \
+#define TENSORSPAN_CUDA_FIND(name, ...)                                     \
+  table.name = reinterpret_cast<decltype(table.name)>(library.find(#name)); \
   if (table.name == nullptr && missing == nullptr) missing = #name;
   TENSORSPAN_CUDA_SYMBOLS(TENSORSPAN_CUDA_FIND)
 #undef TENSORSPAN_CUDA_FIND
@@ -54,7 +53,7 @@ std::string load_into(Loaded& loaded) {
   if (missing != nullptr) return path + " lacks " + missing + ". A driver for CUDA 11.4 or later is needed.";
 
   if (const Status status = table.cuInit(0); status != kSuccess) return explain_init(table, status);
-  initialised_in = getpid();
+  initialised_in = os::process_id();
   return {};
 }
 
@@ -77,8 +76,8 @@ const Loaded& load_driver() {
 }
 
 bool is_forked_child() {
-  const pid_t owner = initialised_in;
-  return owner != 0 && owner != getpid();
+  const os::ProcessId owner = initialised_in;
+  return owner != 0 && owner != os::process_id();
 }
 
 std::string describe_status(const Driver& table, Status status) {

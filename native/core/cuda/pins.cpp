@@ -12,6 +12,7 @@
 #include "core/memory/pinned.h"
 #include "core/memory/pool.h"
 #include "core/memory/upkeep.h"
+#include "core/os/memory_use.h"
 
 namespace tensorspan::cuda {
 namespace {
@@ -73,7 +74,7 @@ bool unpin_idle() {
 /// Null when the driver refuses, as it may in a sandbox, or when the system would be left too little to page.
 PinPtr add_pin(int device, const SegmentPtr& segment, std::byte* begin, std::byte* end) {
   const auto pin = std::make_shared<Pin>(Pin{segment, begin, end, device});
-  if (pins().pinned_bytes + pin->size() > machine_memory() / 4) return nullptr;
+  if (pins().pinned_bytes + pin->size() > os::machine_memory() / 4) return nullptr;
   const ContextGuard guard(device);
   if (driver().cuMemHostRegister_v2(begin, pin->size(), kPortable) != kSuccess) return nullptr;
   pins().pinned_bytes += pin->size();
@@ -97,14 +98,14 @@ std::vector<PinnedPiece> pin(int device, Storage& storage, std::span<std::byte> 
 
   std::byte* const base = block->segment()->base();
   std::byte* const end = bytes.data() + bytes.size();
-  std::byte* const pages_end = base + round_up(static_cast<size_t>(end - base), page_size());
+  std::byte* const pages_end = base + round_up(static_cast<size_t>(end - base), os::page_size());
   std::vector<PinnedPiece> pieces;
   const std::lock_guard changing(pins().changing);
   for (std::byte* at = bytes.data(); at < end;) {
     const auto next = pins().by_end.upper_bound(at);
     PinPtr found = next == pins().by_end.end() ? nullptr : next->second;
     if (!found || found->begin > at) {
-      std::byte* const page = at - static_cast<size_t>(at - base) % page_size();
+      std::byte* const page = at - static_cast<size_t>(at - base) % os::page_size();
       found = add_pin(device, block->segment(), page, found ? std::min(found->begin, pages_end) : pages_end);
       if (!found) return {};
     }

@@ -1,5 +1,3 @@
-#include <unistd.h>
-
 #include <chrono>
 #include <condition_variable>
 #include <mutex>
@@ -40,7 +38,7 @@ void run_batch(std::vector<Release> batch) {
   for (Release& release : batch) {
     if (waited.insert(release.device).second) wait_for_device(release.device);
     // The wait may not have happened, and the end of the process releases everything.
-    while (is_exiting()) pause();
+    while (is_exiting()) std::this_thread::sleep_for(std::chrono::hours(1));
     try {
       std::exchange(release.run, nullptr)();
     } catch (const std::exception&) {

@@ -1,5 +1,3 @@
-#include <fcntl.h>
-
 #include <mutex>
 #include <unordered_map>
 
@@ -108,7 +106,7 @@ DeviceSegment::~DeviceSegment() {
 
 Descriptor DeviceSegment::descriptor() const {
   if (file_) {
-    Descriptor copy(fcntl(file_.get(), F_DUPFD_CLOEXEC, 0));
+    Descriptor copy = os::duplicate(file_.get());
     if (!copy) fail_system("copy the descriptor of device memory");
     return copy;
   }
@@ -116,7 +114,7 @@ Descriptor DeviceSegment::descriptor() const {
   int fd = -1;
   check(driver().cuMemExportToShareableHandle(&fd, handle_, kPosixDescriptor, 0), "share memory");
   // A child that inherited it would keep the memory allocated.
-  fcntl(fd, F_SETFD, FD_CLOEXEC);
+  os::close_on_exec(fd);
   return Descriptor(fd);
 }
 

@@ -12,6 +12,7 @@
 #include "core/cuda/loader.h"
 #include "core/memory/pool.h"
 #include "core/memory/upkeep.h"
+#include "core/os/pages.h"
 
 namespace tensorspan::cuda {
 namespace {
@@ -69,7 +70,7 @@ std::byte* StagingBuffer::get(int device) {
   if (memory != nullptr || driver().cuMemHostAlloc(&memory, kStagingBytes, kPortable) == kSuccess) {
     pinned_by_ = device;
   } else {
-    memory = std::aligned_alloc(page_size(), kStagingBytes);
+    memory = std::aligned_alloc(os::page_size(), kStagingBytes);
     if (memory == nullptr) fail(Code::OutOfMemory, "Cannot allocate ", kStagingBytes, " bytes for a copy to a GPU.");
   }
   return data_ = static_cast<std::byte*>(memory);

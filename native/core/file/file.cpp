@@ -1,20 +1,13 @@
 #include "core/file/file.h"
 
-#include <fcntl.h>
-#include <pthread.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
-#include <cerrno>
-#include <chrono>
 #include <mutex>
-#include <thread>
 
 #include "core/file/mapping.h"
 #include "core/memory/counters.h"
 #include "core/memory/private.h"
-#include "core/memory/segment.h"
 #include "core/memory/stats.h"
+#include "core/os/file.h"
+#include "core/os/fork.h"
 #include "core/os/identity.h"
 #include "core/value/value.h"
 
@@ -28,38 +21,23 @@ constexpr size_t kMappingsTried = 4;
 std::mutex mappings_mutex;
 void lock_mappings() { mappings_mutex.lock(); }
 void unlock_mappings() { mappings_mutex.unlock(); }
-[[maybe_unused]] const int fork_handlers = pthread_atfork(lock_mappings, unlock_mappings, unlock_mappings);
-
-bool is_same_time(const timespec& a, const timespec& b) { return a.tv_sec == b.tv_sec && a.tv_nsec == b.tv_nsec; }
-
-/// Many kernels stamp files with a clock that moves every few milliseconds, so a write in the tick of the last one
-/// would leave no trace.
-void wait_for_tick_after([[maybe_unused]] const timespec& stamp) {
-#ifdef CLOCK_REALTIME_COARSE
-  for (timespec now{}; clock_gettime(CLOCK_REALTIME_COARSE, &now) == 0 && is_same_time(now, stamp);) {
-    std::this_thread::sleep_for(std::chrono::microseconds(250));
-  }
-#endif
-}
+[[maybe_unused]] const bool has_fork_hooks = (os::on_fork(lock_mappings, unlock_mappings, unlock_mappings), true);
 
 }  // namespace
 
 FilePtr File::open(const std::string& path) {
   if (path.find('\0') != std::string::npos) fail(Code::InvalidArgument, "The path ", quote(path), " has a NUL in it.");
-  // Without O_NONBLOCK, opening a named pipe would wait for a writer.
-  Descriptor descriptor(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  Descriptor descriptor = os::open_for_reading(path);
   if (!descriptor) fail_file("open", path);
   return std::make_shared<File>(std::move(descriptor), path);
 }
 
 File::File(Descriptor descriptor, std::string name)
-    : descriptor_(std::move(descriptor)), path_(std::move(name)), id_(os::random_id()) {
-  opened_ = status();
-  if (!S_ISREG(opened_.st_mode)) refuse("it is not a regular file.");
-  size_ = static_cast<uint64_t>(opened_.st_size);
-  wait_for_tick_after(opened_.st_mtim);
+    : descriptor_(std::move(descriptor)), path_(std::move(name)), opened_(status()), id_(os::random_id()) {
+  if (opened_.kind != os::FileStatus::Kind::Regular) refuse("it is not a regular file.");
+  os::wait_for_tick_after(opened_.modified);
   // A write stamps the file before it changes the bytes, so one that is under way would not be noticed later.
-  wait_for_writes();
+  os::wait_for_writes(fd());
 }
 
 File::~File() { ++counters().files_closed; }
@@ -67,25 +45,18 @@ File::~File() { ++counters().files_closed; }
 std::string File::about(std::string_view name) const { return "Cannot read " + quote(name) + " from " + path_ + ": "; }
 
 void File::check_range(uint64_t offset, uint64_t size, std::string_view what) const {
-  if (offset <= size_ && size <= size_ - offset) return;
-  refuse(what, " takes ", size, " bytes from byte ", offset, ", but the file has ", size_,
+  if (offset <= opened_.size && size <= opened_.size - offset) return;
+  refuse(what, " takes ", size, " bytes from byte ", offset, ", but the file has ", opened_.size,
          ". It may be cut off; try downloading it again.");
 }
 
 void File::read(uint64_t offset, std::span<std::byte> out, std::string_view what) const {
   check_range(offset, out.size(), what);
-  while (!out.empty()) {
-    const ssize_t count = pread(fd(), out.data(), out.size(), static_cast<off_t>(offset));
-    if (count < 0 && errno == EINTR) continue;
-    if (count < 0) fail_file("read", path_);
-    if (count == 0) {
-      check_unchanged();
-      refuse("it ends at byte ", offset, ", though its size is given as ", size_, ".");
-    }
-    out = out.subspan(static_cast<size_t>(count));
-    offset += static_cast<uint64_t>(count);
-  }
+  const std::optional<size_t> count = os::read_at(fd(), offset, out);
+  if (!count) fail_file("read", path_);
   check_unchanged();
+  if (*count < out.size())
+    refuse("it ends at byte ", offset + *count, ", though its size is given as ", opened_.size, ".");
 }
 
 std::string File::read(uint64_t offset, uint64_t size, std::string_view what) const {
@@ -95,41 +66,40 @@ std::string File::read(uint64_t offset, uint64_t size, std::string_view what) co
   return bytes;
 }
 
-struct stat File::status() const {
-  struct stat now{};
-  if (fstat(fd(), &now) != 0) fail_file("inspect", path_);
-  return now;
+os::FileStatus File::status() const {
+  const std::optional<os::FileStatus> now = os::status_of(fd());
+  if (!now) fail_file("inspect", path_);
+  return *now;
 }
 
-/// Seeking data takes the lock that a write holds, which reading does not.
-void File::wait_for_writes() const { lseek(fd(), 0, SEEK_DATA); }
+bool File::has_been_replaced() const {
+  const std::optional<os::FileStatus> named = os::status_of(path_);
+  return !named || named->identity != opened_.identity;
+}
 
 /// True after a write whose author put the old modification time back, as `cp -p` may. The change time also moves
 /// when the file is renamed, linked, replaced, removed or given to another owner or mode, and those leave other signs.
-bool File::has_only_new_change_time(const struct stat& now) const {
-  if (is_same_time(now.st_ctim, opened_.st_ctim)) return false;
-  if (now.st_nlink != opened_.st_nlink || now.st_mode != opened_.st_mode) return false;
-  if (now.st_uid != opened_.st_uid || now.st_gid != opened_.st_gid) return false;
-  struct stat named{};
-  return stat(path_.c_str(), &named) == 0 && named.st_dev == now.st_dev && named.st_ino == now.st_ino;
+bool File::has_only_new_change_time(const os::FileStatus& now) const {
+  return now.changed != opened_.changed && now.links == opened_.links && now.access == opened_.access &&
+         !has_been_replaced();
 }
 
 void File::check_unchanged() const {
-  const struct stat now = status();
-  if (now.st_size == opened_.st_size && is_same_time(now.st_mtim, opened_.st_mtim)) {
+  const os::FileStatus now = status();
+  if (now.size == opened_.size && now.modified == opened_.modified) {
     if (!has_only_new_change_time(now)) return;
     // A rename or a new mode may be half done.
-    wait_for_writes();
+    os::wait_for_writes(fd());
     if (!has_only_new_change_time(status())) return;
   }
-  const std::string sizes = now.st_size == opened_.st_size
+  const std::string sizes = now.size == opened_.size
                                 ? ""
-                                : ", from " + std::to_string(size_) + " bytes to " + std::to_string(now.st_size);
+                                : ", from " + std::to_string(opened_.size) + " bytes to " + std::to_string(now.size);
   refuse("the file changed while it was being read", sizes, ". Open it again once its writer has finished.");
 }
 
 void File::check_unshrunk() const {
-  if (status().st_size < opened_.st_size) check_unchanged();
+  if (status().size < opened_.size) check_unchanged();
 }
 
 StoragePtr File::map(uint64_t offset, uint64_t size, bool for_peers) {

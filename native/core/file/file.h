@@ -1,7 +1,5 @@
 #pragma once
 
-#include <sys/stat.h>
-
 #include <memory>
 #include <mutex>
 #include <span>
@@ -11,6 +9,7 @@
 #include "core/base/error.h"
 #include "core/memory/storage.h"
 #include "core/os/descriptor.h"
+#include "core/os/file_status.h"
 
 namespace tensorspan {
 
@@ -29,10 +28,10 @@ class File : public std::enable_shared_from_this<File> {
   ~File();
 
   const std::string& path() const { return path_; }
-  /// When it was opened.
-  uint64_t size() const { return size_; }
+  /// The size when the file was opened.
+  uint64_t size() const { return opened_.size; }
   int fd() const { return descriptor_.get(); }
-  /// Random, and names the file to peers.
+  /// A random number that names the file to peers.
   uint64_t id() const { return id_; }
 
   /// Throws `Code::Format` unless the range is in the file. `what` is a subject, such as "its header".
@@ -42,6 +41,8 @@ class File : public std::enable_shared_from_this<File> {
   void read(uint64_t offset, std::span<std::byte> out, std::string_view what) const;
   std::string read(uint64_t offset, uint64_t size, std::string_view what) const;
 
+  /// Whether `path()` now leads to another file, or to none.
+  bool has_been_replaced() const;
   /// Throws `Code::Format` if the file has been written to since it was opened.
   void check_unchanged() const;
   /// Throws `Code::Format` if the file is shorter than it was, when touching a mapping of it could raise SIGBUS.
@@ -51,7 +52,7 @@ class File : public std::enable_shared_from_this<File> {
   /// alive, so that it can go to a worker as a descriptor. Where no mapping can be had, a counted copy.
   StoragePtr map(uint64_t offset, uint64_t size, bool for_peers);
 
-  /// Throws `code` as `Cannot read <path>: <parts>`. The parts are a clause that ends with a full stop.
+  /// Throws `Code::Format` as `Cannot read <path>: <parts>`. The parts give the reason, and end with a full stop.
   template <typename... Parts>
   [[noreturn]] void refuse(const Parts&... parts) const {
     fail(Code::Format, "Cannot read ", path_, ": ", parts...);
@@ -65,14 +66,12 @@ class File : public std::enable_shared_from_this<File> {
   std::string about(std::string_view name) const;
 
  private:
-  struct stat status() const;
-  void wait_for_writes() const;
-  bool has_only_new_change_time(const struct stat& now) const;
+  os::FileStatus status() const;
+  bool has_only_new_change_time(const os::FileStatus& now) const;
 
   Descriptor descriptor_;
   std::string path_;
-  struct stat opened_{};
-  uint64_t size_ = 0;
+  os::FileStatus opened_;
   uint64_t id_;
   std::vector<std::weak_ptr<Mapping>> mappings_;
 };

@@ -1,11 +1,8 @@
 #include "core/file/mapping.h"
 
-#include <sys/mman.h>
-
 #include "core/base/poison.h"
 #include "core/base/round.h"
-#include "core/memory/pages.h"
-#include "core/memory/segment.h"
+#include "core/os/pages.h"
 
 namespace tensorspan {
 namespace {
@@ -21,19 +18,19 @@ std::atomic<size_t> mapped_bytes{0};
 
 std::shared_ptr<Mapping> Mapping::create(const File& file) {
   if (mapping_count >= kMaxMappings || mapped_bytes + file.size() > kMaxMappedBytes) return nullptr;
-  // Writable, because JavaScript and PyTorch write whatever the flags say.
-  void* base = mmap(nullptr, file.size(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, file.fd(), 0);
-  if (base == MAP_FAILED) return nullptr;
-  poison(static_cast<std::byte*>(base) + file.size(), round_up(file.size(), page_size()) - file.size());
+  // The mapping is writable, because JavaScript and PyTorch write whatever the flags say.
+  std::byte* const base = os::map_file(file.fd(), 0, file.size(), os::Writes::CopyOnWrite);
+  if (base == nullptr) return nullptr;
+  poison(base + file.size(), round_up(file.size(), os::page_size()) - file.size());
   ++mapping_count;
   mapped_bytes += file.size();
-  return std::shared_ptr<Mapping>(new Mapping(static_cast<std::byte*>(base), file.size()));
+  return std::shared_ptr<Mapping>(new Mapping(base, file.size()));
 }
 
 Mapping::~Mapping() {
-  const size_t last_page = size_ - size_ % page_size();
-  unpoison(base_ + last_page, round_up(size_, page_size()) - last_page);
-  munmap(base_, size_);
+  const size_t last_page = size_ - size_ % os::page_size();
+  unpoison(base_ + last_page, round_up(size_, os::page_size()) - last_page);
+  os::unmap({base_, size_});
   --mapping_count;
   mapped_bytes -= size_;
 }
@@ -51,7 +48,7 @@ bool Mapping::take(uint64_t offset, uint64_t size) {
 
 void Mapping::give_back(uint64_t offset, uint64_t size, bool may_have_changed) {
   // This frees what was written, and keeps a pass over a large file from counting all of it as resident.
-  if (size >= size_t{64} << 10) drop_pages(base_ + offset, base_ + offset + size);
+  if (size >= size_t{64} << 10) os::drop_pages({base_ + offset, size});
   // The pages at its ends are also its neighbours', so a range that may have changed stays taken.
   if (may_have_changed || fork_detector_.inherited()) return;
   const std::lock_guard lock(mutex_);

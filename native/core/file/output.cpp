@@ -1,17 +1,7 @@
 #include "core/file/output.h"
 
-#include <fcntl.h>
-#include <sys/resource.h>
-#include <sys/stat.h>
-#include <unistd.h>
-#ifdef __linux__
-#include <linux/magic.h>
-#include <sys/vfs.h>
-#endif
-
 #include <algorithm>
 #include <cerrno>
-#include <cstdio>
 #include <cstring>
 #include <limits>
 #include <utility>
@@ -20,8 +10,11 @@
 #include "core/base/process_local.h"
 #include "core/file/path.h"
 #include "core/file/temporaries.h"
-#include "core/os/descriptor.h"
+#include "core/os/fast_writing.h"
+#include "core/os/file.h"
 #include "core/os/folder.h"
+#include "core/os/limits.h"
+#include "core/os/unnamed_file.h"
 
 namespace tensorspan {
 namespace {
@@ -33,16 +26,12 @@ constexpr size_t kDirectSize = size_t{128} << 10;
 /// From this size, the system call that a hole adds costs less than its zeros.
 constexpr uint64_t kSmallestHole = uint64_t{16} << 10;
 constexpr uint64_t kSmallestShift = uint64_t{1} << 20;
-constexpr uint64_t kBlockSize = 4096;
-[[maybe_unused]] constexpr uint64_t kMostAllocatedAhead = uint64_t{64} << 20;
-[[maybe_unused]] constexpr uint64_t kWritebackStep = uint64_t{8} << 20;
-
-off_t as_offset(uint64_t offset) { return static_cast<off_t>(offset); }
+constexpr uint64_t kMostAllocatedAhead = uint64_t{64} << 20;
+constexpr uint64_t kWritebackStep = uint64_t{8} << 20;
 
 uint64_t file_size_limit() {
-  rlimit limit{};
-  const auto largest = static_cast<uint64_t>(std::numeric_limits<off_t>::max());
-  return getrlimit(RLIMIT_FSIZE, &limit) == 0 ? std::min<uint64_t>(limit.rlim_cur, largest) : largest;
+  constexpr uint64_t kLargest = std::numeric_limits<int64_t>::max();
+  return std::min(os::limit_on(os::Limit::FileSize).value_or(kLargest), kLargest);
 }
 
 }  // namespace
@@ -72,11 +61,10 @@ struct Output::State {
   uint64_t allocated = 0;
 
   ~State() {
-    if (!temporary.empty() && !fork_detector.inherited()) unlink(temporary.c_str());
+    if (!temporary.empty() && !fork_detector.inherited()) os::remove_file(temporary);
   }
 
   int fd() const { return descriptor.get(); }
-  std::string link_source() const { return "/proc/self/fd/" + std::to_string(fd()); }
 
   [[noreturn]] void fail_with(int cause) const {
     errno = cause;
@@ -84,72 +72,49 @@ struct Output::State {
   }
 
   std::string temporary_path() {
-    if (!temporaries) temporaries = Temporaries::claim(folder);
+    if (!temporaries) temporaries = Temporaries::in_folder(folder);
     return temporaries->new_path(name_in_folder(path));
   }
 
   void create() {
-#ifdef __linux__
-    descriptor.reset(open((folder + ".").c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0666));
-    // Only /proc can give such a file a name without privileges.
-    if (descriptor && access(link_source().c_str(), F_OK) != 0) descriptor.reset();
-    // Allocating in long runs spares these two their accounting for each page. Elsewhere it is slower, or turns off the
-    // file system's compression.
-    struct statfs system{};
-    allocates_ahead = descriptor && fstatfs(fd(), &system) == 0 &&
-                      (system.f_type == EXT4_SUPER_MAGIC || system.f_type == XFS_SUPER_MAGIC);
+    descriptor = os::create_unnamed_file(folder);
+    allocates_ahead = descriptor && os::gains_from_allocating_ahead(fd());
     if (descriptor) return;
-#endif
     std::string name = temporary_path();
-    descriptor.reset(open(name.c_str(), O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, 0666));
+    descriptor = os::create_file(name);
     if (!descriptor) fail_with(errno);
     temporary = std::move(name);
-  }
-
-  bool link_to(const std::string& target) const {
-    return linkat(AT_FDCWD, link_source().c_str(), AT_FDCWD, target.c_str(), AT_SYMLINK_FOLLOW) == 0;
   }
 
   void name_temporarily() {
     if (!temporary.empty()) return;
     std::string name = temporary_path();
-    if (!link_to(name)) fail_with(errno);
+    if (!os::name_file(fd(), name)) fail_with(errno);
     temporary = std::move(name);
   }
 
-  /// Past RLIMIT_FSIZE the kernel would raise SIGXFSZ, which ends a process that does not ignore it.
+  /// Past the limit the system would raise a signal, which ends a process that does not ignore it.
   void check_limit(uint64_t size) const {
     if (size > limit) fail_with(EFBIG);
   }
 
   void write_at(uint64_t offset, std::span<const std::byte> bytes) const {
     check_limit(offset + bytes.size());
-    while (!bytes.empty()) {
-      const ssize_t count = pwrite(fd(), bytes.data(), bytes.size(), as_offset(offset));
-      if (count < 0 && errno == EINTR) continue;
-      if (count <= 0) fail_with(count < 0 ? errno : ENOSPC);
-      bytes = bytes.subspan(static_cast<size_t>(count));
-      offset += static_cast<uint64_t>(count);
-    }
+    if (!os::write_at(fd(), offset, bytes)) fail_with(errno);
   }
 
   void read_at(uint64_t offset, std::span<std::byte> out) const {
-    while (!out.empty()) {
-      const ssize_t count = pread(fd(), out.data(), out.size(), as_offset(offset));
-      if (count < 0 && errno == EINTR) continue;
-      if (count <= 0) fail_with(count < 0 ? errno : EIO);
-      out = out.subspan(static_cast<size_t>(count));
-      offset += static_cast<uint64_t>(count);
-    }
+    const std::optional<size_t> count = os::read_at(fd(), offset, out);
+    if (count != out.size()) fail_with(count ? EIO : errno);
   }
 
   void reach_flushed() {
-    if (std::exchange(ends_in_hole, false) && ftruncate(fd(), as_offset(flushed)) != 0) fail_with(errno);
+    if (std::exchange(ends_in_hole, false) && !os::resize_file(fd(), flushed)) fail_with(errno);
   }
 
   void resize(uint64_t size) {
     check_limit(size);
-    if (ftruncate(fd(), as_offset(size)) != 0) fail_with(errno);
+    if (!os::resize_file(fd(), size)) fail_with(errno);
     // That frees what was allocated past the end, unless the file grows.
     if (size <= flushed) allocated = 0;
     flushed = size;
@@ -158,25 +123,21 @@ struct Output::State {
 
   void append(std::span<const std::byte> bytes) {
     const uint64_t end = flushed + bytes.size();
-#ifdef __linux__
-    // It would fill the holes of a file that has little else.
+    // Allocating ahead would fill the holes of a file that has little else.
     if (allocates_ahead && end > allocated && end >= kBufferSize && end <= limit && skipped < end / 2) {
       const uint64_t start = std::max(allocated, flushed);
       allocated = std::min(end + std::min(end, kMostAllocatedAhead), limit);
       // A failure is no error: the data may still fit, and if not the write says so.
-      allocates_ahead = fallocate(fd(), FALLOC_FL_KEEP_SIZE, as_offset(start), as_offset(allocated - start)) == 0;
+      allocates_ahead = os::allocate_ahead(fd(), start, allocated - start);
     }
-#endif
     write_at(flushed, bytes);
     flushed = end;
     ends_in_hole = false;
-#ifdef __linux__
     // Whole steps only, since writing to a page that is on its way to the disk has to wait for it.
     if (const uint64_t ready = end / kWritebackStep * kWritebackStep; will_sync && ready > written_back) {
-      sync_file_range(fd(), as_offset(written_back), as_offset(ready - written_back), SYNC_FILE_RANGE_WRITE);
+      os::start_writeback(fd(), written_back, ready - written_back);
       written_back = ready;
     }
-#endif
   }
 
   void flush() {
@@ -190,24 +151,13 @@ struct Output::State {
     return offset < flushed ? static_cast<size_t>(std::min<uint64_t>(size, flushed - offset)) : 0;
   }
 
-  /// Has the file system renumber the blocks, where it can.
-  bool shift_blocks(uint64_t from, uint64_t to) const {
-    const uint64_t distance = std::max(from, to) - std::min(from, to);
-    if (distance % kBlockSize != 0 || flushed - from < kSmallestShift) return false;
-#ifdef __linux__
-    return fallocate(fd(), to > from ? FALLOC_FL_INSERT_RANGE : FALLOC_FL_COLLAPSE_RANGE, 0, as_offset(distance)) == 0;
-#else
-    return false;
-#endif
-  }
-
   /// Moves all the bytes from `from` on so that they start at `to`.
   void move_tail(uint64_t from, uint64_t to) {
     flush();
     reach_flushed();
     const uint64_t length = flushed - from;
     check_limit(to + length);
-    if (!shift_blocks(from, to)) {
+    if (length < kSmallestShift || !os::shift_file(fd(), from, to)) {
       for (uint64_t done = 0; done < length;) {
         const std::span run(buffer.get(), static_cast<size_t>(std::min<uint64_t>(kBufferSize, length - done)));
         const uint64_t at = to > from ? length - done - run.size() : done;
@@ -227,15 +177,14 @@ Output::Output(std::string path, bool will_sync) : state_(std::make_unique<State
   state.folder = folder_of(absolute_path(path));
   state.path = std::move(path);
   state.will_sync = will_sync;
-  struct stat old{};
-  if (stat(state.path.c_str(), &old) != 0) {
+  if (const std::optional<os::FileStatus> old = os::status_of(state.path); !old) {
     if (errno != ENOENT && errno != ELOOP) state.fail_with(errno);
-  } else if (S_ISDIR(old.st_mode)) {
+  } else if (old->kind == os::FileStatus::Kind::Folder) {
     state.fail_with(EISDIR);
-  } else if (!S_ISREG(old.st_mode)) {
+  } else if (old->kind != os::FileStatus::Kind::Regular) {
     throw Error(Code::File, "Cannot write " + state.path + ": it is not a regular file.", EINVAL);
   }
-  Temporaries::sweep(state.folder);
+  Temporaries::remove_abandoned(state.folder);
   state.create();
   take_mode_of(state.path);
 }
@@ -247,13 +196,7 @@ const std::string& Output::path() const { return state_->path; }
 uint64_t Output::size() const { return state_->flushed + state_->buffered; }
 
 void Output::take_mode_of(const std::string& path) {
-  struct stat old{};
-  if (stat(path.c_str(), &old) != 0) return;
-  // Only root may give a file away, and some file systems have neither owners nor modes.
-  if (fchown(state_->fd(), old.st_uid, old.st_gid) != 0) {
-    [[maybe_unused]] const int result = fchown(state_->fd(), static_cast<uid_t>(-1), old.st_gid);
-  }
-  fchmod(state_->fd(), old.st_mode & 0777);
+  if (const std::optional<os::FileStatus> old = os::status_of(path)) os::set_access(state_->fd(), old->access);
 }
 
 void Output::write(std::span<const std::byte> bytes) {
@@ -318,9 +261,8 @@ void Output::seal(bool sync) {
   state.reach_flushed();
   if (state.allocated > state.flushed) state.resize(state.flushed);
   // The kernel's own stamp moves in ticks of milliseconds, too coarse to tell which of a folder's saves came last.
-  timespec times[2] = {{0, UTIME_OMIT}, {}};
-  if (clock_gettime(CLOCK_REALTIME, &times[1]) == 0) futimens(state.fd(), times);
-  if (sync && fsync(state.fd()) != 0 && errno != EINVAL && errno != ENOTSUP) state.fail_with(errno);
+  os::stamp_as_modified(state.fd());
+  if (sync && !os::sync_file(state.fd())) state.fail_with(errno);
   state.buffer.reset();
   // A network file system may report a failed write only when the file is closed.
   if (!state.temporary.empty()) park();
@@ -330,16 +272,16 @@ void Output::park() {
   State& state = *state_;
   if (!state.descriptor) return;
   state.name_temporarily();
-  if (close(state.descriptor.release()) != 0 && errno != EINTR) state.fail_with(errno);
+  if (!os::close_written_file(std::move(state.descriptor))) state.fail_with(errno);
 }
 
 void Output::place(std::string_view name) {
   State& state = *state_;
   const std::string target = state.folder + std::string(name);
   // A link cannot replace a file, so only a new name is taken in one step.
-  if (!state.temporary.empty() || !state.link_to(target)) {
+  if (!state.temporary.empty() || !os::name_file(state.fd(), target)) {
     state.name_temporarily();
-    if (rename(state.temporary.c_str(), target.c_str()) != 0) state.fail_with(errno);
+    if (!os::replace_file(state.temporary, target)) state.fail_with(errno);
     state.temporary.clear();
     state.temporaries.reset();
   }

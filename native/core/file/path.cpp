@@ -1,17 +1,11 @@
 #include "core/file/path.h"
 
-#include <dirent.h>
-#include <fcntl.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <cerrno>
-#include <climits>
-#include <memory>
+#include <filesystem>
 
 #include "core/base/error.h"
-#include "core/os/descriptor.h"
+#include "core/os/file_status.h"
 #include "core/value/value.h"
 
 namespace tensorspan {
@@ -27,9 +21,10 @@ std::string extension_of(std::string_view path) {
 }
 
 std::string absolute_path(const std::string& path) {
-  char working[PATH_MAX];
-  if (path.starts_with('/') || getcwd(working, sizeof working) == nullptr) return path;
-  return std::string(working) + "/" + path;
+  if (path.starts_with('/')) return path;
+  std::error_code error;
+  const std::string working = std::filesystem::current_path(error).string();
+  return error ? path : working + "/" + path;
 }
 
 void check_path(const std::string& path) {
@@ -37,24 +32,22 @@ void check_path(const std::string& path) {
   if (path.find('\0') != std::string::npos) fail(Code::InvalidArgument, "The path ", quote(path), " has a NUL in it.");
 }
 
-bool exists(const std::string& path) {
-  struct stat status{};
-  return lstat(path.c_str(), &status) == 0;
-}
+bool exists(const std::string& path) { return os::status_of_entry(path).has_value(); }
 
 bool is_folder(const std::string& path) {
-  struct stat status{};
-  return stat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode);
+  const std::optional<os::FileStatus> status = os::status_of(path);
+  return status && status->kind == os::FileStatus::Kind::Folder;
 }
 
 std::vector<std::string> list_folder(const std::string& folder) {
-  const auto close = [](DIR* stream) { closedir(stream); };
-  const std::unique_ptr<DIR, decltype(close)> stream(opendir((folder + ".").c_str()), close);
-  if (!stream) fail_file("list", folder);
   std::vector<std::string> names;
-  while (const dirent* entry = readdir(stream.get())) {
-    const std::string_view name = entry->d_name;
-    if (name != "." && name != "..") names.emplace_back(name);
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(folder + ".", error), end; entry != end; entry.increment(error)) {
+    names.push_back(entry->path().filename().string());
+  }
+  if (error) {
+    errno = error.value();
+    fail_file("list", folder);
   }
   std::ranges::sort(names);
   return names;

@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "core/base/process_local.h"
-#include "core/os/descriptor.h"
+#include "core/os/lock_file.h"
 
 namespace tensorspan {
 
@@ -19,9 +19,9 @@ namespace tensorspan {
 class Temporaries {
  public:
   /// Both take what `folder_of` gives for an absolute path, throw nothing for the folder's sake, and are thread-safe.
-  static std::shared_ptr<Temporaries> claim(const std::string& folder);
+  static std::shared_ptr<Temporaries> in_folder(const std::string& folder);
   /// Removes what killed saves have left, unless a running one has temporary files there.
-  static void sweep(const std::string& folder);
+  static void remove_abandoned(const std::string& folder);
 
   explicit Temporaries(std::string folder);
   Temporaries(const Temporaries&) = delete;
@@ -32,7 +32,7 @@ class Temporaries {
 
  private:
   std::string folder_;
-  Descriptor marker_;
+  os::LockFile marker_;
   ForkDetector fork_detector_;
 };
 

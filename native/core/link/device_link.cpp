@@ -145,7 +145,7 @@ DeviceLink::Place DeviceLink::prepare(cuda::DeviceStorage& storage, NoticeSocket
   place.trailer.allocation_base = allocation->base;
   place.trailer.allocation_size = allocation->size;
   std::memcpy(place.trailer.ipc_handle, allocation->handle.bytes, sizeof place.trailer.ipc_handle);
-  if (!is_returned) announce(exporter, wire::kExporter, 0, socket, [&] { return exporter->lifeline(); });
+  if (!is_returned) announce(exporter, wire::kExporter, 0, socket, [&] { return exporter->exit_pipe(); });
   return place;
 }
 

@@ -4,7 +4,6 @@
 
 #include "core/base/error.h"
 #include "core/file/mapping.h"
-#include "core/link/retention.h"
 #include "core/memory/counters.h"
 #include "core/memory/snapshot.h"
 
@@ -41,8 +40,7 @@ void FrameWriter::pass_on(Block& block) {
   const std::lock_guard lock(announce_mutex_);
   auto entry = announced_.find(segment->id());
   if (entry == announced_.end()) {
-    Descriptor file = reopen(segment->fd());
-    const auto claims = file ? std::make_shared<Claims>(std::move(file)) : segment->claims();
+    const auto claims = Claims::open_for_peer(*segment);
     const wire::Notice notice{wire::NoticeKind::Announce, segment->id(), 0, segment->size(), wire::kForwarded};
     socket_.send({&notice, 1}, claims->fd());
     entry = announced_.emplace(segment->id(), Announced{segment, claims}).first;

@@ -47,7 +47,7 @@ void PeerSegments::claim_borrowed_blocks(const PendingNotices& lender) {
   }
   for (auto& [id, entry] : entries_) {
     entry.announced.reset();
-    if (const SegmentPtr& segment = entry.source.segment) sweep(segment, 0, segment->size());
+    if (const SegmentPtr& segment = entry.source.segment) discard_unclaimed_pages(segment, 0, segment->size());
   }
 }
 

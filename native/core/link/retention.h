@@ -15,10 +15,7 @@ void retain_for_process(os::ProcessId process, StoragePtr block);
 /// Keeps a block of this process's pool from being reused while any process claims it. Thread-safe.
 void retain_while_claimed(BlockPtr block);
 
-/// Opens a segment afresh, with a lock that stands for `borrower_id`. The kernel keeps the lock while any process has
-/// that descriptor or a mapping of it, forked children included. Empty where /proc is missing.
-Descriptor open_for_borrower(const Segment& segment, uint64_t borrower_id);
-/// Keeps `pages` from being reused while that lock lasts. Thread-safe.
+/// Keeps `pages` from being reused while the peer `borrower_id`, or a child that it forked, maps them. Thread-safe.
 void retain_for_borrower(uint64_t borrower_id, const std::shared_ptr<SnapshotPages>& pages);
 
 }  // namespace tensorspan

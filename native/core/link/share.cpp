@@ -104,10 +104,10 @@ size_t size_of_copies(std::vector<HostValue>& values) {
   return total;
 }
 
-void deliver_values(std::vector<HostValue>& values, CopyBytes copy_bytes, result_sizes::Delivery& delivery) {
+void deliver_values(std::vector<HostValue>& values, CopyBytes copy_bytes, result_sizes::SendObserver& observer) {
   for_each_group(values, [&](std::span<const HostValue> group, const std::byte* end) {
     if (is_compacted(group, end)) return compact_each(group);
-    delivery.note_value({group[0].begin, end});
+    observer.note_value({group[0].begin, end});
     Block* const block = group[0].tensor->storage()->as_block();
     if (block == nullptr || group[0].must_copy || !born_shared::hand_over(*block)) {
       copy_together(group, group[0].begin, end, copy_bytes);
@@ -118,7 +118,7 @@ void deliver_values(std::vector<HostValue>& values, CopyBytes copy_bytes, result
 /// A block of another process's may be in use there, and one of a page or less is not worth a copy.
 bool is_in_large_own_block(const Tensor& tensor) {
   const Block* block = tensor.storage()->as_block();
-  return block != nullptr && block->size() > page_size() && block->segment()->is_own();
+  return block != nullptr && block->size() > os::page_size() && block->segment()->is_own();
 }
 
 bool may_be_small_part(const Tensor& tensor) {
@@ -163,7 +163,7 @@ void copy_small_parts(std::vector<Tensor>& tensors) {
 }
 
 void share_all(std::vector<Tensor>& tensors) {
-  result_sizes::Delivery delivery;
+  result_sizes::SendObserver observer;
   std::vector<HostValue> values;
   bool has_devices = false;
   for (Tensor& tensor : tensors) {
@@ -179,13 +179,13 @@ void share_all(std::vector<Tensor>& tensors) {
     // This pins the block and drops the array. If nothing else refers to that, its library now frees the block.
     if (block) rebase(tensor, block, tensor.data() - block->data());
   }
-  deliver_values(values, std::memcpy, delivery);
+  deliver_values(values, std::memcpy, observer);
   copy_small_parts(tensors);
   if (has_devices) share_on_devices(tensors);
 }
 
 void isolate_all(std::vector<Tensor>& tensors, size_t limit) {
-  result_sizes::Delivery delivery;
+  result_sizes::SendObserver observer;
   std::vector<HostValue> values;
   for (Tensor& tensor : tensors) {
     if (tensor.device() != kHost) {
@@ -202,7 +202,7 @@ void isolate_all(std::vector<Tensor>& tensors, size_t limit) {
   const size_t total = size_of_copies(values);
   if (total > limit) fail(Code::TooLarge, "The tensors have ", total, " bytes, and there is room for ", limit, ".");
   // Nothing is on the wire until the copying is done, so the other cores are idle.
-  deliver_values(values, copy_in_parallel, delivery);
+  deliver_values(values, copy_in_parallel, observer);
   copy_small_parts(tensors);
 }
 

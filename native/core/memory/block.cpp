@@ -44,7 +44,7 @@ void Block::claim(const std::shared_ptr<Claims>& claims) {
   const std::lock_guard lock(process_local<Claiming>().mutex);
   std::erase_if(claims_, [](const auto& entry) { return entry.expired(); });
   if (std::ranges::any_of(claims_, [&](const auto& entry) { return entry.lock() == claims; })) return;
-  claims->add(offset_, size());
+  claims->add(*segment_, offset_, size());
   claims_.push_back(claims);
 }
 
@@ -54,10 +54,10 @@ bool Block::unlist() {
   bool is_claimed_here = false;
   for (const auto& entry : claims_) {
     const auto claims = entry.lock();
-    if (claims) claims->remove(offset_, size());
+    if (claims) claims->remove(*segment_, offset_, size());
     is_claimed_here |= claims == segment_->claims();
   }
-  if (is_claimed_here) sweep(segment_, offset_, size());
+  if (is_claimed_here) discard_unclaimed_pages(segment_, offset_, size());
   auto& index = process_local<Index>();
   const std::lock_guard lock(index.mutex);
   // A peer may have lent the same bytes again while this block was waiting for the lock.

@@ -24,7 +24,7 @@ class Block : public Storage, public std::enable_shared_from_this<Block> {
 
   /// Claims a peer's block on `claims`, once, until either of the two ends. Throws `Code::System`. Thread-safe.
   void claim(const std::shared_ptr<Claims>& claims);
-  bool is_claimed_elsewhere() const { return is_range_claimed(segment_->fd(), offset_, size()); }
+  bool is_claimed_elsewhere() const { return is_range_claimed(*segment_, offset_, size()); }
 
   /// Makes a block and enters it in the index that `find_block` reads.
   template <typename Derived, typename... Arguments>

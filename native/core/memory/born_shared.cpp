@@ -1,10 +1,8 @@
 #include "core/memory/born_shared.h"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <cerrno>
 #include <cstdio>
+#include <cstdlib>
 #include <cstring>
 #include <mutex>
 #include <typeinfo>
@@ -13,6 +11,7 @@
 #include "core/memory/pool.h"
 #include "core/memory/private.h"
 #include "core/memory/result_sizes.h"
+#include "core/os/page_hints.h"
 
 namespace tensorspan::born_shared {
 namespace {
@@ -26,23 +25,15 @@ class LibraryBlock final : public Block {
       release_to_pool(lease_);
     } else if (is_private) {
       // These pages are the forked child's own copy.
-      madvise(data(), lease_.size, MADV_DONTNEED);
+      os::drop_pages({data(), lease_.size});
     }
   }
 
   /// The whole pages that it owns.
   size_t mapped_size() const { return lease_.size; }
 
-  /// Reading the file, and not the mapping, leaves untouched pages as holes.
   bool copy_to(std::byte* target) const {
-    for (size_t done = 0; done < lease_.size;) {
-      const ssize_t count =
-          pread(segment()->fd(), target + done, lease_.size - done, static_cast<off_t>(offset() + done));
-      if (count == 0) errno = EIO;
-      if (count <= 0 && errno != EINTR) return false;
-      if (count > 0) done += static_cast<size_t>(count);
-    }
-    return true;
+    return os::copy_shared_pages(segment()->fd(), offset(), {data(), lease_.size}, target);
   }
 
   std::atomic<bool> is_private{true};
@@ -52,7 +43,8 @@ class LibraryBlock final : public Block {
   Pool::Lease lease_;
 };
 
-/// Not process-local: a forked child goes on to free the arrays that it inherited.
+/// The blocks that the libraries hold. The table is not process-local, since a forked child goes on to free the arrays
+/// that it inherited.
 struct Table {
   std::mutex mutex;
   std::unordered_map<void*, std::shared_ptr<LibraryBlock>> blocks;
@@ -72,16 +64,16 @@ LibraryBlock* as_library_block(Block& block) {
   return typeid(block) == typeid(LibraryBlock) ? static_cast<LibraryBlock*>(&block) : nullptr;
 }
 
-/// Spares nearly every foreign pointer the lock.
+/// Our blocks start at a page, so nearly every other pointer is told apart without the lock.
 bool could_be_ours(void* pointer) { return pointer != nullptr && reinterpret_cast<uintptr_t>(pointer) % 4096 == 0; }
 
 bool copy_blocks(Table& all) {
   size_t total = 0;
   for (const auto& [pointer, block] : all.blocks) total += block->mapped_size();
-  void* const mapping = mmap(nullptr, total, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (mapping == MAP_FAILED) return false;
-  madvise(mapping, total, MADV_HUGEPAGE);
-  all.copies = {static_cast<std::byte*>(mapping), total};
+  std::byte* const mapping = os::map_private_pages(total);
+  if (mapping == nullptr) return false;
+  all.copies = {mapping, total};
+  os::prefer_huge_pages(all.copies);
   std::byte* next = all.copies.data();
   for (const auto& [pointer, block] : all.blocks) {
     if (!block->copy_to(next)) return false;
@@ -91,11 +83,12 @@ bool copy_blocks(Table& all) {
 }
 
 [[noreturn]] void end_child(int error) {
-  dprintf(STDERR_FILENO,
-          "tensorspan: a forked child is exiting, because it cannot have its own copy of its parent's arrays (%s). "
-          "Free some memory, or start the worker with sharedAllocator: false.\n",
-          std::strerror(error));
-  _exit(1);
+  std::fprintf(
+      stderr,
+      "tensorspan: a forked child is exiting, because it cannot have its own copy of its parent's arrays (%s). "
+      "Free some memory, or start the worker with sharedAllocator: false.\n",
+      std::strerror(error));
+  std::_Exit(1);
 }
 
 void* take_from_pool(size_t size, bool (*admit)(size_t)) noexcept {
@@ -141,7 +134,7 @@ bool free(void* pointer) noexcept {
   entry.mapped()->is_freed = true;
   table().bytes -= size;
   result_sizes::readmit(size);
-  if (result_sizes::Delivery* delivery = result_sizes::Delivery::current()) delivery->note_freed(pointer, size);
+  if (result_sizes::SendObserver* observer = result_sizes::SendObserver::current()) observer->note_freed(pointer, size);
   return true;
 }
 
@@ -174,7 +167,7 @@ void before_fork() {
 
 void after_fork_in_parent() {
   Table& all = table();
-  if (const auto copies = std::exchange(all.copies, {}); !copies.empty()) munmap(copies.data(), copies.size());
+  if (const auto copies = std::exchange(all.copies, {}); !copies.empty()) os::unmap(copies);
   all.mutex.unlock();
 }
 
@@ -184,7 +177,7 @@ void after_fork_in_child() {
   if (std::byte* next = std::exchange(all.copies, {}).data()) {
     for (const auto& [pointer, block] : all.blocks) {
       const size_t size = block->mapped_size();
-      if (mremap(next, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, pointer) == MAP_FAILED) end_child(errno);
+      if (!os::move_pages({next, size}, block->data())) end_child(errno);
       next += size;
     }
   }

@@ -8,53 +8,57 @@
 
 #include "core/os/descriptor.h"
 
-// A claim is a read lock on pages of a segment's file, which says that some process uses them. The lock belongs to an
-// open file description, so it lasts while any process, forked child or unread message has that description, and ends
-// with the last of them however they end. Claims let a block outlive the process that counted its holds.
+// A claim says that some process uses certain pages of a segment. Claims let a block outlive the process that counted
+// its holds. A claim is a lock from os/range_locks.h, which ends when the last process that has its descriptor does.
+// A system without such locks counts claims instead, as claim_counts.h describes.
 namespace tensorspan {
 
 class Segment;
 
-/// Another description of the same file, with no locks. Empty where /proc is missing or no descriptor is left.
-Descriptor reopen(int fd);
-
-/// Claims the pages that the range touches. Throws `Code::System`, as the next two do.
+/// Claims the pages that the range touches, for as long as `fd` is open anywhere. `fd` is from `os::open_lock_owner`.
+/// Throws `Code::System`, as the next two do.
 void claim_range(int fd, size_t offset, size_t size);
-/// Keeps every page from being discarded. A segment's maker does this, and gives its peers the same description.
+/// Keeps every page from being discarded. A segment's maker does this, and gives its peers the same descriptor.
 void claim_whole(int fd);
-/// Stands for the process `borrower_id`, which is below 2^62, and for its forked children.
-void claim_as_borrower(int fd, uint64_t borrower_id);
+/// Opens a segment of snapshots afresh, with a claim that stands for the peer `borrower_id` and its forked children.
+/// The id is below 2^62. The result is empty when the system cannot do this, and the segment's own descriptor serves.
+Descriptor open_for_borrower(const Segment& segment, uint64_t borrower_id);
 
-/// These two ask about descriptions other than that of `fd`.
-bool is_range_claimed(int fd, size_t offset, size_t size);
-bool is_claimed_by_borrower(int fd, uint64_t borrower_id);
+/// Whether the range has a claim, other than those that this process made for itself.
+bool is_range_claimed(const Segment& segment, size_t offset, size_t size);
+/// Whether the peer `borrower_id`, or a child that it forked, may still map this range of a segment of snapshots.
+bool is_claimed_by_borrower(const Segment& segment, size_t offset, size_t size, uint64_t borrower_id);
 
-/// One description of a segment's file, and the blocks that this process has claimed on it. Thread-safe.
+/// One descriptor of a segment, and the blocks that this process has claimed on it. Thread-safe.
 class Claims {
  public:
+  /// For the blocks that go to a peer which may outlive this process, and which is sent `fd()`. The claims that are
+  /// left when the result is destroyed stay, and are the peer's. Throws `Code::System` or `Code::Unsupported`.
+  static std::shared_ptr<Claims> open_for_peer(const Segment& segment);
+
   explicit Claims(Descriptor file) : file_(std::move(file)) {}
 
   int fd() const { return file_.get(); }
   bool is_empty();
 
   /// Throws `Code::System`.
-  void add(size_t offset, size_t size);
+  void add(const Segment& segment, size_t offset, size_t size);
   /// Undoes one `add`. A page that the block shares with another stays claimed.
-  void remove(size_t offset, size_t size);
+  void remove(const Segment& segment, size_t offset, size_t size);
 
-  /// For `segment`'s own claims: discards the pages that the range touches and that nobody claims. False when another
-  /// description claims some of them.
+  /// Discards the pages that the range touches and that nobody claims. Call it only on `segment.claims()`. False when
+  /// another process claims some of the pages.
   bool discard_unclaimed(Segment& segment, size_t offset, size_t size);
 
  private:
   Descriptor file_;
   std::mutex mutex_;
-  /// The start and end of each block. Two blocks are either the same or disjoint.
+  /// The start and end of each block that is locked. Two blocks are either the same or disjoint.
   std::multiset<std::pair<size_t, size_t>> blocks_;
 };
 
 /// Discards the pages of a peer's segment that the range touches and that nobody claims. While this process claims part
 /// of the segment it goes on looking, since a process that is killed discards nothing. Thread-safe.
-void sweep(const std::shared_ptr<Segment>& segment, size_t offset, size_t size);
+void discard_unclaimed_pages(const std::shared_ptr<Segment>& segment, size_t offset, size_t size);
 
 }  // namespace tensorspan

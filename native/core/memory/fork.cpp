@@ -1,28 +1,27 @@
 #include "core/memory/fork.h"
 
-#include <pthread.h>
-
 #include <mutex>
 
 #include "core/memory/born_shared.h"
-#include "core/memory/lifelines.h"
+#include "core/memory/pipe_loans.h"
+#include "core/os/fork.h"
 
 namespace tensorspan {
 namespace {
 
 /// What the child of this thread's fork will have of its parent's.
 thread_local std::vector<BlockPtr> childs_blocks;
-thread_local Descriptor childs_lifeline;
+thread_local Descriptor childs_write_end;
 
 void before_fork() {
   born_shared::before_fork();
   childs_blocks = live_blocks();
   std::erase_if(childs_blocks, [](const BlockPtr& block) { return born_shared::is_private(*block); });
-  if (!childs_blocks.empty()) childs_lifeline = lend_to_forked_child(childs_blocks);
+  if (!childs_blocks.empty()) childs_write_end = lend_to_forked_child(childs_blocks);
 }
 
 void in_parent() {
-  childs_lifeline.reset();
+  childs_write_end.reset();
   born_shared::after_fork_in_parent();
   childs_blocks.clear();
 }
@@ -30,14 +29,14 @@ void in_parent() {
 void in_child() {
   note_forked_child();
   born_shared::after_fork_in_child();
-  inherit_blocks(std::exchange(childs_blocks, {}), std::move(childs_lifeline));
+  inherit_blocks(std::exchange(childs_blocks, {}), std::move(childs_write_end));
 }
 
 }  // namespace
 
 void guard_forks() {
   static std::once_flag once;
-  std::call_once(once, [] { pthread_atfork(before_fork, in_parent, in_child); });
+  std::call_once(once, [] { os::on_fork(before_fork, in_parent, in_child); });
 }
 
 }  // namespace tensorspan

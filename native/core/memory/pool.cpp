@@ -9,6 +9,8 @@
 #include "core/memory/block.h"
 #include "core/memory/pinned.h"
 #include "core/memory/upkeep.h"
+#include "core/os/features.h"
+#include "core/os/memory_use.h"
 
 namespace tensorspan {
 namespace {
@@ -16,6 +18,15 @@ namespace {
 constexpr size_t kMaxSegmentGrowth = size_t{16} << 30;
 /// Discarding holds the pool's lock, so it goes in steps that take about a millisecond.
 constexpr size_t kChunksPerDiscard = 128;
+
+/// Whether a chunk of this age has been free for long enough to go back to the system.
+bool is_idle_age(uint8_t age, uint8_t idle_trims) { return age > std::max<uint8_t>(idle_trims, 1); }
+
+/// A GPU would go on using pinned pages after they were given back. Unpinning schedules another trim.
+bool has_pinned_bytes(std::span<const std::byte> bytes) {
+  const auto check = pinned_check.load();
+  return check != nullptr && check(bytes);
+}
 
 class PoolBlock final : public Block {
  public:
@@ -48,10 +59,10 @@ StoragePtr allocate(size_t size, Fill fill) {
 }
 
 Pool::Lease Pool::acquire(size_t size, Fill fill) {
-  if (size > machine_memory()) {
-    fail(Code::OutOfMemory, "Cannot allocate ", size, " bytes: this machine has ", machine_memory(), ".");
+  if (size > os::machine_memory()) {
+    fail(Code::OutOfMemory, "Cannot allocate ", size, " bytes: this machine has ", os::machine_memory(), ".");
   }
-  const size_t alignment = size >= kChunk ? page_size() : kAlignment;
+  const size_t alignment = size >= kChunk ? os::page_size() : kAlignment;
   std::unique_lock lock(mutex_);
   Lease lease = carve(round_up(size, alignment), alignment);
   if (!reserve(lease)) {
@@ -104,7 +115,7 @@ Pool::Lease Pool::carve(size_t size, size_t alignment) {
 
 /// On false the lease is back in the pool. Only /dev/shm has a size that can run out before memory does.
 bool Pool::reserve(const Lease& lease) {
-  if (backing_ != Backing::Shm) return true;
+  if (backing_ != os::Backing::Shm) return true;
   const size_t first = lease.offset / kChunk;
   const size_t end = round_up(lease.offset + lease.size, kChunk) / kChunk;
   const uint8_t* age = lease.arena->age.data();
@@ -118,7 +129,7 @@ Pool::Arena& Pool::grow(size_t size) {
   size_t mapped = 0;
   for (const Arena& arena : arenas_) mapped += arena.segment->size();
   // Doubling keeps the number of descriptors and mappings logarithmic in the memory used.
-  const size_t length = std::max(round_up(size, kChunk), std::clamp(mapped, kMinSegment, kMaxSegmentGrowth));
+  const size_t length = std::max<size_t>(round_up(size, kChunk), std::clamp(mapped, kMinSegment, kMaxSegmentGrowth));
   Arena& arena =
       arenas_.emplace_back(Arena{Segment::create(length, backing_), {}, std::vector<uint8_t>(length / kChunk)});
   add_free(arena, 0, length);
@@ -166,7 +177,7 @@ bool Pool::release(const Lease& lease) {
 bool Pool::trim(uint8_t idle_trims) {
   bool has_younger = false;
   for (const Run& run : age_free_chunks(idle_trims, has_younger)) discard(run, idle_trims);
-  drop_unused_arenas();
+  drop_unused_arenas(idle_trims);
   return has_younger;
 }
 
@@ -200,17 +211,15 @@ void Pool::discard(const Run& run, uint8_t idle_trims) {
   const auto arena = std::ranges::find(arenas_, run.segment, &Arena::segment);
   if (arena == arenas_.end()) return;
   // Since the run was found, `acquire` may have set ages back to 1, or another trim to 0.
-  const auto is_idle = [&](uint8_t age) { return age > std::max<uint8_t>(idle_trims, 1); };
+  const auto is_idle = [&](uint8_t age) { return is_idle_age(age, idle_trims); };
   uint8_t* const ages = arena->age.data();
   uint8_t* const stop = ages + run.end_chunk;
   for (uint8_t* begin = ages + run.first_chunk; (begin = std::find_if(begin, stop, is_idle)) != stop;) {
     uint8_t* const end = std::find_if_not(begin, stop, is_idle);
     const auto count = static_cast<size_t>(end - begin);
     const size_t offset = static_cast<size_t>(begin - ages) * kChunk;
-    // A GPU would go on using the old pages. Unpinning schedules another trim.
-    const auto check = pinned_check.load();
-    const bool is_pinned = check != nullptr && check({run.segment->base() + offset, count * kChunk});
-    if (!is_pinned && run.segment->discard(offset, count * kChunk)) {
+    if (!has_pinned_bytes({run.segment->base() + offset, count * kChunk}) &&
+        run.segment->discard(offset, count * kChunk)) {
       std::fill(begin, end, 0);
       resident_chunks_ -= count;
     }
@@ -218,16 +227,24 @@ void Pool::discard(const Run& run, uint8_t idle_trims) {
   }
 }
 
-void Pool::drop_unused_arenas() {
+void Pool::drop_unused_arenas(uint8_t idle_trims) {
+  const bool keeps_idle_pages = !os::has(os::Feature::PageRelease);
+  const auto is_unused = [&](uint8_t age) { return age == 0 || (keeps_idle_pages && is_idle_age(age, idle_trims)); };
   const std::lock_guard lock(mutex_);
-  if (arenas_.empty()) return;
-  // The first one stays, or a program that allocates now and then would make a segment each time.
-  for (auto arena = std::next(arenas_.begin()); arena != arenas_.end();) {
-    if (std::ranges::any_of(arena->age, [](uint8_t age) { return age != 0; })) {
+  for (auto arena = arenas_.begin(); arena != arenas_.end();) {
+    const Segment& segment = *arena->segment;
+    if (!std::ranges::all_of(arena->age, is_unused)) {
       ++arena;
       continue;
     }
-    remove_free(*arena, 0, arena->segment->size());
+    const size_t resident = arena->age.size() - static_cast<size_t>(std::ranges::count(arena->age, 0));
+    // An empty first segment stays, or a program that allocates now and then would make a segment each time.
+    if (resident == 0 ? arena == arenas_.begin() : has_pinned_bytes({segment.base(), segment.size()})) {
+      ++arena;
+      continue;
+    }
+    resident_chunks_ -= resident;
+    remove_free(*arena, 0, segment.size());
     arena = arenas_.erase(arena);
   }
 }

@@ -34,13 +34,14 @@ class Pool {
     const SegmentPtr& segment() const { return arena->segment; }
   };
 
-  explicit Pool(Backing backing = configured_backing()) : backing_(backing) {}
+  explicit Pool(os::Backing backing = configured_backing()) : backing_(backing) {}
 
   /// At least `size` bytes; `size` is not 0.
   Lease acquire(size_t size, Fill fill);
   /// Returns true when `trim` had nothing to do before, and so must be scheduled.
   bool release(const Lease& lease);
-  /// Returns whether free memory is still resident.
+  /// Gives back the chunks that `idle_trims` calls in a row have found free, and returns whether a later call may give
+  /// back more. Where the system cannot release pages, it gives back each segment that has only such chunks.
   bool trim(uint8_t idle_trims = kIdleTrims);
   size_t pooled_bytes();
 
@@ -66,9 +67,9 @@ class Pool {
   void put_back(const Lease& lease);
   std::vector<Run> age_free_chunks(uint8_t idle_trims, bool& has_younger);
   void discard(const Run& run, uint8_t idle_trims);
-  void drop_unused_arenas();
+  void drop_unused_arenas(uint8_t idle_trims);
 
-  const Backing backing_;
+  const os::Backing backing_;
   std::mutex mutex_;
   std::list<Arena> arenas_;
   std::set<std::tuple<size_t, Arena*, size_t>> free_by_size_;

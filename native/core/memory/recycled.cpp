@@ -1,15 +1,13 @@
 #include "core/memory/recycled.h"
 
-#include <sys/mman.h>
-
 #include <map>
 #include <mutex>
 
 #include "core/base/process_local.h"
-#include "core/base/round.h"
 #include "core/memory/pool.h"
 #include "core/memory/private.h"
 #include "core/memory/upkeep.h"
+#include "core/os/pages.h"
 
 namespace tensorspan {
 namespace {
@@ -34,18 +32,11 @@ bool age_recycled() {
   return !recycler.by_size.empty();
 }
 
-/// Lets the system take the whole pages of a block, until they are next written.
-void offer_pages(std::byte* bytes, size_t size) {
-  const auto address = reinterpret_cast<uintptr_t>(bytes);
-  const size_t lead = round_up(address, page_size()) - address;
-  madvise(bytes + lead, (size - lead) / page_size() * page_size(), MADV_FREE);
-}
-
 class RecycledStorage final : public Storage {
  public:
   explicit RecycledStorage(StoragePtr block) : Storage(block->data(), block->size()), block_(std::move(block)) {}
   ~RecycledStorage() override {
-    offer_pages(data(), size());
+    os::offer_pages({data(), size()});
     auto& recycler = process_local<Recycler>();
     {
       const std::lock_guard lock(recycler.mutex);

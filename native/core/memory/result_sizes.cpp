@@ -25,7 +25,7 @@ struct Entry {
 struct History {
   std::array<Entry, 32> entries;
   uint64_t messages = 0;
-  Delivery* delivery = nullptr;
+  SendObserver* observer = nullptr;
 
   /// Sizes match within a quarter, since batches vary in length.
   Entry* find(size_t size) {
@@ -62,10 +62,10 @@ void readmit(size_t size) noexcept {
   if (Entry* const entry = history.find(size)) entry->left = std::min(entry->left + 1, entry->allowed);
 }
 
-Delivery::Delivery() : outer_(std::exchange(history.delivery, this)) {}
+SendObserver::SendObserver() : outer_(std::exchange(history.observer, this)) {}
 
-Delivery::~Delivery() {
-  history.delivery = outer_;
+SendObserver::~SendObserver() {
+  history.observer = outer_;
   if (!freed_.empty()) ++history.messages;
   for (const std::span<const std::byte> allocation : freed_) {
     auto value = std::ranges::lower_bound(values_, allocation.data(), {}, &std::span<const std::byte>::data);
@@ -77,9 +77,9 @@ Delivery::~Delivery() {
   }
 }
 
-Delivery* Delivery::current() noexcept { return history.delivery; }
+SendObserver* SendObserver::current() noexcept { return history.observer; }
 
-void Delivery::note_freed(const void* pointer, size_t size) noexcept {
+void SendObserver::note_freed(const void* pointer, size_t size) noexcept {
   try {
     if (size >= Pool::kChunk) freed_.emplace_back(static_cast<const std::byte*>(pointer), size);
   } catch (const std::bad_alloc&) {

@@ -17,22 +17,22 @@ void readmit(size_t size) noexcept;
 
 /// Learns from one message. While it lives, it hears of the allocations that libraries free on this thread. Those that
 /// the message's values mostly cover were its results.
-class Delivery {
+class SendObserver {
  public:
-  Delivery();
-  Delivery(const Delivery&) = delete;
-  Delivery& operator=(const Delivery&) = delete;
-  ~Delivery();
+  SendObserver();
+  SendObserver(const SendObserver&) = delete;
+  SendObserver& operator=(const SendObserver&) = delete;
+  ~SendObserver();
 
   /// This thread's innermost one, or null.
-  static Delivery* current() noexcept;
+  static SendObserver* current() noexcept;
 
   /// Values come in address order, and do not overlap.
   void note_value(std::span<const std::byte> bytes) { values_.push_back(bytes); }
   void note_freed(const void* pointer, size_t size) noexcept;
 
  private:
-  Delivery* outer_;
+  SendObserver* outer_;
   std::vector<std::span<const std::byte>> values_;
   std::vector<std::span<const std::byte>> freed_;
 };

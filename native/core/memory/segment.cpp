@@ -1,23 +1,21 @@
 #include "core/memory/segment.h"
 
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <sys/resource.h>
-#include <sys/stat.h>
-#include <sys/sysinfo.h>
-#include <unistd.h>
-
 #include <cerrno>
 #include <cstdlib>
 #include <mutex>
-#include <string>
 #include <string_view>
 #include <unordered_map>
 
 #include "core/base/error.h"
 #include "core/base/poison.h"
+#include "core/base/round.h"
+#include "core/memory/claim_counts.h"
 #include "core/memory/counters.h"
+#include "core/os/features.h"
+#include "core/os/file_status.h"
 #include "core/os/identity.h"
+#include "core/os/page_hints.h"
+#include "core/os/range_locks.h"
 
 namespace tensorspan {
 namespace {
@@ -32,82 +30,58 @@ struct Registry {
   }
 };
 
-Descriptor create_file(Backing backing, uint64_t id) {
-  if (backing == Backing::Memfd) {
-    Descriptor file(memfd_create("tensorspan", MFD_CLOEXEC | MFD_ALLOW_SEALING));
-    if (!file) fail_system("create shared memory with memfd_create (TENSORSPAN_SHM=shm uses /dev/shm instead)");
-    return file;
-  }
-  const std::string name = "/tensorspan-" + std::to_string(id);
-  Descriptor file(shm_open(name.c_str(), O_RDWR | O_CREAT | O_EXCL, 0600));
-  if (!file) fail_system("create shared memory in /dev/shm");
-  shm_unlink(name.c_str());
-  return file;
+os::FileStatus inspect_peers_memory(const Descriptor& file) {
+  const std::optional<os::FileStatus> status = os::status_of(file.get());
+  if (!status) fail_system("inspect a peer's shared memory");
+  return *status;
 }
 
 }  // namespace
 
-Backing configured_backing() {
+os::Backing configured_backing() {
   const char* setting = std::getenv("TENSORSPAN_SHM");
   const std::string_view name = setting == nullptr ? "" : setting;
-  if (name.empty() || name == "memfd") return Backing::Memfd;
-  if (name == "shm") return Backing::Shm;
+  if (name.empty()) return os::has(os::Feature::Memfd) ? os::Backing::Memfd : os::Backing::Shm;
+  if (name == "memfd") return os::Backing::Memfd;
+  if (name == "shm") return os::Backing::Shm;
   fail(Code::InvalidArgument, "Expected TENSORSPAN_SHM to be \"memfd\" or \"shm\", but got \"", name, "\".");
 }
 
-size_t machine_memory() {
-  static const size_t bytes = [] {
-    struct sysinfo system{};
-    sysinfo(&system);
-    return (system.totalram + system.totalswap) * system.mem_unit;
-  }();
-  return bytes;
-}
-
-size_t page_size() {
-  static const auto size = static_cast<size_t>(sysconf(_SC_PAGESIZE));
-  return size;
-}
-
 void fail_shm_full(size_t bytes_needed) {
+  const char* other_way =
+      os::has(os::Feature::Memfd) ? ", or unset TENSORSPAN_SHM to use memory that /dev/shm does not limit" : "";
   fail(Code::OutOfMemory, "Cannot allocate ", bytes_needed, " bytes: /dev/shm is full. Enlarge it (in Docker, with ",
-       "--shm-size), or unset TENSORSPAN_SHM to use memory that /dev/shm does not limit.");
+       "--shm-size)", other_way, ".");
 }
 
-Segment::Segment(Descriptor file, uint64_t id, size_t size, bool is_own)
-    : claims_(std::make_shared<Claims>(std::move(file))), id_(id), size_(size), is_own_(is_own) {
-  void* base = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd(), 0);
-  if (base == MAP_FAILED) {
+Segment::Segment(Descriptor file, uint64_t id, size_t size, size_t mapped_size, bool is_own)
+    : claims_(std::make_shared<Claims>(std::move(file))),
+      id_(id),
+      size_(size),
+      mapped_size_(mapped_size),
+      is_own_(is_own) {
+  base_ = os::map_file(fd(), 0, mapped_size, os::Writes::Shared);
+  if (base_ == nullptr) {
     if (errno == ENOMEM) fail(Code::OutOfMemory, "Cannot map ", size, " bytes of shared memory. Check `ulimit -v`.");
     fail_system("map shared memory");
   }
-  base_ = static_cast<std::byte*>(base);
-  // A core dump would fill every hole of the file with real pages.
-  madvise(base, size, MADV_DONTDUMP);
+  os::leave_out_of_core_dumps({base_, mapped_size});
   ++counters().segments_mapped;
 }
 
 Segment::~Segment() {
   if (is_own_) unpoison(base_, size_);
-  munmap(base_, size_);
+  os::unmap({base_, mapped_size_});
   if (!fork_detector_.inherited()) ++counters().segments_unmapped;
 }
 
-SegmentPtr Segment::create(size_t size, Backing backing) {
-  // Past this limit, sizing the file would raise SIGXFSZ, which ends a process that does not ignore it.
-  if (rlimit limit{}; getrlimit(RLIMIT_FSIZE, &limit) == 0 && size > limit.rlim_cur) {
-    fail(Code::System, "Cannot size shared memory to ", size, " bytes: this process's files may have at most ",
-         limit.rlim_cur, ". Raise the limit with `ulimit -f`.");
-  }
-  const uint64_t id = os::random_id();
-  Descriptor file = create_file(backing, id);
-  if (ftruncate(file.get(), static_cast<off_t>(size)) != 0) {
-    fail_system("size shared memory to " + std::to_string(size) + " bytes");
-  }
-  // With its size sealed, no peer can make a mapped page vanish.
-  if (backing == Backing::Memfd) fcntl(file.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL);
+SegmentPtr Segment::create(size_t size, os::Backing backing) {
+  const size_t table = claim_table_begin(size);
+  const size_t end = claim_table_end(size);
+  Descriptor file = os::create_shared_memory(end, backing);
+  if (end > table && !os::reserve_shared_pages(file.get(), table, end - table)) fail_shm_full(end - table);
   claim_whole(file.get());
-  SegmentPtr segment(new Segment(std::move(file), id, size, true));
+  SegmentPtr segment(new Segment(std::move(file), os::random_id(), size, end, true));
   ++counters().segments_created;
   auto& registry = process_local<Registry>();
   const std::lock_guard lock(registry.mutex);
@@ -116,58 +90,54 @@ SegmentPtr Segment::create(size_t size, Backing backing) {
 }
 
 SegmentPtr Segment::open(const Descriptor& file, uint64_t id, size_t size) {
-  struct stat status{};
-  if (fstat(file.get(), &status) != 0) fail_system("inspect a peer's shared memory");
-  if (id == 0 || size == 0 || !S_ISREG(status.st_mode) || static_cast<uint64_t>(status.st_size) < size) {
-    fail(Code::Protocol, "A peer announced a segment of ", size, " bytes, but its file has ", status.st_size, ".");
+  const os::FileStatus status = inspect_peers_memory(file);
+  if (id == 0 || size == 0 || status.kind != os::FileStatus::Kind::Regular || status.size < size) {
+    fail(Code::Protocol, "A peer announced a segment of ", size, " bytes, but its file has ", status.size, ".");
   }
   auto& registry = process_local<Registry>();
   const std::lock_guard lock(registry.mutex);
   if (SegmentPtr mapped = registry.by_id[id].lock()) return mapped;
-  Descriptor own = reopen(file.get());
+  Descriptor own = os::open_lock_owner(file.get());
   const bool is_reopened = static_cast<bool>(own);
   if (!is_reopened) {
-    own = Descriptor(fcntl(file.get(), F_DUPFD_CLOEXEC, 0));
+    own = os::duplicate(file.get());
     if (!own) fail_system("open a peer's shared memory (`ulimit -n` may be too low)");
-    // The peer has this description too, and may unlock what this process claims on it.
+    // The peer's descriptor has the same locks, so the peer may unlock what this process claims on it.
     claim_whole(own.get());
   }
-  SegmentPtr segment(new Segment(std::move(own), id, size, false));
-  segment->may_sweep_ = is_reopened;
+  const size_t end = claim_table_end(size);
+  SegmentPtr segment(new Segment(std::move(own), id, size, status.size >= end ? end : size, false));
+  segment->sees_all_claims_ = is_reopened;
   registry.add(segment);
   return segment;
 }
 
+SegmentPtr Segment::create_reserved(size_t size) {
+  const os::Backing backing = configured_backing();
+  SegmentPtr segment(new Segment(os::create_shared_memory(size, backing), 0, size, size, true));
+  ++counters().segments_created;
+  if (backing == os::Backing::Shm && !segment->reserve(0, size)) fail_shm_full(size);
+  return segment;
+}
+
 SegmentPtr Segment::open(Descriptor file) {
-  const off_t size = lseek(file.get(), 0, SEEK_END);
-  if (size < 0) fail_system("inspect a peer's shared memory");
-  return SegmentPtr(new Segment(std::move(file), 0, static_cast<size_t>(size), false));
+  const size_t size = inspect_peers_memory(file).size;
+  return SegmentPtr(new Segment(std::move(file), 0, size, size, false));
 }
 
 bool Segment::remap(size_t offset, size_t size) {
-  void* const at = base_ + offset;
-  if (mmap(at, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, fd(), static_cast<off_t>(offset)) != at)
-    return false;
+  if (os::map_file(fd(), offset, size, os::Writes::Shared, base_ + offset) == nullptr) return false;
   // With the same advice as its neighbours, the mapping merges with them again.
-  madvise(at, size, MADV_DONTDUMP);
+  os::leave_out_of_core_dumps({base_ + offset, size});
   return true;
 }
 
-bool Segment::reserve(size_t offset, size_t size) {
-  while (fallocate(fd(), 0, static_cast<off_t>(offset), static_cast<off_t>(size)) != 0) {
-    if (errno == ENOSPC || errno == ENOMEM) return false;
-    if (errno != EINTR) fail_system("reserve shared memory");
-  }
-  return true;
-}
+bool Segment::reserve(size_t offset, size_t size) { return os::reserve_shared_pages(fd(), offset, size); }
 
 bool Segment::discard(size_t offset, size_t size) {
-  const size_t page = page_size();
-  const size_t begin = (offset + page - 1) / page * page;
-  const size_t end = (offset + size) / page * page;
-  if (begin >= end) return true;
-  constexpr int kPunch = FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE;
-  return fallocate(fd(), kPunch, static_cast<off_t>(begin), static_cast<off_t>(end - begin)) == 0;
+  const size_t begin = round_up(offset, os::page_size());
+  const size_t end = (offset + size) / os::page_size() * os::page_size();
+  return begin >= end || os::release_shared_pages(fd(), begin, end - begin);
 }
 
 }  // namespace tensorspan

@@ -7,17 +7,13 @@
 #include "core/base/process_local.h"
 #include "core/memory/claims.h"
 #include "core/os/descriptor.h"
+#include "core/os/pages.h"
+#include "core/os/shared_memory.h"
 
 namespace tensorspan {
 
-enum class Backing { Memfd, Shm };
-
-/// The backing that `TENSORSPAN_SHM` selects: "memfd" (the default) or "shm".
-Backing configured_backing();
-
-size_t page_size();
-/// In bytes, with swap.
-size_t machine_memory();
+/// The backing that `TENSORSPAN_SHM` selects: "memfd" or "shm". The default is the first, where the system has it.
+os::Backing configured_backing();
 
 [[noreturn]] void fail_shm_full(size_t bytes_needed);
 
@@ -25,12 +21,15 @@ size_t machine_memory();
 /// that process ends. Thread-safe.
 class Segment {
  public:
-  static std::shared_ptr<Segment> create(size_t size, Backing backing);
-  /// Maps a peer's segment. A process maps each id once, so that one address names one byte. The claims of `file` end
-  /// when the caller closes it.
+  /// Makes a segment for blocks, with no pages yet.
+  static std::shared_ptr<Segment> create(size_t size, os::Backing backing);
+  /// Maps a peer's segment of blocks. A process maps each id once, so that one address names one byte. The claims of
+  /// `file` end when the caller closes it.
   static std::shared_ptr<Segment> open(const Descriptor& file, uint64_t id, size_t size);
 
-  /// Maps the whole of a file that holds no blocks, and so needs no id.
+  /// Makes a segment that holds no blocks, from the configured backing. All of it is safe to touch.
+  static std::shared_ptr<Segment> create_reserved(size_t size);
+  /// Maps the whole of such a segment, which needs no id.
   static std::shared_ptr<Segment> open(Descriptor file);
 
   Segment(const Segment&) = delete;
@@ -47,7 +46,8 @@ class Segment {
 
   /// Sets pages aside, so that touching them cannot raise SIGBUS. False when the file system is full.
   bool reserve(size_t offset, size_t size);
-  /// Gives back to the system the whole pages inside the range, in every process. They then read as zeros.
+  /// Gives back to the system the whole pages inside the range, in every process. They then read as zeros. False
+  /// when the pages stay, as they always do without `os::Feature::PageRelease`.
   bool discard(size_t offset, size_t size);
 
   /// Maps whole pages of the file back in their place, over whatever was put there.
@@ -55,18 +55,21 @@ class Segment {
 
   /// What this process uses of a peer's segment, where no link to a lender covers it.
   const std::shared_ptr<Claims>& claims() const { return claims_; }
-  /// Whether `fd` is a description that this process opened for a peer's segment, and so shows it all other claims.
-  bool may_sweep() const { return may_sweep_; }
+  /// Whether this process opened `fd` for a peer's segment by itself, so that all other claims show as another's.
+  bool sees_all_claims() const { return sees_all_claims_; }
+  /// Whether the table of claim_counts.h follows the segment's `size()` bytes.
+  bool has_claim_table() const { return mapped_size_ > size_; }
 
  private:
-  Segment(Descriptor file, uint64_t id, size_t size, bool is_own);
+  Segment(Descriptor file, uint64_t id, size_t size, size_t mapped_size, bool is_own);
 
   std::shared_ptr<Claims> claims_;
   uint64_t id_;
   std::byte* base_ = nullptr;
   size_t size_;
+  size_t mapped_size_;
   bool is_own_;
-  bool may_sweep_ = false;
+  bool sees_all_claims_ = false;
   ForkDetector fork_detector_;
 };
 

@@ -1,7 +1,5 @@
 #include "core/memory/snapshot.h"
 
-#include <sys/mman.h>
-
 #include <algorithm>
 
 #include "core/base/error.h"
@@ -29,17 +27,16 @@ struct SnapshotPool {
 };
 
 std::shared_ptr<SnapshotPages> allocate_snapshot_pages(size_t size) {
-  return std::make_shared<SnapshotPages>(snapshot_pool().acquire(round_up(size, page_size()), Fill::None));
+  return std::make_shared<SnapshotPages>(snapshot_pool().acquire(round_up(size, os::page_size()), Fill::None));
 }
 
 class SnapshotView final : public Storage {
  public:
-  SnapshotView(BlockPtr block, void* base)
-      : Storage(static_cast<std::byte*>(base), block->size()), block_(std::move(block)) {
+  SnapshotView(BlockPtr block, std::byte* base) : Storage(base, block->size()), block_(std::move(block)) {
     ++snapshot_view_count;
   }
   ~SnapshotView() override {
-    munmap(data(), size());
+    os::unmap({data(), size()});
     --snapshot_view_count;
   }
 
@@ -67,8 +64,7 @@ SnapshotPages::~SnapshotPages() {
 void SnapshotPages::make_copy_on_write() {
   const std::lock_guard lock(mutex_);
   if (is_copy_on_write_) return;
-  constexpr int kFlags = MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE;
-  if (mmap(data(), size(), PROT_READ | PROT_WRITE, kFlags, segment()->fd(), static_cast<off_t>(offset())) != data()) {
+  if (os::map_file(segment()->fd(), offset(), size(), os::Writes::CopyOnWrite, data()) == nullptr) {
     fail(Code::OutOfMemory, "Cannot make a loaded tensor writable: this process has too many mappings. Take a ",
          "clone() of it, or raise vm.max_map_count.");
   }
@@ -117,10 +113,10 @@ StoragePtr allocate_like(Storage& model, size_t size) {
 
 StoragePtr map_snapshot(const BlockPtr& block) {
   if (snapshot_view_count < kMostSnapshotViews) {
-    // Writable, because PyTorch writes whatever the flags say.
-    void* base = mmap(nullptr, block->size(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE,
-                      block->segment()->fd(), static_cast<off_t>(block->offset()));
-    if (base != MAP_FAILED) return std::make_shared<SnapshotView>(block, base);
+    // The mapping is writable, because PyTorch writes whatever the flags say.
+    std::byte* const base =
+        os::map_file(block->segment()->fd(), block->offset(), block->size(), os::Writes::CopyOnWrite);
+    if (base != nullptr) return std::make_shared<SnapshotView>(block, base);
   }
   StoragePtr copy = allocate_private(block->size());
   std::copy_n(block->data(), block->size(), copy->data());

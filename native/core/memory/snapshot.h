@@ -22,6 +22,11 @@ class SnapshotPages final : public Storage {
   const SegmentPtr& segment() const { return lease_.segment(); }
   size_t offset() const { return lease_.offset; }
 
+  /// Whether the peer `borrower_id`, or a child that it forked, may still map these pages.
+  bool is_mapped_by(uint64_t borrower_id) const {
+    return is_claimed_by_borrower(*segment(), offset(), size(), borrower_id);
+  }
+
   /// Keeps this process's later writes out of the segment. The address and the values stay.
   void make_copy_on_write();
 
@@ -42,7 +47,7 @@ class Snapshot final : public Storage {
   const Storage* as_unchanged_file() const override { return may_have_changed_ ? nullptr : this; }
 
   const std::shared_ptr<SnapshotPages>& pages() const { return pages_; }
-  /// Comes before a peer is told where the bytes are.
+  /// Call it before a peer is told where the bytes are.
   void mark_lent() { is_lent_ = true; }
 
  private:

@@ -42,7 +42,7 @@ Descriptor duplicate(int fd);
 /// Keeps the programs that this process starts from inheriting `fd`.
 void close_on_exec(int fd);
 
-/// How many descriptors this process may have open, or 0 if the system does not say.
+/// How many descriptors this process may have open.
 size_t descriptor_limit();
 
 }  // namespace tensorspan::os

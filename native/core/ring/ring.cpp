@@ -18,12 +18,7 @@ constexpr size_t kKeptBuffer = size_t{1} << 20;
 
 }  // namespace
 
-SegmentPtr Ring::create_memory(size_t capacity) {
-  const Backing backing = configured_backing();
-  SegmentPtr memory = Segment::create(kHeaderSize + 2 * capacity, backing);
-  if (backing == Backing::Shm && !memory->reserve(0, memory->size())) fail_shm_full(memory->size());
-  return memory;
-}
+SegmentPtr Ring::create_memory(size_t capacity) { return Segment::create_reserved(kHeaderSize + 2 * capacity); }
 
 Ring::Ring(SegmentPtr memory, Side side, os::WakeSignal peer_wake_signal)
     : memory_(std::move(memory)),

@@ -48,16 +48,16 @@ def _lend(storage: Any) -> tuple[Any, ...]:
     # This class copies the descriptor. With `reduction.DupFd`, ours would have to stay open until a pending spawn.
     from multiprocessing.resource_sharer import DupFd
 
-    segment, lifeline, place = _native.lend_range(storage.data_ptr(), storage.nbytes())
+    segment, write_end, place = _native.lend_range(storage.data_ptr(), storage.nbytes())
     try:
-        return _borrow, (DupFd(segment), DupFd(lifeline), place)
+        return _borrow, (DupFd(segment), DupFd(write_end), place)
     finally:
         os.close(segment)
-        os.close(lifeline)
+        os.close(write_end)
 
 
-def _borrow(segment: Any, lifeline: Any, place: tuple[int, ...]) -> Any:
+def _borrow(segment: Any, write_end: Any, place: tuple[int, ...]) -> Any:
     from torch.utils import dlpack
 
     keep_storages_shared()
-    return dlpack.from_dlpack(_native.borrow_range(segment.detach(), lifeline.detach(), place)).untyped_storage()
+    return dlpack.from_dlpack(_native.borrow_range(segment.detach(), write_end.detach(), place)).untyped_storage()

@@ -1,6 +1,5 @@
 """Measures this process's memory for the host, which collects forgotten handles when it has grown."""
 
-import os
 import sys
 from collections.abc import Callable
 from contextlib import suppress
@@ -14,29 +13,25 @@ _PAUSE_PER_COST = 50
 
 
 @cache
-def _malloc_figures() -> Callable[[], Any] | None:
+def _emscripten_mallinfo() -> Callable[[], Any] | None:
     import ctypes
 
     names = ["arena", "ordblks", "smblks", "hblks", "hblkhd", "usmblks", "fsmblks", "uordblks", "fordblks", "keepcost"]
     figures = type("Mallinfo", (ctypes.Structure,), {"_fields_": [(name, ctypes.c_size_t) for name in names]})
-    function = getattr(ctypes.PyDLL(None), "mallinfo" if sys.platform == "emscripten" else "mallinfo2", None)
+    function = getattr(ctypes.PyDLL(None), "mallinfo", None)
     if function is not None:
         function.restype = figures
     return function
 
 
 def _bytes_in_use() -> int:
-    """Falls again when objects are freed, which the size of the process alone does not."""
-    malloc = figures() if (figures := _malloc_figures()) else None
+    """The figure falls again when objects are freed, which the size of the process alone does not."""
     if sys.platform == "emscripten":
-        return int(malloc.uordblks) if malloc else 0
+        return int(mallinfo().uordblks) if (mallinfo := _emscripten_mallinfo()) else 0
     from .. import _native
 
     stats = _native.stats()
-    total = stats["live_bytes"] + stats["live_device_bytes"] - (malloc.fordblks if malloc else 0)
-    with suppress(OSError), open("/proc/self/statm", "rb", buffering=0) as statm:
-        _, resident, shared, *_ = map(int, statm.read().split())
-        total += (resident - shared) * os.sysconf("SC_PAGESIZE")
+    total = stats["live_bytes"] + stats["live_device_bytes"] + _native.private_memory_in_use()
     # Another thread may still be importing PyTorch, and its GPU may have failed.
     with suppress(AttributeError, RuntimeError):
         if (cuda := sys.modules.get("torch.cuda")) and cuda.is_initialized():

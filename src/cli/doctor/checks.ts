@@ -28,11 +28,11 @@ export async function* runChecks(): AsyncIterable<Check> {
   const extension = interpreter ? await checkExtension(interpreter) : skipped("extension", "Python");
   yield extension;
 
-  const addon = await checkAddon();
+  const [addon, system] = await checkAddon();
   yield addon;
-  const memory = addon.status === "ok" ? await checkSharedMemory() : skipped("shared-memory", "the addon");
+  const memory = system ? await checkSharedMemory(system) : skipped("shared-memory", "the addon");
   yield memory;
-  yield checkLimits();
+  yield system ? checkLimits(system) : skipped("limits", "the addon");
 
   if (interpreter && [packages, extension, memory].every(({ status }) => status === "ok")) {
     yield* checkCalls(interpreter, Boolean(optional?.details?.torch));

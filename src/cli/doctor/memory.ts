@@ -1,7 +1,6 @@
-import { readFileSync, statfsSync } from "node:fs";
-import { join } from "node:path";
-import { ancestors } from "../../environment/discover.js";
+import { statfsSync } from "node:fs";
 import { messageOf } from "../../errors.js";
+import type { SystemAddon } from "../../native/system.js";
 import { formatBytes } from "../text.js";
 import type { Check } from "./check.js";
 
@@ -10,17 +9,6 @@ const TRIAL_BYTES = 16 * MiB;
 /** Below these, a model of ordinary size or a few workers will not fit. */
 const LITTLE_MEMORY = 512 * MiB;
 const FEW_FILES = 256;
-
-/** Null where there is no limit, or none can be read. */
-type Limits = Record<"devShmFree" | "cgroupMemory" | "openFiles" | "addressSpace" | "fileSize", number | null>;
-
-function textOf(path: string): string {
-  try {
-    return readFileSync(path, "utf8");
-  } catch {
-    return "";
-  }
-}
 
 function freeInDevShm(): number | null {
   try {
@@ -31,63 +19,43 @@ function freeInDevShm(): number | null {
   }
 }
 
-/** The lowest limit from this process's group up. Version 1 of cgroups writes "none" as a number near 2^63. */
-function cgroupMemory(): number | null {
-  const files = [...textOf("/proc/self/cgroup").matchAll(/^\d+:(|memory):(\/.*)$/gm)].flatMap(([, controller, group]) =>
-    ancestors(group!).map((each) =>
-      join("/sys/fs/cgroup", controller!, each, controller ? "memory.limit_in_bytes" : "memory.max"),
-    ),
-  );
-  const limits = files.map((file) => Number.parseInt(textOf(file), 10)).filter(Number.isSafeInteger);
-  return limits.length > 0 ? Math.min(...limits) : null;
+function backingOf(system: SystemAddon): string {
+  return process.env.TENSORSPAN_SHM || (system.systemFeatures().memfd ? "memfd" : "shm");
 }
 
-function readLimits(): Limits {
-  const table = textOf("/proc/self/limits");
-  const soft = (name: string): number | null => {
-    const digits = new RegExp(`^Max ${name} +(\\d+)`, "m").exec(table)?.[1];
-    return digits === undefined ? null : Number(digits);
-  };
-  return {
-    devShmFree: freeInDevShm(),
-    cgroupMemory: cgroupMemory(),
-    openFiles: soft("open files"),
-    addressSpace: soft("address space"),
-    fileSize: soft("file size"),
-  };
+function fixForSmallShm(system: SystemAddon): string {
+  const start = system.systemFeatures().memfd ? "Unset TENSORSPAN_SHM, or enlarge" : "Enlarge";
+  return `${start} /dev/shm (in Docker, with --shm-size).`;
 }
 
-function backing(): string {
-  return process.env.TENSORSPAN_SHM || "memfd";
-}
-
-const MORE_SHM = "Unset TENSORSPAN_SHM, or enlarge /dev/shm (in Docker, with --shm-size).";
 const NO_FILE_SIZE = "Shared memory counts as a file, so lift the limit on their size: ulimit -f unlimited";
 const NO_ADDRESS_SPACE = "Segments and checkpoints are mapped whole, so lift the limit: ulimit -v unlimited";
 
-function fixForAllocation(): string {
-  const { fileSize, addressSpace } = readLimits();
-  if (!["memfd", "shm"].includes(backing())) return "Unset TENSORSPAN_SHM.";
+function fixForAllocation(system: SystemAddon): string {
+  const { fileSize, addressSpace } = system.systemLimits();
+  const backing = backingOf(system);
+  if (backing !== "shm" && !(backing === "memfd" && system.systemFeatures().memfd)) return "Unset TENSORSPAN_SHM.";
   if (fileSize !== null) return NO_FILE_SIZE;
   if (addressSpace !== null) return NO_ADDRESS_SPACE;
-  return backing() === "shm" ? MORE_SHM : "Free some memory or, if memfd_create is forbidden, set TENSORSPAN_SHM=shm.";
+  if (backing === "shm") return fixForSmallShm(system);
+  return "Free some memory or, if memfd_create is forbidden, set TENSORSPAN_SHM=shm.";
 }
 
-export async function checkSharedMemory(): Promise<Check> {
+export async function checkSharedMemory(system: SystemAddon): Promise<Check> {
   const { ones, scope } = await import("../../tensor/index.js");
-  const check = { id: "shared-memory", details: { backing: backing() } };
+  const check = { id: "shared-memory", details: { backing: backingOf(system) } };
   try {
     const sum = scope(() => ones([TRIAL_BYTES], { dtype: "uint8" }).sum().item());
     if (sum !== BigInt(TRIAL_BYTES)) throw new Error("Shared memory does not hold what was written to it.");
   } catch (error) {
-    return { ...check, status: "problem", message: messageOf(error), fix: fixForAllocation() };
+    return { ...check, status: "problem", message: messageOf(error), fix: fixForAllocation(system) };
   }
-  const source = backing() === "shm" ? "/dev/shm" : "memfd, which /dev/shm does not limit";
+  const source = backingOf(system) === "shm" ? "/dev/shm" : "memfd, which /dev/shm does not limit";
   return { ...check, status: "ok", message: `Wrote and read ${formatBytes(TRIAL_BYTES)}, from ${source}.` };
 }
 
-export function checkLimits(): Check {
-  const details = readLimits();
+export function checkLimits(system: SystemAddon): Check {
+  const details = { devShmFree: freeInDevShm(), ...system.systemLimits() };
   const { devShmFree, cgroupMemory: memory, openFiles, addressSpace, fileSize } = details;
   const facts = [
     devShmFree === null ? "no /dev/shm" : `${formatBytes(devShmFree)} free in /dev/shm`,
@@ -97,7 +65,7 @@ export function checkLimits(): Check {
     fileSize !== null && `ulimit -f ${formatBytes(fileSize)}`,
   ];
   const fixes = [
-    backing() === "shm" && (devShmFree ?? 0) < LITTLE_MEMORY && MORE_SHM,
+    backingOf(system) === "shm" && (devShmFree ?? 0) < LITTLE_MEMORY && fixForSmallShm(system),
     (memory ?? Infinity) < LITTLE_MEMORY && "Shared memory counts toward the cgroup's: raise it (in Docker, --memory).",
     (openFiles ?? Infinity) < FEW_FILES && "Workers and mapped files hold descriptors, so allow more: ulimit -n 4096",
     addressSpace !== null && NO_ADDRESS_SPACE,

@@ -8,7 +8,7 @@
 #include "core/compute/elementwise/promote.h"
 #include "core/cpu/threads.h"
 #include "core/file/unread.h"
-#include "core/memory/pages.h"
+#include "core/os/pages.h"
 #include "core/quant/quant.h"
 #include "core/tensor/cast.h"
 #include "core/tensor/element_reader.h"
@@ -73,7 +73,7 @@ class Values {
         source.read(first + begin, end - begin, values.get());
         work(slab + begin, std::span<const Number>(values.get(), end - begin));
       });
-      if (is_ours && count > kCastSlab) drop_pages(address_of(slab), address_of(slab + length));
+      if (is_ours && count > kCastSlab) os::drop_pages({address_of(slab), address_of(slab + length)});
     }
   }
 

@@ -7,7 +7,6 @@
 #include "core/checkpoint/rules.h"
 #include "core/checkpoint/shards/locate.h"
 #include "core/checkpoint/shards/shard_index.h"
-#include "core/os/file_status.h"
 
 namespace tensorspan {
 namespace {
@@ -37,12 +36,6 @@ Index open_shard(const FormatTable& formats, const std::string& path) {
   return read_file(file, *format);
 }
 
-bool is_replaced(const File& file) {
-  const std::optional<os::FileStatus> opened = os::status_of(file.fd());
-  const std::optional<os::FileStatus> named = os::status_of(file.path());
-  return !opened || !named || opened->identity != named->identity;
-}
-
 }  // namespace
 
 Index open_checkpoint(const FormatTable& formats, const std::string& path) {
@@ -59,11 +52,11 @@ Index open_checkpoint(const FormatTable& formats, const std::string& path) {
       const auto is_refused = [](const Entry& entry) { return !entry.refusal.empty(); };
       const bool may_be_mixed =
           format == nullptr || format->has_splits() || std::ranges::any_of(index.entries, is_refused);
-      if (may_be_mixed && is_replaced(*file)) continue;
+      if (may_be_mixed && file->has_been_replaced()) continue;
       index.path = path;
       return index;
     } catch (const Error& error) {
-      const bool may_have_raced = file ? is_replaced(*file) : error.system_error() == ENOENT && attempt < 3;
+      const bool may_have_raced = file ? file->has_been_replaced() : error.system_error() == ENOENT && attempt < 3;
       if (may_have_raced && attempt < kMostAttempts) continue;
       // A file that is being written looks damaged in many ways.
       if (file) file->check_unchanged();

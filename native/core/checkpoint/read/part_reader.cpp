@@ -12,6 +12,7 @@
 #include "core/memory/private.h"
 #include "core/memory/segment.h"
 #include "core/memory/stats.h"
+#include "core/os/memory_use.h"
 
 namespace tensorspan {
 namespace {
@@ -133,7 +134,8 @@ void PartReader::find_pieces() {
   if (part_.has_unknown_length) {
     Piece& only = pieces_.at(0);
     Window window;
-    only.size = zstd::decoded_size(window.source(*part_.file, only.offset, only.stored_size, task_), machine_memory());
+    only.size =
+        zstd::decoded_size(window.source(*part_.file, only.offset, only.stored_size, task_), os::machine_memory());
     shape_[0] = size_ == 0 ? 0 : static_cast<int64_t>(only.size / size_);
     size_ *= static_cast<uint64_t>(shape_[0]);
   }

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "core/memory/available.h"
 #include "core/memory/recycled.h"
 #include "core/memory/snapshot.h"
+#include "core/os/memory_use.h"
 
 namespace tensorspan {
 namespace {
@@ -13,11 +13,11 @@ namespace {
 constexpr uint64_t kSmallestCheckedRead = uint64_t{32} << 20;
 
 void check_room_for(const std::string& path, uint64_t size) {
-  if (size < kSmallestCheckedRead || size <= available_memory()) return;
+  if (size < kSmallestCheckedRead || size <= os::available_memory()) return;
   free_recycled();
   snapshot_pool().trim(0);
   pool().trim(0);
-  const uint64_t available = available_memory();
+  const uint64_t available = os::available_memory();
   if (size <= available) return;
   fail(Code::OutOfMemory, "Cannot load ", path, ": that takes ", size, " bytes of memory, and ", available,
        " are available. Use open() to read fewer tensors at a time, or map the file with `mmap: true` (in Python, ",

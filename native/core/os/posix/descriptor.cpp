@@ -1,8 +1,9 @@
 #include "core/os/descriptor.h"
 
 #include <fcntl.h>
-#include <sys/resource.h>
 #include <unistd.h>
+
+#include "core/os/limits.h"
 
 namespace tensorspan {
 
@@ -12,9 +13,6 @@ Descriptor os::duplicate(int fd) { return Descriptor(fcntl(fd, F_DUPFD_CLOEXEC, 
 
 void os::close_on_exec(int fd) { fcntl(fd, F_SETFD, FD_CLOEXEC); }
 
-size_t os::descriptor_limit() {
-  rlimit limit{};
-  return getrlimit(RLIMIT_NOFILE, &limit) == 0 ? static_cast<size_t>(limit.rlim_cur) : 0;
-}
+size_t os::descriptor_limit() { return limit_on(Limit::Descriptors).value_or(SIZE_MAX); }
 
 }  // namespace tensorspan

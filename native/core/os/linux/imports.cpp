@@ -1,15 +1,17 @@
-#include "python/redirect.h"
+// Redirects an import by rewriting the global offset table of an ELF library.
+#include "core/os/imports.h"
 
 #include <link.h>
+#include <malloc.h>
 #include <sys/mman.h>
 
 #include <optional>
 #include <span>
 
 #include "core/base/error.h"
-#include "core/memory/segment.h"
+#include "core/os/pages.h"
 
-namespace tensorspan::python {
+namespace tensorspan::os {
 namespace {
 
 std::optional<dl_phdr_info> find_library(std::string_view name) {
@@ -104,4 +106,6 @@ void redirect_import(std::string_view library, std::string_view symbol, void* re
   if (calls + others == 0) fail(Code::Unsupported, library, " does not import ", symbol);
 }
 
-}  // namespace tensorspan::python
+size_t allocation_size(void* allocation) { return malloc_usable_size(allocation); }
+
+}  // namespace tensorspan::os

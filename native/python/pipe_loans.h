@@ -4,6 +4,6 @@
 
 namespace tensorspan::python {
 
-void define_lifelines(PyObject* module);
+void define_pipe_loans(PyObject* module);
 
 }  // namespace tensorspan::python

@@ -1,0 +1,3 @@
+#include "core/os/features.h"
+
+bool tensorspan::os::has(Feature) { return false; }
