@@ -32,7 +32,7 @@ const TREES: Tree[] = [
   {
     root: "python/tensorspan",
     sources: /\.pyi?$/,
-    layers: `_protocol < _errors < _native < _arrays/ < _memory < _display/__init__ < _items/ < _values/
+    layers: `_protocol < _errors < _allocation < _native < _arrays/ < _memory < _display/__init__ < _items/ < _values/
       < _display/ < _checkpoint/ < _bridge/ < _pyodide/ < _serve/ < _jupyter/ < _remote/ < _ray/ < _declarations/
       < __init__ __main__ _boot`,
     // Our tensor classes display themselves, and the renderer takes them apart.

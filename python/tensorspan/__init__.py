@@ -61,6 +61,10 @@ _HOMES = {
     **dict.fromkeys(("empty", "zeros", "share"), "_memory"),
     **dict.fromkeys(("Checkpoint", "Writer", "convert", "load", "open", "save"), "_checkpoint"),
 }
+if _sys.platform == "emscripten":
+    # Pyodide cannot load the extension. Its own module stands in for each name that needs it, and for `_native` itself.
+    _PORTABLE = ("PythonObject", "QuantizedTensor", "RawTensor")
+    _HOMES = {name: _HOMES[name] if name in _PORTABLE else "_pyodide.public" for name in (*_HOMES, "_native")}
 
 if not TYPE_CHECKING:
 

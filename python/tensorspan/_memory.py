@@ -1,33 +1,17 @@
 """Arrays that live in shared memory, so that Node sees every write to them."""
 
-import sys
-from collections.abc import Iterable, Sequence
-from operator import index
-from typing import Any, Literal, TypeVar, cast
+from collections.abc import Sequence
+from typing import Any, TypeVar, cast
 
 from . import _native
+from ._allocation import Library, read_allocation
 from ._arrays import from_dlpack, library_of, to_array
-from ._errors import TensorspanError
 
 Array = TypeVar("Array")
-Library = Literal["numpy", "torch", "jax"]
-
-
-def _dtype_name(dtype: Any) -> str:
-    if isinstance(dtype, str):
-        return dtype
-    if type(dtype).__module__ == "torch":
-        return str(dtype).removeprefix("torch.")
-    import numpy
-
-    try:
-        return str(numpy.dtype(dtype))
-    except TypeError:
-        raise TensorspanError("ERR_DTYPE", f"Expected a dtype, but got {dtype!r:.60}.") from None
 
 
 def _view(tensor: _native.Tensor, library: str) -> Any:
-    if library != "jax" or sys.platform == "emscripten":
+    if library != "jax":
         return to_array(tensor, library)
     from ._arrays._jax import to_shared_array
 
@@ -35,12 +19,8 @@ def _view(tensor: _native.Tensor, library: str) -> Any:
 
 
 def _allocate(shape: int | Sequence[int], dtype: Any, arrays: Library | None, *, zero: bool) -> Any:
-    try:
-        dims = [index(dim) for dim in shape] if isinstance(shape, Iterable) else [index(shape)]
-    except TypeError:
-        raise TensorspanError("ERR_SHAPE", f"Expected shape to be integers, but got {shape!r:.60}.") from None
-    library = arrays or ("torch" if type(dtype).__module__ == "torch" else "numpy")
-    return _view(_native.empty(dims, _dtype_name(dtype), zero), library)
+    dims, dtype_name, library = read_allocation(shape, dtype, arrays)
+    return _view(_native.empty(dims, dtype_name, zero), library)
 
 
 def empty(shape: int | Sequence[int], dtype: Any = "float32", *, arrays: Library | None = None) -> Any:

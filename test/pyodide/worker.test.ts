@@ -28,6 +28,7 @@ test("a tensor arrives with its shape, its dtype and a memoryview, and one can b
     const made = await jobs.make();
     expect([made.dtype, made.toArray()]).toEqual(["int16", [[1], [-2]]]);
     expect((await py.call("tensorspan:zeros", [2, "uint8"])).toArray()).toEqual([0, 0]);
+    expect((await py.call("tensorspan:share", [column])).toArray()).toEqual([[1], [2]]);
     await expectRejection(py.call("tensorspan:Tensor", [[2], "int16", Buffer.alloc(3)]), "ERR_SHAPE", /4 bytes.* 3/);
   }));
 
@@ -47,6 +48,8 @@ test("what Pyodide cannot take is refused with the reason", () =>
     await expectRejection(py.call("builtins:len", [Buffer.alloc(512 * MiB)]), "ERR_TOO_LARGE", /536870912/);
     await expectRejection(py.call("tensorspan:zeros", [2 ** 29]), "ERR_TOO_LARGE", /2147483647/);
     await expectRejection(py.call("tensorspan:load", ["x.npy"]), "ERR_UNSUPPORTED", /tensorspan.load needs/);
+    const quantized = py.call("tensorspan:QuantizedTensor", ["q8_0", [32], zeros([34], { dtype: "uint8" })]);
+    await expectRejection(quantized, "ERR_UNSUPPORTED", /needs tensorspan's native extension/);
   }));
 
 test("tensors and callbacks survive the growth of the heap", () =>

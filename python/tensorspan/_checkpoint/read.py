@@ -3,11 +3,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal, Self, TypeAlias
 
 from .. import _native
+from .._allocation import Library
 from .._arrays import loader_for
 from .._display import Displayed
 from .._errors import MissingName, TensorspanError, bad_argument
 from .._items import RawTensor, library_for_parts, put_together
-from .._memory import Library
 from .arguments import Path, Progress, to_path, to_progress
 from .attributes import remember
 from .devices import MapLocation, encode_placement

@@ -20,7 +20,7 @@ def is_supported(kernel: object) -> bool:
 
 
 class BetweenCells:
-    """An executor that waits in the kernel's own line of requests: a lock in ipykernel 7, and a queue in 6.
+    """An executor that waits in turn with the kernel's own requests: on a lock in ipykernel 7, and in a queue in 6.
 
     IPython's events would not do. They do not pair up for empty and nested cells, and cannot make a cell wait.
     """
@@ -31,7 +31,7 @@ class BetweenCells:
         self._loop: asyncio.AbstractEventLoop = kernel.io_loop.asyncio_loop
         self._servers = servers
         self._jobs: deque[Job] = deque()
-        self._is_in_line = False
+        self._is_queued = False
         self._task: asyncio.Task[None] | None = None
         self._turn: asyncio.Future[None] | None = None
 
@@ -41,17 +41,17 @@ class BetweenCells:
             self._loop.call_soon_threadsafe(self._add, job)
 
     def close(self) -> None:
-        """It holds nothing between turns, and may serve other servers yet."""
+        """The executor holds nothing between turns, and may serve other servers yet."""
 
     def _add(self, job: Job) -> None:
         self._jobs.append(job)
         self._advance()
 
     def _advance(self) -> None:
-        """Always a plain callback: from Python 3.14, a client's tasks could not run inside a task of the kernel's."""
+        """This must run as a plain callback: from Python 3.14, a client's tasks cannot run inside a kernel's task."""
         if self._turn is None:
-            if self._jobs and not self._is_in_line:
-                self._join_line()
+            if self._jobs and not self._is_queued:
+                self._queue_for_turn()
         elif self._jobs and not self._turn.done():
             try:
                 self._jobs.popleft()()
@@ -62,8 +62,8 @@ class BetweenCells:
                 else:
                     self._turn.set_result(None)
 
-    def _join_line(self) -> None:
-        self._is_in_line = True
+    def _queue_for_turn(self) -> None:
+        self._is_queued = True
         if hasattr(self._kernel, "_main_asyncio_lock"):
             # The loop does not keep its tasks alive.
             self._task = self._loop.create_task(self._wait_for_lock())
@@ -81,7 +81,7 @@ class BetweenCells:
             with _handling(signal.SIGINT, self._on_interrupt), _handling(SIGNAL, on_signal), _closing_figures():
                 await self._turn
         finally:
-            self._turn, self._is_in_line = None, False
+            self._turn, self._is_queued = None, False
             self._loop.call_soon(self._advance)
 
     def _on_interrupt(self, number: int, frame: FrameType | None) -> None:

@@ -1,4 +1,4 @@
-"""Between `Tensor` and NumPy, where that is loaded."""
+"""Converts between `Tensor` and NumPy's arrays, where NumPy is loaded."""
 
 import sys
 from functools import cache

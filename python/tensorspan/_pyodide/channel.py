@@ -42,7 +42,7 @@ class ThreadChannel:
         return not self._host.has_frame()
 
     def fileno(self) -> int:
-        """No real descriptor: only this package's event loop is given it."""
+        """This is no real descriptor, and only this package's event loop is given it."""
         return -1
 
     def _copy_out(self, data: bytes | memoryview) -> Any:

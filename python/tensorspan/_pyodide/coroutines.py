@@ -1,4 +1,4 @@
-"""An event loop that blocks. Pyodide's own runs on JavaScript's, to which the dispatcher never returns."""
+"""An event loop that blocks. Pyodide's own loop runs on JavaScript's, to which the worker never returns."""
 
 import asyncio
 import warnings
@@ -11,7 +11,7 @@ from .interrupts import PolledInterrupts
 
 
 class _BlockingLoop(asyncio.BaseEventLoop):
-    """It has timers, and no I/O but the channel. It is its own selector."""
+    """This loop has timers, and no I/O but the channel. It is its own selector."""
 
     def __init__(self, interrupts: PolledInterrupts, has_frame: Callable[[], bool]) -> None:
         super().__init__()
@@ -41,7 +41,7 @@ class _BlockingLoop(asyncio.BaseEventLoop):
 
 
 def replace_event_loop(interrupts: PolledInterrupts, has_frame: Callable[[], bool]) -> None:
-    """So that `asyncio.run` works as it does in a script."""
+    """Makes `asyncio.run` work as it does in a script."""
     asyncio._set_running_loop(None)
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
 

@@ -10,14 +10,14 @@ class Host(Protocol):
     """The protocol's status, in memory that Node's main thread reads."""
 
     def wait(self, seconds: float, for_frames: bool, /) -> None:
-        """Ends early for a control message, also one that was taken since the last wait."""
+        """The wait ends early for a control message, even one that was taken since the last wait."""
 
     def has_frame(self) -> bool: ...
     def take_frame(self) -> Any:
-        """None, or an object with `body`, `layouts` as JSON, and `buffers`."""
+        """Returns None, or an object with `body`, `layouts` as JSON, and `buffers`."""
 
     def take_control(self) -> Any:
-        """None, or a byte array."""
+        """Returns None, or a byte array."""
 
     def remind(self, is_wanted: bool, /) -> None:
         """Keeps the signal coming although no control message waits."""

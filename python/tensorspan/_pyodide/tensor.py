@@ -86,7 +86,7 @@ class Tensor:
         return view
 
     def __buffer__(self, flags: int, /) -> memoryview:
-        """Has the tensor's shape, where a memoryview can."""
+        """The buffer has the tensor's shape, where a memoryview can."""
         code: Any = _EXACT_FORMATS.get(self._dtype)
         view: memoryview = self._bytes.cast(code, self._shape) if code and self.nbytes else self.data
         return view

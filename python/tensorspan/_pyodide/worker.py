@@ -11,7 +11,6 @@ from .._bridge.lifecycle import Worker
 from . import arrays
 from .channel import ThreadChannel
 from .coroutines import ThreadlessLoop, replace_event_loop
-from .extension import replace_extension
 from .host import Host
 from .interrupts import PolledInterrupts
 
@@ -53,7 +52,6 @@ def _prepare_interpreter(cwd: str, env: dict[str, str]) -> None:
 
 def run(host: Host, settings: str) -> None:
     _prepare_interpreter(**json.loads(settings))
-    replace_extension()
     PyodideWorker(host).run()
     atexit._run_exitfuncs()
     flush_open_files()

@@ -20,7 +20,7 @@ _unpack = msgspec.msgpack.Decoder().decode
 
 
 class InOrder(Generic[Item]):
-    """Passes on items that are numbered from 0, in that order. For one thread at a time."""
+    """Passes on items that are numbered from 0, in that order. One thread at a time may use it."""
 
     def __init__(self, deliver: Callable[[Item], object]) -> None:
         self._deliver = deliver
@@ -42,7 +42,7 @@ def _bytes_of(tensor: Any) -> Any:
 
 
 def pack(number: int, frames: Iterable[Frame]) -> list[Any]:
-    """Bytes, which Ray does not pickle, and then an array for each large tensor, which it copies just once.
+    """Returns bytes, which Ray does not pickle, and then an array for each large tensor, which it copies just once.
 
     The bytes are the length of an index, the index, and the data of the small tensors.
     """

@@ -63,7 +63,7 @@ def _listed(resources: dict[str, float]) -> str:
 
 
 def check_capacity(resources: dict[str, float], size: int) -> None:
-    """Against what the nodes have in all. What other jobs are using may yet come free."""
+    """Checks the pool against all that the nodes have, since what other jobs are using may yet come free."""
     needs = {name: amount for name, amount in resources.items() if amount > 0}
     if not needs:
         return

@@ -54,7 +54,7 @@ def _check_private(path: Path, file: os.stat_result, folder: os.stat_result) -> 
 
 
 def _read_private(path: Path) -> str:
-    """Empty for what is not a plain file."""
+    """The result is empty for what is not a plain file."""
     fd = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
     try:
         if not stat.S_ISREG((status := os.fstat(fd)).st_mode):

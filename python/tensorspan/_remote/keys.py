@@ -18,7 +18,7 @@ _KEY = r"[0-9a-zA-Z.\-:+=^!/*?&<>()\[\]{}@%$#]{40}"
 @dataclass(frozen=True, slots=True, repr=False)
 class Keys:
     secret: bytes
-    """The server's own, in Z85."""
+    """The server's own secret key, in Z85."""
     allowed: frozenset[bytes]
     """The 32 bytes of each client's public key."""
 
@@ -29,7 +29,7 @@ def _shown(path: str) -> str:
 
 
 def find_keys(text: str, field: str) -> list[bytes]:
-    """The "public" or the "secret" keys of a certificate, in Z85. Empty if any is malformed."""
+    """The "public" or the "secret" keys of a certificate, in Z85. There are none if any is malformed."""
     keys = [key.encode() for key in re.findall(rf"""^\s*{field}-key\s*=\s*["']({_KEY})["']""", text, re.MULTILINE)]
     # Z85 has groups of five characters that are too large for their four bytes.
     groups = (key[at : at + 5] for key in keys for at in range(0, 40, 5))

@@ -30,7 +30,7 @@ class SteppedLoop(EventLoop):
         super().__init__(interrupts, asyncio.SelectorEventLoop(self._selector))
 
     def fileno(self) -> int:
-        """Readable when a turn is needed for I/O or for another thread."""
+        """The descriptor is readable when a turn is needed for I/O or for another thread."""
         return self._selector.fileno()
 
     def time_to_turn(self) -> float | None:

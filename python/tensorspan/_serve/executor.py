@@ -20,10 +20,13 @@ class Executor(Protocol):
     """
 
     def submit(self, job: Job, /) -> None:
-        """Has `job` run later, once, after the earlier ones and never during another. From any thread; never blocks."""
+        """Has `job` run later, once, after the earlier ones and never during another. Any thread may call this.
+
+        It must not block.
+        """
 
     def close(self) -> None:
-        """No more jobs will come. Those already submitted should still run. From any thread."""
+        """No more jobs will come. Those already submitted should still run. Any thread may call this."""
 
 
 class JobQueue:

@@ -1,4 +1,4 @@
-"""Values from their form on the wire."""
+"""Decodes values from their form on the wire."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -145,7 +145,7 @@ class Decoder:
         return array
 
     def _for_device(self, hint: Hint) -> tuple[str, ...]:
-        """Where to turn when NumPy, which has no GPU, refuses a tensor. Nowhere if it alone was asked for."""
+        """The libraries to try when NumPy refuses a tensor on a GPU. There are none if NumPy alone was asked for."""
         if hint.libraries:
             return tuple(name for name in hint.libraries if name != "numpy") if "numpy" in hint.libraries else ()
         return () if self._asked else ("torch",)

@@ -1,4 +1,4 @@
-"""Python values to their form on the wire."""
+"""Encodes Python values in their form on the wire."""
 
 import re
 import sys
@@ -43,7 +43,7 @@ def is_instance(value: object, module: str, name: str) -> bool:
 
 
 def _field_names(value: tuple[Any, ...]) -> list[str] | None:
-    # The second is how tuples defined in C, such as the result of torch.max, name their fields.
+    # `__match_args__` is how tuples defined in C, such as the result of torch.max, name their fields.
     names = getattr(value, "_fields", None) or getattr(type(value), "__match_args__", None)
     if isinstance(names, tuple) and len(names) == len(value) and all(type(name) is str for name in names):
         return list(names)
@@ -76,7 +76,7 @@ class Encoder:
     def __init__(
         self, to_tensor: Callable[[Any], Any], *, keeps_parameters: bool = True, invoke: Invoke | None = None
     ) -> None:
-        """`invoke` is that of the receiver's own functions. Those of another host are objects like any other."""
+        """`invoke` is how the receiver's own functions are called. Another host's are objects like any other."""
         self._invoke = invoke
         self.tensors: list[Any] = []
         self.objects: list[object] = []
@@ -244,10 +244,10 @@ class Encoder:
             plain = value.item()
             if isinstance(plain, (int, float)):
                 return self._value(plain, 0)
-            # A long double, which stays a handle unless a double holds it exactly.
+            # A long double stays a handle unless a double holds it exactly.
             if value.dtype.kind == "f" and (float(value) == value or value != value):
                 return float(value)
-        # Subclasses, such as an IntEnum, by the methods of the base: their own may say something else.
+        # A subclass, such as an IntEnum, is read by its base's methods, since its own may say something else.
         if isinstance(value, int):
             return self._value(int.__add__(value, 0), 0)
         if isinstance(value, float):

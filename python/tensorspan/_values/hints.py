@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 
 
 class Hint:
-    """Applies to an argument at every depth."""
+    """A hint applies to an argument at every depth."""
 
     __slots__ = ("is_float", "libraries")
 
@@ -41,7 +41,7 @@ class Hints:
 NO_HINTS = Hints()
 
 _ARRAY_CLASSES = {"numpy": "ndarray", "torch": "Tensor", "jax": "Array", "tensorspan": "Tensor"}
-# For an annotation that cannot be evaluated, because its module is imported only for type checkers.
+# These patterns read an annotation that cannot be evaluated, because its module is imported only for type checkers.
 _SPELLINGS: dict[object, str] = {
     float: r"(?<![\w.])float\b",
     int: r"(?<![\w.])(int|Any|object)\b",
@@ -64,7 +64,7 @@ def _leaves(annotation: Any, scope: dict[str, Any], depth: int = 0) -> Iterator[
     annotation = getattr(annotation, "__forward_arg__", annotation)
     if isinstance(annotation, str):
         try:
-            # The user's own source, as in typing.get_type_hints.
+            # This evaluates the user's own source, as does typing.get_type_hints.
             annotation = eval(annotation, scope)
         except Exception:
             yield from (leaf for leaf, pattern in _SPELLINGS.items() if re.search(pattern, annotation))
@@ -159,5 +159,5 @@ def hints_for(function: Any) -> Hints:
         hints = cache[key] = _read(function)
         return hints
     except TypeError:
-        # It cannot be hashed or weakly referenced, so it is written in C and has no annotations.
+        # The function cannot be hashed or weakly referenced, so it is written in C and has no annotations.
         return NO_HINTS

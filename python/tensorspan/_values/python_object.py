@@ -5,7 +5,7 @@ from typing import Any, Final
 from .._errors import bad_argument
 
 FIELDS: Final = {"args": tuple, "kwargs": dict, "state": object, "items": list, "entries": dict}
-"""In the order of the wire. Each may also be None."""
+"""The fields are in the order of the wire, and each may also be None."""
 
 
 @dataclass(slots=True, repr=False)

@@ -14,6 +14,7 @@ _KINDS = (
     ("scipy", "scipy.sparse", "sparray"),
     ("scipy", "scipy.sparse", "spmatrix"),
     ("tensorspan", "tensorspan._native", "Tensor"),
+    ("tensorspan", "tensorspan._pyodide.tensor", "Tensor"),
     ("tensorspan", "tensorspan._items", "QuantizedTensor"),
 )
 

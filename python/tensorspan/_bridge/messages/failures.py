@@ -37,7 +37,7 @@ def _traceback(error: BaseException) -> str:
 def _is_refusal(error: BaseException) -> bool:
     """Whether the worker itself raised `error`, with none of the user's code in between."""
     step = error.__traceback__
-    while step is not None and step.tb_frame.f_code.co_filename.startswith(PACKAGE_FOLDER):
+    while step is not None and step.tb_frame.f_code.co_filename.startswith(_HIDDEN):
         step = step.tb_next
     return step is None
 
