@@ -85,7 +85,8 @@ class FastPath:
 
     def _pack_result(self, call: int, result: Any, /) -> bytes | None:
         """The body of a call's answer, or None when the answer takes more than packing `result` as it is."""
-        interrupts, kind = self._interrupts, type(result)
-        if interrupts.cancelled or interrupts.is_stopping or not (kind in AS_IS or (kind is int and result in INT64)):
-            return None
-        return _pack((KIND_RESULT, call, None, result))
+        interrupts = self._interrupts
+        is_plain = type(result) in AS_IS or (type(result) is int and result in INT64)
+        if is_plain and not interrupts.cancelled and not interrupts.is_stopping:
+            return _pack((KIND_RESULT, call, None, result))
+        return None

@@ -73,15 +73,20 @@ class Invoker:
         function: Any
         if type(target) is str:
             function = self._operations.get(target) or self._targets.find(target)
+        elif (
+            objects
+            and type(target) is list
+            and len(target) == 3
+            and target[0] == TAG_HANDLE
+            and target[1] == 0
+            and type(name := target[2]) is str
+        ):
+            # An attribute of the first handle is the commonest target that is not text, and it needs no decoder.
+            function = getattr(objects[0], name)
+        elif args or kwargs or objects:
+            function = self._codec.decoder(tensors, objects, arrays).decode(target, "the target")
         else:
-            match target:
-                case [tag, 0, name] if tag == TAG_HANDLE and objects and type(name) is str:
-                    # This is the commonest target that is not text, and it needs no decoder.
-                    function = getattr(objects[0], name)
-                case _ if args or kwargs or objects:
-                    function = self._codec.decoder(tensors, objects, arrays).decode(target, "the target")
-                case _:
-                    raise malformed("a call's target is neither text nor a handle")
+            raise malformed("a call's target is neither text nor a handle")
 
         named = _NO_KWARGS
         if args or kwargs:

@@ -142,9 +142,10 @@ def iterator_for(function: Any, args: Sequence[Any], handles: Sequence[Any]) -> 
             if not any(handle is iterator for handle in handles):
                 _note_release(id(iterator))
         return paused
-    for handle in handles if _paused else ():
-        if (paused := _paused.get(id(handle))) and paused.has_changes():
-            return paused
+    if _paused:
+        for handle in handles:
+            if (paused := _paused.get(id(handle))) and paused.has_changes():
+                return paused
     return None
 
 

@@ -42,7 +42,8 @@ class Targets:
         """Relative paths start at `folder`, wherever the user's code moves the process later."""
         self._folder = folder
         self._files: dict[str, ModuleType] = {}
-        self._known: dict[str, tuple[ModuleType, list[str]]] = {}
+        self._known: dict[str, tuple[ModuleType, str, list[str]]] = {}
+        """For each target, its module, the name of the module's attribute, and any further names."""
 
     def module(self, name: str) -> ModuleType:
         if not _is_path(name):
@@ -61,8 +62,11 @@ class Targets:
                     "ERR_INVALID_ARGUMENT",
                     f'Expected the target to be "package.module:name" or "./file.py:name", but got {target!r}.',
                 )
-            known = self._known[target] = (self.module(module), attributes.split("."))
-        found: Any = known[0]
-        for name in known[1]:
-            found = getattr(found, name)
+            first, *rest = attributes.split(".")
+            known = self._known[target] = (self.module(module), first, rest)
+        owner, first, rest = known
+        found = getattr(owner, first)
+        if rest:
+            for name in rest:
+                found = getattr(found, name)
         return found
