@@ -143,10 +143,30 @@ class FastPath {
     return objects;
   }
 
+  /// The name in a target that is an attribute of the message's first handle, or null for any other target.
+  static PyObject* attribute_name(PyObject* target) {
+    if (!PyList_CheckExact(target) || PyList_Size(target) != 3) return nullptr;
+    const bool is_first_handle = small_integer(PyList_GetItem(target, 0)) == protocol::Tag::kHandle &&
+                                 small_integer(PyList_GetItem(target, 1)) == 0;
+    PyObject* const name = PyList_GetItem(target, 2);
+    return is_first_handle && PyUnicode_CheckExact(name) ? name : nullptr;
+  }
+
   /// Returns a new reference, or null with an exception set.
-  PyObject* invoke(PyObject* message, PyObject* tensors, PyObject* objects) const {
+  PyObject* invoke(PyObject* message, PyObject* tensors, PyObject* objects) {
     const auto field = [&](Py_ssize_t position) { return PyList_GetItem(message, position); };
     PyObject* const may_cancel = PyList_Size(message) > CallField::kMayCancel ? Py_True : Py_False;
+    const Py_ssize_t module_count = PyDict_Size(modules_);
+    const bool has_imported = std::exchange(module_count_, module_count) != module_count;
+    const bool has_arguments = !PyList_CheckExact(field(CallField::kArgs)) ||
+                               PyList_Size(field(CallField::kArgs)) > 0 || field(CallField::kKwargs) != Py_None;
+    // `Invoker` has nothing to add to a method call that has no arguments to decode, no modes to save or swap in, and
+    // no import to follow up. Such a call is made directly, since Python's share of so short a call is large.
+    if (!has_arguments && !has_imported && may_cancel == Py_False && PyTuple_Size(objects) == 1) {
+      PyObject* const owner = PyTuple_GetItem(objects, 0);
+      PyObject* const name = attribute_name(field(CallField::kTarget));
+      if (name != nullptr && !PyIter_Check(owner)) return PyObject_CallMethodObjArgs(owner, name, nullptr);
+    }
     return PyObject_CallFunctionObjArgs(invoke_, field(MessageField::kId), field(CallField::kWithin),
                                         field(CallField::kTarget), field(CallField::kArgs), field(CallField::kKwargs),
                                         field(CallField::kArrays), may_cancel, tensors, objects, nullptr);
@@ -172,6 +192,9 @@ class FastPath {
   PyObject* pack_result_;
   PyObject* route_;
   std::vector<std::byte> head_;
+  PyObject* modules_ = PyImport_GetModuleDict();
+  /// The size of `sys.modules` before the previous call.
+  Py_ssize_t module_count_ = 0;
   ForkDetector fork_detector_;
 };
 

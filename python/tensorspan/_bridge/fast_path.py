@@ -2,8 +2,8 @@
 
 On the ordinary path a call goes through some fifteen Python functions, which cost more than the rest of a round trip.
 The loop does the work of most of them: it reads a frame, picks out the fields of a call, writes the status, and sends
-a plain result. It has no rules of its own. `Invoker` runs each call, and the loop leaves a call to the ordinary path
-whenever a cancel is under way.
+a plain result. It has no rules of its own: `Invoker` runs each call that needs any, and the loop leaves a call to the
+ordinary path whenever a cancel is under way.
 """
 
 from typing import TYPE_CHECKING, Any
