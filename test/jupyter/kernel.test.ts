@@ -1,10 +1,10 @@
 import { randomUUID } from "node:crypto";
-import { readFileSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { connect, tensor } from "../../src/index.js";
 import { expectRejection, start } from "../bridge/support.js";
-import { eventually } from "../process/support.js";
+import { eventually, gate } from "../process/support.js";
 
 const id = randomUUID();
 const name = `kernel-${id}`;
@@ -19,21 +19,21 @@ def on_main_thread():
 
 def sleeping(started, seconds):
     try:
-        started()
+        open(started(), "w").close()
         time.sleep(seconds)
     finally:
         log.append("call")
 
 def spinning(started, _):
     try:
-        started()
+        open(started(), "w").close()
         while True: pass
     finally:
         log.append("call")
 
 async def awaiting(started, seconds):
     try:
-        started()
+        open(started(), "w").close()
         await asyncio.sleep(seconds)
     finally:
         log.append("call")
@@ -55,14 +55,17 @@ afterAll(async () => {
   await driver?.close();
 });
 
-/** Resolves once the function is running. `outcome` is its result or its error. */
+const status = () => readFileSync(`/proc/${notebook.pid}/status`, "utf8");
+
+/** Resolves once the function has reached its wait or its loop. `outcome` is its result or its error. */
 async function begin(target, seconds, options?) {
   await notebook.set("log", []);
-  let outcome: Promise<unknown>;
-  await new Promise((started) => {
-    outcome = notebook.call(`__main__:${target}`, [started, seconds], options).catch((error) => error);
+  const { path } = gate();
+  const outcome = notebook.call(`__main__:${target}`, [() => path, seconds], options).catch((error) => error);
+  await eventually(() => {
+    expect(existsSync(path)).toBe(true);
+    if (target !== "spinning") expect(status()).toMatch(/^State:\s+S/m);
   });
-  await sleep(50);
   return { outcome };
 }
 
@@ -204,7 +207,6 @@ test("what a call prints goes under the latest cell", async () => {
 });
 
 test("an idle connection does not wake the kernel", async () => {
-  const status = () => readFileSync(`/proc/${notebook.pid}/status`, "utf8");
   const wakings = () => Number(/^voluntary_ctxt_switches:\s+(\d+)/m.exec(status())[1]);
   let before;
   await eventually(() => {
