@@ -1,15 +1,12 @@
-#include <fcntl.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <cstdlib>
 #include <filesystem>
+#include <fstream>
 
 #include "core/checkpoint/convert/convert.h"
 #include "core/checkpoint/read/open.h"
 #include "core/checkpoint/read/read.h"
-#include "core/formats/pytorch/contents.h"
+#include "core/formats/pytorch/read/contents.h"
 #include "core/formats/table.h"
 #include "fuzz.h"
 
@@ -55,7 +52,7 @@ class Files {
     }
   }
   ~Files() {
-    for (const std::string& path : paths_) unlink(path.c_str());
+    for (const std::string& path : paths_) fs::remove(path);
   }
 
   const std::string& first() const { return paths_[0]; }
@@ -63,11 +60,12 @@ class Files {
  private:
   void add(std::string_view name, std::string_view content) {
     const std::string& path = paths_.emplace_back(scratch() + "/" + std::string(name));
-    const Descriptor file(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
-    require(write(file.get(), content.data(), content.size()) == std::ssize(content), "the input can be written");
+    std::ofstream file(path, std::ios::binary);
+    file << content;
+    file.close();
+    require(file.good(), "the input can be written");
     // Opening a file that was written in this tick of the clock would wait for the next.
-    const timespec long_ago[2]{};
-    futimens(file.get(), long_ago);
+    fs::last_write_time(path, fs::file_time_type::clock::now() - std::chrono::hours(1));
   }
 
   std::vector<std::string> paths_;
@@ -137,7 +135,7 @@ void convert(const std::string& from, const Format& format) {
   } catch (const Error& error) {
     require(false, "what a conversion writes can be read", error.what());
   }
-  unlink(to.c_str());
+  fs::remove(to);
 }
 
 }  // namespace

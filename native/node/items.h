@@ -7,7 +7,7 @@
 
 #include "core/item/item.h"
 
-/// How a checkpoint's items cross to and from JavaScript. The layouts are in src/native/checkpoint.ts.
+/// How a checkpoint's items cross to and from JavaScript. src/native/checkpoint.ts describes the buffers.
 namespace tensorspan {
 
 /// A copy of a buffer's bytes, which `parse` can read on any thread.
@@ -26,13 +26,13 @@ napi_value to_buffer(Napi::Env env, const std::string& wire);
 class ItemsIn {
  public:
   ItemsIn(Napi::Value ids, Napi::Value descriptions);
-  /// For any thread, once. The items stay this object's.
+  /// Builds the items, once, on any thread. They stay this object's.
   std::span<const CompactItem> build();
-  /// The same, where there is one item.
+  /// Builds the item of a table that has only one.
   Item build_one();
 
  private:
-  /// The items, of which the described ones are empty until `build`, and then the parts of those.
+  /// The slots have the items, and then the parts of the described ones. A described item is empty until `build`.
   std::vector<CompactItem> slots_;
   Packed descriptions_;
 };
@@ -40,9 +40,9 @@ class ItemsIn {
 /// A value whose items are on their way to JavaScript.
 class ItemsOut {
  public:
-  /// For any thread. The items of `root` are positions in `items`.
+  /// The constructor may run on any thread. The items of `root` are positions in `items`.
   ItemsOut(Value root, std::vector<Item> items);
-  /// Enters the tensors in the table. Only once.
+  /// Enters the tensors in the table. It may be called only once.
   napi_value deliver(Napi::Env env);
 
  private:

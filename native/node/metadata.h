@@ -16,12 +16,12 @@ class MetadataOut {
   /// `metadata` outlives this.
   explicit MetadataOut(const Value& metadata);
 
-  /// With null in the place of each packed list.
+  /// The metadata, with null in the place of each packed list.
   Value values = Value::of(Value::Kind::Dict);
   /// A list of each key that has a type, and that type, in turn.
   Value types = Value::of(Value::Kind::List);
 
-  /// An array of `PackedList`, which src/native/checkpoint.ts describes.
+  /// Makes an array of `PackedList`, which src/native/checkpoint.ts describes.
   napi_value deliver_lists(Napi::Env env) const;
 
  private:

@@ -12,7 +12,8 @@
 namespace tensorspan {
 namespace {
 
-/// Only the jobs of its own lane touch it. The one that takes `writer` empties the box, and so is the last.
+/// Only the jobs of its own lane touch an open writer. The job that takes `writer` also empties the box, and so is the
+/// last.
 struct OpenWriter {
   std::unique_ptr<Writer> writer;
   Encoding defaults;

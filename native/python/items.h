@@ -12,7 +12,7 @@ Item to_item(PyObject* object);
 Ref from_value(const Value& value);
 Value to_value(PyObject* encoded);
 
-/// From the bytes that `os.fsencode` gives.
+/// Makes a path from the bytes that `os.fsencode` gives.
 std::string to_path(PyObject* bytes);
 
 /// A list of `make(0)` to `make(count - 1)`.
@@ -23,7 +23,7 @@ Ref make_list(size_t count, Make&& make) {
   return list;
 }
 
-/// `convert` of each element of a sequence.
+/// Gives what `convert` makes of each element of a sequence.
 template <typename Convert>
 auto to_vector(PyObject* sequence, Convert&& convert) {
   const Ref tuple(PySequence_Tuple(sequence));

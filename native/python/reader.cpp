@@ -19,7 +19,7 @@ size_t to_position(const Index& index, PyObject* object) {
   return position;
 }
 
-/// By the bytes that must be gone through, which for a tensor that is only mapped are none.
+/// Judges a read by the bytes that it must go through, which for a tensor that is only mapped are none.
 Length length_of_read(const Index& index, std::span<const size_t> positions, const ReadOptions& options) {
   double bytes = 0;
   for (const size_t position : positions) {
@@ -98,13 +98,13 @@ class Renumbering {
   std::vector<int64_t> numbers_;
 };
 
-/// Whether it is a dict from text to the items 0, 1, 2 and so on.
+/// Whether `root` is a dict from text to the items 0, 1, 2 and so on.
 bool is_list_of_names(const Value& root) {
   for (size_t at = 0; at + 1 < root.children.size(); at += 2) {
     const Value& key = root.children[at];
-    const Value& item = root.children[at + 1];
+    const Value& child = root.children[at + 1];
     if (!key.is(Value::Kind::Text) || !is_utf8(key.text)) return false;
-    if (!item.is(Value::Kind::Item) || static_cast<size_t>(item.integer) != at / 2) return false;
+    if (!child.is(Value::Kind::Item) || static_cast<size_t>(child.integer) != at / 2) return false;
   }
   return root.is(Value::Kind::Dict);
 }

@@ -5,7 +5,7 @@ import struct
 from pathlib import Path
 
 CORE = Path(__file__).parents[2] / "native/core"
-SHARED = ["checkpoint/rules.*", "checkpoint/structure.*", "checkpoint/shard_index.cpp", "tensor/dtype.cpp"]
+SHARED = ["checkpoint/rules.*", "checkpoint/structure.*", "checkpoint/shards/shard_*.cpp", "tensor/dtype.cpp"]
 LONGEST = 64
 
 
@@ -42,6 +42,8 @@ def dictionary_for(target):
     if target not in SOURCES:
         return ""
     folder, spell = SOURCES[target]
-    code = b"".join(file.read_bytes() for pattern in (f"formats/{folder}/*", *SHARED) for file in CORE.glob(pattern))
+    code = b"".join(
+        file.read_bytes() for pattern in (f"formats/{folder}/**/*.*", *SHARED) for file in CORE.glob(pattern)
+    )
     words = {form for word in re.findall(rb'"([\w.:<>|-]+)"', code) for form in (word, *spell(word))}
     return "".join('"\\x' + word.hex(" ").replace(" ", "\\x") + '"\n' for word in sorted(words) if len(word) <= LONGEST)

@@ -10,23 +10,27 @@
 #include "core/file/file.h"
 #include "core/item/item.h"
 
+// What opening a checkpoint finds. A format's reader makes an `Index`, and the engine does all the rest.
+//
+// A message fragment is an error's text in lower case, such as "its data ends early.", which a caller completes by
+// putting the file and the tensor before it.
 namespace tensorspan {
 
-/// A run of a part's bytes that decodes by itself, and so in parallel with the others.
+/// A piece is a run of a part's stored bytes that decodes by itself, and so in parallel with the others.
 struct Piece {
   uint64_t offset = 0;
   uint64_t stored_size = 0;
   uint64_t size = 0;
   bool is_zstd = false;
-  /// The width that it was shuffled by before any compression, or 0.
+  /// The element width that the piece was shuffled by before any compression, or 0.
   uint32_t shuffle = 0;
-  /// Of the stored bytes.
+  /// The checksum covers the piece's stored bytes.
   Checksum checksum;
 
-  /// Which of a deflate stream's decoded bytes the piece is: `size` of them after `skipped`.
+  /// A deflated piece is the `size` decoded bytes of a deflate stream that follow the first `skipped`.
   struct Deflated {
     uint64_t skipped = 0;
-    /// The stream must end with them.
+    /// The stream must end where the piece does.
     bool is_last = true;
   };
   std::optional<Deflated> deflated = {};
@@ -35,12 +39,12 @@ struct Piece {
 struct Format;
 struct SharedStorage;
 
-/// Where a part's elements lie in a storage. The format has checked that they are inside it, and aligned.
+/// Where a part's elements lie in a storage. The format has checked that they are inside the storage, and aligned.
 struct StoredView {
   std::shared_ptr<SharedStorage> storage;
-  /// Of the first element, in bytes of the decoded storage.
+  /// The position of the first element, in bytes of the decoded storage.
   uint64_t offset = 0;
-  /// In elements, and not negative.
+  /// The strides count elements, and are not negative.
   Dims strides;
 };
 
@@ -50,70 +54,74 @@ struct StoredPart {
   std::string role = "data";
   DType dtype = DType::UInt8;
   Dims shape;
-  /// As `Item::Part::type`.
+  /// The type is a format's own name for what the elements mean, where the dtype table has none. Otherwise it is empty.
   std::string type;
 
-  /// Null only in an entry that has a refusal.
+  /// The file is null only in an entry that has a refusal.
   FilePtr file;
   uint64_t offset = 0;
   uint64_t stored_size = 0;
   bool is_big_endian = false;
-  /// For `info`: "raw", "zstd", "shuffle+zstd" and so on.
+  /// The encoding is what `info()` shows: "raw", "zstd", "shuffle+zstd" and so on.
   std::string encoding = "raw";
-  /// Empty when the stored range is the data itself. Otherwise the pieces in logical order, which may take reading the
-  /// file. Their ranges and their total are checked by the caller.
+  /// Lists the part's pieces in logical order, which may take reading the file. The caller checks their ranges and
+  /// their total size. The function is empty when the stored range is the data itself.
   std::function<std::vector<Piece>(const StoredPart&)> pieces;
   /// The first dim is not stored, and follows from what the one zstd piece decodes to. That piece's `size` is ignored.
   bool has_unknown_length = false;
 
-  /// Of the stored range, or with `checksum_is_of_decoded` of what it decodes to, before any swapping of bytes.
+  /// The checksum covers the stored range, or with `checksum_is_of_decoded` what that decodes to, before any swapping
+  /// of bytes.
   Checksum checksum;
   bool checksum_is_of_decoded = false;
-  /// For `info`, when there is a checksum that cannot be verified.
+  /// `info()` shows this text for a checksum that cannot be verified.
   std::string unknown_checksum;
 
-  /// With this, the part has elements but no pieces or checksum, and its range and encoding are only for `info`.
+  /// A part that has a view has no pieces or checksum of its own, and its range and encoding are only for `info()`.
   std::optional<StoredView> view;
 };
 
 /// Bytes that several parts may view, as the tensors of a PyTorch file do.
 struct SharedStorage {
-  /// Has one dim, of unsigned integers as wide as the views' numbers, which decides how it is aligned and swapped.
+  /// The whole storage is a part of one dim. Its dtype is the unsigned integer as wide as the views' numbers, which
+  /// decides how the storage is aligned and swapped.
   StoredPart whole;
   /// The decoded bytes, where they came with the index and have no range in the file.
   std::optional<std::string> bytes;
-  /// Spares each further view the checksum of the whole. A full verification disregards it.
+  /// Once one view has verified the whole storage, the later views skip that. `verify_checkpoint` disregards this flag.
   std::atomic<bool> is_verified{false};
 };
 
+/// An entry describes one named item of a checkpoint, and says where its parts lie.
 struct Entry : Description {
-  /// Valid UTF-8.
+  /// The name is valid UTF-8.
   std::string name;
   std::vector<StoredPart> parts;
-  /// Why it is listed but cannot be read, and with which code. The reason is a message fragment.
+  /// A message fragment that says why the entry is listed but cannot be read. It is empty for a readable entry.
   std::string refusal;
   Code refusal_code = Code::Unsupported;
   /// Rearranges an item whose stored parts are not those of its layout, once they are decoded. May throw a message
   /// fragment.
   std::function<void(Item&)> assemble;
-  /// The format's own rules for the contents, run on the assembled item when verifying. Throws a message fragment.
+  /// Checks the assembled item against the format's own rules, when a read verifies. Throws a message fragment.
   std::function<void(const Item&)> verify;
-  /// For a name that is tied to an earlier entry, which this one is then a copy of: that entry's position.
+  /// If the name is tied to an earlier entry, that entry's position. This entry is then a copy of that one.
   std::optional<size_t> alias_of;
 };
 
-/// All that opening a checkpoint reads. It does not change afterwards, so threads may share it.
+/// An index is all that opening a checkpoint reads. It does not change afterwards, so threads may share it.
 struct Index {
-  /// As the user gave it.
+  /// The path is as the user gave it.
   std::string path;
   const Format* format = nullptr;
-  /// Empty for a format without versions.
+  /// The version is empty for a format that has no versions.
   std::string version;
   /// A dict with text keys. The keys by which a format records structure, checksums and the like are not in it.
   Value metadata = Value::of(Value::Kind::Dict);
-  /// Names are distinct.
+  /// The entries have distinct names.
   std::vector<Entry> entries;
-  /// What was saved, with positions in `entries` for items. Absent when that is a flat dict of all the entries.
+  /// The structure is the value that was saved, with a position in `entries` for each item. It is absent when that
+  /// value is a flat dict of all the entries.
   std::optional<Value> structure;
   /// Checks of whole files, which only a full verification runs.
   std::vector<std::function<void(Task&)>> file_checks;

@@ -7,7 +7,7 @@
 
 namespace tensorspan {
 
-/// How names and the layout spell bytes.
+/// Names and the nesting JSON spell bytes in hex.
 inline std::string to_hex(std::string_view bytes) {
   std::string digits;
   digits.reserve(2 * bytes.size());

@@ -19,15 +19,15 @@ using Kind = Value::Kind;
 constexpr std::string_view kTensor = "__tensor__";
 constexpr std::string_view kTuple = "__tuple__";
 constexpr std::string_view kPairs = "__dict__";
-// Ours, as the sole key of a list of pairs. A real dict with such a key is always written as an object, by TensorPlay
-// too, so the two cannot be confused.
+// tensorspan's markers, each of which is the sole key of a list of pairs. A real dict with such a key is always written
+// as an object, by TensorPlay too, so the two cannot be confused.
 constexpr std::string_view kBytes = "__bytes__";
 constexpr std::string_view kSet = "__set__";
 constexpr std::string_view kObject = "__object__";
 
 bool has_item(const Value& value) { return value.is(Kind::Item) || std::ranges::any_of(value.children, has_item); }
 
-/// Whether Python can have it as a key or in a set, and tell it from others by value.
+/// Whether Python can have `value` as a key or in a set, and tell it from others by value.
 bool is_key(const Value& value) {
   if (value.is(Kind::Record)) return !has_item(value);
   return value.is(Kind::Tuple) ? std::ranges::all_of(value.children, is_key) : value.kind < Kind::List;
@@ -148,7 +148,7 @@ class Decoder {
     fail(Code::Format, "its nesting has ", describe(content.kind), " in ", marker, ", not ", describe(kind), ".");
   }
 
-  /// Takes the keys as the JSON has them, and decodes them.
+  /// Decodes every `step`th child as a key, and refuses a key that repeats.
   void decode_keys(std::vector<Value>& children, size_t step) const {
     std::unordered_set<std::string> seen;
     for (size_t at = 0; at < children.size(); at += step) {

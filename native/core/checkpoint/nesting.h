@@ -5,13 +5,15 @@
 
 #include "core/checkpoint/index.h"
 
-/// The JSON that records nesting, in formats that hold only named tensors. It is TensorPlay's.
+/// The nesting JSON records a checkpoint's structure in the formats that hold only named tensors. The notation is
+/// TensorPlay's.
 namespace tensorspan {
 
-/// Throws `Code::Unsupported`, with the path, for a value that the layout cannot hold.
+/// Spells `root`, whose items are positions in `names`. Throws `Code::Unsupported`, with the path of keys, for a value
+/// that the notation cannot hold.
 std::string to_nesting_json(const Value& root, std::span<const std::string> names);
 
-/// Items become positions in `entries`. Throws `Code::Format`, with a message fragment.
+/// Parses the nesting JSON, whose items become positions in `entries`. Throws `Code::Format`, with a message fragment.
 Value from_nesting_json(std::string_view json, std::span<const Entry> entries);
 
 }  // namespace tensorspan

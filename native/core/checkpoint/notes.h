@@ -14,7 +14,7 @@ class Notes {
  public:
   /// `message` is a sentence with no full stop, which the names will follow. Notes with one message become one.
   void add(std::string_view code, const std::string& message, std::optional<std::string> name = {});
-  /// A list of dicts of code, message and names.
+  /// Gives the notes as a list of dicts of code, message and names.
   Value to_value() const;
 
  private:

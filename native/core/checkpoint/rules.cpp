@@ -109,7 +109,8 @@ size_t memory_of(const Entry& entry) {
   return size;
 }
 
-/// A flat dict has a structure only for its ties. As entries, those can be listed and read by name too.
+/// A flat dict has a structure only to record its ties. This makes an entry of each tied name instead, so that it can
+/// be listed and read by name too.
 void list_ties(Index& index) {
   const std::vector<Value>& pairs = index.structure->children;
   std::vector<size_t> moved_to(index.entries.size(), kNone);
@@ -182,7 +183,7 @@ Value encode_metadata(const Value& metadata, const Abilities& abilities) {
 
 std::vector<size_t> find_ties(std::span<const CompactItem> items) {
   std::vector<size_t> first(items.size());
-  // Open addressing, which allocates nothing for each item.
+  // The table uses open addressing, so that it allocates nothing for each item.
   std::vector<size_t> slots(std::bit_ceil(2 * items.size() + 1), kNone);
   for (size_t position = 0; position < items.size(); ++position) {
     const Tensor* view = items[position].first_part();

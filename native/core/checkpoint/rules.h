@@ -4,21 +4,22 @@
 
 #include "core/checkpoint/format.h"
 
-/// The rules of docs/formats.md for what a format cannot hold by itself. What these throw is a message fragment.
+/// The rules of docs/formats.md for what a format cannot hold by itself. The functions here throw message fragments.
 namespace tensorspan {
 
-/// Has the JSON of layout.h, for nesting and ties.
+/// The metadata key of the nesting JSON, which records nesting and ties. Released files fix its spelling.
 inline constexpr std::string_view kNestingKey = "tensorspan.layout";
-/// Has a JSON list of the keys whose values are JSON text.
+/// The metadata key of a JSON list of those keys whose values are JSON text.
 inline constexpr std::string_view kJsonKeysKey = "tensorspan.json";
 
-/// The caller's metadata as the format can hold it. Refuses the two keys above.
+/// Gives the caller's metadata as the format can hold it. Refuses `kNestingKey` and `kJsonKeysKey` as keys.
 Value encode_metadata(const Value& metadata, const Abilities& abilities);
 
 /// For each item, the position of the first that is the same view of the same memory.
 std::vector<size_t> find_ties(std::span<const CompactItem> items);
 
-/// Turns the two keys back into structure and values, and lists the tied names of a flat dict as entries.
+/// Turns `kNestingKey` and `kJsonKeysKey` back into structure and values, and lists the tied names of a flat dict as
+/// entries.
 void undo_rules(Index& index);
 
 /// Calls `visit` with the position of each item under `value`, depth first.

@@ -11,7 +11,7 @@ namespace {
 
 using Kind = Value::Kind;
 
-/// How a key appears in a name.
+/// How a key appears in a tensor's name.
 std::string spell(const Value& key) {
   if (is_text(key)) return key.text;
   if (key.is(Kind::Text) || key.is(Kind::Bytes)) return to_hex(key.text);

@@ -5,7 +5,7 @@
 
 #include "core/checkpoint/index.h"
 
-/// Names for nested tensors, in formats that hold only named ones. They are TensorPlay's.
+/// The names that nested tensors get in the formats that hold only named tensors. TensorPlay gives the same names.
 namespace tensorspan {
 
 /// The name of each of the `count` items that `root` refers to, by position. An item that is met again keeps its first
@@ -19,7 +19,7 @@ Naming name_items(const Value& root, size_t count);
 /// How a name spells the key, index or field at `parent.children[at]`.
 std::string step_to(const Value& parent, size_t at);
 
-/// Whether `root` is a dict from text to items, with no layout needed but for any ties.
+/// Whether `root` is a dict from text to items. Such a flat dict needs no nesting JSON, except for ties.
 bool is_flat(const Value& root);
 
 }  // namespace tensorspan

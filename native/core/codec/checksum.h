@@ -12,21 +12,21 @@ namespace tensorspan {
 
 enum class Algorithm : uint8_t { None, Crc32, Crc32c, Sha256, Xxh3 };
 
-/// "none", "crc32", "crc32c", "sha256" and "xxh3".
+/// The names are "none", "crc32", "crc32c", "sha256" and "xxh3".
 std::string_view name_of(Algorithm algorithm);
 std::optional<Algorithm> find_algorithm(std::string_view name);
 
 struct Checksum {
   Algorithm algorithm = Algorithm::None;
-  /// Most significant byte first, as the hex form has it. Zero past the algorithm's size.
+  /// The most significant byte comes first, as in the hex form. The bytes past the algorithm's size are zero.
   std::array<uint8_t, 32> bytes{};
 
-  /// For the algorithms of 4 and 8 bytes.
+  /// Makes a checksum of an algorithm of 4 or 8 bytes.
   static Checksum from_integer(Algorithm algorithm, uint64_t value);
   uint64_t as_integer() const;
-  /// Takes either case. Empty unless `digits` has exactly the algorithm's length.
+  /// Parses hex in either case. Gives nothing unless `digits` has exactly the algorithm's length.
   static std::optional<Checksum> from_hex(Algorithm algorithm, std::string_view digits);
-  /// In lower case.
+  /// The hex digits are in lower case.
   std::string hex() const;
 
   explicit operator bool() const { return algorithm != Algorithm::None; }
@@ -34,7 +34,7 @@ struct Checksum {
   bool operator==(const Checksum&) const;
 };
 
-/// With `Algorithm::None` it does nothing.
+/// Computes a checksum a run at a time. With `Algorithm::None` a hasher does nothing.
 class Hasher {
  public:
   explicit Hasher(Algorithm algorithm);
@@ -49,7 +49,7 @@ class Hasher {
   std::unique_ptr<State> state_;
 };
 
-/// Allocates nothing, so it suits many small inputs.
+/// Computes a checksum without allocating, which suits many small inputs.
 Checksum checksum_of(Algorithm algorithm, std::span<const std::byte> bytes);
 
 }  // namespace tensorspan

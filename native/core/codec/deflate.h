@@ -7,7 +7,7 @@
 #include "core/base/task.h"
 #include "core/codec/stream.h"
 
-/// Raw deflate streams, as zip has them. What decoding throws is `Code::Format`, with a message fragment.
+/// Raw deflate streams, as zip has them. Decoding throws `Code::Format`, with a message fragment.
 namespace tensorspan::flate {
 
 using Sink = std::function<void(std::span<const std::byte>)>;
@@ -21,10 +21,12 @@ void decompress(const stream::Source& in, uint64_t skipped, std::span<std::byte>
 
 /// The most that is decoded at once, by the faster decoder, which takes a whole stream and cannot be cancelled.
 inline constexpr uint64_t kLargestAtOnce = uint64_t{32} << 20;
-/// As `decompress`, for a whole stream in memory, which ends with `out` and decodes to at most that.
+/// Decodes as `decompress` does, from a whole stream in memory that ends with `out` and decodes to at most
+/// `kLargestAtOnce` bytes.
 void decompress_whole(std::span<const std::byte> in, uint64_t skipped, std::span<std::byte> out, Task& task);
 
-/// As `decompress`, for `size` bytes that are never in memory together. It only looks at `task` for a cancel.
+/// Decodes as `decompress` does, to `size` bytes that are never in memory together. It only looks at `task` for a
+/// cancel.
 void decompress_stream(const stream::Source& in, uint64_t skipped, uint64_t size, bool is_last, Task& task,
                        const stream::Consumer& consume);
 

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <span>
 
-/// Sizes are equal, and multiples of `width`.
+/// Rearrangements of the bytes of elements. Each input and output have the same size, which is a multiple of `width`.
 namespace tensorspan {
 
 /// With n elements, byte b of element i goes to b * n + i, which puts exponents together and so compresses better.

@@ -5,14 +5,15 @@
 #include <span>
 #include <utility>
 
-/// For decoding in bounded memory.
+/// The callbacks through which the codecs decode in bounded memory.
 namespace tensorspan::stream {
 
-/// Gives the next stored bytes, a few megabytes at most, which stay valid until the next call. Empty at the end.
+/// A source gives the next stored bytes, a few megabytes at most, which stay valid until its next call. At the end it
+/// gives none.
 using Source = std::function<std::span<const std::byte>()>;
-/// Fills its argument, of a few megabytes at most, with the next decoded bytes.
+/// A fill writes the next decoded bytes to its argument, which has a few megabytes at most.
 using Fill = std::function<void(std::span<std::byte>)>;
-/// Calls its argument until it has had all the bytes.
+/// A consumer calls the fill until it has had all the bytes.
 using Consumer = std::function<void(const Fill&)>;
 
 /// Gives `bytes` in one run.

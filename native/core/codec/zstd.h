@@ -8,7 +8,7 @@
 #include "core/base/task.h"
 #include "core/codec/stream.h"
 
-/// Each thread keeps and reuses its own contexts.
+/// Compression and decoding with zstd. Each thread keeps and reuses its own contexts.
 namespace tensorspan::zstd {
 
 using Sink = std::function<void(std::span<const std::byte>)>;
@@ -19,13 +19,14 @@ uint64_t decoded_bound(uint64_t stored_size);
 /// Decodes one or more frames, which must fill `out` exactly, and advances `task` by `out.size()` on the way. Throws
 /// `Code::Format` with the cause, as a message fragment such as "its zstd data ends early."
 void decompress(std::span<const std::byte> in, std::span<std::byte> out, Task& task);
-/// The same for `stored_size` bytes that are never in memory together.
+/// Decodes into `out` from `stored_size` bytes that are never in memory together.
 void decompress(const stream::Source& in, uint64_t stored_size, std::span<std::byte> out, Task& task);
 
-/// The same for `size` bytes that are never in memory together, apart from the window that they were compressed with.
+/// Decodes to `size` bytes that are never in memory together, apart from the window that they were compressed with.
 void decompress_stream(const stream::Source& in, uint64_t size, const stream::Consumer& consume);
 
-/// What `in` decodes to, found by decoding it into nothing, for formats that do not say. Refuses more than `limit`.
+/// Finds the size that `in` decodes to by decoding it into nothing, for formats that do not say. Refuses more than
+/// `limit`.
 uint64_t decoded_size(const stream::Source& in, uint64_t limit);
 
 /// Replaces `out` with one frame.

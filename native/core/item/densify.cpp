@@ -11,7 +11,7 @@ namespace tensorspan {
 namespace {
 
 struct Move {
-  /// In the dense tensor, and among the values.
+  /// A value's position in the dense tensor, and its position among the sparse values.
   size_t target;
   size_t source;
 };
@@ -26,7 +26,7 @@ const size_t* indices_of(const Item& item, std::string_view role) {
   return reinterpret_cast<const size_t*>(item.find(role)->data());
 }
 
-/// In order of target, and then of source.
+/// Finds where each value goes. The moves are in order of target, and then of source.
 std::vector<Move> place(const Item& item, size_t count) {
   std::vector<Move> places(count);
   for (size_t at = 0; at < count; ++at) places[at] = {0, at};

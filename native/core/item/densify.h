@@ -4,8 +4,8 @@
 
 namespace tensorspan {
 
-/// A sparse item as a contiguous tensor in shared memory. Values at one position are summed: integers wrap, and floats
-/// are rounded once. Throws as `check_sparse` does, and is safe while another process writes to the indices.
+/// Expands a sparse item to a contiguous tensor in shared memory. Values at one position are summed: integers wrap, and
+/// floats are rounded once. It throws as `check_sparse` does, and is safe while another process writes to the indices.
 Tensor densify(const Item& sparse);
 
 }  // namespace tensorspan

@@ -14,11 +14,11 @@ namespace {
 
 using Sink = std::function<void(std::span<const std::byte>)>;
 
-/// How much of a strided tensor is on the host at once. Each slab of a transposed one reaches over all of its memory,
-/// so few and large ones cost least.
+/// How much of a strided tensor is on the host at once. Each slab of a transposed tensor reaches over all of its
+/// memory, so few and large slabs cost least.
 constexpr size_t kSlab = size_t{32} << 20;
 
-/// Turns pieces of any length into runs of one length.
+/// Turns runs of any length into runs of one length.
 class Recutter {
  public:
   Recutter(size_t run, size_t total, const Sink& sink) : run_(run), left_(total), sink_(sink) {}
@@ -54,13 +54,13 @@ void download_slabs(const Tensor& view, size_t dim, const Sink& sink) {
     const Tensor slab = cuda::download_view(view, uncounted);
     return sink({slab.data(), slab.byte_length()});
   }
-  const auto item = static_cast<int64_t>(info(view.dtype()).item_size);
+  const auto element_size = static_cast<int64_t>(info(view.dtype()).item_size);
   Dims shape = view.shape();
   const int64_t length = shape[dim];
-  const int64_t step = std::max<int64_t>(1, static_cast<int64_t>(kSlab) / (view.size() / length * item));
+  const int64_t step = std::max<int64_t>(1, static_cast<int64_t>(kSlab) / (view.size() / length * element_size));
   for (int64_t at = 0; at < length; at += step) {
     shape[dim] = std::min(step, length - at);
-    const int64_t offset = view.offset() + at * view.strides()[dim] * item;
+    const int64_t offset = view.offset() + at * view.strides()[dim] * element_size;
     download_slabs({view.storage(), view.dtype(), shape, view.strides(), offset}, dim + 1, sink);
   }
 }

@@ -5,12 +5,12 @@
 
 namespace tensorspan {
 
-/// `for_each_run` for a tensor on a GPU, in bounded host memory whatever its strides. `run` is a whole number of
-/// elements. The device sends the next bytes while `sink` has the last.
+/// Does what `for_each_run` does for a tensor on a GPU, in bounded host memory whatever its strides. `run` is a whole
+/// number of elements. The device sends the next bytes while `sink` has the last.
 void download_runs(const Tensor& tensor, size_t run, const std::function<void(std::span<const std::byte>)>& sink);
 
-/// The item as a format's writer needs it. They stream an ordinary tensor from any device, and look into the parts of
-/// the other kinds, which are therefore copied to the host.
+/// Gives the item as a format's writer needs it. Writers stream an ordinary tensor from any device, but look into the
+/// parts of any other item, so those parts are copied to the host.
 Item fit_for_writing(Item item, Task& task);
 
 }  // namespace tensorspan

@@ -12,49 +12,51 @@
 namespace tensorspan {
 
 namespace layout {
-/// One part, "data".
+/// A dense item has one part, "data".
 inline constexpr std::string_view kDense = "dense";
-/// "values" [nnz], "indices" [nnz] and "indptr" [rows + 1]. Indices have any integer type in a file, and int64 in
-/// memory.
+/// A CSR matrix has the parts "values" [nnz], "indices" [nnz] and "indptr" [rows + 1]. Indices have any integer type in
+/// a file, and int64 in memory.
 inline constexpr std::string_view kCsr = "sparse_csr";
-/// "values" [nnz] and "coords" [rank, nnz].
+/// A COO tensor has the parts "values" [nnz] and "coords" [rank, nnz].
 inline constexpr std::string_view kCoo = "sparse_coo";
-/// One part, "data", which has the blocks that quant/quant.h describes.
+/// A quantized item has one part, "data", with the blocks that quant/quant.h describes.
 inline constexpr std::string_view kQuantized = "quantized";
 }  // namespace layout
 
-/// What a checkpoint holds under one name, apart from its data.
+/// All that is known of an item, apart from its data.
 struct Description {
-  /// One of the four above, or a format's own name for a layout whose parts are only carried.
+  /// The layout is one of the four above, or a format's own name for a layout whose parts are only carried.
   std::string layout{layout::kDense};
   /// The elements' type: a name in the dtype table; "float4_e2m1fn", "float6_e2m3fn" or "float6_e3m2fn", which are
   /// packed into one uint8 part; a format's own name for a type that is only carried; or empty where the layout has
   /// none.
   std::string dtype;
-  /// Counts elements, also of a packed type.
+  /// The shape counts elements, also those of a packed type.
   Dims shape;
-  /// Null, or a dict.
+  /// The attributes are null, or a dict.
   Value attributes;
-  /// Where the tensor was when it was saved. Empty where the format does not say.
+  /// The device that the tensor was saved from, or empty where the format does not say.
   std::string device;
 
-  /// Whether it is an ordinary tensor: dense, with a dtype of the table.
+  /// Whether the item is an ordinary tensor: dense, with a dtype of the table.
   bool is_plain() const { return layout == layout::kDense && find_dtype(dtype).has_value(); }
   bool is_sparse() const { return layout == layout::kCsr || layout == layout::kCoo; }
 };
 
-/// A description with its data, in memory.
+/// An item is a tensor of any layout, as a checkpoint stores it: a description, and the dense tensors that are its
+/// parts.
 struct Item : Description {
   struct Part {
     std::string role;
     Tensor tensor;
-    /// A format's own name for what the elements mean, where the dtype table has none. Else empty.
+    /// The type is a format's own name for what the elements mean, where the dtype table has none. Otherwise it is
+    /// empty.
     std::string type;
   };
   std::vector<Part> parts;
 
   static Item plain(Tensor tensor);
-  /// Null when there is none.
+  /// The part that has `role`, or null.
   const Tensor* find(std::string_view role) const;
 };
 
@@ -65,14 +67,14 @@ class CompactItem {
   explicit CompactItem(Item item) : held_(std::make_shared<const Item>(std::move(item))) {}
 
   Item expand() const;
-  /// Null for an item with no parts.
+  /// The item's first part, or null if it has none.
   const Tensor* first_part() const;
 
  private:
   std::variant<Tensor, std::shared_ptr<const Item>> held_;
 };
 
-/// 4 or 6 for the packed types above, else 0.
+/// The bits of an element of a packed dtype, which are 4 or 6. Any other dtype gives 0.
 unsigned packed_bits(std::string_view dtype);
 
 // These two throw `Code::Shape` or `Code::DType`, with a message fragment, unless the item's parts fit its description.
@@ -83,10 +85,10 @@ void check_sparse(const Item& item);
 /// An item whose layout or dtype is a format's own needs only a valid shape and one part or more.
 void check_dense_or_foreign(const Item& item);
 
-/// Passes the elements to `sink` in row-major order, in runs of whole elements and at most `most` bytes, of which all
-/// but the last are equally long. Only a tensor that is not contiguous is copied, one run at a time. An
-/// unread one is fetched: a run at a time if it is contiguous, and else whole. A copied or fetched run ends with
-/// `sink`.
+/// Passes the elements to `sink` in row-major order, in runs of whole elements and at most `most` bytes. All runs but
+/// the last are equally long. Only a tensor that is not contiguous is copied, one run at a time. An unread tensor is
+/// fetched a run at a time if it is contiguous, and otherwise whole. A copied or fetched run is valid only until `sink`
+/// returns.
 void for_each_run(const Tensor& tensor, size_t most, const std::function<void(std::span<const std::byte>)>& sink);
 
 }  // namespace tensorspan

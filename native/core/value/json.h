@@ -9,15 +9,15 @@
 /// order.
 namespace tensorspan {
 
-/// Skips a byte-order mark. Throws `Code::Format` with the position for bad syntax, a repeated key or deep nesting, as
-/// a message fragment such as "its JSON is malformed at byte 7: ...".
+/// Parses UTF-8 text, after any byte-order mark. Throws `Code::Format` with the position for bad syntax, a repeated key
+/// or deep nesting, as a message fragment such as "its JSON is malformed at byte 7: ...".
 Value parse_json(std::string_view text);
 
 /// Appends `text`, which is UTF-8, in quotes. Escapes only what JSON requires.
 void append_json_text(std::string& out, std::string_view text);
 
-/// Compact. A tuple is written as a list. Throws `Code::Unsupported` for bytes, sets, items, and keys that are not
-/// text.
+/// Writes compact JSON, in which a tuple is a list. Throws `Code::Unsupported` for bytes, sets, items, and keys that
+/// are not text.
 std::string to_json(const Value& value);
 
 }  // namespace tensorspan

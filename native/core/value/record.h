@@ -22,8 +22,8 @@ inline bool is_valid(const Value& record) {
          has(kEntries, Dict);
 }
 
-/// The name, whether it is made by `__new__`, and the five fields: how the wire and the nesting JSON list a record.
-/// Empty if `list` is anything else.
+/// Makes a record from the list that the wire and the nesting JSON have for one: its name, whether it is made by
+/// `__new__`, and the five fields. Any other list gives nothing.
 inline std::optional<Value> from_list(std::vector<Value> list) {
   if (list.size() < 2 || !list[0].is(Value::Kind::Text) || !list[1].is(Value::Kind::Bool)) return {};
   if (!is_utf8(list[0].text)) return {};

@@ -44,7 +44,7 @@ inline Value typed_uint(uint64_t number, DType dtype) {
   return value;
 }
 
-/// From little-endian bytes, which need not be aligned.
+/// Reads a number from little-endian bytes, which need not be aligned.
 Value number_at(const char* bytes, DType dtype);
 
 /// Gives a number or a boolean, or all those of a list, the type. Changes nothing and returns false unless each keeps
@@ -53,7 +53,7 @@ bool set_type(Value& value, DType dtype);
 
 /// How both languages are told the types, and tell them: a dtype's name, null, or for a list of lists a list of these.
 Value type_of(const Value& value);
-/// `set_type` wherever `type` names one.
+/// Calls `set_type` wherever `type`, which is as `type_of` gives it, names a dtype.
 void apply_type(Value& value, const Value& type);
 
 // A vocabulary would take 80 bytes for each token as a list of values, so a reader may leave a list packed where it is
@@ -83,7 +83,7 @@ void for_each_packed_text(const Value& packed, Visit&& visit) {
   }
 }
 
-/// Any other value is returned as it is.
+/// Turns a packed list into a list of values. Any other value is returned as it is.
 Value unpacked(Value value);
 Value unpacked_metadata(Value metadata);
 

@@ -51,12 +51,12 @@ struct Value {
   static Value from_item(size_t position);
 
   bool is(Kind wanted) const { return kind == wanted; }
-  /// Empty unless it is an integer from 0 to 2^64 - 1.
+  /// The value as an integer from 0 to 2^64 - 1, or nothing if it is not one.
   std::optional<uint64_t> as_uint() const;
 
-  // For a dict with text keys. All but `append` take linear time.
+  // The four methods below are for a dict with text keys. All but `append` take linear time.
 
-  /// Null when the key is absent, or this is not a dict.
+  /// The key's value. It is null when the key is absent, or this is not a dict.
   const Value* find(std::string_view key) const;
   void set(std::string_view key, Value value);
   /// The key must be new.
@@ -65,14 +65,14 @@ struct Value {
   std::optional<Value> take(std::string_view key);
 };
 
-/// "a list", "text" and so on, for messages.
+/// How messages name a kind: "a list", "text" and so on.
 const char* describe(Value::Kind kind);
 
 bool is_utf8(std::string_view text);
 /// Whether `value` is text in UTF-8, which is the only text that JSON and the two languages have.
 inline bool is_text(const Value& value) { return value.is(Value::Kind::Text) && is_utf8(value.text); }
 
-/// Text from a file, for a message: in quotes, cut short, and with control characters and stray bytes escaped.
+/// Makes text from a file fit for a message: in quotes, cut short, and with control characters and stray bytes escaped.
 std::string quote(std::string_view text);
 
 }  // namespace tensorspan

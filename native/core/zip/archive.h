@@ -10,15 +10,15 @@ namespace tensorspan::zip {
 bool has_magic(std::string_view start);
 
 struct Member {
-  /// The bytes that the archive has, which need not be UTF-8. A folder's ends with "/".
+  /// The name has the archive's bytes, which need not be UTF-8. A folder's name ends with "/".
   std::string name;
-  /// `kStored`, `kDeflated` or one that cannot be read.
+  /// The method is `kStored`, `kDeflated` or one that cannot be read.
   uint16_t method = 0;
   bool is_encrypted = false;
-  /// Of the decoded bytes.
+  /// The CRC-32 covers the decoded bytes.
   uint32_t crc = 0;
   uint64_t size = 0;
-  /// Where its data lies in the file.
+  /// Where the member's data lies in the file.
   uint64_t offset = 0;
   uint64_t stored_size = 0;
 };
@@ -32,24 +32,25 @@ class Archive {
   Archive(const Archive&) = delete;
 
   const FilePtr& file() const { return file_; }
-  /// In the directory's order.
+  /// The members are in the directory's order.
   const std::vector<Member>& members() const { return members_; }
-  /// Null when there is none.
+  /// The member of that name, or null.
   const Member* find(std::string_view name) const;
   const std::string& comment() const { return comment_; }
 
-  // What the rest throw is a message fragment: `Code::Unsupported` for a member that is encrypted or has another
+  // The methods below throw message fragments: `Code::Unsupported` for a member that is encrypted or has another
   // method, and otherwise `Code::Format` or `Code::Checksum`.
 
-  /// All of a member, unless it has more than `limit` bytes.
+  /// Reads all of a member, and refuses one of more than `limit` bytes.
   std::string read(const Member& member, uint64_t limit, bool checks_crc = true) const;
-  /// The first `size` bytes, or all of a shorter member.
+  /// Reads the first `size` bytes of a member, or all of a shorter one.
   std::string read_start(const Member& member, uint64_t size) const;
 
   /// Makes `part` the `size` decoded bytes from `start` on: sets its file, offset, stored size, encoding and pieces,
   /// and its checksum if that is the whole member. The part does not refer to the archive afterwards.
   void locate(const Member& member, uint64_t start, uint64_t size, StoredPart& part) const;
-  /// The same for all that follows `head`, which came from `read_start`. The checksum then vouches for both.
+  /// Locates all of a member that follows `head`, which came from `read_start`. The part's checksum then vouches for
+  /// both.
   void locate_after(const Member& member, std::string_view head, StoredPart& part) const;
 
  private:

@@ -22,7 +22,7 @@ struct [[gnu::packed]] Facts {
   uint16_t needed_version = 20;
   uint16_t flags = 0;
   uint16_t method = kStored;
-  /// The start of 1980, the earliest that zip has, so that equal contents give equal files.
+  /// The time and the date are the start of 1980, the earliest that zip has, so that equal contents give equal files.
   uint16_t time = 0;
   uint16_t date = 1 << 5 | 1;
   uint32_t crc = 0;
@@ -32,24 +32,24 @@ struct [[gnu::packed]] Facts {
   uint16_t extra_size = 0;
 };
 
-/// Followed by the name, the extra fields and the data.
+/// A local header is followed by the name, the extra fields and the data.
 struct [[gnu::packed]] LocalHeader {
   static constexpr uint32_t kMagic = 0x04034b50;
   uint32_t magic = kMagic;
   Facts facts;
 };
 
-/// Followed by the name, the extra fields and a comment.
+/// A central header is followed by the name, the extra fields and a comment.
 struct [[gnu::packed]] CentralHeader {
   static constexpr uint32_t kMagic = 0x02014b50;
   uint32_t magic = kMagic;
-  /// Unix, and version 4.5.
+  /// The archive says that it was made on Unix, by version 4.5.
   uint16_t made_by = 3 << 8 | 45;
   Facts facts;
   uint16_t comment_size = 0;
   uint16_t disk = 0;
   uint16_t internal_attributes = 0;
-  /// A regular file's mode.
+  /// The attributes give a regular file's mode.
   uint32_t external_attributes = 0100644u << 16;
   uint32_t header_offset = 0;
 };
@@ -73,7 +73,7 @@ struct [[gnu::packed]] End64 {
   uint64_t directory_offset = 0;
 };
 
-/// Lies right before `End`, in an archive that has an `End64`.
+/// The locator lies right before `End`, in an archive that has an `End64`.
 struct [[gnu::packed]] Locator {
   static constexpr uint32_t kMagic = 0x07064b50;
   uint32_t magic = kMagic;
@@ -82,7 +82,7 @@ struct [[gnu::packed]] Locator {
   uint32_t disk_count = 1;
 };
 
-/// Followed by the archive's comment.
+/// The end record is followed by the archive's comment.
 struct [[gnu::packed]] End {
   static constexpr uint32_t kMagic = 0x06054b50;
   uint32_t magic = kMagic;

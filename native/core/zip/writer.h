@@ -12,14 +12,14 @@ namespace tensorspan::zip {
 inline constexpr size_t kMaxTextSize = 65535;
 
 struct MemberOptions {
-  /// The data starts at a multiple of this in the file. At most 32768.
+  /// The member's data starts at a multiple of this in the file. The alignment is at most 32768.
   uint32_t alignment = 1;
-  /// A deflate level from 1 to 9. Absent stores the bytes as they are.
+  /// A deflate level from 1 to 9. Without a level, the bytes are stored as they are.
   std::optional<int> level;
 };
 
-/// Writes a zip archive front to back, keeping only its directory in memory. Zip64 records appear where a size, an
-/// offset or the count needs them. What it throws ends the file. For one thread.
+/// Writes a zip archive front to back on one thread, keeping only its directory in memory. Zip64 records appear where a
+/// size, an offset or the count needs them. Any error ends the file.
 class Writer {
  public:
   using Sink = std::function<void(std::span<const std::byte>)>;

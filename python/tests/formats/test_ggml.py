@@ -38,7 +38,7 @@ def test_blocks_in_a_former_layout_are_listed_and_refused(tmp_path, version, nam
     if is_read:
         assert checkpoint.get("q").blocks.tobytes() == blocks
     else:
-        with pytest.raises(TensorspanError, match=f'"q" from .*ggjt {version} files, {name} has a former layout'):
+        with pytest.raises(TensorspanError, match=f'"q" from .*ggjt {version} files, {name} has a former encoding'):
             checkpoint.get("q")
 
 

@@ -11,23 +11,23 @@ struct Conversion {
   const FormatTable& formats;
   const ConvertOptions& options;
   const Index& index;
-  /// As the user gave it.
+  /// The target's path, as the user gave it.
   const std::string& target;
   Destination destination;
-  /// What is to be saved. Each of its items is the first of the entries that are tied.
+  /// The structure that is to be saved. Where entries are tied, its item is the first of them.
   Value root;
   Naming naming;
-  /// By position in the index.
+  /// What becomes of each entry, by its position in the index.
   std::vector<Change> changes;
-  /// With the metadata that is to be saved.
+  /// The options of the save, with the metadata that is to be saved.
   WriteOptions write;
   Notes notes;
 
   Description description(size_t position) const { return changes[position].apply(index.entries[position]); }
 };
 
-/// Throws one error for all that the target cannot hold. Takes out what it may drop instead, and notes all that it
-/// will keep differently.
+/// Throws one error for all that the target cannot hold. What the options allow to be dropped is taken out instead, and
+/// all that the target will keep differently is noted.
 void fit_to_target(Conversion& conversion);
 
 /// Throws `Code::File`, with `EEXIST`, if saving to `destination` would replace or remove a file.

@@ -21,7 +21,8 @@
 namespace tensorspan {
 namespace {
 
-/// Entries are read this many bytes at a time, so that small ones decode in parallel. Each counts for a little more.
+/// Entries are read this many bytes at a time, so that small entries decode in parallel. Each entry counts for
+/// `kEntryOverhead` more than its size.
 constexpr uint64_t kBatchBytes = uint64_t{16} << 20;
 constexpr uint64_t kEntryOverhead = 1024;
 
@@ -44,7 +45,7 @@ uint64_t length_after(const Entry& entry, const Change& change) {
   return length;
 }
 
-/// A large run of numbers or blocks stays unread, since transforms and writers take it a piece at a time.
+/// A large run of numbers or blocks stays unread, since transforms and writers fetch a little of it at a time.
 void fetch_unless_streamed(Item& item) {
   const bool is_run = (item.is_plain() && item.dtype != "bool") || item.layout == layout::kQuantized;
   for (Item::Part& part : item.parts) {
@@ -65,7 +66,7 @@ class StoredItems final : public ItemSource {
   uint64_t byte_length(size_t position) const override {
     return length_after(index_.entries[position], conversion_.changes[position]);
   }
-  /// `fit_to_target` has.
+  /// `fit_to_target` has checked every item already.
   void check(size_t) const override {}
 
   void read(std::span<const size_t> positions, const Sink& sink) override {
@@ -94,7 +95,7 @@ class StoredItems final : public ItemSource {
  private:
   void check_read(const Item& item, size_t position) const {
     try {
-      // Reading has checked the sparse ones.
+      // `read_items` has checked the sparse items.
       if (!item.is_sparse()) check_item(item);
     } catch (const Error& error) {
       fail(Code::Format, "Cannot read ", quote(index_.entries[position].name), " from ", index_.path, ": ",
@@ -119,7 +120,7 @@ class StoredItems final : public ItemSource {
 
   Conversion& conversion_;
   const Index& index_;
-  /// Progress counts the bytes that are written.
+  /// Reading has a task of its own, since progress counts only the bytes that are written.
   Task reading_;
   KeptStorages kept_;
   bool has_checked_files_ = false;
@@ -180,7 +181,7 @@ Value metadata_for(const Conversion& conversion, Value metadata) {
   return merged(std::move(metadata), conversion.options.write.metadata);
 }
 
-/// A model's folder has more than its checkpoint.
+/// Notes the files of a model's folder that are no part of its checkpoint, and so are not copied.
 void note_other_files(Conversion& conversion) {
   const Index& index = conversion.index;
   std::error_code ignored;

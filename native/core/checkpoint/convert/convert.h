@@ -8,19 +8,20 @@ struct QuantType;
 
 struct ConvertOptions {
   WriteOptions write;
-  /// For the real floats that are not quantized.
+  /// The dtype to cast to, for the real floats that are not quantized.
   std::optional<DType> dtype;
   const QuantType* quantize = nullptr;
   bool dequantize = false;
   bool allow_overflow = false;
   std::vector<std::string> include;
   std::vector<std::string> exclude;
-  /// Refuses attributes and metadata that the target has no place for. Otherwise they are dropped with a note.
+  /// A strict conversion refuses attributes and metadata that the target has no place for. Any other drops them with a
+  /// note.
   bool strict = true;
   bool overwrite = true;
 };
 
-/// As `parse_write_options`, with the names of the fields above as further keys.
+/// Reads the options as `parse_write_options` does, with the fields of `ConvertOptions` as further keys.
 ConvertOptions parse_convert_options(Value options);
 
 /// Streams anything that `open_checkpoint` opens into another checkpoint, verifying as it goes. The source's metadata

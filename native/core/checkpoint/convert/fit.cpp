@@ -35,7 +35,7 @@ class Refusals {
     std::string list;
     for (const Group& group : groups_) list += "\n  " + some_of(group.names) + ": " + group.reason;
     if (unlisted_ > 0) list += "\n  and " + std::to_string(unlisted_) + " more, for other reasons.";
-    // With no path in it, every line break is ours.
+    // The message leaves out the paths, so that no line break in it comes from a file's name.
     fail(code_, "Cannot convert ", count_, " tensors to ", conversion.destination.format->name, ":", list,
          "\nTo leave tensors out, use the option exclude.");
   }
@@ -99,7 +99,7 @@ class Fitter {
     const std::string& name = conversion_.naming.names[position];
     Change& change = conversion_.changes[position];
     if (!entry.refusal.empty()) {
-      // Damage is not a matter of what the target holds.
+      // A damaged entry ends the conversion at once, whatever the target holds.
       if (entry.refusal_code == Code::Unsupported) return refusals_.add(entry.refusal_code, entry.refusal, name);
       fail(entry.refusal_code, "Cannot read ", quote(entry.name), " from ", conversion_.index.path, ": ",
            entry.refusal);

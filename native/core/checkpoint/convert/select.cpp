@@ -39,7 +39,8 @@ bool matches_whole(std::string_view pattern, std::string_view name) {
   return pattern.find_first_not_of('*', step) == pattern.npos;
 }
 
-/// The language of src/cli/pattern.ts. Without a wildcard, a pattern matches whole parts between dots or slashes.
+/// Patterns here are those of src/cli/pattern.ts. Without a wildcard, a pattern matches whole parts between dots or
+/// slashes.
 bool matches(std::string_view pattern, std::string_view name) {
   if (pattern.find_first_of("*?") != pattern.npos) return matches_whole(pattern, name);
   const auto is_edge = [&](size_t at) { return at >= name.size() || name[at] == '.' || name[at] == '/'; };
@@ -81,7 +82,8 @@ Fate prune(Value& value) {
     const Fate fate = prune(child);
     all = {all.had || fate.had, all.has || fate.has};
     if (fate.is_gone() && value.is(Kind::Dict)) continue;
-    // The others in a sequence keep their positions, and so their names. A record's fields keep their kinds.
+    // A sequence keeps a null in the place of a removed child, so that the other children keep their positions and so
+    // their names. A record's fields keep their kinds.
     if (fate.is_gone() && (!value.is(Kind::Record) || child.is(Kind::Item))) child = {};
     for (size_t half = 0; half < step; ++half) kept.push_back(std::move(value.children[at + half]));
   }

@@ -17,11 +17,12 @@
 namespace tensorspan {
 namespace {
 
-/// The elements that a thread takes at a time, and those after which memory is given back. Both are whole blocks.
+/// A thread takes `kRun` elements at a time, and memory is freed after each `kCastSlab` elements. Both are whole
+/// blocks.
 constexpr size_t kRun = size_t{1} << 14;
 constexpr size_t kCastSlab = size_t{1} << 22;
 
-/// Whether it would be contiguous with its dims in another order.
+/// Whether the tensor would be contiguous with its dims in another order.
 bool is_permuted(const Tensor& tensor) {
   std::vector<std::pair<int64_t, int64_t>> dims;
   for (size_t dim = 0; dim < tensor.rank(); ++dim) {
@@ -78,7 +79,7 @@ class Values {
   }
 
  private:
-  /// Counts the elements of `data_`, which are bytes where it has blocks.
+  /// How many elements of `data_` come before `element`. Where `data_` has blocks, its elements are bytes.
   int64_t stored_before(size_t element) const {
     return static_cast<int64_t>(blocks_ ? element / blocks_->block_length * blocks_->block_bytes : element);
   }
@@ -157,7 +158,7 @@ Tensor quantize_data(const Tensor& data, const QuantType* blocks, const Dims& sh
   return out;
 }
 
-/// Empty for a float tensor that is to be quantized.
+/// The reason why a float tensor cannot be quantized to `type`, or empty if it can.
 std::string why_not_quantized(const Description& item, const QuantType& type) {
   if (item.is_sparse()) return "they are sparse";
   if (item.shape.size() < 2) return "they have fewer than 2 dims";

@@ -13,7 +13,7 @@ bool is_castable(DType dtype);
 struct Change {
   enum class Kind : uint8_t { None, Cast, Quantize, Dequantize };
   Kind kind = Kind::None;
-  /// The one for `Quantize`, and the other for the rest.
+  /// `Quantize` makes these blocks, and `Cast` and `Dequantize` make `dtype`.
   const QuantType* blocks = nullptr;
   DType dtype = DType::Float32;
   bool drops_attributes = false;
@@ -21,12 +21,12 @@ struct Change {
   Description apply(Description item) const;
 };
 
-/// Notes a float that the options do not reach.
+/// Decides what the options make of one item, and adds a note for a float tensor that they do not reach.
 Change choose_change(const std::string& name, const Description& item, const ConvertOptions& options, Notes& notes);
 
-/// Gives back the memory of `item` as it goes, so that the two together take little more than the larger. Throws a
-/// message fragment for a value that the new type cannot hold, unless it is an overflow and `overflows` is there to
-/// count it.
+/// Applies the change, and frees the memory of `item` as it goes, so that the old and new data together take little
+/// more than the larger. Throws a message fragment for a value that the new type cannot hold, unless the value
+/// overflows and `overflows` is there to count it.
 Item transform(Item item, const Change& change, std::atomic<uint64_t>* overflows, Task& task);
 
 }  // namespace tensorspan

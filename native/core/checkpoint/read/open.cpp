@@ -47,8 +47,8 @@ Index open_checkpoint(const FormatTable& formats, const std::string& path) {
       const Format* format = detect_format(formats, file);
       Index index =
           format ? read_file(file, *format) : with_rules_undone(read_shard_index(formats, *file, open_shard), *file);
-      // Shards are replaced only after their index, so while that stands they are all from one save. A format with
-      // shards of its own lists the tensors of one that has gone as refused.
+      // Shards are replaced only after their shard index, so while that file stands they are all from one save. A
+      // format with shards of its own lists the tensors of a missing shard as refused.
       const auto is_refused = [](const Entry& entry) { return !entry.refusal.empty(); };
       const bool may_be_mixed =
           format == nullptr || format->has_splits() || std::ranges::any_of(index.entries, is_refused);

@@ -17,11 +17,11 @@
 namespace tensorspan {
 namespace {
 
-/// The unit of a plain read, of progress, and of looking for a cancel.
+/// A plain read takes this many bytes at a time. Between two such reads it reports progress and looks for a cancel.
 constexpr uint64_t kStep = uint64_t{8} << 20;
-/// Up to this, copying from a window is cheaper than a system call.
+/// Up to this size, copying from a window is cheaper than a system call.
 constexpr size_t kLargestBuffered = size_t{8} << 10;
-/// Up to this, stored bytes are looked at in one piece, which stays in the processor's cache.
+/// Up to this size, stored bytes are viewed all at once, since they stay in the processor's cache.
 constexpr uint64_t kLargestViewed = uint64_t{256} << 10;
 constexpr uint64_t kSmallestDeferred = uint64_t{1} << 20;
 
@@ -179,7 +179,7 @@ void PartReader::decode(const Piece& piece, std::span<std::byte> out, Window& wi
     if (checks) verify_bytes(piece.checksum, out, task_);
     return;
   }
-  // The rest of a larger piece is left to faults, between which a cancel is seen.
+  // Only the start of a large piece is populated. The rest is left to page faults, between which a cancel is seen.
   if (is_in_segment) populate_for_writing(out.first(std::min<size_t>(out.size(), 8 * kStep)));
   if (checks) verify_stored(piece.checksum, *part_.file, piece.offset, piece.stored_size, window, task_);
   if (is_raw) {

@@ -5,7 +5,7 @@
 
 namespace tensorspan {
 
-/// Checks a part that has no pieces where it lies, with no tensor made. What it throws is a message fragment.
+/// Checks a part that has no pieces where it lies in the file, and makes no tensor. Throws a message fragment.
 void verify_raw(const StoredPart& part, Window& window, Task& task);
 
 /// Checks a range of a file in bounded memory. `counts` says whether its bytes advance `task`. Throws a message
@@ -13,17 +13,17 @@ void verify_raw(const StoredPart& part, Window& window, Task& task);
 void verify_stored(const Checksum& stored, const File& file, uint64_t offset, uint64_t size, Window& window, Task& task,
                    bool counts = false);
 
-/// Throws `Code::Checksum`, with a message fragment, unless they are equal.
+/// Throws `Code::Checksum`, with a message fragment, unless the two checksums are equal.
 void compare_checksums(const Checksum& stored, const Checksum& found);
 
-/// Turns one stored part into a tensor, in steps that may run in parallel, and then `finish`. What it throws is a
-/// message fragment. For a GPU, `upload_parts` takes the place of the steps.
+/// Turns one stored part into a tensor: its steps, which may run in parallel, are followed by `finish`. It throws
+/// message fragments. For a GPU, `upload_parts` takes the place of the steps.
 class PartReader {
  public:
   /// Checks the part, and maps it or allocates it on a GPU where the options say so.
   PartReader(const StoredPart& part, const ReadOptions& options, Task& task);
 
-  /// Whether it must be given `size()` bytes of memory before its steps.
+  /// Whether the reader must be given `size()` bytes of memory before its steps.
   bool needs_memory() const { return !storage_; }
   uint64_t size() const { return size_; }
   void set_memory(StoragePtr storage) { storage_ = std::move(storage); }
@@ -48,10 +48,10 @@ class PartReader {
   Dims shape_;
   uint64_t size_ = 0;
   StoragePtr storage_;
-  /// Whether it is mapped or deferred, and so not read here.
+  /// Whether the part is mapped or deferred, and so is not read here.
   bool stays_in_file_ = false;
   std::vector<Piece> pieces_;
-  /// Where each piece goes.
+  /// Where each piece starts in the decoded part.
   std::vector<uint64_t> starts_;
   bool has_checksum_step_ = false;
   bool checks_decoded_ = false;

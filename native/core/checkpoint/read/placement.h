@@ -9,13 +9,14 @@ namespace tensorspan {
 /// Which device each entry of a checkpoint is read to.
 class Placement {
  public:
-  /// Takes null for the host, a device's name, or a dict of those by saved device. Loads no driver.
+  /// `devices` is null for the host, a device's name, or a dict of such names by saved device. No driver is loaded
+  /// here.
   explicit Placement(const Value& devices);
 
   bool is_host() const;
   /// Only an ordinary tensor leaves the host, where all the code for the other kinds runs.
   int device_of(const Entry& entry) const;
-  /// Throws `Code::NoDevice` unless every device that it names is there.
+  /// Throws `Code::NoDevice` unless every device that the placement names is there.
   void check() const;
 
  private:
@@ -23,7 +24,7 @@ class Placement {
   std::map<std::string, int, std::less<>> by_saved_;
 };
 
-/// As `read_items`, in the place of whose `options.device` it takes `placement`.
+/// Reads as `read_items` does, but `placement` chooses each entry's device and `options.device` is ignored.
 std::vector<Item> read_placed(const Index& index, std::span<const size_t> positions, const Placement& placement,
                               ReadOptions options, Task& task);
 

@@ -18,11 +18,11 @@ namespace {
 
 /// Less work than this is not worth a thread.
 constexpr uint64_t kBytesPerThread = uint64_t{1} << 20;
-/// Many batches let the threads end together. Large ones keep two threads from clearing the same huge page.
+/// Many batches let the threads end together, and large batches keep two threads from clearing the same huge page.
 constexpr uint64_t kBatchesPerThread = 16;
 constexpr uint64_t kSmallestBatch = uint64_t{256} << 10;
 constexpr uint64_t kLargestBatch = uint64_t{8} << 20;
-/// What a step counts for besides its bytes.
+/// Besides its bytes, each step counts for this many when batches are sized.
 constexpr uint64_t kStepOverhead = 1024;
 constexpr uint64_t kVerifiedAtOnce = uint64_t{256} << 20;
 
@@ -151,7 +151,7 @@ bool has_checksums(const Entry& entry) {
   });
 }
 
-/// Whether its size and checksum are all that there is to verify.
+/// Whether the entry's size and checksum are all that there is to verify.
 bool is_raw(const Entry& entry) {
   return entry.refusal.empty() && !entry.is_sparse() && !entry.assemble && !entry.verify && entry.parts.size() == 1 &&
          !entry.parts[0].pieces;
@@ -224,7 +224,7 @@ Verified verify_checkpoint(const Index& index, Task& task) {
   std::vector<size_t> batch;
   uint64_t batch_size = 0;
   const auto flush = [&] {
-    // Reading adds what it finds to the total, which has it already.
+    // `read_items` adds the batch's size to the total, which has counted it already.
     task.total_bytes -= std::exchange(batch_size, 0);
     read_items(index, batch, {.verify = true}, task);
     for (const size_t position : batch)

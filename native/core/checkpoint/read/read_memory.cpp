@@ -9,7 +9,7 @@
 namespace tensorspan {
 namespace {
 
-/// Asking the kernel takes a dozen files, which would show in the time of a smaller read.
+/// Finding the available memory reads a dozen files, which would show in the time of a smaller read than this.
 constexpr uint64_t kSmallestCheckedRead = uint64_t{32} << 20;
 
 void check_room_for(const std::string& path, uint64_t size) {

@@ -17,11 +17,12 @@ namespace tensorspan {
 namespace {
 
 constexpr uint64_t kBuffer = cuda::kStagingBytes;
-/// One thread reads cached pages at a fraction of the bus's rate. Each has a ring, so this also bounds the memory.
+/// One thread reads cached pages at a fraction of the bus's rate. Each thread has a ring of buffers, so this limit also
+/// bounds the memory.
 constexpr size_t kMostThreads = 8;
 constexpr size_t kAlignment = 64;
 
-/// Ends a thread that waited for one which has failed, and leaves the error to that one.
+/// A thread that waited for a failed thread throws this, and leaves the error to the failed one.
 struct Abandoned {};
 
 /// A checksum takes a part's bytes in order, so the threads that decode them take turns at it.
@@ -53,7 +54,7 @@ class Turns {
   std::atomic<bool> is_abandoned_{false};
 };
 
-/// What one thread works with.
+/// The buffers and the uploader of one thread.
 struct Lane {
   Lane(const ReadOptions& options, Turns& shared) : uploader(options.device), turns(shared) {}
 
@@ -72,7 +73,8 @@ struct Lane {
   std::span<std::byte> room;
 };
 
-/// Neighbouring pieces that fit a buffer together, or one that does not. With no size at all, a check of stored bytes.
+/// A step is neighbouring pieces that fit a buffer together, or one piece that does not fit. A step with no size checks
+/// the part's stored bytes.
 struct UploadStep {
   size_t reader = 0;
   size_t first = 0;
@@ -187,12 +189,13 @@ void upload_parts(std::deque<PartReader>& readers, const ReadOptions& options, c
   if (steps.empty()) return;
   const size_t threads = std::clamp<size_t>(total / kBuffer, 1, std::min(os::core_count(), kMostThreads));
 
-  // A batch is about a buffer's worth. Threads start batches in order, so the one whose turn it is never waits.
+  // A batch is about a buffer's worth. Threads start batches in order, so the thread whose turn it is to hash never
+  // waits.
   std::vector<size_t> starts;
   uint64_t filled = 0;
   for (size_t at = 0; at < steps.size(); ++at) {
     const PartUploader& part = parts[steps[at].reader];
-    // Where there are parts enough to go round, each thread hashes its own.
+    // Where there are parts enough to go round, one thread takes the whole of a part, and hashes it with no waiting.
     const bool stays =
         at > 0 && steps[at - 1].reader == steps[at].reader && part.has_turns() && part.size() <= total / threads;
     const uint64_t size = round_up(steps[at].size.value_or(part.size()), kAlignment);

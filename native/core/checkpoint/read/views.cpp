@@ -23,7 +23,7 @@ Entry entry_of(const std::string& name, StoredPart part) {
   return entry;
 }
 
-/// Reads some bytes of a storage that is not compressed.
+/// Makes an entry that reads a range of a storage that is not compressed.
 Entry entry_of_range(const std::string& name, SharedStorage& storage, uint64_t start, uint64_t end, Task& task) {
   const uint64_t unit = info(storage.whole.dtype).item_size;
   StoredPart part = storage.whole;

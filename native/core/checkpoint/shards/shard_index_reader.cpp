@@ -39,7 +39,7 @@ Value parse_index(const File& file) {
   return root;
 }
 
-/// Judges by the text alone, since a hub cache is made of links that lead out of the folder.
+/// A shard's name is judged by its text alone, since a hub cache is made of links that lead out of the folder.
 std::string checked_shard_name(const File& file, const std::string& tensor, const Value& name) {
   if (!name.is(Kind::Text)) file.refuse_tensor(tensor, "its shard is ", describe(name.kind), ", not a file's name.");
   std::string path = name.text;
@@ -63,7 +63,7 @@ class Merger {
       : formats_(formats), file_(file), open_shard_(open_shard) {}
 
   void add_listed(const std::string& tensor, const Value& shard_name) {
-    // Neighbours are mostly in one shard.
+    // Neighbouring tensors are mostly in one shard, so the last shard is remembered.
     if (last_name_ == nullptr || !shard_name.is(Kind::Text) || shard_name.text != *last_name_) {
       last_ = &shard_at(checked_shard_name(file_, tensor, shard_name), tensor);
       last_name_ = &shard_name.text;
@@ -97,7 +97,7 @@ class Merger {
     }
   }
 
-  /// A shard's own values come first, because they have kept their types.
+  /// The shard index only adds the keys that no shard has, because a shard's values have kept their types.
   void add_index_metadata(Value metadata) {
     for (const Format* format : formats_.rows) {
       const IndexedShards* rules = format->indexed_shards();
@@ -127,11 +127,11 @@ class Merger {
     std::string name;
     Index index;
     std::unordered_map<std::string, size_t> positions;
-    /// Where each entry went, or `kNowhere`.
+    /// The position that each of the shard's entries has in the merged index, or `kNowhere`.
     std::vector<size_t> placed;
-    /// For each entry that is not an alias, where the first of its names went.
+    /// For each entry that is not an alias, the merged position of the first of its names.
     std::vector<size_t> moved_to;
-    /// The pairs of its dict that are plain values, nested, or ties with no entry.
+    /// The pairs of the shard's dict that are plain values, nested values, or ties with no entry.
     Value others;
     std::unordered_set<std::string> other_keys;
     /// The entries that have their names from a place in `others`.

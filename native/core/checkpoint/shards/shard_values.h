@@ -7,7 +7,7 @@
 /// What the shards of a set hold besides tensors under their own names.
 namespace tensorspan {
 
-/// The pairs of a shard's dict that its entries alone do not tell.
+/// Gives the pairs of a shard's dict that the shard's entries alone do not tell.
 Value other_values(const Value& dict, std::span<const Entry> entries);
 
 /// Makes the keys of `dict` distinct. Dicts under one key are joined. Throws a message fragment if other values differ.

@@ -86,7 +86,8 @@ bool FileSet::starts_shard(size_t count, uint64_t filled, uint64_t size) const {
 }
 
 std::unique_ptr<Output> FileSet::create_output() const {
-  // A writer may outlive a change of the working folder. Until then, messages have the path as the user gave it.
+  // A writer may outlive a change of the working folder. Until that changes, messages have the path as the user gave
+  // it.
   const bool has_moved = absolute_path(destination_.path) != folder_ + name_;
   auto output = std::make_unique<Output>(has_moved ? folder_ + name_ : destination_.path, options_.sync);
   if (!exists(folder_ + name_)) output->take_mode_of(folder_ + index_name_);
@@ -135,7 +136,7 @@ void FileSet::commit(std::string nesting, Task& task) {
 }
 
 void FileSet::commit_file() {
-  // The file comes before an index of its name, so the new checkpoint counts from here.
+  // Loading prefers a file to a shard index of its name, so the new checkpoint counts from this commit on.
   outputs_[0]->commit(options_.sync);
   if (!exists(folder_ + index_name_) || !is_shard_index(folder_ + index_name_)) return;
   const os::FolderLock lock(folder_, kLongestWaitForLock);
@@ -149,7 +150,8 @@ void FileSet::commit_file() {
 void FileSet::commit_shards() {
   const std::vector<std::string> usual = shard_names("");
   const os::FolderLock lock(folder_, kLongestWaitForLock);
-  // The old index must find its own shards until it is replaced, so where names clash the new ones start under others.
+  // The old shard index must find its own shards until it is replaced, so where names clash the new shards start under
+  // tagged names.
   const bool clashes = std::ranges::any_of(usual, [&](const std::string& name) { return exists(folder_ + name); });
   const std::vector<std::string> first = clashes ? shard_names(std::to_string(os::random_id() % 1'000'000'000)) : usual;
   const std::unique_ptr<Output> index = write_index(first);
@@ -195,7 +197,8 @@ void FileSet::commit_splits(Task& task) {
 
   const std::vector<std::string> usual = shard_names("");
   const os::FolderLock lock(folder_, kLongestWaitForLock);
-  // One set's names never lead to two saves, so where they clash the new set is whole under others before the old goes.
+  // The names of one set must never lead to files of two saves. So where names clash, the new set is whole under tagged
+  // names before the old set goes.
   const bool clashes = std::ranges::any_of(usual, [&](const std::string& name) { return exists(folder_ + name); });
   const std::vector<std::string> first = clashes ? shard_names(std::to_string(os::random_id() % 1'000'000'000)) : usual;
   size_t left = first.size();
@@ -235,8 +238,8 @@ std::unique_ptr<Output> FileSet::write_index(std::span<const std::string> shards
   return index;
 }
 
-/// Each shard has both names until the index has changed. On a file system without hard links they keep the first,
-/// which serves as well.
+/// Each shard has both names until the shard index has changed. On a file system without hard links the shards keep
+/// their tagged names, which serve as well.
 bool FileSet::rename_shards(std::span<const std::string> from, std::span<const std::string> to) const {
   for (size_t at = 0; at < from.size(); ++at) {
     if (!link(from[at], to[at])) return false;
@@ -260,7 +263,8 @@ void FileSet::remove(const std::string& name) const {
   if (!os::remove_file(folder_ + name) && errno != ENOENT) fail_file("remove", folder_ + name);
 }
 
-/// Goes by name, not by the old index: that may list files which others use, and lacks those that a kill left.
+/// Stale shards are found by name and not through the old shard index, which may list files that other checkpoints use,
+/// and lacks those that a kill left.
 void FileSet::remove_stale_shards(std::span<const std::string> kept) const {
   if (!os::can_list(folder_)) return;
   const std::unordered_set<std::string_view> live(kept.begin(), kept.end());

@@ -5,18 +5,18 @@
 
 namespace tensorspan {
 
-/// The file, or the shards and their index, that a save makes. None is seen before `commit`, which replaces the old
-/// checkpoint in one step, whichever of the two forms each has. For one thread.
+/// The files that a save makes: one file, or shards and any shard index. None is seen before `commit`, which replaces
+/// the old checkpoint in one step, whichever form each has. A file set is for one thread.
 class FileSet {
  public:
-  /// Starts the first file, and so checks the options. Their metadata is encoded for the format.
+  /// Starts the first file, which checks the options, and encodes their metadata for the format.
   FileSet(const FormatTable& formats, const std::string& path, WriteOptions options);
 
-  /// Of the current file.
+  /// The writer of the current file.
   FormatWriter& writer() { return *writer_; }
   const Abilities& abilities() const { return abilities_; }
   const Encoding& encoding() const { return options_.encoding; }
-  /// What the current file's metadata is to be.
+  /// The metadata that the current file is to have.
   Value metadata() const;
 
   bool has_splits() const { return destination_.format->has_splits(); }
@@ -25,10 +25,10 @@ class FileSet {
   bool starts_shard(size_t count, uint64_t filled, uint64_t size) const;
   /// Completes the current file, and starts the next.
   void next_shard(Task& task);
-  /// Lists an item of the current file in the index, should there be one.
+  /// Lists an item of the current file in the shard index, should there be one.
   void record(const std::string& name, uint64_t size);
 
-  /// `nesting` goes to the index.
+  /// Completes the last file, and puts the set in place. `nesting` is the nesting JSON for the shard index, or empty.
   void commit(std::string nesting, Task& task);
 
   /// Puts the path, and any item's name, before the message fragment that `work` throws.
@@ -42,7 +42,7 @@ class FileSet {
   }
 
  private:
-  /// Folders that were made for the save, and go again unless it puts something there.
+  /// The folders that were made for the save. They are removed again unless the save puts something there.
   struct NewFolders {
     void make(const std::string& folder);
     ~NewFolders();
@@ -68,11 +68,11 @@ class FileSet {
   const FormatTable& formats_;
   std::string given_path_;
   Destination destination_;
-  /// Absolute.
+  /// The folder's path is absolute.
   std::string folder_;
   std::string name_;
   std::string index_name_;
-  /// Those of the whole checkpoint, and what each of its files gets.
+  /// The options of the whole checkpoint, and those that each of its files gets.
   WriteOptions options_;
   WriteOptions file_options_;
   Abilities abilities_{};

@@ -47,7 +47,7 @@ std::optional<int64_t> whole_number(const Value& value) {
   return static_cast<int64_t>(value.real);
 }
 
-/// "5GB" is decimal and "512MiB" binary, as in Hugging Face's tools. 0 for text that is no size.
+/// "5GB" is decimal and "512MiB" binary, as in Hugging Face's tools. Text that is no size gives 0.
 double size_in(std::string text) {
   std::erase(text, ' ');
   for (char& letter : text) letter = static_cast<char>(std::toupper(static_cast<unsigned char>(letter)));
@@ -128,7 +128,7 @@ WriteOptions parse_write_options(const Value& options) {
   if (const Value* value = given(options, "metadata")) {
     if (!value->is(Kind::Dict)) refuse_option("metadata", "a dict", *value);
     parsed.metadata = *value;
-    // The languages add this themselves: the `type_of` of each value, in the order of the keys.
+    // Each language adds this option itself. It has the `type_of` of each value, in the order of the keys.
     const Value* types = given(options, "metadata_types");
     for (size_t at = 0; types != nullptr && at < std::min(types->children.size(), value->children.size() / 2); ++at) {
       apply_type(parsed.metadata.children[2 * at + 1], types->children[at]);

@@ -16,7 +16,7 @@ namespace {
 
 constexpr size_t kUnassigned = SIZE_MAX;
 
-/// One save: first all that can be refused, then the files.
+/// Runs one save. It checks all that can be refused before it writes any file.
 class Saver {
  public:
   Saver(const FormatTable& formats, const std::string& path, ItemSource& source, const WriteOptions& options,
@@ -53,11 +53,12 @@ class Saver {
           nesting = to_nesting_json(structure, names_in(plan_));
         }
       }
-      // The nesting of a set goes to its index, so that each shard is an ordinary file. Splits have none.
+      // The nesting JSON of a set goes to the shard index, so that each shard is an ordinary file. Splits have no shard
+      // index.
       if ((!has_index || files_.has_splits()) && !nesting.empty()) {
         contents_.metadata.append(std::string(kNestingKey), Value::from_text(std::exchange(nesting, {})));
       }
-      // The writer is about to need as much memory again.
+      // The structure is freed, since the writer is about to need as much memory again.
       root = {};
       write_files();
       files_.commit(std::move(nesting), task_);
@@ -104,7 +105,7 @@ class Saver {
     for (const size_t position : naming.order) plan(std::move(naming.names[position]), position);
   }
 
-  /// Returns the bytes of all the shards.
+  /// Divides the plan into shards, and returns the bytes of them all.
   uint64_t split() {
     shard_starts_ = {0};
     uint64_t filled = 0;
@@ -167,11 +168,11 @@ class Saver {
 
   ItemSource& source_;
   Task& task_;
-  /// These outlive the format's writer, which may refer to them.
+  /// The contents and the plan outlive the format's writer, which may refer to them.
   Contents contents_;
   std::vector<Planned> plan_;
   FileSet files_;
-  /// From the source to the plan.
+  /// For each position in the source, the item's first position in the plan.
   std::vector<size_t> planned_at_;
   std::vector<size_t> shard_starts_;
 };

@@ -3,14 +3,15 @@
 #include "core/checkpoint/format.h"
 #include "core/checkpoint/write/options.h"
 
-/// Each of these leaves the old file, or the old set of shards, whole unless it succeeds.
+/// The two ways to write a checkpoint. Each leaves the old file, or the old set of shards, whole unless it succeeds.
 namespace tensorspan {
 
 /// Saves `root`, whose items are positions in `items`. Items that are the same view of the same memory are ties.
 void save_checkpoint(const FormatTable& formats, const std::string& path, Value root,
                      std::span<const CompactItem> items, const WriteOptions& options, Task& task);
 
-/// Writes a flat checkpoint an item at a time, keeping none of them. Destroying it unfinished aborts. For one thread.
+/// Writes a flat checkpoint an item at a time, on one thread, and keeps none of the items. Destroying an unfinished
+/// writer aborts the save.
 class Writer {
  public:
   Writer(const FormatTable& formats, const std::string& path, const WriteOptions& options);

@@ -10,10 +10,10 @@ namespace tensorspan {
 struct Writer::State {
   std::string path;
   Contents contents;
-  /// Empty once the writer has ended, so that a failed one frees its disk space at once.
+  /// The file set is emptied once the writer has ended, so that a failed writer frees its disk space at once.
   std::optional<FileSet> files;
   std::unordered_set<std::string> names;
-  /// Of the current file.
+  /// How many items the current file has, and their bytes.
   size_t count = 0;
   uint64_t filled = 0;
 

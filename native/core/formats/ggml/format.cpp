@@ -84,7 +84,7 @@ void read_tensor(Cursor& cursor, const FilePtr& file, const Container& container
   // GGJT 2 changed the order of the elements in every block.
   if (is_former || (!type->dtype && container.ggjt_version < 2)) {
     entry.refusal = "in " + container.name + " files, " + entry.dtype +
-                    " has a former layout, which tensorspan does not read. Quantize the model again.";
+                    " has a former encoding, which tensorspan does not read. Quantize the model again.";
   }
   cursor.seek(entry.parts[0].offset + entry.parts[0].stored_size);
 }

@@ -7,7 +7,7 @@
 
 namespace tensorspan::gguf {
 
-/// Reads a header whose length nothing tells, front to back. What it throws is a message fragment.
+/// Reads a header whose length nothing tells, front to back. It throws message fragments.
 class Cursor {
  public:
   /// Nothing is read past byte `limit`.
@@ -22,7 +22,7 @@ class Cursor {
   /// How many bytes may be touched past the end of the last view.
   size_t buffered() const { return buffer_.size() - at_; }
 
-  /// Valid until the next call.
+  /// The view is valid until the cursor's next call.
   std::string_view bytes(uint64_t size) {
     if (size > buffer_.size() - at_) [[unlikely]]
       fill(size);
@@ -41,7 +41,7 @@ class Cursor {
   }
   uint64_t length() { return is_narrow ? u32() : u64(); }
   std::string_view text() { return bytes(length()); }
-  /// A copy, for what may be large.
+  /// Copies the next bytes, which suits a large run.
   std::string take(uint64_t size);
 
   /// Throws unless the rest of the file has room for `count` things of at least `size` bytes.

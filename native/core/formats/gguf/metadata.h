@@ -3,10 +3,10 @@
 #include "core/formats/gguf/cursor.h"
 #include "core/value/value.h"
 
-/// What these throw is a message fragment.
+/// GGUF's typed metadata. The functions here throw message fragments.
 namespace tensorspan::gguf {
 
-/// Leaves the lists of numbers and of text packed.
+/// Reads `count` pairs into a dict, and leaves the lists of numbers and of text packed.
 Value read_metadata(Cursor& cursor, uint64_t count);
 
 /// Gives each number that has no type the one that llama.cpp expects of its key, or else one that loses nothing.

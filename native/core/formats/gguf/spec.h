@@ -22,7 +22,7 @@ inline constexpr std::optional<DType> kValueTypes[] = {
 inline constexpr uint32_t kTextType = 8;
 inline constexpr uint32_t kArrayType = 9;
 
-// Ours, for reading and writing alike. They keep metadata within what JavaScript can hold.
+// These limits are tensorspan's, for reading and writing alike. They keep metadata within what JavaScript can hold.
 inline constexpr uint64_t kMaxHeaderSize = 500'000'000;
 inline constexpr uint64_t kMaxValues = uint64_t{1} << 24;
 /// What a key or an array counts for among the values.

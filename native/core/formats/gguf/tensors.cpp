@@ -24,7 +24,7 @@ struct Swapping {
   std::string_view type;
   Field fields[2];
 };
-/// All that has a byte order, in the types whose layout is known here.
+/// All that has a byte order, in the types whose blocks are known here.
 constexpr Swapping kSwappings[] = {
     {"q4_0", {{0, 2}, {}}},   {"q4_1", {{0, 4}, {}}},   {"q5_0", {{0, 2}, {2, 4, 4}}}, {"q5_1", {{0, 4}, {4, 4, 4}}},
     {"q8_0", {{0, 2}, {}}},   {"q8_1", {{0, 4}, {}}},   {"q2_k", {{80, 4}, {}}},       {"q3_k", {{108, 2}, {}}},

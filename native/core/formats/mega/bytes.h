@@ -20,7 +20,7 @@ class Cursor {
   const File& file() const { return file_; }
   uint64_t position() const { return buffer_start_ + used_; }
 
-  /// Valid until the next read.
+  /// The view is valid until the cursor's next read.
   std::string_view bytes(uint64_t size) {
     if (size > buffer_.size() - used_) refill(size);
     used_ += size;
@@ -65,7 +65,7 @@ void put_text(std::string& out, std::string_view text) {
   out += text;
 }
 
-/// Unlike the one in base/round.h it takes any `alignment`, which a file chooses.
+/// Unlike the `round_up` of base/round.h, this one takes any `alignment`, which a file chooses.
 inline uint64_t round_up(uint64_t size, uint64_t alignment) {
   return size + (alignment - size % alignment) % alignment;
 }

@@ -6,7 +6,7 @@ namespace tensorspan::mega {
 
 /// The container, without TensorPlay's conventions. Every range lies in the payload, and no two overlap.
 struct Header {
-  /// With any overlay applied.
+  /// The metadata has any overlay applied.
   Value metadata;
   std::vector<Record> records;
   uint64_t payload_start = 0;

@@ -8,7 +8,8 @@ namespace tensorspan::mega {
 /// Reads `count` entries into a dict.
 Value read_metadata(Cursor& cursor, uint64_t count);
 
-/// Whether MEGA has a type for it: a boolean, a number of 64 bits, text, or a list of one of these or of such lists.
+/// Whether MEGA has a type for `value`: a boolean, a number of 64 bits, text, or a list of one of these or of such
+/// lists.
 bool holds_metadata(const Value& value);
 /// Appends the entries of a dict whose values are all held. Throws `Code::TooLarge` for more than can be read back.
 void write_metadata(const Value& dict, std::string& out);
@@ -21,7 +22,7 @@ std::string escape_key(const std::string& key);
 /// Leaves the keys that steer a reader in `stored`, and returns the rest as their writer's caller gave them.
 Value take_user_metadata(Value& stored);
 
-/// Both are empty for an absent key, and refuse the file for a value of another type.
+/// `find_uint` and `find_text` give nothing for an absent key, and refuse the file for a value of another type.
 std::optional<uint64_t> find_uint(const File& file, const Value& metadata, std::string_view key);
 std::optional<std::string_view> find_text(const File& file, const Value& metadata, std::string_view key);
 

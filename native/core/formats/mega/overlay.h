@@ -5,14 +5,14 @@
 
 namespace tensorspan::mega {
 
-/// Metadata that was appended to a file. Only the last one counts.
+/// An overlay is metadata that was appended to a file. Only a file's last overlay counts.
 struct Overlay {
-  /// The file's size, when it has no overlay.
+  /// Where the payload ends, which is the file's size when there is no overlay.
   uint64_t payload_end = 0;
   Value entries = Value::of(Value::Kind::Dict);
 };
 
-/// Checks the overlay's SHA-256.
+/// Reads the file's last overlay, and checks its SHA-256.
 Overlay read_overlay(const File& file);
 
 /// Replaces and extends the entries of `metadata`.

@@ -4,7 +4,7 @@
 
 namespace tensorspan::mega {
 
-/// As `Format::read`.
+/// This is MEGA's `Format::read`.
 Index read(const FilePtr& file);
 
 }  // namespace tensorspan::mega

@@ -9,15 +9,15 @@ namespace tensorspan::mega {
 
 struct ElementType {
   std::string_view code;
-  /// As `Description::dtype`.
+  /// The name is what `Description::dtype` has.
   std::string_view name;
-  /// Of the stored part, which for a packed type is uint8.
+  /// The dtype of the stored part, which for a packed type is uint8.
   DType dtype;
 
   /// Throws as `element_count` does.
   uint64_t byte_length(const Dims& shape) const;
 };
-/// Null when MEGA has no such type.
+/// The element type of that name, or null if MEGA has none.
 const ElementType* find_element_type(std::string_view name);
 
 /// Stored bytes that decode by themselves. `offset` counts from the start of the payload.
@@ -35,19 +35,19 @@ struct Record {
   const ElementType* type = nullptr;
   std::string storage{kRawDense};
   uint32_t shuffle = 0;
-  /// Of a chunked tensor, only `size` counts.
+  /// For a chunked tensor, only the range's `size` counts.
   Range range;
-  /// In logical order.
+  /// The chunks are in logical order.
   std::vector<Range> chunks;
 
   bool is_chunked() const { return storage == kChunkedRawDense; }
 };
 
-/// These check each record by itself, and that chunks tile their tensors, but not where the ranges lie.
+/// The readers below check each record by itself, and that chunks tile their tensors, but not where the ranges lie.
 Record read_record(Cursor& cursor);
 void read_chunks(Cursor& cursor, uint64_t count, std::span<Record> records);
 
-/// What these append has the same size whatever the offsets, stored sizes and digests.
+/// The writers below append the same number of bytes whatever the offsets, stored sizes and digests.
 void write_record(const Record& record, std::string& out);
 void write_chunks(const Record& record, uint32_t tensor_id, std::string& out);
 

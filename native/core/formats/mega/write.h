@@ -4,7 +4,7 @@
 
 namespace tensorspan::mega {
 
-/// As `Format::create`.
+/// This is MEGA's `Format::create`.
 std::unique_ptr<FormatWriter> create(Output& output, const WriteOptions& options);
 
 }  // namespace tensorspan::mega

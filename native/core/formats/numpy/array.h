@@ -3,8 +3,8 @@
 #include "core/checkpoint/format.h"
 #include "core/formats/numpy/header.h"
 
-/// One array, be it an .npy file or a member of an .npz. What these throw is a message fragment, and `format` is for
-/// that.
+/// One array, be it an .npy file or a member of an .npz. The functions here throw message fragments, which name
+/// `format`.
 namespace tensorspan::numpy {
 
 using Sink = std::function<void(std::span<const std::byte>)>;

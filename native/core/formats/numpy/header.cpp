@@ -40,7 +40,7 @@ struct Foreign {
 constexpr std::string_view kUntyped =
     "an array of untyped bytes. NumPy saves bfloat16 and 8-bit floats that way, and the file does not say which type "
     "they had.";
-constexpr std::string_view kLongDouble = "a long double array, whose layout depends on the machine that saved it.";
+constexpr std::string_view kLongDouble = "a long double array, whose encoding depends on the machine that saved it.";
 
 /// The first whose prefix fits counts.
 constexpr Foreign kForeign[] = {

@@ -5,7 +5,7 @@
 
 #include "core/tensor/tensor.h"
 
-/// The header of an .npy file. What these throw is a message fragment.
+/// The header of an .npy file. The functions here throw message fragments.
 namespace tensorspan::numpy {
 
 inline constexpr std::string_view kMagic = "\x93NUMPY";
@@ -16,8 +16,8 @@ struct Header {
   /// All that comes before the data.
   std::string bytes;
   int version = 1;
-  /// Absent when no tensor has such elements. `foreign` then names their kind, such as "object", and `refusal` is a
-  /// message fragment.
+  /// The dtype is absent when no tensor has such elements. `foreign` then names their kind, such as "object", and
+  /// `refusal` is a message fragment.
   std::optional<DType> dtype;
   std::string foreign;
   std::string refusal;
@@ -31,7 +31,7 @@ Header read_header(const std::function<std::string(uint64_t)>& read_start);
 
 bool has_descr(DType dtype);
 
-/// For row-major, little-endian data of a dtype that `has_descr`.
+/// Makes the header for row-major, little-endian data of a dtype that `has_descr`.
 std::string make_header(DType dtype, const Dims& shape, int version);
 
 }  // namespace tensorspan::numpy

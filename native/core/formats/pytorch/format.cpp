@@ -1,6 +1,6 @@
 #include "core/formats/pytorch/format.h"
 
-#include "core/formats/pytorch/containers.h"
+#include "core/formats/pytorch/read/containers.h"
 #include "core/formats/pytorch/stand_in.h"
 #include "core/formats/pytorch/writer.h"
 #include "core/zip/archive.h"

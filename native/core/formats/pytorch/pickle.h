@@ -32,7 +32,8 @@ struct Pickle {
     Object,      ///< A call. `children` has each `Field`, or `kAbsent`. `integer` is 1 for a call of `__new__`.
     Persistent,  ///< `children[0]` is the id.
   };
-  /// An object always has the first two. The args are a tuple, the items a list, and the kwargs and entries dicts.
+  /// An object always has a callable and args. The args are a tuple, the items a list, and the kwargs and entries
+  /// dicts.
   enum Field : size_t { kCallable, kArgs, kKwargs, kState, kItems, kEntries };
 
   struct Node {
@@ -49,19 +50,19 @@ struct Pickle {
 
   /// `kAbsent` gives None.
   const Node& operator[](Ref ref) const { return nodes[ref == kAbsent ? 0 : ref]; }
-  /// The name of a global. Empty for any other node.
+  /// The name of a global, or empty for any other node.
   std::string_view name_of(Ref ref) const { return (*this)[ref].is(Kind::Global) ? (*this)[ref].text : ""; }
-  /// The name of what an object calls, and the arguments. Empty for any other node.
+  /// The name of what an object calls, and the arguments. Each is empty for any other node.
   std::string_view callee_of(Ref ref) const;
   std::span<const Ref> args_of(Ref ref) const;
   /// The contents of bytes in any of the forms that the protocols give them, but for Python 2's.
   std::optional<std::string> bytes_of(Ref ref) const;
 
-  /// The first is None.
+  /// The first node is None.
   std::deque<Node> nodes;
   std::deque<std::string> global_names;
   Ref root = 0;
-  /// How many bytes it took.
+  /// How many bytes the pickle took.
   size_t size = 0;
 };
 
@@ -72,7 +73,7 @@ inline constexpr uint64_t kMaxPickleSize = uint64_t{1} << 30;
 /// `Code::Format`, with a message fragment.
 std::optional<Pickle> read_pickle(std::string_view bytes, uint64_t& needed);
 
-/// The same, where ending early is an error.
+/// Reads the pickle that `bytes` starts with, and throws if they end before it does.
 Pickle read_pickle(std::string_view bytes);
 
 }  // namespace tensorspan::pytorch

@@ -17,7 +17,7 @@ class Pickler {
   /// Throws `Code::Unsupported`, with a message fragment that has the path, for a value that such a pickle cannot hold.
   static std::string dump(const Value& root, WriteItem write_item);
 
-  // Each of these pushes one object.
+  // Each of the methods below pushes one object.
 
   void value(const Value& value);
   void none() { out_ += 'N'; }
@@ -40,7 +40,7 @@ class Pickler {
     tuple(write_args);
     out_ += 'R';
   }
-  /// What the loader gives for a persistent id.
+  /// Pushes what the loader gives for a persistent id.
   template <typename Write>
   void persistent(Write&& write_id) {
     tuple(write_id);

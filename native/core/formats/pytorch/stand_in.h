@@ -12,7 +12,7 @@ inline constexpr std::string_view kStandInUsesNew = "uses_new";
 /// Whether `torch.load(weights_only=True)` takes the record, and makes mere data of it. It then has at most args and
 /// entries.
 bool is_harmless(const Value& record);
-/// For a harmless record.
+/// Whether Python can hash what a harmless record stands for.
 bool is_hashable(const Value& record);
 
 bool is_stand_in(const Value& dict);

@@ -7,7 +7,7 @@
 namespace tensorspan::pytorch {
 
 struct StorageClass {
-  /// In the module `torch`.
+  /// The class's name in the module `torch`.
   std::string_view name;
   DType dtype;
 };
@@ -29,7 +29,7 @@ inline constexpr StorageClass kStorageClasses[] = {
     {"ComplexDoubleStorage", DType::Complex128},
 };
 
-/// Whether PyTorch has it.
+/// Whether PyTorch has `dtype`.
 inline bool has_dtype(DType dtype) {
   return dtype != DType::Float8E3M4 && dtype != DType::Float8E4M3 && dtype != DType::Float8E4M3B11FNUZ;
 }

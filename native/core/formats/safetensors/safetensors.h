@@ -14,16 +14,17 @@ inline constexpr uint64_t kMaxHeaderSize = 100'000'000;
 inline constexpr std::string_view kMetadataKey = "__metadata__";
 
 struct Type {
-  /// In the header.
+  /// The type's name in the header.
   std::string_view code;
-  /// As `Description::dtype`.
+  /// The name is what `Description::dtype` has.
   std::string_view name;
   unsigned bits;
-  /// Of the part that holds the data.
+  /// The dtype of the part that holds the data.
   DType stored_as;
 };
 
-/// In the reference's order of rank, so that comparing pointers compares ranks. A higher rank is never narrower.
+/// The types are in the reference's order of rank, so that comparing pointers compares ranks. A higher rank is never
+/// narrower.
 inline constexpr Type kTypes[] = {
     {"BOOL", "bool", 8, DType::Bool},
     {"F4", "float4_e2m1fn", 4, DType::UInt8},
@@ -70,7 +71,7 @@ struct Header {
   std::vector<std::pair<std::string_view, std::string_view>> metadata;
 };
 
-/// Overwrites `json`. `file` is for messages.
+/// Parses a header, and overwrites `json` on the way. `file` is for messages.
 Header parse_header(std::string& json, const File& file);
 
 Index read(const FilePtr& file);

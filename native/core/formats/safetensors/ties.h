@@ -18,7 +18,7 @@ inline constexpr std::string_view kTiesKey = "tensorspan.ties";
 struct Tie {
   std::string dropped;
   std::string kept;
-  /// Among all the names, tied or not.
+  /// The dropped name's position among all the names, tied or not.
   uint64_t position = 0;
 };
 

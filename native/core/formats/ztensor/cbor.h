@@ -13,7 +13,7 @@ namespace tensorspan::ztensor::cbor {
 
 enum class Major : uint8_t { Unsigned, Negative, Bytes, Text, Array, Map, Tag, Simple };
 
-/// In version 2, where the root is at depth 0.
+/// The deepest nesting that version 2 allows, where the root is at depth 0.
 inline constexpr size_t kMaxStrictDepth = 32;
 
 /// Walks a manifest in place, building values only where asked. Throws `Code::Format` with a message fragment. Each
@@ -24,15 +24,15 @@ class Reader {
   Reader(std::string_view bytes, Rules rules) : bytes_(bytes), is_strict_(rules == Rules::Deterministic) {}
 
   uint64_t uint(std::string_view what);
-  /// Lives as long as the reader and its bytes.
+  /// The text lives as long as the reader and its bytes.
   std::string_view text(std::string_view what);
   Value value();
-  /// A dict with text keys.
+  /// Reads a dict with text keys.
   Value attributes();
   void skip();
   void expect_end() const;
 
-  /// `visit()` must consume one item.
+  /// Walks an array. `visit()` must consume one element.
   template <typename Visit>
   void each_item(std::string_view what, Visit&& visit) {
     for (Level level = enter(Major::Array, what); next(level);) visit();
@@ -44,7 +44,7 @@ class Reader {
     each_key(what, [&](Level& level) { visit(text_key(level)); });
   }
 
-  /// The same for a record: `visit` returns false for a key that it does not know, whose value is then skipped.
+  /// Walks a map of fields. `visit` returns false for a key that it does not know, whose value is then skipped.
   template <typename Visit>
   void each_field(std::string_view what, Visit&& visit) {
     each_key(what, [&](Level& level) {
@@ -99,7 +99,7 @@ class Reader {
   size_t at_ = 0;
   size_t depth_ = 0;
   size_t value_count_ = 0;
-  /// Strings that came in pieces.
+  /// The strings that came in several chunks, joined.
   std::deque<std::string> joined_;
 };
 

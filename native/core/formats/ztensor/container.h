@@ -13,7 +13,7 @@ inline constexpr uint64_t kPage = 4096;
 struct Footer {
   static constexpr uint64_t kSize = 40;
 
-  /// All three are 0 in a data shard, which has no manifest.
+  /// The manifest's offset, length and hash are all 0 in a data shard, which has no manifest.
   uint64_t offset = 0;
   uint64_t length = 0;
   uint64_t hash = 0;
@@ -33,11 +33,12 @@ Shards read_shards(cbor::Reader& reader);
 /// Shard `name` of <stem>.zt is <stem>-<name>.zt.
 std::string shard_path(const std::string& root, std::string_view name);
 
-/// Checks its size and its container, and adds the check of its digest to `index`. Null when there is no such file.
+/// Opens a shard, checks its size and its container, and adds the check of its digest to `index`. Gives null when there
+/// is no such file.
 FilePtr open_shard(const File& root, std::string_view name, const Shard& shard, Index& index);
 
-/// The sorted names of the shards of the file at `path`: none when it is missing, damaged or of another kind. Empty
-/// when the system fails to tell.
+/// The sorted names of the shards of the file at `path`. The list is empty when that file is missing, damaged or of
+/// another kind, and absent when the system fails to tell.
 std::optional<std::vector<std::string>> shard_names_at(const std::string& path);
 
 }  // namespace tensorspan::ztensor

@@ -1,7 +1,7 @@
 #include "core/formats/ztensor/format.h"
 
 #include "core/formats/ztensor/manifest.h"
-#include "core/formats/ztensor/writer.h"
+#include "core/formats/ztensor/write/writer.h"
 
 namespace tensorspan {
 namespace ztensor {

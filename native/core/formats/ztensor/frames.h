@@ -10,16 +10,16 @@ namespace tensorspan::ztensor {
 
 inline constexpr uint64_t kMaxFrameSize = uint64_t{16} << 20;
 
-// Both are for `StoredPart::pieces`.
+// The two functions below serve as `StoredPart::pieces`.
 
 std::vector<Piece> whole_stream(const StoredPart& part);
 std::vector<Piece> read_seek_table(const StoredPart& part);
 
 struct Framing {
   int level;
-  /// A multiple of every element's size.
+  /// The frame size is a multiple of every element's size.
   uint64_t frame_size;
-  /// Gives each frame zstd's checksum, and ends with the table.
+  /// A seekable blob gives each frame zstd's checksum, and ends with the table.
   bool is_seekable;
 };
 
@@ -27,7 +27,7 @@ struct Framing {
 /// each in order and on one thread at a time.
 void write_frames(const Tensor& tensor, const Framing& framing, Hasher& decoded, const zstd::Sink& stored, Task& task);
 
-/// Little-endian, as is every machine that we run on.
+/// The integers are little-endian, as is every machine that tensorspan runs on.
 template <typename Integer>
 Integer integer_at(std::string_view bytes, size_t offset) {
   Integer integer;

@@ -9,12 +9,12 @@ namespace tensorspan::ztensor {
 
 inline constexpr size_t kMagicSize = 8;
 inline constexpr std::string_view kMagic0 = "ZTEN0001";
-/// Of 1.0, 1.1 and 1.2. The last two end with it as well.
+/// The magic number of versions 1.0, 1.1 and 1.2. Files of the last two end with it as well.
 inline constexpr std::string_view kMagic1 = "ZTEN1000";
 inline constexpr std::string_view kMagic2 = "\x89ZT2\r\n\x1a\n";
 inline constexpr uint64_t kMaxManifestSize = uint64_t{1} << 30;
 
-// These throw `Code::Format`, with a whole message or only a message fragment.
+// The readers below throw `Code::Format`, with a whole message or only a message fragment.
 
 Index read_version0(const FilePtr& file);
 Index read_version1(const FilePtr& file);
@@ -24,13 +24,14 @@ Index read_version2(const FilePtr& file);
 class Manifest {
  public:
   Manifest(File& file, uint64_t offset, uint64_t size);
-  /// Before version 2: the one whose length lies `trailer` bytes before the file's end.
+  /// Reads the manifest of a file before version 2, whose length lies `trailer` bytes before the file's end.
   static Manifest before_length(File& file, uint64_t trailer);
 
   uint64_t offset() const { return offset_; }
   std::string_view bytes() const { return {reinterpret_cast<const char*>(storage_->data()), size_}; }
 
-  /// Before version 2: throws a message fragment unless the entry's blobs lie between the magic and the manifest.
+  /// Throws a message fragment unless the entry's blobs lie between the magic and the manifest, as they must before
+  /// version 2.
   void check_blobs(const Entry& entry) const;
 
  private:
@@ -39,7 +40,7 @@ class Manifest {
   StoragePtr storage_;
 };
 
-/// Before version 2, where CBOR's own rules do not see to it.
+/// Refuses a repeated name, which before version 2 CBOR's own rules do not rule out.
 void check_distinct_names(const File& file, std::span<const Entry> entries);
 
 /// Rearranges the entries into the order of `key(entry)`, moving each once.

@@ -13,11 +13,11 @@ struct Component {
   StoredType stored;
   std::optional<uint64_t> offset;
   std::optional<uint64_t> length;
-  /// Empty for raw data.
+  /// The encoding is empty for raw data.
   std::string_view encoding;
   std::optional<uint64_t> decoded_length;
   std::string_view digest;
-  /// Null in a shard that is missing.
+  /// The file is null when the blob's shard is missing.
   FilePtr file;
 };
 
@@ -31,7 +31,7 @@ struct Object {
 /// The most components that an object may have.
 inline constexpr size_t kMaxComponents = 256;
 
-// All of these throw `Code::Format` with a message fragment.
+// The functions below throw `Code::Format`, with a message fragment.
 
 Dims read_shape(cbor::Reader& reader);
 

@@ -9,16 +9,16 @@ namespace tensorspan::ztensor {
 /// tensor's coordinates are distinct.
 void verify_order(const Item& item);
 
-/// An equal sparse item that passes `verify_order`: sorted, and with the values of one position added up. Empty when
-/// the item passes as it is.
+/// Gives an equal sparse item that passes `verify_order`: sorted, and with the values of one position added up. An item
+/// that passes as it is gives nothing.
 std::optional<Item> in_order(const Item& item);
 
 /// Whether each byte of a bool tensor is 0 or 1.
 bool has_only_bits(const Tensor& tensor);
-/// A copy in which they are.
+/// Copies a bool tensor, with each byte made 0 or 1.
 Tensor to_bits(const Tensor& tensor);
 
-/// Whether it is packed float4 with an odd count, and the spare half of its last byte is not zero.
+/// Whether the item is packed float4 with an odd count, and the spare half of its last byte is not zero.
 bool has_stray_nibble(const Item& item);
 
 }  // namespace tensorspan::ztensor

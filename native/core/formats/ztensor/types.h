@@ -25,13 +25,14 @@ struct StoredType {
   std::string_view type;
 };
 
-/// Empty where the version has no such type.
+/// How the version names `dtype`, or nothing where it has no such type.
 std::optional<StoredType> store_as(DType dtype, Version version);
 
 /// What a manifest's `dtype` means by itself.
 std::optional<DType> parse_dtype(std::string_view dtype, Version version);
 
-/// Empty for a `type` that is not in our dtype table. Throws a message fragment when a known one has the wrong `dtype`.
+/// Gives nothing for a `type` that is not in the dtype table. Throws a message fragment when a known type has the wrong
+/// `dtype`.
 std::optional<DType> parse_type(StoredType stored);
 
 /// A file's name for a layout or a type that is only carried. One that would be taken for ours gets "raw:" before it.

@@ -10,7 +10,7 @@ namespace tensorspan::ztensor {
 std::unique_ptr<FormatWriter> create_version1(Output& output, const WriteOptions& options, Version version);
 std::unique_ptr<FormatWriter> create_version2(Output& output, const WriteOptions& options);
 
-/// Hashed and then written this much at a time, so that the second pass finds it in the cache.
+/// Data is hashed and then written this many bytes at a time, so that the second pass finds it in the cache.
 inline constexpr size_t kRun = size_t{256} << 10;
 
 /// One part of an item, as it is to be stored.
@@ -21,7 +21,8 @@ struct Outgoing {
   std::string type;
 };
 
-/// These throw `Code::Unsupported`, with a message fragment, for what the version cannot store.
+/// `check_description` and `parts_to_store` throw `Code::Unsupported`, with a message fragment, for what the version
+/// cannot store.
 void check_description(const Description& item, Version version);
 std::vector<Outgoing> parts_to_store(const Item& item, Version version);
 
@@ -30,10 +31,10 @@ void write_shape(cbor::Writer& writer, const Dims& shape);
 
 /// Whether the root's attributes can have the value.
 bool holds_attribute(const Value& value);
-/// Throws `Code::TooLarge` for one that could not be read back.
+/// Throws `Code::TooLarge` for a manifest that could not be read back.
 void check_manifest_size(uint64_t size);
 
-/// These throw `Code::InvalidArgument`. The version's own algorithm is the default.
+/// `choose_checksum` and `choose_alignment` throw `Code::InvalidArgument`. The version's own algorithm is the default.
 Algorithm choose_checksum(const WriteOptions& options, Version version);
 uint64_t choose_alignment(const WriteOptions& options, uint64_t least, uint64_t usual);
 

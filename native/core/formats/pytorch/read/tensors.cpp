@@ -1,8 +1,8 @@
-#include "core/formats/pytorch/tensors.h"
+#include "core/formats/pytorch/read/tensors.h"
 
 #include <algorithm>
 
-#include "core/formats/pytorch/signs.h"
+#include "core/formats/pytorch/read/signs.h"
 
 namespace tensorspan::pytorch {
 namespace {

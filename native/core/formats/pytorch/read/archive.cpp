@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cstring>
 
-#include "core/formats/pytorch/containers.h"
-#include "core/formats/pytorch/contents.h"
 #include "core/formats/pytorch/metadata.h"
+#include "core/formats/pytorch/read/containers.h"
+#include "core/formats/pytorch/read/contents.h"
 #include "core/value/json.h"
 #include "core/zip/records.h"
 

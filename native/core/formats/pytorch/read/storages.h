@@ -11,7 +11,7 @@ namespace tensorspan::pytorch {
 struct StorageRef {
   std::shared_ptr<SharedStorage> storage;
   DType dtype = DType::UInt8;
-  /// In bytes.
+  /// The range counts bytes.
   int64_t start = 0;
   int64_t size = 0;
   std::string_view device;
@@ -22,7 +22,7 @@ class Storages {
  public:
   struct Named {
     std::string_view key;
-    /// Its `whole` has the shape of so many bytes, and the container fills in where they lie.
+    /// The storage's `whole` has the shape of its bytes, and the container fills in where they lie.
     std::shared_ptr<SharedStorage> storage;
     uint64_t size = 0;
     uint64_t item_size = 0;
@@ -31,9 +31,9 @@ class Storages {
   /// `pickle` outlives this. Throws `Code::Format`, with a message fragment.
   explicit Storages(const Pickle& pickle);
 
-  /// In the order of their first mention.
+  /// The storages are in the order of their first mention.
   const std::vector<Named>& all() const { return named_; }
-  /// Null when there is none.
+  /// The storage that has `key`, or null.
   const Named* find(std::string_view key) const;
   const StorageRef* find(Pickle::Ref ref) const;
 

@@ -2,8 +2,8 @@
 
 #include <deque>
 
-#include "core/formats/ztensor/blob_file.h"
 #include "core/formats/ztensor/cbor.h"
+#include "core/formats/ztensor/write/blob_file.h"
 
 namespace tensorspan::ztensor {
 

@@ -11,7 +11,7 @@ namespace tensorspan::ztensor {
 struct Blob {
   uint64_t offset = 0;
   uint64_t length = 0;
-  /// Of the decoded bytes.
+  /// The digest covers the decoded bytes.
   Checksum digest;
 };
 
@@ -35,7 +35,8 @@ class BlobFile {
  private:
   void write(std::span<const std::byte> bytes);
   uint64_t align();
-  /// Empty when no earlier blob starts like the tensor, which can then be hashed while it is written.
+  /// Gives the tensor's digest if an earlier blob starts as it does. Otherwise it gives nothing, and the tensor can be
+  /// hashed while it is written.
   std::optional<Checksum> digest_in_advance(const Tensor& tensor, Task& task);
   bool holds(const Blob& blob, const Tensor& tensor, Task& task);
 
@@ -43,9 +44,9 @@ class BlobFile {
   uint64_t alignment_;
   Algorithm algorithm_;
   std::optional<Hasher> whole_;
-  /// By the first bytes of their digests.
+  /// The raw blobs, by the first bytes of their digests.
   std::unordered_multimap<uint64_t, Blob> raw_blobs_;
-  /// A hash of the start and the length of each large one.
+  /// A hash of the start and the length of each large raw blob.
   std::unordered_set<uint64_t> starts_;
   std::vector<std::byte> read_back_;
 };

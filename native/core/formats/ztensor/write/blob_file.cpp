@@ -1,10 +1,10 @@
-#include "core/formats/ztensor/blob_file.h"
+#include "core/formats/ztensor/write/blob_file.h"
 
 #include "core/cuda/strided.h"
 #include "core/cuda/transfer.h"
 #include "core/file/unread.h"
 #include "core/formats/ztensor/container.h"
-#include "core/formats/ztensor/writer.h"
+#include "core/formats/ztensor/write/writer.h"
 
 namespace tensorspan::ztensor {
 namespace {

@@ -1,4 +1,4 @@
-#include "core/formats/pytorch/signs.h"
+#include "core/formats/pytorch/read/signs.h"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "core/formats/ztensor/writer.h"
+#include "core/formats/ztensor/write/writer.h"
 
 #include <algorithm>
 #include <bit>

@@ -1,13 +1,13 @@
-#include "core/formats/pytorch/contents.h"
+#include "core/formats/pytorch/read/contents.h"
 
 #include <algorithm>
 #include <bit>
 
 #include "core/checkpoint/rules.h"
 #include "core/checkpoint/structure.h"
-#include "core/formats/pytorch/numpy_values.h"
+#include "core/formats/pytorch/read/numpy_values.h"
+#include "core/formats/pytorch/read/tensors.h"
 #include "core/formats/pytorch/stand_in.h"
-#include "core/formats/pytorch/tensors.h"
 #include "core/value/record.h"
 #include "core/value/wire.h"
 

@@ -1,4 +1,4 @@
-#include "core/formats/pytorch/storages.h"
+#include "core/formats/pytorch/read/storages.h"
 
 #include "core/formats/pytorch/storage_classes.h"
 

@@ -4,8 +4,8 @@
 
 #include "core/formats/ztensor/container.h"
 #include "core/formats/ztensor/quantized.h"
-#include "core/formats/ztensor/shard_set.h"
-#include "core/formats/ztensor/writer.h"
+#include "core/formats/ztensor/write/shard_set.h"
+#include "core/formats/ztensor/write/writer.h"
 #include "core/quant/quant.h"
 
 namespace tensorspan::ztensor {

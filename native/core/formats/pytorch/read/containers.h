@@ -2,10 +2,10 @@
 
 #include "core/checkpoint/index.h"
 
-/// The two containers that `torch.save` writes. What their readers throw is a message fragment.
+/// The two containers that `torch.save` writes. Their readers throw message fragments.
 namespace tensorspan::pytorch {
 
-/// For a zip archive, whose first bytes are `start`: whether it has a `data.pkl` in a folder.
+/// Whether a zip archive, whose first bytes are `start`, has a `data.pkl` in a folder.
 bool is_pytorch_archive(const FilePtr& file, std::string_view start);
 Index read_archive(const FilePtr& file);
 

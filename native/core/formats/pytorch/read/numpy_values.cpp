@@ -1,10 +1,10 @@
-#include "core/formats/pytorch/numpy_values.h"
+#include "core/formats/pytorch/read/numpy_values.h"
 
 #include <algorithm>
 #include <numeric>
 
 #include "core/codec/shuffle.h"
-#include "core/formats/pytorch/tensors.h"
+#include "core/formats/pytorch/read/tensors.h"
 #include "core/memory/private.h"
 #include "core/tensor/cast.h"
 #include "core/value/record.h"

@@ -1,14 +1,14 @@
 #pragma once
 
-#include "core/formats/pytorch/storages.h"
+#include "core/formats/pytorch/read/storages.h"
 
-/// Entries for the tensors of a pickle. What these throw is a message fragment.
+/// Makes entries for the tensors of a pickle. The functions here throw message fragments.
 namespace tensorspan::pytorch {
 
 struct Found {
-  /// Has no name yet, and each of its parts that has elements is a view.
+  /// The entry has no name yet, and each of its parts that has elements is a view.
   Entry entry;
-  /// Equal for the same view of the same storage. Empty for one that is tied to no other.
+  /// The identity is equal for the same view of the same storage, and empty for a tensor that is tied to no other.
   std::string identity;
 };
 
@@ -18,10 +18,10 @@ struct Call {
 };
 inline Call call_at(const Pickle& pickle, Pickle::Ref ref) { return {pickle.callee_of(ref), pickle.args_of(ref)}; }
 
-/// A dense or sparse tensor. Nothing for any other call, or for a tensor that no `Item` can hold.
+/// Finds a dense or sparse tensor. Any other call, and a tensor that no `Item` can hold, give nothing.
 std::optional<Found> find_tensor(const Pickle& pickle, const Storages& storages, Call call);
 
-/// A bare storage, as a tensor of one dim. Nothing for any other node.
+/// Finds a bare storage, as a tensor of one dim. Any other node gives nothing.
 std::optional<Found> find_storage(const Storages& storages, Pickle::Ref ref);
 
 /// A part that views `range` from `offset` elements on. Throws unless it stays inside.
@@ -29,7 +29,7 @@ StoredPart view_of(const StorageRef& range, DType dtype, Dims shape, Dims stride
 
 Entry dense_entry(StoredPart part, std::string_view device);
 
-/// Nothing unless it is a tuple, a list or a `torch.Size` of integers, and short enough for a shape.
+/// Gives nothing unless the node is a tuple, a list or a `torch.Size` of integers, and short enough for a shape.
 std::optional<Dims> dims_of(const Pickle& pickle, Pickle::Ref ref);
 
 /// Once all entries are known, gives each storage its unit. A tensor that is all of a storage and its only view becomes

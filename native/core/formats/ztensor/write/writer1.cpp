@@ -2,8 +2,8 @@
 
 #include "core/formats/ztensor/frames.h"
 #include "core/formats/ztensor/manifest.h"
-#include "core/formats/ztensor/shard_set.h"
-#include "core/formats/ztensor/writer.h"
+#include "core/formats/ztensor/write/shard_set.h"
+#include "core/formats/ztensor/write/writer.h"
 
 namespace tensorspan::ztensor {
 namespace {

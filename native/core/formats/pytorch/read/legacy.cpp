@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "core/formats/pytorch/containers.h"
-#include "core/formats/pytorch/contents.h"
+#include "core/formats/pytorch/read/containers.h"
+#include "core/formats/pytorch/read/contents.h"
 
 namespace tensorspan::pytorch {
 namespace {

@@ -1,4 +1,4 @@
-#include "core/formats/ztensor/shard_set.h"
+#include "core/formats/ztensor/write/shard_set.h"
 
 #include "core/file/path.h"
 #include "core/formats/ztensor/container.h"

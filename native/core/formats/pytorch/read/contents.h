@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/formats/pytorch/storages.h"
+#include "core/formats/pytorch/read/storages.h"
 
 namespace tensorspan::pytorch {
 

@@ -10,7 +10,7 @@ struct Signs {
   bool is_negated = false;
 };
 
-/// True for the floats and complex numbers of 16 bits and more.
+/// Whether `dtype` is a float or a complex number of 16 bits or more.
 bool can_negate(DType dtype);
 
 /// A copy of the bytes that `stored` spans, with the signs applied. Its strides are not negative.
