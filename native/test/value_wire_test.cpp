@@ -30,5 +30,18 @@ TEST(ValueWire, RefusesAnIntegerThatItCouldNotGiveBack) {
   EXPECT_EQ(wire_refusal(big_integer(std::string(4000, 'f'))), Code::TooLarge);
 }
 
+TEST(ValueWire, CarriesTextThatStartsWithAByteOrderMarkAsUtf16) {
+  const std::string text = "\xef\xbb\xbfz\xc3\xa9\xf0\x9f\x98\x80";
+  const std::string wire = to_wire(Value::from_text(text));
+  EXPECT_TRUE(wire.ends_with("\xff\xfez\0\xe9\0\x3d\xd8\0\xde"s));
+  EXPECT_EQ(from_wire(std::as_bytes(std::span(wire))).text, text);
+}
+
+TEST(ValueWire, RefusesUtf16ThatIsBroken) {
+  EXPECT_EQ(wire_refusal("\x92\x07\xc4\x02\x3d\xd8"), Code::InvalidArgument);
+  EXPECT_EQ(wire_refusal("\x92\x07\xc4\x04\0\xdez\0"s), Code::InvalidArgument);
+  EXPECT_EQ(wire_refusal("\x92\x07\xc4\x01z"), Code::Protocol);
+}
+
 }  // namespace
 }  // namespace tensorspan

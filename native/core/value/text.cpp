@@ -44,10 +44,15 @@ std::optional<Iterator> transcode(std::basic_string_view<typename From::Ch> text
 bool decode_text(std::string& text) {
   rapidjson::MemoryStream bytes(text.data(), text.size());
   rapidjson::AutoUTFInputStream<unsigned, rapidjson::MemoryStream> reader(bytes);
+  // A tool that took a byte-order mark for text may have put another before it.
+  constexpr std::string_view kMark = "\xef\xbb\xbf";
   if (reader.GetType() == rapidjson::kUTF8) {
-    text.erase(0, reader.HasBOM() ? 3 : 0);
+    size_t start = 0;
+    while (std::string_view(text).substr(start).starts_with(kMark)) start += kMark.size();
+    text.erase(0, start);
     return true;
   }
+  while (reader.Peek() == U'\ufeff') reader.Take();
   std::string decoded;
   UnitWriter<char, std::back_insert_iterator<std::string>> writer{std::back_inserter(decoded)};
   bool is_valid = true;

@@ -114,6 +114,25 @@ def test_an_index_loads_as_windows_saves_it(index, encoding):
     assert lists(tensorspan.load(index)) == lists(weights())
 
 
+@pytest.mark.parametrize("mark", ["", "\ufeff", "\ufeff\ufeff"], ids=["no mark", "a mark", "two marks"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
+def test_an_index_loads_in_any_encoding_wherever_its_brace_falls(index, encoding, mark):
+    """A brace at byte 8, after bytes that are not all letters, is also how a safetensors file starts."""
+    text = index.read_text("utf-8")
+    for spaces in range(9):
+        index.write_bytes((mark + " " * spaces + text).encode(encoding))
+        assert lists(tensorspan.load(index)) == lists(weights())
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-32"])
+@pytest.mark.parametrize("bad", ["\ud800", "\udc00", "\0"])
+def test_an_index_with_a_broken_character_is_refused(index, encoding, bad):
+    text = index.read_text("utf-8")
+    index.write_bytes(text.replace("total_size", f"total{bad}size").encode(encoding, "surrogatepass"))
+    with pytest.raises(FormatError, match=r"index\.json: it starts as (UTF-16 or UTF-32 text|a shard index)"):
+        tensorspan.load(index)
+
+
 def test_a_hub_cache_loads_and_saving_into_it_leaves_its_blobs(index):
     snapshot = index.parent / "snapshots" / "main"
     snapshot.mkdir(parents=True)
