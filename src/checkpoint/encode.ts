@@ -7,7 +7,7 @@ import { type Composite, type Description, descriptionOf, ItemTable, type TypedA
 import { Tag } from "../protocol.js";
 import type { Wire } from "../values/tags.js";
 import { describeDense, hasAttributes } from "./attributes.js";
-import { restoreEntries, restoreItems } from "./fidelity.js";
+import { restoreEntries, restoreChildren } from "./fidelity.js";
 
 /** Encodes metadata and attributes, which hold no tensors. */
 export class DataEncoder extends Encoder {
@@ -17,8 +17,8 @@ export class DataEncoder extends Encoder {
     return super.encode(value, name, "save");
   }
 
-  protected override itemsOf(container: object, items: readonly unknown[]): readonly unknown[] {
-    return restoreItems(container, items);
+  protected override itemsOf(container: object, children: readonly unknown[]): readonly unknown[] {
+    return restoreChildren(container, children);
   }
 
   protected override entriesOf(container: object, entries: [unknown, unknown][]): [unknown, unknown][] {

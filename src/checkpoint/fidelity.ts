@@ -26,7 +26,7 @@ function isWholeFloat(wire: unknown): boolean {
   return Array.isArray(wire) && wire[0] === Tag.float;
 }
 
-function rememberItem(container: object, key: unknown, wire: unknown, value: unknown): void {
+function rememberChild(container: object, key: unknown, wire: unknown, value: unknown): void {
   if (isWholeFloat(wire)) (originalOf(container).floats ??= new Map()).set(key, Number(value));
   else remember(wire, value);
 }
@@ -39,10 +39,10 @@ function rememberKey(container: object, wire: unknown, key: unknown): void {
 function rememberObject(wire: unknown[], object: object): void {
   const keys: string[] = [];
   for (let i = 1; i < wire.length; i += 2) {
-    const [name, item] = [wire[i], wire[i + 1]];
+    const [name, child] = [wire[i], wire[i + 1]];
     const key = Array.isArray(name) && Buffer.isBuffer(name[1]) ? name[1].toString("utf16le") : String(name);
     keys.push(key);
-    if (Array.isArray(item) && item[0] !== Tag.tensor) rememberItem(object, key, item, Reflect.get(object, key));
+    if (Array.isArray(child) && child[0] !== Tag.tensor) rememberChild(object, key, child, Reflect.get(object, key));
   }
   if (keys.some((key) => key.charCodeAt(0) <= 0x39) && Object.keys(object).some((key, at) => key !== keys[at])) {
     originalOf(object).order = new Map(keys.map((key, at) => [key, at]));
@@ -54,32 +54,34 @@ export function remember(wire: unknown, value: unknown): void {
   if (!Array.isArray(wire) || typeof value !== "object" || value === null) return;
   let at = 1;
   if (Array.isArray(value)) {
-    value.forEach((item, index) => rememberItem(value, index, wire[index + 1], item));
+    value.forEach((child, index) => rememberChild(value, index, wire[index + 1], child));
   } else if (types.isSet(value)) {
     for (const member of value) rememberKey(value, wire[at++], member);
   } else if (types.isMap(value)) {
-    for (const [key, item] of value) {
+    for (const [key, child] of value) {
       rememberKey(value, wire[at++], key);
-      rememberItem(value, key, wire[at++], item);
+      rememberChild(value, key, wire[at++], child);
     }
   } else if (wire[0] === Tag.dict) {
     rememberObject(wire, value);
   } else if (wire[0] === Tag.object) {
-    OBJECT_FIELDS.forEach((field, index) => rememberItem(value, field, wire[index + 3], Reflect.get(value, field)));
+    OBJECT_FIELDS.forEach((field, index) => rememberChild(value, field, wire[index + 3], Reflect.get(value, field)));
   }
 }
 
-function restoreItem({ floats }: Original, key: unknown, item: unknown): unknown {
-  return typeof item === "number" && floats?.get(key) === item ? new Float(item) : item;
+function restoreChild({ floats }: Original, key: unknown, child: unknown): unknown {
+  return typeof child === "number" && floats?.get(key) === child ? new Float(child) : child;
 }
 
 function restoreKey({ floatKeys }: Original, key: unknown): unknown {
   return typeof key === "number" && floatKeys?.has(key) ? new Float(key) : key;
 }
 
-export function restoreItems(container: object, items: readonly unknown[]): readonly unknown[] {
+export function restoreChildren(container: object, children: readonly unknown[]): readonly unknown[] {
   const original = originals.get(container);
-  return original ? items.map((item, index) => restoreKey(original, restoreItem(original, index, item))) : items;
+  return original
+    ? children.map((child, index) => restoreKey(original, restoreChild(original, index, child)))
+    : children;
 }
 
 /** Keys that are new come last. */
@@ -88,5 +90,5 @@ export function restoreEntries(container: object, entries: [unknown, unknown][])
   if (!original) return entries;
   const { order } = original;
   if (order) entries.sort(([a], [b]) => (order.get(a) ?? order.size) - (order.get(b) ?? order.size));
-  return entries.map(([key, item]) => [restoreKey(original, key), restoreItem(original, key, item)]);
+  return entries.map(([key, child]) => [restoreKey(original, key), restoreChild(original, key, child)]);
 }

@@ -23,7 +23,7 @@ export function addConvertCommand(program: Command): void {
     )
     .argument("<source>", "a file of any format, a shard index or a model's folder")
     .argument("<target>", 'a file, whose extension tells the format, or a folder that exists or ends with "/"')
-    .option("--format <name>", "safetensors, gguf, pytorch, npz, npy, ztensor or mega")
+    .option("--format <name>", "the format, such as gguf or pytorch, if the extension does not tell it")
     .option("--format-version <version>", "for zTensor: 1.1, 1.2 or 2")
     .option("--cast, --dtype <dtype>", "cast floats, to float16, bfloat16, float32 and so on")
     .option("--allow-overflow", "let values too large for the dtype become infinite or NaN")

@@ -11,13 +11,13 @@ function write(value: unknown, indent: string): string {
   const inner = `${indent}  `;
   const block = (lines: string[]): string => `\n${inner}${lines.join(`,\n${inner}`)}\n${indent}`;
   if (Array.isArray(value) || value instanceof Set || value instanceof Map) {
-    const items: unknown[] = [...value];
-    const lines = items.map((item) => write(item, inner));
-    return items.some((item) => typeof item === "object" && item) ? `[${block(lines)}]` : `[${lines.join(", ")}]`;
+    const children: unknown[] = [...value];
+    const lines = children.map((child) => write(child, inner));
+    return children.some((child) => typeof child === "object" && child) ? `[${block(lines)}]` : `[${lines.join(", ")}]`;
   }
-  const fields = Object.entries(value).filter(([, item]) => item !== undefined);
+  const fields = Object.entries(value).filter(([, child]) => child !== undefined);
   if (fields.length === 0) return "{}";
-  return `{${block(fields.map(([key, item]) => `${quote(key)}: ${write(item, inner)}`))}}`;
+  return `{${block(fields.map(([key, child]) => `${quote(key)}: ${write(child, inner)}`))}}`;
 }
 
 /**

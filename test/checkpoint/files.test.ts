@@ -11,6 +11,7 @@ import {
   ones,
   open,
   save,
+  type SaveOptions,
   scope,
   stats,
   tensor,
@@ -252,4 +253,21 @@ describe("errors", () => {
     expect(descriptorsOf(path)).toBe(0);
     expect((await load(path, { mapLocation: { "cuda:0": "cpu" } })).x.item()).toBe(1);
   });
+});
+
+test("the type of the option format names every format that the core writes", async () => {
+  const typed: Record<NonNullable<SaveOptions["format"]>, true> = {
+    safetensors: true,
+    ztensor: true,
+    mega: true,
+    gguf: true,
+    pytorch: true,
+    npy: true,
+    npz: true,
+  };
+  const saveAs = (format: any) => save(pathTo("model"), { w: ones([1]) }, { format });
+  const { message } = await saveAs("unknown").catch((error) => error);
+  const listed: string[] = JSON.parse(`[${/one of (.*); got/.exec(message)![1]}]`);
+  const outcomes = await Promise.allSettled(listed.map(saveAs));
+  expect(new Set(listed.filter((_, at) => outcomes[at]!.status === "fulfilled"))).toEqual(new Set(Object.keys(typed)));
 });

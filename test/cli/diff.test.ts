@@ -129,7 +129,7 @@ describe("diff", () => {
     expect(found.tensors).toMatchObject([{ name: "w", elements: { count: 1, largest: 6, largestAt: [0, 2] } }]);
   });
 
-  test("compares a quantized tensor of several pieces by its dequantized values", async () => {
+  test("compares a quantized tensor of several regions by its dequantized values", async () => {
     const [matrix, vector] = [[2049, 2048], [2 ** 22 + 96]].map((shape) => zeros(shape).add(0.5));
     matrix.data[2049 * 2048 - 1] = vector.data[2 ** 22 + 70] = 3;
     const quantized = { matrix: matrix.quantize("q4_0"), vector: vector.quantize("q8_0") };

@@ -1,4 +1,4 @@
-// The command reads a large raw tensor a piece at a time, and never maps its file.
+// The command reads a large raw tensor a region at a time, and never maps its file.
 import { truncateSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { expect, test } from "vitest";

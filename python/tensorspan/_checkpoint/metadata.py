@@ -53,7 +53,7 @@ def _split(value: Any, parents: tuple[int, ...]) -> tuple[Any, Any]:
     first = value[0]
     if not isinstance(first, list) and not (_is_numpy(first) and first.ndim > 0):
         return value, _split(first, parents)[1]
-    pairs = [_split(item, (*parents, id(value))) for item in value]
+    pairs = [_split(child, (*parents, id(value))) for child in value]
     return [plain for plain, _ in pairs], [stored_as for _, stored_as in pairs]
 
 

@@ -6,7 +6,7 @@ import { addon } from "../../native/addon.js";
 import { type QuantizedTensor, RawTensor, scope, SparseTensor, Tensor } from "../../tensor/index.js";
 import { descriptionOf, idOf } from "../../tensor/internal.js";
 import { type Dims, sizeOf } from "../../tensor/shape.js";
-import { type Piece, PIECE_SIZE, type PieceReader, piecesOf, readerOf, unravel } from "./pieces.js";
+import { type Region, REGION_SIZE, type RegionReader, regionsOf, readerOf, unravel } from "./regions.js";
 import { align, sparseReaderOf } from "./sparse.js";
 
 export interface Tolerance {
@@ -40,41 +40,41 @@ function noneOf(total: number): ElementCounts {
   return { unit: "elements", count: 0, total, nanCount: 0, largest: 0, largestAt: null };
 }
 
-/** Between the pieces of a large tensor, signals are heard and progress is drawn. */
-async function forEachPiece(
+/** Between the regions of a large tensor, signals are heard and progress is drawn. */
+async function forEachRegion(
   shape: Dims,
   isRowMajor: boolean,
   signal: AbortSignal,
-  visit: (piece: Piece) => void,
+  visit: (region: Region) => void,
 ): Promise<void> {
   if (sizeOf(shape) === 0) return;
-  for (const piece of piecesOf(shape, isRowMajor)) {
-    scope(() => visit(piece));
-    // One piece at a time is what bounds the memory.
-    if (sizeOf(shape) > PIECE_SIZE) await setImmediate();
+  for (const region of regionsOf(shape, isRowMajor)) {
+    scope(() => visit(region));
+    // One region at a time is what bounds the memory.
+    if (sizeOf(shape) > REGION_SIZE) await setImmediate();
     signal.throwIfAborted();
   }
 }
 
-function pieceReader(source: Numeric): PieceReader {
+function regionReader(source: Numeric): RegionReader {
   return source instanceof SparseTensor ? sparseReaderOf(source) : readerOf(source);
 }
 
-async function compareByPiece(a: Numeric, b: Numeric, tolerance: Tolerance, watcher: Watcher): Promise<ElementCounts> {
+async function compareByRegion(a: Numeric, b: Numeric, tolerance: Tolerance, watcher: Watcher): Promise<ElementCounts> {
   const counts = noneOf(sizeOf(a.shape));
-  const [readA, readB] = [pieceReader(a), pieceReader(b)];
+  const [readA, readB] = [regionReader(a), regionReader(b)];
   const isRowMajor =
     [a, b].some((each) => each instanceof SparseTensor) ||
     [a, b].every((each) => !(each instanceof Tensor) || each.isContiguous);
-  await forEachPiece(a.shape, isRowMajor, watcher.signal, (piece) => {
-    const found = addon.tensorCompare(idOf(readA(piece)), idOf(readB(piece)), tolerance.atol, tolerance.rtol);
+  await forEachRegion(a.shape, isRowMajor, watcher.signal, (region) => {
+    const found = addon.tensorCompare(idOf(readA(region)), idOf(readB(region)), tolerance.atol, tolerance.rtol);
     counts.count += found.count;
     counts.nanCount += found.nanCount;
     if (found.largest > counts.largest) {
       counts.largest = found.largest;
-      counts.largestAt = unravel(found.position, piece.shape).map((index, dim) => index + piece.origin[dim]!);
+      counts.largestAt = unravel(found.position, region.shape).map((index, dim) => index + region.origin[dim]!);
     }
-    watcher.advance(sizeOf(piece.shape));
+    watcher.advance(sizeOf(region.shape));
   });
   return counts;
 }
@@ -86,7 +86,7 @@ async function compareSparse(
   watcher: Watcher,
 ): Promise<Counts> {
   const aligned = align(a, b);
-  const { largestAt, ...counts } = await compareByPiece(aligned.a, aligned.b, tolerance, watcher);
+  const { largestAt, ...counts } = await compareByRegion(aligned.a, aligned.b, tolerance, watcher);
   const index = largestAt && unravel(aligned.positions[largestAt[0]!]!, a.shape);
   return { ...counts, total: sizeOf(a.shape), largestAt: index };
 }
@@ -112,8 +112,8 @@ async function compareParts(a: AnyTensor, b: AnyTensor, signal: AbortSignal): Pr
   for (const [at, part] of ofA.parts.entries()) {
     const [readA, readB] = [readerOf(part), readerOf(ofB.parts[at]!)];
     counts.total += part.byteLength;
-    await forEachPiece(part.shape, true, signal, (piece) => {
-      counts.count += addon.tensorCompareBytes(idOf(readA(piece)), idOf(readB(piece)));
+    await forEachRegion(part.shape, true, signal, (region) => {
+      counts.count += addon.tensorCompareBytes(idOf(readA(region)), idOf(readB(region)));
     });
   }
   return counts;
@@ -131,7 +131,7 @@ export async function compareElements(
   if (bytes?.count === 0) return noneOf(sizeOf(a.shape));
   if (a instanceof SparseTensor && b instanceof SparseTensor) return compareSparse(a, b, tolerance, watcher);
   try {
-    return await compareByPiece(a, b, tolerance, watcher);
+    return await compareByRegion(a, b, tolerance, watcher);
   } catch (error) {
     // A quantized type that is only carried.
     if (bytes && error instanceof TensorspanError && error.code === "ERR_UNSUPPORTED") return bytes;

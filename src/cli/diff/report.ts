@@ -74,7 +74,7 @@ function show(value: unknown): string {
 function valueDetail({ status, a, b }: ValueResult): string {
   if (status !== "different") return status === "onlyInA" ? `only in A: ${show(a)}` : `only in B: ${show(b)}`;
   if (Array.isArray(a) && Array.isArray(b) && a.length === b.length && a.length > 8) {
-    const at = a.findIndex((item, index) => !isSame(item, b[index]));
+    const at = a.findIndex((child, index) => !isSame(child, b[index]));
     return `${show(a)}, the first change at [${at}]: ${show(a[at])} → ${show(b[at])}`;
   }
   return `${show(a)} → ${show(b)}`;

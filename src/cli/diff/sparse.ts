@@ -2,7 +2,7 @@
 import { TensorspanError } from "../../errors.js";
 import { sparseCoo, type SparseTensor, type Tensor, tensor } from "../../tensor/index.js";
 import { contiguousStrides, sizeOf } from "../../tensor/shape.js";
-import type { PieceReader } from "./pieces.js";
+import type { RegionReader } from "./regions.js";
 
 function numbersOf(indices: Tensor): Float64Array {
   return indices.astype("float64").data;
@@ -58,8 +58,8 @@ export function align(a: SparseTensor, b: SparseTensor): { positions: Float64Arr
   return { positions, a: gather(a, inA), b: gather(b, inB) };
 }
 
-/** For pieces that are runs of the row-major order. */
-export function sparseReaderOf(source: SparseTensor): PieceReader {
+/** For regions that are runs of the row-major order. */
+export function sparseReaderOf(source: SparseTensor): RegionReader {
   const positions = positionsOf(source);
   const order = Uint32Array.from(positions.keys()).toSorted((x, y) => positions[x]! - positions[y]!);
   const sorted = Float64Array.from(order, (at) => positions[at]!);

@@ -4,7 +4,7 @@ import { scope } from "../../tensor/index.js";
 import { sizeOf } from "../../tensor/shape.js";
 import type { Watched } from "../progress.js";
 import { compareElements, type Counts, type Tolerance } from "./elements.js";
-import { PIECE_SIZE } from "./pieces.js";
+import { REGION_SIZE } from "./regions.js";
 
 export interface Side {
   checkpoint: Checkpoint;
@@ -46,7 +46,7 @@ function* batchesOf(pairs: readonly Pair[]): Iterable<Pair[]> {
   let batch: Pair[] = [];
   let size = 0;
   for (const pair of pairs) {
-    if (batch.length > 0 && (size + pair.size > PIECE_SIZE || batch.length === MOST_IN_A_BATCH)) {
+    if (batch.length > 0 && (size + pair.size > REGION_SIZE || batch.length === MOST_IN_A_BATCH)) {
       yield batch;
       [batch, size] = [[], 0];
     }

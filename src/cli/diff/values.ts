@@ -25,7 +25,7 @@ function childrenOf(value: unknown): [unknown, unknown][] | undefined {
   if (Array.isArray(value)) return value.some(isObject) ? [...value.entries()] : undefined;
   if (value instanceof Map) return value.size > 0 ? [...value] : undefined;
   // The fields that a record of a Python object does not use are null.
-  const fields = Object.entries(value).filter(([, item]) => isPlain(value) || item !== null);
+  const fields = Object.entries(value).filter(([, child]) => isPlain(value) || child !== null);
   return fields.length > 0 ? fields : undefined;
 }
 
@@ -54,7 +54,8 @@ export function leavesOf(root: unknown): Leaves {
 }
 
 export function isSame(a: unknown, b: unknown): boolean {
-  if (Array.isArray(a) && Array.isArray(b)) return a.length === b.length && a.every((item, at) => isSame(item, b[at]));
+  if (Array.isArray(a) && Array.isArray(b))
+    return a.length === b.length && a.every((child, at) => isSame(child, b[at]));
   // A whole float past 2^53 is a number, and such an integer a bigint.
   if (typeof a === "bigint" && typeof b === "number") return Number.isInteger(b) && a === BigInt(b);
   if (typeof a === "number" && typeof b === "bigint") return isSame(b, a);

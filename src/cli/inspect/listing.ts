@@ -7,7 +7,7 @@ import { type Row, totalsOf } from "./contents.js";
 import { type Node, rowsUnder, timesOf } from "./tree.js";
 import { abridge, show } from "./values.js";
 
-export interface Layout {
+export interface ListingOptions {
   width: number;
   /** Siblings past this many are only counted. */
   mostChildren: number;
@@ -55,12 +55,12 @@ function sizeOf(nodes: readonly Node[]): Line["cells"] {
 }
 
 /** The outermost nodes have no branches, which saves a narrow terminal three columns. */
-function addLines(lines: Line[], nodes: readonly Node[], indent: string | undefined, layout: Layout): Line[] {
+function addLines(lines: Line[], nodes: readonly Node[], indent: string | undefined, options: ListingOptions): Line[] {
   const branch = (isLast: boolean): Pick<Line, "guide" | "continuation"> =>
     indent === undefined
       ? { guide: "", continuation: "" }
       : { guide: indent + (isLast ? "└─ " : "├─ "), continuation: indent + (isLast ? "   " : "│  ") };
-  const shown = nodes.length > layout.mostChildren + 1 ? nodes.slice(0, layout.mostChildren) : nodes;
+  const shown = nodes.length > options.mostChildren + 1 ? nodes.slice(0, options.mostChildren) : nodes;
   shown.forEach((node, at) => {
     const { leaf, className, children } = node;
     const name = escape(node.label) || '""';
@@ -68,7 +68,7 @@ function addLines(lines: Line[], nodes: readonly Node[], indent: string | undefi
     const line = { ...branch(at === nodes.length - 1), label: label.filter(Boolean).join(" ") };
     if (!leaf) {
       lines.push({ ...line, cells: sizeOf([node]), note: className ? color.magenta(escape(className)) : "" });
-      addLines(lines, children, line.continuation, layout);
+      addLines(lines, children, line.continuation, options);
     } else if ("row" in leaf) {
       lines.push({ ...line, ...tensorLine(leaf.row) });
     } else {
@@ -104,13 +104,13 @@ function statsInWords(stats: Statistics): string[] {
   return [...words, cells[5]!];
 }
 
-/** Fills lines with pieces, and breaks one only if it fits no line. */
-function flow(pieces: readonly string[], width: number, indent: string): string[] {
+/** Fills lines with fields, and breaks one only if it fits no line. */
+function flow(fields: readonly string[], width: number, indent: string): string[] {
   const lines: string[] = [];
-  for (const piece of pieces.filter(Boolean)) {
-    const longer = `${lines.at(-1)}  ${piece}`;
+  for (const field of fields.filter(Boolean)) {
+    const longer = `${lines.at(-1)}  ${field}`;
     if (lines.length > 0 && widthOf(longer) <= width) lines[lines.length - 1] = longer;
-    else for (const line of wrap(piece, width, indent)) lines.push(line);
+    else for (const line of wrap(field, width, indent)) lines.push(line);
   }
   return lines;
 }
@@ -119,15 +119,15 @@ function widest(texts: readonly string[], most = Infinity): number {
   return texts.map(widthOf).reduce((best, width) => (width <= most ? Math.max(best, width) : best), 0);
 }
 
-function valueText(value: unknown, room: number, layout: Layout): string {
-  const short = layout.showsWholeValues ? undefined : abridge(value, Math.min(room, WIDEST_VALUE));
+function valueText(value: unknown, room: number, options: ListingOptions): string {
+  const short = options.showsWholeValues ? undefined : abridge(value, Math.min(room, WIDEST_VALUE));
   return short ? `${color.green(short[0])} ${color.dim(short[1])}`.trimEnd() : color.green(show(value));
 }
 
 /** Escaped and coloured lines. */
-export function list(nodes: readonly Node[], layout: Layout): string[] {
-  const { width } = layout;
-  const lines = addLines([], nodes, undefined, layout);
+export function list(nodes: readonly Node[], options: ListingOptions): string[] {
+  const { width } = options;
+  const lines = addLines([], nodes, undefined, options);
   const labels = lines.map(({ guide, label }) => (guide && color.dim(guide)) + label);
   const wanted = widest(labels, WIDEST_LABELS);
 
@@ -156,13 +156,13 @@ export function list(nodes: readonly Node[], layout: Layout): string[] {
       wrap(label, width, continuation && color.dim(continuation), guide && color.dim(guide));
     if (value) {
       const room = width - widthOf(start);
-      const beside = start + valueText(value.of, Math.max(room, 1), layout);
+      const beside = start + valueText(value.of, Math.max(room, 1), options);
       if (widthOf(beside) <= width) return [beside];
-      return [...alone(), ...wrap(valueText(value.of, Math.max(width - widthOf(below), 1), layout), width, below)];
+      return [...alone(), ...wrap(valueText(value.of, Math.max(width - widthOf(below), 1), options), width, below)];
     }
     const isBranch = cells[0] === "";
-    const pieces = hasColumns ? [columns[at]!] : cells.filter(Boolean);
-    const first = (start + pieces.join("  ")).trimEnd();
+    const fields = hasColumns ? [columns[at]!] : cells.filter(Boolean);
+    const first = (start + fields.join("  ")).trimEnd();
     const noted = note ? `${isBranch && !cells[2] ? start : `${first}  `}${note}` : first;
     const under = stats && !hasStatsColumns ? flow(statsInWords(stats), width, below) : [];
     if (widthOf(noted) <= width && (hasColumns || isBranch)) return [noted, ...under];

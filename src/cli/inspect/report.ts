@@ -3,7 +3,7 @@ import { color } from "../color.js";
 import { align, terminalWidth, widthOf, wrap } from "../columns.js";
 import { escape, formatBytes, formatCount, plural } from "../text.js";
 import { type Contents, type Row, totalsOf } from "./contents.js";
-import { type Layout, list } from "./listing.js";
+import { type ListingOptions, list } from "./listing.js";
 import { buildTree, flatList, tidy } from "./tree.js";
 import { entriesOf } from "./values.js";
 
@@ -78,7 +78,11 @@ export function report(path: string, contents: Contents, options: ReportOptions)
   const width = terminalWidth();
   const all = options.all ?? false;
   const showsEveryTensor = all || Boolean(options.stats || options.flat);
-  const layout: Layout = { width, mostChildren: showsEveryTensor ? Infinity : MOST_CHILDREN, showsWholeValues: all };
+  const listing: ListingOptions = {
+    width,
+    mostChildren: showsEveryTensor ? Infinity : MOST_CHILDREN,
+    showsWholeValues: all,
+  };
 
   const kind = [
     version === null ? format : `${format} ${version}`,
@@ -94,9 +98,9 @@ export function report(path: string, contents: Contents, options: ReportOptions)
   const sections = [
     wrap(`${color.bold(escape(path))} ${color.dim(escape(`(${kind.join(", ")})`))}`, width),
     pairs.length > 0
-      ? [color.bold("Metadata"), ...list(pairs, { ...layout, width: width - 2 }).map((line) => `  ${line}`)]
+      ? [color.bold("Metadata"), ...list(pairs, { ...listing, width: width - 2 }).map((line) => `  ${line}`)]
       : [],
-    list(nodes, layout),
+    list(nodes, listing),
     shown.length < leaves.length ? wrap(color.dim(`Not shown without --all: ${hidden}.`), width) : [],
     totalsSection(contents, width),
     problemSection(`${plural(suspect.length, "tensor")} with values that are not finite:`, suspect, width, all),

@@ -1,5 +1,5 @@
 // The values of a checkpoint that are not tensors, written much as Python would.
-import { restoreEntries, restoreItems } from "../../checkpoint/fidelity.js";
+import { restoreEntries, restoreChildren } from "../../checkpoint/fidelity.js";
 import { TensorSlot } from "../../checkpoint/inspection.js";
 import { Float, isTuple } from "../../values/markers.js";
 import { PythonObject } from "../../values/python-object.js";
@@ -26,9 +26,9 @@ export function entriesOf(dict: object): [unknown, unknown][] {
 
 /** A record's attributes and contents count as its own children. */
 export function childrenOf(container: object): [key: string, value: unknown][] {
-  if (isSequence(container)) return restoreItems(container, [...container]).map((item, at) => [String(at), item]);
+  if (isSequence(container)) return restoreChildren(container, [...container]).map((child, at) => [String(at), child]);
   if (!(container instanceof PythonObject)) {
-    return entriesOf(container).map(([key, item]) => [typeof key === "string" ? key : show(key), item]);
+    return entriesOf(container).map(([key, child]) => [typeof key === "string" ? key : show(key), child]);
   }
   const { args, kwargs, state, items, entries } = container;
   return [
@@ -75,9 +75,9 @@ export function show(value: unknown, most = Infinity): string {
   if (value instanceof TensorSlot) return "tensor";
   if (!isContainer(value)) return String(value);
 
-  const list = <T>(items: Iterable<T>, write: (item: T) => string = (item) => show(item, most)): string => {
+  const list = <T>(children: Iterable<T>, write: (child: T) => string = (child) => show(child, most)): string => {
     let text = "";
-    for (const item of items) if ((text += (text ? ", " : "") + write(item)).length > most) break;
+    for (const child of children) if ((text += (text ? ", " : "") + write(child)).length > most) break;
     return text;
   };
   if (value instanceof PythonObject) {
@@ -87,9 +87,9 @@ export function show(value: unknown, most = Infinity): string {
   }
   if (value instanceof Set) return value.size > 0 ? `{${list(value)}}` : "set()";
   if (!Array.isArray(value))
-    return `{${list(entriesOf(value), ([key, item]) => `${show(key, most)}: ${show(item, most)}`)}}`;
-  const items = list(restoreItems(value, value.slice(0, most)));
-  return isTuple(value) ? `(${items})` : `[${items}]`;
+    return `{${list(entriesOf(value), ([key, child]) => `${show(key, most)}: ${show(child, most)}`)}}`;
+  const children = list(restoreChildren(value, value.slice(0, most)));
+  return isTuple(value) ? `(${children})` : `[${children}]`;
 }
 
 function lengthOf(value: unknown): string {

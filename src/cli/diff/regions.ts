@@ -1,26 +1,26 @@
-// A tensor is compared a piece at a time, so that what is read, dequantized or made dense stays small.
+// A tensor is compared a region at a time, so that what is read, dequantized or made dense stays small.
 import { addon } from "../../native/addon.js";
 import { QuantizedTensor, quantizedTensor, type Tensor } from "../../tensor/index.js";
 import { idOf } from "../../tensor/internal.js";
 import { adoptInScope } from "../../tensor/tensor.js";
 import { type Dims, sizeOf } from "../../tensor/shape.js";
 
-export interface Piece {
+export interface Region {
   origin: Dims;
   shape: Dims;
 }
 
-/** Gives the elements of a piece, in the caller's scope. */
-export type PieceReader = (piece: Piece) => Tensor;
+/** Gives the elements of a region, in the caller's scope. */
+export type RegionReader = (region: Region) => Tensor;
 
-export const PIECE_SIZE: number = 2 ** 22;
+export const REGION_SIZE: number = 2 ** 22;
 
 /** A multiple of every quantized type's block length. */
 const BLOCKS = 256;
 
-/** Pieces that are runs of the row-major order or, for tensors that lie in another order, as near square as can be. */
-export function* piecesOf(shape: Dims, isRowMajor: boolean, origin: Dims = shape.map(() => 0)): Iterable<Piece> {
-  if (sizeOf(shape) <= PIECE_SIZE) {
+/** Regions that are runs of the row-major order or, for tensors that lie in another order, as near square as can be. */
+export function* regionsOf(shape: Dims, isRowMajor: boolean, origin: Dims = shape.map(() => 0)): Iterable<Region> {
+  if (sizeOf(shape) <= REGION_SIZE) {
     yield { origin, shape };
     return;
   }
@@ -29,8 +29,8 @@ export function* piecesOf(shape: Dims, isRowMajor: boolean, origin: Dims = shape
   const dim = isRowMajor ? cuttable.findIndex((length) => length > 1) : cuttable.indexOf(Math.max(...cuttable));
   const step = dim === last ? BLOCKS : 1;
   const half = Math.floor(shape[dim]! / 2 / step) * step;
-  yield* piecesOf(shape.with(dim, half), isRowMajor, origin);
-  yield* piecesOf(shape.with(dim, shape[dim]! - half), isRowMajor, origin.with(dim, origin[dim]! + half));
+  yield* regionsOf(shape.with(dim, half), isRowMajor, origin);
+  yield* regionsOf(shape.with(dim, shape[dim]! - half), isRowMajor, origin.with(dim, origin[dim]! + half));
 }
 
 /** The index that a row-major position stands for. */
@@ -43,13 +43,13 @@ export function unravel(position: number, shape: Dims): number[] {
   return index;
 }
 
-function cut(source: Tensor, { origin, shape }: Piece): Tensor {
+function cut(source: Tensor, { origin, shape }: Region): Tensor {
   return source.slice(...origin.map((start, dim) => [start, start + shape[dim]!] as const));
 }
 
-export function readerOf(source: Tensor | QuantizedTensor): PieceReader {
+export function readerOf(source: Tensor | QuantizedTensor): RegionReader {
   const stored = source instanceof QuantizedTensor ? source.blocks : source;
-  const read: PieceReader = (piece) => adoptInScope(addon.tensorFetch(idOf(cut(stored, piece)))).contiguous();
+  const read: RegionReader = (region) => adoptInScope(addon.tensorFetch(idOf(cut(stored, region)))).contiguous();
   if (!(source instanceof QuantizedTensor)) return read;
   const [rowBytes, rowLength] = [stored.shape.at(-1)!, source.shape.at(-1)!];
   const inBytes = (dims: Dims): Dims => dims.with(-1, Math.round((dims.at(-1)! / rowLength) * rowBytes));
