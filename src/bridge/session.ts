@@ -111,9 +111,15 @@ export class Session implements WorkerCalls, Receiver {
     trace?.send(this.#options.pid, within === 0 && this.#pending.size > 0);
     let resolve!: (outcome: unknown) => void;
     const settled = new Promise((settle) => (resolve = settle));
-    const id = this.submit(awaitedCall(target, options, caller, trace, resolve), (outgoing, callId) =>
-      outgoing.encodeCall(callId, within, target, args, options),
-    );
+    let id: number;
+    try {
+      id = this.submit(awaitedCall(target, options, caller, trace, resolve), (outgoing, callId) =>
+        outgoing.encodeCall(callId, within, target, args, options),
+      );
+    } catch (error) {
+      // The encoder's frames would fill V8's ten, and leave the user's line out of the stack.
+      throw new Failure(error).toThrow();
+    }
     const unwatch = options && this.#watch(id, target, options, resolve);
     const outcome = await settled;
     unwatch?.();

@@ -65,7 +65,13 @@ export class Dispatcher implements Caller {
     const enclosing = this.#enclosingCallback();
     // A call that is being drained may need its callbacks' calls in order to finish.
     if (this.#endReason && (this.#isStopped || !enclosing)) throw this.#endReason(nameOfTarget(target), false);
-    const call = new PoolCall(prepareRequest(this, this.#settings.source.copier, target, args, options), this.#forget);
+    let call: PoolCall;
+    try {
+      call = new PoolCall(prepareRequest(this, this.#settings.source.copier, target, args, options), this.#forget);
+    } catch (error) {
+      // The encoder's frames would fill V8's ten, and leave the user's line out of the stack.
+      throw new Failure(error).toThrow();
+    }
     if (this.#unsettled.add(call).size === 1) this.#keepAliveTimer.ref();
     this.#admit(call, enclosing, isBounded);
     const outcome = await call.outcome;

@@ -65,6 +65,13 @@ export function calls(w: Subject) {
     expect(error.traceback).not.toContain("_bridge");
   });
 
+  test("the stack of a refused argument names the function that passed it", async () => {
+    async function userFunction() {
+      await w.py.call("builtins:len", [Promise.resolve()]);
+    }
+    expect((await expectRejection(userFunction(), "ERR_VALUE")).stack).toMatch(/at (async )?userFunction/);
+  });
+
   test.each([
     ["SystemExit(3)", "SystemExit"],
     ["KeyboardInterrupt()", "KeyboardInterrupt"],
