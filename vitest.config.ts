@@ -15,6 +15,10 @@ export default defineConfig({
       "test/sanitize/**",
       "**/node_modules/**",
     ],
+    tags: [
+      { name: "network", description: "Downloads something, so `npm test` leaves it to `npm run test:slow`." },
+      { name: "slow", description: "Takes seconds, so `npm test` leaves it to `npm run test:slow`." },
+    ],
     pool: "forks",
     execArgv: ["--expose-gc"],
     maxWorkers: 2,

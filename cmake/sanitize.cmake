@@ -5,9 +5,6 @@ if(NOT TENSORSPAN_SANITIZE)
   return()
 endif()
 
-# These binaries load only beside a sanitizer's runtime, so they stay out of the checkout's package.
-set(TENSORSPAN_PACKAGE_DIR "${PROJECT_BINARY_DIR}/package")
-
 # Without NDEBUG, so that assertions run.
 set(CMAKE_C_FLAGS_RELEASE -O1)
 set(CMAKE_CXX_FLAGS_RELEASE -O1)

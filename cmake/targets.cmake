@@ -51,9 +51,9 @@ function(tensorspan_publish name target destination)
   add_dependencies(product ${name})
 endfunction()
 
-# Compiles the sources of each of `target`'s folders as one unit. The small files share most of their headers and
-# templates, so this takes under half the time. Kernels and codecs stay apart: each has its own instruction set or
-# macros, and how it is inlined must not depend on its neighbours.
+# Compiles the sources of each of `target`'s folders in units of up to six. The small files share most of their headers
+# and templates, so this takes about half the time, and a larger unit would make an edit wait too long. Kernels and
+# codecs stay apart: each has its own instruction set or macros, and how it is inlined must not depend on its neighbours.
 function(tensorspan_unify target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
   # GCC stops inlining once a large unit has grown by 40%, which would slow a save of many small tensors by 6%.
@@ -64,6 +64,17 @@ function(tensorspan_unify target)
     get_filename_component(folder "${source}" DIRECTORY)
     file(RELATIVE_PATH folder "${PROJECT_SOURCE_DIR}" "${folder}")
     string(MAKE_C_IDENTIFIER "${folder}" group)
-    set_source_files_properties("${source}" PROPERTIES UNITY_GROUP ${group})
+    list(APPEND groups ${group})
+    list(APPEND files_of_${group} "${source}")
+  endforeach()
+  list(REMOVE_DUPLICATES groups)
+  foreach(group IN LISTS groups)
+    list(LENGTH files_of_${group} count)
+    set(position 0)
+    foreach(source IN LISTS files_of_${group})
+      math(EXPR unit "${position} * ((${count} + 5) / 6) / ${count}")
+      math(EXPR position "${position} + 1")
+      set_source_files_properties("${source}" PROPERTIES UNITY_GROUP ${group}_${unit})
+    endforeach()
   endforeach()
 endfunction()

@@ -42,14 +42,14 @@ export const targets: Record<string, Target> = {
 
 let built: ReturnType<typeof buildInstrumented> | undefined;
 
-function build(context: Context): ReturnType<typeof buildInstrumented> {
-  return (built ??= buildInstrumented("fuzzers", context));
+function build(): ReturnType<typeof buildInstrumented> {
+  return (built ??= buildInstrumented("fuzzers"));
 }
 
 /** `name` is one that native/fuzz/main.cpp knows. */
 function native(name: string): Target["prepare"] {
-  return async (context) => {
-    const { buildDir, clang } = await build(context);
+  return async () => {
+    const { buildDir, clang } = await build();
     const env = {
       TENSORSPAN_FUZZ_TARGET: name,
       ASAN_SYMBOLIZER_PATH: clang.symbolizer,
@@ -69,7 +69,7 @@ async function python(context: Context): Promise<Engine> {
 }
 
 async function typescript(context: Context): Promise<Engine> {
-  const { buildDir } = await build(context);
+  const { buildDir } = await build();
   const istanbul = await cached("fuzzers", [ISTANBUL], context, async (cwd) => {
     await run("install Istanbul", ["npm", "install", "--prefix", cwd, "--ignore-scripts", ISTANBUL], context, { cwd });
   });

@@ -1,13 +1,12 @@
 import { join, resolve } from "node:path";
-import type { Context } from "../../src/setup/command.js";
-import { buildNative } from "../../src/setup/native.js";
-import { ensureVenv } from "../venv.js";
+import { buildWithTests } from "../build.js";
+import { context } from "../commands.js";
 import { type Clang, findClang } from "./clang.js";
 
 export interface InstrumentedBuild {
   buildDir: string;
   clang: Clang;
-  cmake: string;
+  ctest: string;
 }
 
 const parts = {
@@ -19,19 +18,17 @@ const parts = {
 
 type Part = keyof typeof parts;
 
-export async function buildEveryPart(context: Context): Promise<void> {
-  for (const part of Object.keys(parts) as Part[]) await buildInstrumented(part, context);
+export async function buildEveryPart(): Promise<void> {
+  for (const part of Object.keys(parts) as Part[]) await buildInstrumented(part);
 }
 
 /** Each sanitizer has a folder of its own, so the sanitized suites and the fuzzers share one build of the core. */
-export async function buildInstrumented(part: Part, context: Context): Promise<InstrumentedBuild> {
+export async function buildInstrumented(part: Part): Promise<InstrumentedBuild> {
   const { sanitizer, targets } = parts[part];
-  const [{ python, sharedPackages }, clang] = await Promise.all([ensureVenv(context), findClang(context)]);
+  const clang = await findClang(context);
   const buildDir = resolve(`build-${sanitizer}`);
-  const tests = { dlpackIncludeDir: join(sharedPackages, "torch/include/ATen") };
-  const { cmake } = await buildNative(
-    { python, buildDir, targets, tests, warningsAsErrors: false, settings: { TENSORSPAN_SANITIZE: sanitizer } },
-    { ...context, env: { ...context.env, CC: clang.cc, CXX: clang.cxx } },
-  );
-  return { buildDir, clang, cmake };
+  // These binaries load only beside a sanitizer's runtime, so they stay out of the checkout's package.
+  const settings = { TENSORSPAN_SANITIZE: sanitizer, TENSORSPAN_PACKAGE_DIR: join(buildDir, "package") };
+  const env = { ...context.env, CC: clang.cc, CXX: clang.cxx };
+  return { buildDir, clang, ...(await buildWithTests({ buildDir, targets, settings, warningsAsErrors: false }, env)) };
 }

@@ -1,22 +1,26 @@
 // `npm run test:sanitize`. docs/reliability.md says what it covers.
-import { cp, mkdir, readdir, readFile, rm, symlink } from "node:fs/promises";
-import { join, resolve } from "node:path";
-import { execa } from "execa";
+import { mkdir, readdir, readFile, rm } from "node:fs/promises";
+import { join } from "node:path";
 import { TensorspanError } from "../../src/errors.js";
-import { type Command, type Context, report } from "../../src/setup/command.js";
-import { ensureVenv } from "../venv.js";
+import { type Command, report } from "../../src/setup/command.js";
+import { failuresOf } from "../commands.js";
+import { copyCheckoutInto } from "../test/copy.js";
+import { ctest, vitest } from "../test/runners.js";
 import { buildInstrumented, type InstrumentedBuild } from "./build.js";
 
 interface Suite {
   build: InstrumentedBuild;
   cwd: string;
-  /** They run side by side. */
+  /** The commands run side by side. */
   commands: Command[];
   env?: NodeJS.ProcessEnv;
 }
 
-const COPIED = ["bin", "dist", "protocol", "python", "src", "test"];
-const SETTINGS = ["package.json", "pyproject.toml", "tsconfig.json", "tsconfig.build.json", "vitest.config.ts"];
+/** With `--short`, these suites run only what feeds the core damaged input or hands memory between processes. */
+const SHORT_PASS: Record<string, string[]> = {
+  node: ["test/sanitize/", "test/protocol/", "test/conformance/kinds/ring", "test/checkpoint/files"],
+  python: ["python/tests", "-k", "_damage.py or test_worker.py", "-m", "not slow and not network"],
+};
 const PYTHON_BRIDGE = ["worker", "codec", "dlpack", "memory", "checkpoint", "checkpoint_tasks", "quantization"];
 /** These run with the bridge's tests, so that both halves of the Python suite take about as long. */
 const LONG_FORMAT_TESTS = ["real_model", "rules", "saving"].map((name) => `python/tests/formats/test_${name}.py`);
@@ -25,27 +29,24 @@ const HIDES_PROC =
   "python/tests/formats/test_saving.py::test_a_limit_on_file_size_is_an_error_also_where_files_need_temporary_names";
 
 /** Each takes arguments for its test runner. */
-const suites: Record<string, (args: string[], context: Context) => Promise<Suite>> = {
-  async thread(args, context) {
-    const build = await buildInstrumented("thread", context);
+const suites: Record<string, (args: string[]) => Promise<Suite>> = {
+  async thread(args) {
+    const build = await buildInstrumented("thread");
     return { build, cwd: build.buildDir, commands: [["./tensorspan_tests", "--gtest_brief=1", ...args]] };
   },
 
-  async native(args, context) {
-    const build = await buildInstrumented("native", context);
-    const ctest = join(build.cmake, "../ctest");
-    const command: Command = [ctest, "--output-on-failure", "--no-tests=error", "--parallel", "2"];
-    return { build, cwd: build.buildDir, commands: [[...command, ...args]] };
+  async native(args) {
+    const build = await buildInstrumented("native");
+    return { build, cwd: build.buildDir, commands: [ctest(build.ctest, args, build.buildDir)] };
   },
 
-  async node(args, context) {
-    const suite = await instrumentedPackage("node", context);
-    const vitest = resolve("node_modules/.bin/vitest");
-    return { ...suite, commands: [[vitest, "run", "--config", "test/sanitize/vitest.config.ts", ...args]] };
+  async node(args) {
+    const suite = await instrumentedPackage("node");
+    return { ...suite, commands: [vitest(args, "sanitize")] };
   },
 
-  async python(args, context) {
-    const suite = await instrumentedPackage("python", context);
+  async python(args) {
+    const suite = await instrumentedPackage("python");
     const halves = [
       ["python/tests/formats", ...LONG_FORMAT_TESTS.map((file) => `--ignore=${file}`)],
       [...PYTHON_BRIDGE.map((name) => `python/tests/test_${name}.py`), ...LONG_FORMAT_TESTS],
@@ -55,15 +56,17 @@ const suites: Record<string, (args: string[], context: Context) => Promise<Suite
   },
 };
 
-/** Runs every suite, or the one that `args` starts with. Returns those that failed. */
-export async function runSanitized([only, ...args]: string[], context: Context): Promise<string[]> {
+/** Runs every suite, or the one that `args` starts with, which gets the other arguments. Returns those that failed. */
+export async function runSanitized([first, ...args]: string[]): Promise<string[]> {
+  const isShort = first === "--short";
+  const only = isShort ? undefined : first;
   if (only !== undefined && !Object.hasOwn(suites, only)) {
     throw new TensorspanError("ERR_INVALID_ARGUMENT", `The suites are ${Object.keys(suites).join(", ")}.`);
   }
   const failed: string[] = [];
   for (const [name, prepare] of Object.entries(suites)) {
     if (only !== undefined && name !== only) continue;
-    const suite = await prepare(args, context);
+    const suite = await prepare(isShort ? (SHORT_PASS[name] ?? []) : args);
     const start = performance.now();
     if (!(await passes(name, suite))) failed.push(name);
     report(`the sanitized ${name} suite took ${Math.round((performance.now() - start) / 1000)} s`);
@@ -83,27 +86,15 @@ async function passes(name: string, { build, cwd, commands, env }: Suite): Promi
     UBSAN_OPTIONS: `${common}:print_stacktrace=1`,
     TSAN_OPTIONS: `${common}:second_deadlock_stack=1`,
   };
-  const results = await Promise.all(
-    commands.map(([file, ...args], index) =>
-      execa(file, args, { cwd, env: options, reject: false, all: true, stdio: index === 0 ? "inherit" : "pipe" }),
-    ),
-  );
-  for (const { all } of results) if (all) console.log(all);
+  const failed = await failuresOf([{ together: commands }], { cwd, env: options });
   const found = await readdir(reports);
   for (const file of found) report(`${join(reports, file)}\n${await readFile(join(reports, file), "utf8")}`);
-  return found.length === 0 && results.every(({ failed }) => !failed);
+  return found.length === 0 && failed.length === 0;
 }
 
-/** Copies the checkout around the instrumented binaries, which the package then loads as it would any others. */
-async function instrumentedPackage(name: string, context: Context): Promise<Omit<Suite, "commands">> {
-  const build = await buildInstrumented("package", context);
-  const cwd = join(build.buildDir, `${name}-checkout`);
-  await rm(cwd, { recursive: true, force: true });
-  for (const path of [...COPIED, ...SETTINGS]) await cp(path, join(cwd, path), { recursive: true });
-  await cp(join(build.buildDir, "package"), cwd, { recursive: true });
-  await symlink(resolve("node_modules"), join(cwd, "node_modules"));
-  await symlink(build.buildDir, join(cwd, "build"));
-  const { python } = await ensureVenv(context, cwd);
+async function instrumentedPackage(name: string): Promise<Omit<Suite, "commands">> {
+  const build = await buildInstrumented("package");
+  const { cwd, env: ofCopy } = await copyCheckoutInto(build.buildDir, `${name}-checkout`);
   const options = [
     // Node and Python free little at exit. The native suite looks for leaks.
     "detect_leaks=0",
@@ -115,9 +106,7 @@ async function instrumentedPackage(name: string, context: Context): Promise<Omit
   const env = {
     LD_PRELOAD: build.clang.asanRuntime,
     ASAN_OPTIONS: options.join(":"),
-    // Compiling NumPy and PyTorch again in each process would be most of the run.
-    PYTHONDONTWRITEBYTECODE: undefined,
-    TENSORSPAN_PYTHON: python.path,
+    ...ofCopy,
   };
   return { build, cwd, env };
 }

@@ -33,7 +33,8 @@ export async function install(python: Python, installation: Installation, contex
   const pip = await findPip(python, clean);
   const uv = (await hasOwnIndex(pip, clean)) ? undefined : await findUv(pip, clean);
   if (uv) {
-    const command: Command = [uv, "pip", "install", "--python", target, ...args];
+    // Unlike pip, uv makes no bytecode unasked, and a worker that may not write any would compile PyTorch at each start.
+    const command: Command = [uv, "pip", "install", "--compile-bytecode", "--python", target, ...args];
     if ((await attempt(command, clean, { cwd, live: true })) !== undefined) return;
     // pip may have certificates or a proxy that uv knows nothing of.
     if (context.verbose) report("uv failed; trying pip");

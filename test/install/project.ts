@@ -1,9 +1,10 @@
 // A user's project, and what must work in it.
-import { cpSync, symlinkSync, writeFileSync } from "node:fs";
+import { cpSync, readdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect } from "vitest";
+import { expect, inject } from "vitest";
 import { packageRoot } from "../../src/environment/index.js";
 import { scratch } from "../environment/fixtures.js";
+import { NODES } from "./runtimes.js";
 import { shellIn } from "./shell.js";
 
 export const APP = join(packageRoot, "test/install/app");
@@ -43,6 +44,20 @@ export async function expectToWork(sh, entry = "import.mjs") {
   });
   expect((await sh`${COMMAND} inspect model.zt`).stdout).toMatch(/weight +float32/);
   return { node, python };
+}
+
+/** Installs the tarball with no scripts and no compiler, and uses it. Returns the version of Node that it ran on. */
+export async function expectTarballToWork(node, python) {
+  const cwd = await installInNewProject(["--ignore-scripts", inject("tarball")]);
+  const sh = shellIn(cwd, { PATH: pathWithOnly(node, python) });
+  expect((await sh`${COMMAND} setup`).stdout).toContain(join(cwd, ".venv/bin/python"));
+  const versions = { node: (await sh`node -p process.versions.node`).stdout, python: python.version };
+  expect(await expectToWork(sh)).toEqual(versions);
+  if (versions.node === NODES[0]) await expect(sh`node require.cjs`).rejects.toThrow("ERR_REQUIRE_ESM");
+  else expect(await expectToWork(sh, "require.cjs")).toEqual(versions);
+  // Set-up has made bytecode even for a package that the program never imports.
+  expect(readdirSync(join(cwd, `.venv/lib/python${python.version}/site-packages/numpy/f2py`))).toContain("__pycache__");
+  return versions.node;
 }
 
 /** `text` must have a licence for each library that the binaries contain. */

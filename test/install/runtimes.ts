@@ -22,8 +22,10 @@ export async function findNode(version) {
   return join(folder, "node_modules", name, "bin/node");
 }
 
+export const ownPython = () => inspectPython(checkoutPython, context);
+
 export async function findPython(version) {
-  const own = await inspectPython(checkoutPython, context);
+  const own = await ownPython();
   if (own.version === version) return own;
   return inspectPython(await fetchPython(version === "newest" ? "python" : `python=${version}`), context);
 }

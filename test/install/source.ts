@@ -6,16 +6,14 @@ import { join } from "node:path";
 import { execa } from "execa";
 import { packageRoot } from "../../src/environment/index.js";
 import { reusingObjects, shellIn } from "./shell.js";
-import { findNode, findPython, NODES, PYTHONS } from "./runtimes.js";
 
 export default async function setUp(project) {
   const work = realpathSync(mkdtempSync(join(tmpdir(), "tensorspan-source-")));
   const tearDown = () => rmSync(work, { recursive: true, force: true });
   try {
     const repository = await snapshot(join(work, "repository"));
-    const [tarball] = await Promise.all([pack(repository, work), ...NODES.map(findNode), ...PYTHONS.map(findPython)]);
     project.provide("repository", repository);
-    project.provide("tarball", tarball);
+    project.provide("tarball", await pack(repository, work));
   } catch (error) {
     tearDown();
     throw error;

@@ -8,6 +8,7 @@ import { makeVenv, scratch } from "../environment/fixtures.js";
 import {
   COMMAND,
   expectNotices,
+  expectTarballToWork,
   expectToWork,
   EXTENSION,
   INSTALLED,
@@ -15,7 +16,7 @@ import {
   pathWithOnly,
   PREBUILDS,
 } from "./project.js";
-import { findNode, findPython, NODES, PYTHONS } from "./runtimes.js";
+import { NODES, ownPython } from "./runtimes.js";
 import { shellIn } from "./shell.js";
 
 const tarball = inject("tarball");
@@ -73,23 +74,13 @@ describe("the tarball of a fresh clone", () => {
 });
 
 describe("installed with no scripts and no compiler", () => {
-  const pairs = NODES.flatMap((node) => PYTHONS.map((python) => [node, python]));
-
-  it.each(pairs)("works on Node %s with Python %s", async (nodeVersion, pythonVersion) => {
-    const python = await findPython(pythonVersion);
-    const cwd = await installInNewProject(["--ignore-scripts", tarball]);
-    const sh = shellIn(cwd, { PATH: pathWithOnly(await findNode(nodeVersion), python) });
-    expect((await sh`${COMMAND} setup`).stdout).toContain(join(cwd, ".venv/bin/python"));
-    const versions = { node: (await sh`node -p process.versions.node`).stdout, python: python.version };
-    if (nodeVersion !== "latest") expect(versions.node).toMatch(new RegExp(`^${nodeVersion}`));
-    expect(await expectToWork(sh)).toEqual(versions);
-    if (nodeVersion === NODES[0]) await expect(sh`node require.cjs`).rejects.toThrow("ERR_REQUIRE_ESM");
-    else expect(await expectToWork(sh, "require.cjs")).toEqual(versions);
+  it("works on this Node with the checkout's Python", async () => {
+    expect(await expectTarballToWork(process.execPath, await ownPython())).toBe(process.versions.node);
   });
 
   it("says what is missing where a binary is absent or does not load", async () => {
     const cwd = await installInNewProject(["--ignore-scripts", tarball]);
-    const sh = shellIn(cwd, { PATH: pathWithOnly(process.execPath, await findPython("3.11")) });
+    const sh = shellIn(cwd, { PATH: pathWithOnly(process.execPath, await ownPython()) });
     await sh`${COMMAND} setup six`;
     expect((await sh`.venv/bin/python -m pip list`).stdout).toMatch(/^six /m);
     expect((await sh`${COMMAND} setup six`).stderr).not.toMatch(/installing|building|creating/);

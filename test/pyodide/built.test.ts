@@ -43,28 +43,32 @@ test("without the package pyodide, the error has the command that installs it", 
   expect(await runIn(installWithoutPyodide(), source)).toMatch(/^ERR_MISSING_MODULE .*npm install pyodide@314$/);
 });
 
-test("with no Python, a package loads by name, only intact and only once, and Node exits by itself", async () => {
-  const wheel = await numpyWheel();
-  const [file, bytes] = [basename(wheel), readFileSync(wheel)];
-  const folder = installWithNumpy(file, bytes);
-  const answers = ["a proxy's login page", bytes];
-  const asked = [];
-  const server = createServer((request, response) => response.end(answers[asked.push(request.url) - 1]));
-  onTestFinished(() => void server.close());
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  const env = {
-    TENSORSPAN_PYODIDE_MIRROR: `http://127.0.0.1:${server.address().port}/full`,
-    TENSORSPAN_CACHE_DIR: join(folder, "cache"),
-  };
-  const source = `await spawn({ runtime: "pyodide", packages: ["NumPy"] }).then(
+test(
+  "with no Python, a package loads by name, only intact and only once, and Node exits by itself",
+  { tags: "network", timeout: 180_000 },
+  async () => {
+    const wheel = await numpyWheel();
+    const [file, bytes] = [basename(wheel), readFileSync(wheel)];
+    const folder = installWithNumpy(file, bytes);
+    const answers = ["a proxy's login page", bytes];
+    const asked = [];
+    const server = createServer((request, response) => response.end(answers[asked.push(request.url) - 1]));
+    onTestFinished(() => void server.close());
+    await once(server.listen(0, "127.0.0.1"), "listening");
+    const env = {
+      TENSORSPAN_PYODIDE_MIRROR: `http://127.0.0.1:${server.address().port}/full`,
+      TENSORSPAN_CACHE_DIR: join(folder, "cache"),
+    };
+    const source = `await spawn({ runtime: "pyodide", packages: ["NumPy"] }).then(
     (py) => py.call("builtins:print", [tensor([1, 2])]), (e) => console.log(e.code, e.message));`;
 
-  const { version } = JSON.parse(readFileSync(join(root, "node_modules/pyodide/package.json"), "utf8"));
-  mkdirSync(join(folder, "cache/pyodide", version), { recursive: true });
-  writeFileSync(join(folder, "cache/pyodide", version, file), bytes.subarray(0, 1000));
+    const { version } = JSON.parse(readFileSync(join(root, "node_modules/pyodide/package.json"), "utf8"));
+    mkdirSync(join(folder, "cache/pyodide", version), { recursive: true });
+    writeFileSync(join(folder, "cache/pyodide", version, file), bytes.subarray(0, 1000));
 
-  expect(await runIn(folder, source, env)).toMatch(/^ERR_SETUP .*numpy.*SHA-256/);
-  expect(await runIn(folder, source, env)).toBe("[1. 2.]");
-  expect(await runIn(folder, source, env)).toBe("[1. 2.]");
-  expect(asked).toEqual([`/full/${file}`, `/full/${file}`]);
-}, 180_000);
+    expect(await runIn(folder, source, env)).toMatch(/^ERR_SETUP .*numpy.*SHA-256/);
+    expect(await runIn(folder, source, env)).toBe("[1. 2.]");
+    expect(await runIn(folder, source, env)).toBe("[1. 2.]");
+    expect(asked).toEqual([`/full/${file}`, `/full/${file}`]);
+  },
+);

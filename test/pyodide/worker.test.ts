@@ -105,7 +105,7 @@ test("a call that ignores its cancel ends the thread after the grace period", as
   await expectRejection(jobs.make(), "ERR_WORKER_EXITED", /stuck was still running 1000 ms after it was cancelled/);
 });
 
-test("with NumPy's wheel, tensors are its arrays; close runs exit handlers", () =>
+test("with NumPy's wheel, tensors are its arrays; close runs exit handlers", { tags: "network" }, () =>
   scope(async () => {
     await using worker = await start({ packages: [await numpyWheel()] });
     const x = tensor([[1, 2, 3]], { dtype: "int64" });
@@ -123,7 +123,8 @@ test("with NumPy's wheel, tensors are its arrays; close runs exit handlers", () 
     await worker.call("./jobs.py:leave_work", [path]);
     await worker.close();
     expect(readFileSync(path, "utf8")).toBe("at exit");
-  }));
+  }),
+);
 
 test("a pool replaces a worker that exits, and a fatal error leaves Node well", async () => {
   await using workers = await pool({ runtime: "pyodide", size: 1, stdout: "ignore", stderr: "ignore" });

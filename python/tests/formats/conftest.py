@@ -39,13 +39,20 @@ def make_oracle(*requirements):
         # The environment's own packages come first on the path, and pip counts the others as installed.
         packages = Path(sysconfig.get_path("purelib", "venv", {"base": str(folder)}))
         (packages / "main-environment.pth").write_text(f"{MAIN_PACKAGES}\n")
-        command = [python, "-I", "-m", "pip", "install", "--disable-pip-version-check", "--no-compile", *requirements]
+        command = [python, "-I", "-m", "pip", "install", "--disable-pip-version-check", *requirements]
         result = subprocess.run(command, capture_output=True, text=True, cwd=folder)
         if result.returncode != 0:
             give_up = pytest.fail if os.environ.get("CI") else pytest.skip
             give_up(f"Cannot install {' '.join(requirements)}:\n{result.stdout[-2000:]}{result.stderr[-2000:]}")
         finished.write_text("\n".join(requirements))
     return python
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "oracle_python" in item.fixturenames:
+            item.add_marker("network")
 
 
 @pytest.fixture(scope="session")

@@ -11,7 +11,7 @@ import safetensors.numpy
 import tensorspan
 
 # The download is 350 MB.
-pytestmark = pytest.mark.timeout(600)
+pytestmark = [pytest.mark.network, pytest.mark.timeout(600)]
 
 
 @pytest.fixture(scope="module")
