@@ -16,8 +16,8 @@ export default defineConfig({
       "**/node_modules/**",
     ],
     tags: [
-      { name: "network", description: "Downloads something, so `npm test` leaves it to `npm run test:slow`." },
-      { name: "slow", description: "Takes seconds, so `npm test` leaves it to `npm run test:slow`." },
+      { name: "network", description: "Downloads something, so `npm test` leaves it to `npm run test:marked`." },
+      { name: "slow", description: "Takes seconds, so `npm test` leaves it to `npm run test:marked`." },
     ],
     pool: "forks",
     execArgv: ["--expose-gc"],

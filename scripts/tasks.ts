@@ -13,7 +13,7 @@ import { runSanitized } from "./sanitize/suites.js";
 import { runChosenTests } from "./test/chosen.js";
 import { runOnPosixBackend } from "./test/posix.js";
 import { pytest, vitest } from "./test/runners.js";
-import { runEverything, runQuickTests, runSlowTests } from "./test/tiers.js";
+import { runEverything, runMarkedTests, runQuickTests } from "./test/tiers.js";
 import { ensureExampleVenv, ensureVenv } from "./venv.js";
 
 const tasks: Record<string, (args: string[]) => Promise<unknown>> = {
@@ -36,7 +36,8 @@ const tasks: Record<string, (args: string[]) => Promise<unknown>> = {
 
   test: (args) => (args.length > 0 ? runChosenTests(args) : runQuickTests()),
   "test-full": runEverything,
-  "test-slow": (args) => (args.length > 0 ? testFolder("slow", args) : runSlowTests()),
+  "test-slow": (args) => testFolder("slow", args),
+  "test-marked": runMarkedTests,
   "test-posix": runOnPosixBackend,
   "test-docs": (args) => testFolder("docs", args),
   "test-examples": (args) => testFolder("examples", args),

@@ -1,4 +1,4 @@
-// What `npm test`, `npm run test:slow` and `npm run test:full` each run.
+// What `npm test`, `npm run test:marked` and `npm run test:full` each run.
 import type { Command } from "../../src/setup/command.js";
 import { build } from "../build.js";
 import { runAll } from "../commands.js";
@@ -25,18 +25,15 @@ export async function runQuickTests(): Promise<void> {
   );
 }
 
-/** Runs the tests that `runQuickTests` leaves out for their marks, and then test/slow. */
-export async function runSlowTests(): Promise<void> {
-  await build();
-  await runAll(
-    { together: [vitest(["--tags-filter", "slow || network"]), pytest(["-q", "-m", "slow or network"])] },
-    vitest([], "slow"),
-  );
+/** Runs the tests that `runQuickTests` leaves out for their marks. */
+export async function runMarkedTests(): Promise<void> {
+  await build(["test_fixtures"]);
+  await runAll({ together: [vitest(["--tags-filter", "slow || network"]), pytest(["-q", "-m", "slow or network"])] });
 }
 
 export async function runEverything(): Promise<void> {
   await runAll(
-    ...["lint", "start", "test", "test:slow"].map((script) => npmRun(script)),
+    ...["lint", "start", "test", "test:marked", "test:slow"].map((script) => npmRun(script)),
     overZeromq(npmRun("test", "--", "test/bridge", "test/memory", "test/process")),
     overZeromq(npmRun("test", "--", "test/slow/memory/born-shared", "test/slow/memory/growth")),
     ...["posix", "docs", "ray", "examples", "install", "sanitize"].map((part) => npmRun(`test:${part}`)),
