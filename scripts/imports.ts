@@ -20,7 +20,7 @@ const TREES: Tree[] = [
     root: "src",
     sources: /\.[jt]s$/,
     layers: `protocol < errors < arguments < abort < mime < environment/ < setup/ < native/ < job < values/ < tensor/ < codec/
-      < checkpoint/ < process/ < bridge/ < transport/ < worker/ < local/ < pyodide/ < remote/ < pool/ < ray/
+      < checkpoint/ < connection/ < process/ < bridge/ < transport/ < worker/ < local/ < pyodide/ < remote/ < pool/ < ray/
       < start/ < index < cli`,
     // Tensor inherits its methods, and they make tensors.
     exceptions: ["tensor/tensor.ts > tensor/methods/compute.ts"],

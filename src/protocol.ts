@@ -38,8 +38,7 @@ export const MessageField = {
 export const HelloField = {
   version: 3,
   arrays: 4,
-  status: 5,
-  sharedAllocator: 6,
+  sharedAllocator: 5,
 } as const;
 
 /** The positions of the fields of CALL. */

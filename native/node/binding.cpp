@@ -83,6 +83,13 @@ napi_value from_integer(napi_env env, int64_t value) {
   return result;
 }
 
+std::span<std::byte> to_bytes(Napi::Value buffer) {
+  void* data = nullptr;
+  size_t size = 0;
+  check(napi_get_buffer_info(buffer.Env(), buffer, &data, &size));
+  return {static_cast<std::byte*>(data), size};
+}
+
 void register_errors(Napi::Env, Napi::Object exports) { define(exports, "setErrorFactory", set_error_factory); }
 
 }  // namespace tensorspan

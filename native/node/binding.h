@@ -3,6 +3,7 @@
 #include <napi.h>
 
 #include <cstdint>
+#include <span>
 #include <type_traits>
 
 #include "core/base/error.h"
@@ -52,6 +53,8 @@ void define(Napi::Object exports, const char* name, Lambda lambda) {
 /// A safe integer, such as a tensor's id. Anything else throws `Code::InvalidArgument`.
 int64_t to_integer(Napi::Value value);
 napi_value from_integer(napi_env env, int64_t value);
+/// The bytes of a `Buffer`.
+std::span<std::byte> to_bytes(Napi::Value buffer);
 
 void register_errors(Napi::Env env, Napi::Object exports);
 

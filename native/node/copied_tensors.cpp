@@ -5,7 +5,6 @@
 #include "core/memory/stats.h"
 #include "node/binding.h"
 #include "node/bridge.h"
-#include "node/peers.h"
 #include "node/tensor_arguments.h"
 #include "node/tensor_table.h"
 

@@ -6,7 +6,6 @@
 #include "core/value/wire.h"
 #include "node/binding.h"
 #include "node/concepts.h"
-#include "node/peers.h"
 #include "node/tensor_arguments.h"
 #include "node/tensor_table.h"
 

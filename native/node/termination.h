@@ -1,9 +1,11 @@
 #pragma once
 
 #include <chrono>
+#include <memory>
+#include <optional>
 #include <string>
 
-#include "core/os/descriptor.h"
+#include "core/os/pipe.h"
 
 namespace tensorspan {
 
@@ -13,28 +15,27 @@ class Termination {
  public:
   using Clock = std::chrono::steady_clock;
 
-  /// One of the worker's pipes, and the descriptor that gets its bytes, or -1 to drop them.
+  /// One of the worker's pipes, and the stream that gets its bytes. With no target they are dropped.
   struct Output {
-    Descriptor pipe;
-    int target;
+    std::shared_ptr<os::Pipe> pipe;
+    std::optional<os::StandardStream> target;
   };
 
-  /// The pipes do not block. `notice` is followed by the last line of `report`, or by `unknown_work` if it has none.
-  Termination(double limit_ms, std::string notice, std::string unknown_work, Output out, Output err, Descriptor report);
+  /// `notice` is followed by what the worker last reported as unfinished, or by `unknown_work` if it reported nothing.
+  Termination(double limit_ms, std::string notice, std::string unknown_work, Output out, Output err);
 
   /// Whether the worker, which was asked to end at `start`, has used up its time.
   bool is_overdue(Clock::time_point start) const;
   /// Forwards what the worker has written. It waits for a slow reader only until the worker is overdue.
-  void forward(Clock::time_point start);
-  /// Writes the notice to this process's stderr.
-  void announce_kill() const;
+  void forward_output(Clock::time_point start) const;
+  /// Writes the notice to this process's stderr, unless the notice is empty.
+  void announce_kill(const std::optional<std::string>& latest_report) const;
 
  private:
   double limit_ms_;
   std::string notice_;
-  std::string unfinished_;
+  std::string unknown_work_;
   Output outputs_[2];
-  Descriptor report_;
 };
 
 }  // namespace tensorspan

@@ -149,8 +149,10 @@ void add_functions(PyObject* module, PyMethodDef* table);
 /// One for each file of the extension.
 void define_tensor(PyObject* module);
 void define_capsules(PyObject* module);
-void define_link(PyObject* module);
-void define_ring(PyObject* module);
+void define_connection(PyObject* module);
+void define_frames(PyObject* module);
+void define_sockets(PyObject* module);
+void define_waiting(PyObject* module);
 void define_allocators(PyObject* module);
 void define_quantized(PyObject* module);
 void define_reader(PyObject* module);

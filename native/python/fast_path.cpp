@@ -1,15 +1,16 @@
-// The loop of the fast path. _bridge/fast_path.py says what it is for, and `Ring.serve_calls` in _native.pyi gives the
-// types of the Python functions that it is handed.
+// The loop of the fast path. _bridge/fast_path.py says what it is for, and `Connection.serve_calls` in _native.pyi
+// gives the types of the Python functions that it is handed.
 
 #include "core/base/protocol.h"
-#include "python/ring.h"
+#include "core/os/wait.h"
+#include "python/connection.h"
+#include "python/frames.h"
 
 namespace tensorspan::python {
 namespace {
 
 using protocol::CallField;
 using protocol::MessageField;
-using protocol::StatusField;
 
 /// The value of `object`, if it is an integer of 64 bits.
 std::optional<long> small_integer(PyObject* object) {
@@ -36,46 +37,26 @@ Ref call_python(PyObject* function, Objects*... arguments) {
   return Ref(PyObject_CallFunctionObjArgs(function, arguments..., nullptr));
 }
 
-/// The status in the tensor that HELLO brought.
-class StatusTensor {
- public:
-  explicit StatusTensor(PyObject* buffer) : bytes_(buffer) {
-    if (bytes_.span().size() != 3 * sizeof(double)) fail(Code::InvalidArgument, "Expected a status of three floats.");
-    numbers_ = reinterpret_cast<volatile double*>(const_cast<std::byte*>(bytes_.span().data()));
-  }
-
-  int64_t cancels_sent() const { return static_cast<int64_t>(numbers_[StatusField::kCancelsSent]); }
-  void set_running(int64_t call) { numbers_[StatusField::kRunning] = static_cast<double>(call); }
-  void note_started(int64_t call) {
-    const auto number = static_cast<double>(call);
-    if (number > numbers_[StatusField::kLastStarted]) numbers_[StatusField::kLastStarted] = number;
-  }
-
- private:
-  Bytes bytes_;
-  volatile double* numbers_ = nullptr;
-};
-
 class FastPath {
  public:
   FastPath(PyObject* self, Arguments arguments)
-      : channel_(*RingBox::of(self)),
-        status_(arguments[0]),
-        cancels_read_(to_integer(arguments[1])),
-        handles_(arguments[2]),
-        unpack_(arguments[3]),
-        invoke_(arguments[4]),
-        pack_result_(arguments[5]),
-        route_(arguments[6]) {
+      : channel_(ConnectionBox::of(self)),
+        status_(channel_.get().status()),
+        cancels_read_(static_cast<uint64_t>(to_integer(arguments[0]))),
+        handles_(arguments[1]),
+        unpack_(arguments[2]),
+        invoke_(arguments[3]),
+        pack_result_(arguments[4]),
+        route_(arguments[5]) {
     if (!PyDict_Check(handles_)) fail(Code::InvalidArgument, "Expected the session's handles as a dict.");
   }
 
   Ref serve() {
     while (PyErr_CheckSignals() == 0) {
-      const auto frame = channel_.receive(-1);
+      const auto frame = channel_.receive(os::kForever);
       // A signal has ended the wait, and its sender may want the worker to stop.
       if (!frame) return none();
-      if (std::optional<Ref> reason_to_return = serve_frame(channel_.link().unpack(*frame))) {
+      if (std::optional<Ref> reason_to_return = serve_frame(channel_.get().link().unpack(*frame))) {
         return std::move(*reason_to_return);
       }
     }
@@ -94,12 +75,11 @@ class FastPath {
       return none();
     }
 
-    status_.note_started(id);
-    status_.set_running(id);
+    const auto call = static_cast<uint64_t>(id);
+    if (call > status_.last_started()) status_.set_last_started(call);
+    status_.set_running(call);
     PyObject* const returned = invoke(message.get(), wrap_all(received.tensors).get(), objects->get());
-    // A forked child's writes to the status would pass for its parent's.
-    const bool is_forked_child = fork_detector_.inherited();
-    if (!is_forked_child) status_.set_running(0);
+    status_.set_running(0);
     if (returned == nullptr) {
       const Ref error = take_error();
       return Ref(PyTuple_Pack(3, message.get(), Py_None, error.get()));
@@ -107,7 +87,7 @@ class FastPath {
     const Ref result(returned);
     objects.reset();
     received.tensors.clear();
-    if (!is_forked_child && send_plain_result(message.get(), result.get())) return std::nullopt;
+    if (!fork_detector_.inherited() && send_plain_result(message.get(), result.get())) return std::nullopt;
     return Ref(PyTuple_Pack(3, message.get(), result.get(), Py_None));
   }
 
@@ -178,14 +158,14 @@ class FastPath {
     const Ref packed = call_python(pack_result_, PyList_GetItem(message, MessageField::kId), result);
     if (packed.get() == Py_None) return false;
     const Bytes body(packed.get());
-    channel_.link().pack({}, body.span().size(), head_);
+    channel_.get().link().pack({}, body.span().size(), head_);
     channel_.send(head_, body.span());
     return true;
   }
 
-  RingChannel& channel_;
-  StatusTensor status_;
-  int64_t cancels_read_;
+  OwnedConnection& channel_;
+  Status& status_;
+  uint64_t cancels_read_;
   PyObject* handles_;
   PyObject* unpack_;
   PyObject* invoke_;

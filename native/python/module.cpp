@@ -67,8 +67,10 @@ PyMODINIT_FUNC PyInit__native() {
     define_tensor(module.get());
     define_capsules(module.get());
     define_devices(module.get());
-    define_link(module.get());
-    define_ring(module.get());
+    define_connection(module.get());
+    define_frames(module.get());
+    define_sockets(module.get());
+    define_waiting(module.get());
     define_interrupts(module.get());
     define_allocators(module.get());
     define_pipe_loans(module.get());

@@ -3,13 +3,13 @@
 import os
 import sys
 
-REPORT_FD = 4
-
 
 def report(**fields: object) -> None:
+    """Tells the host why the worker cannot start, and so must do without the extension."""
     import json
 
-    os.write(REPORT_FD, json.dumps(fields).encode() + b"\n")
+    # The control socket is the first that the process inherits after its three standard streams.
+    os.write(3, json.dumps(fields).encode() + b"\n")
 
 
 def main() -> None:
@@ -19,8 +19,6 @@ def main() -> None:
     if "t" in getattr(sys, "abiflags", ""):
         report(freeThreaded=sys.version.split()[0])
         return
-    # The last report needs it when the user's folder, which may have a json.py, is on the path.
-    import json  # noqa: F401
     from importlib.util import find_spec
 
     # Python put this file's folder first, where its modules would hide others.
@@ -39,7 +37,7 @@ def main() -> None:
 
     from tensorspan._bridge.worker import run
 
-    run(report)
+    run()
 
 
 # The `spawn` start method of multiprocessing runs this file again, under another name.

@@ -1,5 +1,5 @@
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias, final
+from typing import Any, Protocol, TypeAlias, final
 
 from ._errors import TensorspanError
 
@@ -41,21 +41,67 @@ class Tensor:
     def _repr_mimebundle_(self, include: object = None, exclude: object = None) -> dict[str, str]: ...
     def _repr_html_(self) -> str: ...
 
-@final
-class Link:
-    def linger(self) -> bool:
-        """Keeps the process past its interpreter while the peer holds device memory that would end with it.
+class _HasFileno(Protocol):
+    def fileno(self) -> int: ...
 
-        Returns whether it holds any now.
+@final
+class WakeSignal:
+    """Wakes a thread that waits for input from it. Any thread may use it, and it closes with its last reference."""
+
+    def send(self) -> None: ...
+    def clear(self) -> None: ...
+    def fileno(self) -> int: ...
+
+@final
+class ControlSocket:
+    """A worker's end of the socket that its host opened. Nothing here blocks. To a forked child, the host has gone."""
+
+    def report(self, line: str, /) -> None: ...
+    def accept_channels(self) -> Connection:
+        """Completes the handshake, once the socket has input. Raises `EOFError` when the host has gone."""
+
+    def read(self) -> list[bytes]:
+        """The control messages that have arrived. Raises `EOFError` when the host has gone."""
+
+    def fileno(self) -> int: ...
+    def close(self) -> None: ...
+
+@final
+class Listener:
+    """Holds a server's name, which a forked child does not inherit."""
+
+    def accept(self) -> ControlSocket | None:
+        """Returns None when no host was waiting, or when it was another user's process and has been refused."""
+
+    def fileno(self) -> int: ...
+    def close(self) -> None: ...
+
+@final
+class AddressReservation:
+    def close(self) -> None: ...
+
+@final
+class Status:
+    running: int
+    last_started: int
+    @property
+    def cancels_sent(self) -> int: ...
+
+@final
+class Connection:
+    """A worker's side of a connection. It is the channel of its ring. A server's closes with its last reference."""
+
+    def status(self) -> Status: ...
+    def linger(self) -> bool:
+        """Keeps the process past its interpreter while the host holds device memory that would end with it.
+
+        Returns whether the host holds any now.
         """
 
     def pack(self, tensors: list[Tensor], body: bytes, /) -> bytes:
-        """Empties `tensors`. The frame must then be sent."""
+        """Makes a frame for a transport other than the ring, and empties `tensors`. The frame must then be sent."""
 
     def unpack(self, frame: bytes, /) -> tuple[tuple[Tensor, ...] | TensorspanError, bytes]: ...
-
-@final
-class Ring:
     def send(self, tensors: list[Tensor], body: bytes, /) -> None: ...
     def post(self, tensors: list[Tensor], body: bytes, /) -> bool:
         """Like `send`, but does not wait for room. False means that `flush` has work to do."""
@@ -66,7 +112,6 @@ class Ring:
     def fileno(self) -> int: ...
     def serve_calls(
         self,
-        status: memoryview,
         cancels_read: int,
         handles: dict[int, object],
         unpack: Callable[[bytes], Any],
@@ -120,14 +165,25 @@ def save(path: bytes, root: _Root, items: list[_Item], options: bytes, progress:
     """Takes the items out of their list."""
 
 def convert(source: bytes, target: bytes, options: bytes, progress: _Progress, /) -> bytes: ...
-def open_ring(link: Link, memory: int, own_bell: int, host_bell: int, /) -> Ring:
-    """Takes over the three descriptors."""
+def inherit_control_socket(watchdog_signal: int, /) -> ControlSocket:
+    """For a spawned worker's main thread. Once its host has gone, that thread gets the signal and a second to exit."""
 
-def open_link(fd: int, watchdog_signal: int, /) -> Link:
-    """Takes over `fd`. Unless the signal is 0, the process group ends when the peer hangs up."""
+def is_server_name(name: object, /) -> bool: ...
+def random_server_name() -> str:
+    """A name that nobody can guess, and that is not listed among those being served."""
 
-def accept_link(fd: int, pid: int, /) -> Link:
-    """Takes over `fd`, for a peer that may outlive this process. Dropping the link parts from that peer."""
+def listen(name: str, /) -> Listener | None:
+    """Returns None when the name is in use."""
+
+def reserve_zeromq_endpoint() -> tuple[str, AddressReservation]:
+    """A local endpoint that nobody can guess. It stays valid until the reservation is closed or dropped."""
+
+def disown_tcp_sockets(host: str, port: int, /) -> None:
+    """For a forked child: lets go of the sockets at this address, which belong to a library that it cannot use."""
+
+def new_wake_signal() -> WakeSignal: ...
+def wait_for_input(sources: tuple[_HasFileno | None, ...], timeout: float | None, /) -> list[object]:
+    """The sources that have input or have ended. The wait is rounded up to a millisecond, and a signal ends it."""
 
 def pack_copied_tensors(tensors: list[Tensor], limit: int, /) -> tuple[tuple[Tensor, ...], bytes]:
     """Empties `tensors`. Gives a copy of at most `limit` bytes, as flat blocks and the records that view them."""

@@ -35,8 +35,7 @@ MESSAGE_FIELD_REFERENCES: Final = 2
 # The positions of the fields of HELLO.
 HELLO_FIELD_VERSION: Final = 3
 HELLO_FIELD_ARRAYS: Final = 4
-HELLO_FIELD_STATUS: Final = 5
-HELLO_FIELD_SHARED_ALLOCATOR: Final = 6
+HELLO_FIELD_SHARED_ALLOCATOR: Final = 5
 
 # The positions of the fields of CALL.
 CALL_FIELD_WITHIN: Final = 3

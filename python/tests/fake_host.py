@@ -1,7 +1,7 @@
 """A host written from protocol/README.md alone, which sends a real worker whatever it is given."""
 
-import fcntl
 import json
+import mmap
 import os
 import signal
 import socket
@@ -22,45 +22,37 @@ pack = msgspec.msgpack.encode
 
 class FakeHost:
     def __init__(self, transport):
-        self.link, theirs = socket.socketpair()
-        report, writer = os.pipe()
-        memory, self.bell = os.memfd_create("ring"), os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
-        os.truncate(memory, 4096 + 2 * RING_CAPACITY)
-        self.own_bell, bell_writer = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
-        self.stream, their_stream = socket.socketpair()
-        passed = (
-            theirs.fileno(),
-            writer,
-            *((memory, self.bell, bell_writer, their_stream.fileno()) if transport == "ring" else ()),
-        )
-        # Out of the way first, since any may have one of the numbers that they are to get.
-        moved = [fcntl.fcntl(fd, fcntl.F_DUPFD_CLOEXEC, 10) for fd in passed]
-        actions = [(os.POSIX_SPAWN_DUP2, fd, 3 + index) for index, fd in enumerate(moved)]
+        self.control, theirs = socket.socketpair()
+        actions = [(os.POSIX_SPAWN_DUP2, theirs.fileno(), 3)]
         # A session of its own, because a worker ends its whole process group.
         command = [sys.executable, BOOT, transport]
         self.pid = os.posix_spawn(sys.executable, command, os.environ, file_actions=actions, setsid=True)
         theirs.close()
-        their_stream.close()
-        for fd in (*moved, writer, bell_writer):
-            os.close(fd)
-        with open(report) as lines:
+        with self.control.makefile() as lines:
             self.report = json.loads(lines.readline())
 
+        self.link, their_link = socket.socketpair()
+        memory = os.memfd_create("ring")
+        os.truncate(memory, 4096 + 2 * RING_CAPACITY)
+        self.workers_signal, self.own_signal = (os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC) for _ in range(2))
+        channels = [their_link.fileno(), memory, self.workers_signal[0], self.own_signal[1], self.own_signal[0]]
+        socket.send_fds(self.control, [b"\0"], channels)
+        their_link.close()
+
         self.context = zmq.Context()
+        self.status = memoryview(mmap.mmap(memory, 0))[1024:1048].cast("Q")
         if transport == "ring":
-            self.calls = self.replies = FakeRing(HOST, memory, self.bell)
-            self.send_control = lambda body: self.stream.sendall(struct.pack("<I", len(body)) + body)
+            self.calls = self.replies = FakeRing(HOST, memory, self.workers_signal[1])
         else:
             self.calls = self._connect(zmq.PUSH, "calls")
             self.replies = self._connect(zmq.PULL, "replies")
-            self.send_control = self._connect(zmq.PUSH, "control").send
         os.close(memory)
 
         segment = os.memfd_create("vectors")
         os.write(segment, struct.pack("<1024f", *range(1024)))
         socket.send_fds(self.link, [struct.pack("<5Q", 1, 1, 0, 4096, 1)], [segment])
         os.close(segment)
-        assert self.exchange(NO_TENSORS + pack([0, 1, None, 2, "numpy", None])) == [2, 1, None, 2]
+        assert self.exchange(NO_TENSORS + pack([0, 1, None, 2, "numpy"])) == [2, 1, None, 2]
 
     def _connect(self, kind, name):
         connection = self.context.socket(kind)
@@ -68,6 +60,9 @@ class FakeHost:
         connection.reconnect_ivl = -1
         connection.connect(self.report[name])
         return connection
+
+    def send_control(self, body):
+        self.control.sendall(struct.pack("<I", len(body)) + body)
 
     def exchange(self, frame):
         self.calls.send(frame)
@@ -85,6 +80,6 @@ class FakeHost:
         os.waitpid(self.pid, 0)
         self.context.destroy(linger=0)
         self.link.close()
-        self.stream.close()
-        os.close(self.bell)
-        os.close(self.own_bell)
+        self.control.close()
+        for end in (*self.workers_signal, *self.own_signal):
+            os.close(end)

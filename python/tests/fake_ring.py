@@ -1,21 +1,22 @@
-"""One end of the ring, written from protocol/README.md alone. It polls, and rings the peer's bell for every move."""
+"""One end of the ring, written from protocol/README.md alone. It polls, and wakes the peer for every move."""
 
 import mmap
 import os
 import struct
 import time
+from contextlib import suppress
 
 HOST, WORKER = 0, 1
 
 
 class FakeRing:
-    def __init__(self, side, memory, peer_bell):
+    def __init__(self, side, memory, peer_signal):
         view = memoryview(mmap.mmap(memory, 0))
         self.capacity = (len(view) - 4096) // 2
         # Written is at [0] and consumed at [16].
         self.ours, self.theirs = (view[512 * s : 512 * s + 136].cast("Q") for s in (side, 1 - side))
         self.outgoing, self.incoming = (view[4096 + s * self.capacity :] for s in (side, 1 - side))
-        self.peer_bell = peer_bell
+        self.peer_signal = peer_signal
 
     def send(self, frame):
         self.write(struct.pack("<I", len(frame)) + frame)
@@ -51,7 +52,9 @@ class FakeRing:
 
     def _advance(self, counters, index, amount):
         counters[index] = (counters[index] + amount) % 2**64
-        os.write(self.peer_bell, struct.pack("<Q", 1))
+        # A signal that has no room is pending already.
+        with suppress(BlockingIOError):
+            os.write(self.peer_signal, struct.pack("<Q", 1))
 
     def _wait(self, amount):
         deadline = time.monotonic() + 20

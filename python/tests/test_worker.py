@@ -66,3 +66,8 @@ def test_malformed_control_messages_do_not_stop_a_later_cancel(host):
         host.send_control(body)
     reply = host.exchange(NO_TENSORS + pack([1, 5, None, 0, "time:sleep", [60], None, None, None]))
     assert (reply[:2], reply[5]) == ([ERROR, 5], "Cancelled")
+
+
+def test_the_status_names_the_last_call_that_started_and_no_running_one(host):
+    assert host.exchange(NO_TENSORS + pack([1, 900, None, 0, "builtins:abs", [-1], None, None, None]))[3] == 1
+    assert list(host.status) == [0, 0, 900]

@@ -20,8 +20,6 @@ export interface Hello {
   kind: typeof Kind.hello;
   id: number;
   arrays: string;
-  /** The encoded status tensor, or null. */
-  status: Wire;
   sharedAllocator: boolean;
 }
 
@@ -124,7 +122,6 @@ export function packMessage(message: HostMessage, references: number[] | null): 
     case Kind.hello:
       fields[HelloField.version] = VERSION;
       fields[HelloField.arrays] = message.arrays;
-      fields[HelloField.status] = message.status;
       fields[HelloField.sharedAllocator] = message.sharedAllocator;
       break;
   }

@@ -60,12 +60,11 @@ export class Session implements WorkerCalls, Receiver {
   readonly #handleCollector = new HandleCollector();
   /** The pending calls that have been cancelled. */
   readonly #cancelled = new Set<number>();
-  #cancelsSent = 0;
   #lastId = 0;
   #endReason: EndReason | undefined;
   #resolveEnded!: (reason: EndReason) => void;
 
-  /** Takes over the transport and the status. */
+  /** Takes over the transport. */
   constructor(options: SessionOptions) {
     const { transport, status, gracePeriod } = options;
     this.#options = options;
@@ -90,10 +89,12 @@ export class Session implements WorkerCalls, Receiver {
   /** Sends HELLO, which must be the first message, and waits for its answer. */
   async greet(arrays: ArrayLibrary, sharedAllocator: boolean): Promise<void> {
     const outcome = await new Promise((resolve) => {
-      this.submit(awaitedCall("@hello", undefined, this, undefined, resolve), (outgoing, id) => {
-        const status = outgoing.encode(this.#options.status.tensor ?? null, "status");
-        return { kind: Kind.hello, id, arrays, status, sharedAllocator };
-      });
+      this.submit(awaitedCall("@hello", undefined, this, undefined, resolve), (_, id) => ({
+        kind: Kind.hello,
+        id,
+        arrays,
+        sharedAllocator,
+      }));
     });
     if (outcome instanceof Failure) throw outcome.error;
   }
@@ -140,7 +141,7 @@ export class Session implements WorkerCalls, Receiver {
     if (!call || this.#cancelled.has(id)) return;
     this.#cancelled.add(id);
     this.#transport.sendControl(packCancel(id));
-    this.#options.status.setCancelsSent(++this.#cancelsSent);
+    this.#options.status.countCancel();
     this.#watchdog.watch(id);
     if (!call.onCancelAnswered) this.#pending.stopAwaiting(id);
   }
@@ -167,12 +168,11 @@ export class Session implements WorkerCalls, Receiver {
     this.#end(reason);
   }
 
-  /** Rejects all calls, and closes the transport and the status. Call it once, when the worker has gone. */
+  /** Rejects all calls, and closes the transport. Call it once, when the worker has gone. */
   close(reason: EndReason): void {
     this.#transport.close();
     this.#end(reason);
     this.#watchdog.stop();
-    this.#options.status.close();
   }
 
   receive(tensors: ReceivedTensors, source: Buffer, start: number, end: number): void {

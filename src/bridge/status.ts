@@ -1,5 +1,4 @@
 import { StatusField } from "../protocol.js";
-import type { Tensor } from "../tensor/index.js";
 
 /** Three numbers that the host and a worker share. They need no message, so they work while Python holds the GIL. */
 export interface Status {
@@ -7,14 +6,11 @@ export interface Status {
   readonly running: number;
   /** The highest id that the worker has started from its queue. Calls made inside a callback pass that queue. */
   readonly lastStarted: number;
-  /** The tensor that HELLO carries, for a worker that gets the status in that way. */
-  readonly tensor?: Tensor;
-  /** The worker starts no call until it has read this many cancels. */
-  setCancelsSent(count: number): void;
-  close(): void;
+  /** Follows each cancel that is sent. The worker starts no call until it has read as many as were counted. */
+  countCancel(): void;
 }
 
-export const STATUS_LENGTH = Object.keys(StatusField).length;
+const STATUS_LENGTH = Object.keys(StatusField).length;
 
 /** A status in a typed array, which a worker in another thread can share. */
 export class ArrayStatus implements Status {
@@ -28,9 +24,7 @@ export class ArrayStatus implements Status {
     return this.numbers[StatusField.lastStarted]!;
   }
 
-  setCancelsSent(count: number): void {
-    this.numbers[StatusField.cancelsSent] = count;
+  countCancel(): void {
+    this.numbers[StatusField.cancelsSent]!++;
   }
-
-  close(): void {}
 }

@@ -5,14 +5,11 @@ import { packShutdown } from "../bridge/messages.js";
 import type { Transport } from "../bridge/transport.js";
 import { installCommand, type Interpreter } from "../environment/index.js";
 import { TensorspanError } from "../errors.js";
-import { addon } from "../native/addon.js";
 import { endLimitOf } from "../process/ending.js";
 import { watchLingering } from "../process/lingering.js";
 import { WorkerProcess } from "../process/worker-process.js";
 import { resolveInterpreter } from "../setup/interpreter.js";
-import { ControlSocket } from "../transport/control-socket.js";
 import { RingTransport } from "../transport/ring.js";
-import { TensorStatus } from "../transport/tensor-status.js";
 import { checkMainThread, ZeromqTransport } from "../transport/zeromq.js";
 import { openWorker, type StartedWorker } from "../worker/lifecycle.js";
 import { DEFAULT_START_TIMEOUT, resolveFolder, type SpawnOptions } from "../worker/spawn-options.js";
@@ -20,15 +17,16 @@ import { limitStart } from "../worker/start-limit.js";
 import type { Supervisor } from "../worker/supervisor.js";
 import { readReport } from "./start-report.js";
 
-function wantsRing(transport: unknown): boolean {
+function chooseTransport(transport: unknown): "ring" | "zeromq" {
   const choice = transport ?? (process.env.TENSORSPAN_TRANSPORT || "ring");
-  if (choice === "ring" || choice === "zeromq") return choice === "ring";
+  if (choice === "ring" || choice === "zeromq") return choice;
   throw invalidArgument(transport === undefined ? "TENSORSPAN_TRANSPORT" : "transport", '"ring" or "zeromq"', choice);
 }
 
 async function openTransport(child: WorkerProcess, interpreter: Interpreter): Promise<Transport> {
   // ZeroMQ loads while Python starts.
-  const [zeromq, line] = await Promise.all([child.ring ? undefined : import("zeromq"), child.report.first]);
+  const { connection } = child;
+  const [zeromq, line] = await Promise.all([child.usesRing ? undefined : import("zeromq"), connection.greeting]);
   if (line === undefined) {
     throw new WorkerExitedError(
       await child.exited,
@@ -36,13 +34,9 @@ async function openTransport(child: WorkerProcess, interpreter: Interpreter): Pr
     );
   }
   const address = readReport(line, interpreter);
-  if (zeromq) {
-    const addresses = { calls: address("calls"), replies: address("replies"), control: address("control") };
-    return new ZeromqTransport(zeromq, child.link, addresses);
-  }
-  const control = new ControlSocket(child.ring!.control);
-  control.keepAlive(false);
-  return new RingTransport(child.link, child.ring!.bell, control);
+  connection.offerChannels();
+  if (!zeromq) return new RingTransport(connection);
+  return new ZeromqTransport(zeromq, connection, { calls: address("calls"), replies: address("replies") });
 }
 
 function superviseProcess(child: WorkerProcess, transport: Transport, interpreter: Interpreter): Supervisor {
@@ -52,14 +46,14 @@ function superviseProcess(child: WorkerProcess, transport: Transport, interprete
     subject: "worker",
     killable: child,
     gone: child.exited.then((exit) => (killReason) => exitedReason(exit, killReason)),
-    openStatus: () => new TensorStatus(),
+    status: child.connection,
     keepAlive: (isNeeded) => child.keepAlive(isNeeded),
     installCommand: (packages) => installCommand(interpreter, packages),
-    cleanUp: () => addon.closeLink(child.link),
+    cleanUp: () => child.connection.close(),
     flushOutput: () => child.flushOutput(),
     onEnding(listener) {
-      child.report.onEnding = listener;
-      if (transport instanceof RingTransport) transport.onHangUp = listener;
+      child.connection.onLaterNews = listener;
+      if (child.connection.hasEnded()) listener();
     },
     watchLingering: () => watchLingering(child),
   };
@@ -75,10 +69,9 @@ async function awaitReady(
   try {
     transport = await openTransport(child, interpreter);
   } catch (error) {
-    for (const fd of Object.values(child.ring ?? {})) addon.closeDescriptor(fd);
     child.kill();
     await child.exited.catch(() => {});
-    addon.closeLink(child.link);
+    child.connection.close();
     throw error;
   }
   child.allowOrderlyEnd(() => transport.sendControl(packShutdown()));
@@ -89,13 +82,13 @@ async function awaitReady(
 /** Starts a worker in a process of its own. `options` have been checked. A gateway serves a pool's workers on Ray. */
 export async function spawnProcess(options: SpawnOptions, isGateway = false): Promise<StartedWorker> {
   const { python, packages, env, startTimeout = DEFAULT_START_TIMEOUT } = options;
-  const usesRing = wantsRing(options.transport);
-  if (!usesRing) checkMainThread('Use transport: "ring", or spawn from the main thread.');
+  const transport = chooseTransport(options.transport);
+  if (transport === "zeromq") checkMainThread('Use transport: "ring", or spawn from the main thread.');
   const cwd = resolveFolder(options.cwd);
   const interpreter = await resolveInterpreter({ python, packages, cwd, env });
   const { stdout = process.stdout, stderr = process.stderr } = options;
   const endLimit = endLimitOf(options.gracePeriod);
-  const child = new WorkerProcess(interpreter, { cwd, env, stdout, stderr, usesRing, endLimit, isGateway });
+  const child = new WorkerProcess(interpreter, { cwd, env, stdout, stderr, transport, endLimit, isGateway });
   return await limitStart(awaitReady(child, interpreter, options), {
     timeout: startTimeout,
     kill: () => child.kill(),

@@ -1,12 +1,12 @@
 import { packageOf } from "../bridge/exceptions.js";
+import { parseReport } from "../connection/report.js";
 import { refuseFreeThreaded } from "../environment/free-threaded.js";
 import { type Interpreter, setupAdvice } from "../environment/index.js";
 import { TensorspanError } from "../errors.js";
 import { VERSION } from "../protocol.js";
-import { parseReport } from "../transport/report.js";
 
 /** Gives the address of one of the worker's ZeroMQ sockets, and throws if it did not report that one. */
-export type Addresses = (socket: "calls" | "replies" | "control") => string;
+export type Addresses = (socket: "calls" | "replies") => string;
 
 /** Reads the line that a worker writes at start-up. Throws what it reports to be wrong, with the fix. */
 export function readReport(line: string, interpreter: Interpreter): Addresses {

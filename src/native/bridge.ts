@@ -1,52 +1,96 @@
-/** Names the native end of the connection to one worker. */
-export type LinkId = number;
+/** Names the addon's connection to one worker. */
+export type ConnectionId = number;
+/** Names a pipe whose two ends the addon owns. */
+export type PipeId = number;
 
 /** A frame's tensors, by ids that must each be adopted or released; or the error that a bad record calls for. */
 export type ReceivedTensors = number[] | Error | undefined;
 
-/** A socket that is connected to a server, and the kernel's word on who that is. */
-export interface Dialled {
-  fd: number;
+/** A process of another user that holds a name. It has been sent nothing. */
+export interface OtherUsersServer {
   pid: number;
-  uid: number;
+  otherUser: string;
 }
 
-/** The addon's functions for talking to workers. The caller owns each descriptor that one returns. */
+export type StandardStream = "stdout" | "stderr";
+
+/**
+ * The addon's functions for talking to workers. The addon owns every descriptor, and closes those that are left when the
+ * thread ends. Where Node needs one, a callback gets its number, to pass straight on.
+ */
 export interface BridgeAddon {
-  /** The link, and the descriptor of the worker's end. */
-  openLink(): [LinkId, number];
-  /** Until `supervise`, takes the next child of this thread for the worker, in case the thread is terminated first. */
-  expectChild(link: LinkId): void;
-  /** Has the process ended together with this thread. 0 undoes that. */
-  supervise(link: LinkId, pid: number): void;
-  /** Frees all that the worker held. Its process must have ended, unless the link is independent. */
-  closeLink(link: LinkId): void;
-  /** Whether the worker has shut down, and its process stays only for device memory that it has lent. */
-  isLingering(link: LinkId): boolean;
-  /** Whether this process holds device memory from the worker that would end with its maker. */
-  borrowsExportedMemory(link: LinkId): boolean;
-  /** For an exiting thread. Whether the process has ended, in which case its group is killed and its holds are freed. */
-  reapWorker(link: LinkId): boolean;
+  /** Whether a server can have this name. It must have no lone surrogate. */
+  isServerName(name: string): boolean;
+  /** The names that this user's processes serve, in order, except very long ones. */
+  servedNames(): string[];
+
+  pairConnection(): ConnectionId;
+  dialConnection(name: string): { id: ConnectionId; pid: number } | OtherUsersServer | "absent" | "busy";
+  /** Returns what `open` returns: a stream that owns `fd`, and gets bytes when the ring or the reports have news. */
+  openWakeStream<Stream>(connection: ConnectionId, open: (fd: number) => Stream): Stream;
+  offerChannels(connection: ConnectionId): void;
+  /** Never blocks. What does not fit is sent in the background. */
+  sendControl(connection: ConnectionId, body: Buffer): void;
+  /** Whether `readReports` has something new to tell. It makes no system call. */
+  hasNewReports(connection: ConnectionId): boolean;
+  /** The worker's first report, the latest one after that, and whether either side has hung up. */
+  readReports(connection: ConnectionId): { greeting?: string; latest?: string; hasEnded: boolean };
+  hangUp(connection: ConnectionId): void;
+  /** Frees all that a spawned worker held. A server's link lasts until neither side has a block of the other's. */
+  closeConnection(connection: ConnectionId): void;
+
+  runningCall(connection: ConnectionId): number;
+  lastStartedCall(connection: ConnectionId): number;
+  countCancel(connection: ConnectionId): void;
+
+  /**
+   * Calls `start`, which starts a process that inherits the three descriptors, and then closes them here. The process
+   * ends with this thread, even if the thread is terminated inside `start`.
+   */
+  startWorkerProcess<Child extends { pid?: number | undefined }>(
+    connection: ConnectionId,
+    stdout: PipeId,
+    stderr: PipeId,
+    start: (stdout: number, stderr: number, controlSocket: number) => Child,
+  ): Child;
+  /** Kills the worker's process and its descendants, unless the process has been reaped here or forgotten. */
+  killWorker(connection: ConnectionId): void;
+  /** For an exiting thread. Whether the process has ended, in which case its descendants are killed. */
+  reapWorker(connection: ConnectionId): boolean;
+  /** For a process that Node has reaped, whose id may soon be another's. */
+  forgetWorkerProcess(connection: ConnectionId): void;
   /**
    * If this thread is terminated, the worker gets `limit` milliseconds to end, while each of its pipes is forwarded to
-   * a descriptor, or dropped for -1. A kill is announced by `notice`, unless that is empty, and the report's last line.
+   * its target, if it has one. A kill is announced by `notice`, unless that is empty, and by what was left unfinished.
    */
   prepareForTermination(
-    link: LinkId,
+    connection: ConnectionId,
     limit: number,
     notice: string,
     unknownWork: string,
-    ...pipes: [stdout: number, stdoutTarget: number, stderr: number, stderrTarget: number, report: number]
+    ...outputs: [PipeId, StandardStream | undefined, PipeId, StandardStream | undefined]
   ): void;
-
-  /** One figure of a status tensor. Its `data` would do, but not on a runtime that forbids external buffers. */
-  statusRead(status: number, index: number): number;
-  statusWrite(status: number, index: number, value: number): void;
+  /** Whether the worker has shut down, and its process stays only for device memory that it has lent. */
+  isLingering(connection: ConnectionId): boolean;
+  /** Whether this process holds device memory from the worker that would end with its maker. */
+  borrowsExportedMemory(connection: ConnectionId): boolean;
 
   /** Holds the tensors for the worker, so the frame must then be sent. One that is not shared is copied. */
-  packFrame(link: LinkId, tensors: readonly number[] | undefined, body: Buffer): Buffer;
+  packFrame(connection: ConnectionId, tensors: readonly number[] | undefined, body: Buffer): Buffer;
   /** Throws when the frame does not even say where its body is. */
-  unpackFrame(link: LinkId, frame: Buffer): ReceivedTensors;
+  unpackFrame(connection: ConnectionId, frame: Buffer): ReceivedTensors;
+
+  /** Like `packFrame`, and sends the frame. What does not fit goes during later calls of the functions below. */
+  ringSend(connection: ConnectionId, tensors: readonly number[] | undefined, body: Buffer): void;
+  /**
+   * False when no whole frame has come; an error when one has, with a bad record. `inbox` gets four float64s: the size
+   * of the body, the first of the tensors' consecutive ids, their count, and 1 if more input waits. Then comes the body.
+   */
+  ringReceive(connection: ConnectionId, inbox: Buffer, maySpin: boolean): boolean | Error;
+  /** The body of the last frame, where it was too large for the inbox. */
+  ringBody(connection: ConnectionId): Buffer;
+  /** Asks the worker for a wake signal. False when there is something to do already. */
+  ringSleep(connection: ConnectionId): boolean;
 
   /** A copy of at most `limit` bytes, as flat uint8 blocks that must each be released, and records that view them. */
   packCopiedTensors(tensors: readonly number[], limit: number): { blocks: number[]; sizes: number[]; records: Buffer };
@@ -55,31 +99,18 @@ export interface BridgeAddon {
   /** The views that the records describe. It counts each block as a copy, and leaves it to the caller to release. */
   unpackCopiedTensors(blocks: readonly number[], records: Buffer): number[];
 
-  /** Gives the link a ring. Returns this side's bell, and then the three descriptors that the worker needs. */
-  openRing(link: LinkId): [number, ...number[]];
-  /** Like `packFrame`, and sends it. What does not fit goes during later calls of the functions below. */
-  ringSend(link: LinkId, tensors: readonly number[] | undefined, body: Buffer): void;
+  openPipe(writerBlocks: boolean): PipeId;
+  /** Returns what `open` returns: a stream that owns `fd`, a copy of the pipe's read end. */
+  openPipeStream<Stream>(pipe: PipeId, open: (fd: number) => Stream): Stream;
+  /** The write end, for `writeSync` in a thread that ends before the pipe is closed. */
+  pipeWriterForThread(pipe: PipeId): number;
+  /** Reads what the pipe has into `buffer`, without waiting, and returns how many bytes that was. */
+  readPipe(pipe: PipeId, buffer: Buffer): number;
+  hasInput(first: PipeId, second: PipeId): boolean;
+  closePipe(pipe: PipeId): void;
   /**
-   * False when no whole frame has come; an error when one has, with a bad record. `inbox` gets four float64s: the size
-   * of the body, the first of the tensors' consecutive ids, their count, and 1 if more input waits. Then comes the body.
+   * Throws `ERR_SYSTEM` unless some descriptors are free. Without them, execa leaves an error event that nobody can
+   * listen to, and ZeroMQ aborts or never connects.
    */
-  ringReceive(link: LinkId, inbox: Buffer, maySpin: boolean): boolean | Error;
-  /** The body of the last frame, where it was too large for the inbox. */
-  ringBody(link: LinkId): Buffer;
-  /** Asks for the bell. False when there is something to do already. */
-  ringSleep(link: LinkId): boolean;
-
-  /** Connects to an abstract socket. `"busy"` means that its queue is full. */
-  dial(address: string): Dialled | "absent" | "busy";
-  /** Sends copies of them with one byte. False when the other end has closed. */
-  sendDescriptors(socket: number, descriptors: readonly number[]): boolean;
-  /** For a peer that is not our child. Once closed, such a link lasts until neither side has a block of the other's. */
-  markIndependent(link: LinkId, pid: number): void;
-
-  /** The read end and the write end. */
-  openPipe(): [number, number];
-  /** Two Unix stream sockets that are connected to each other. */
-  openSockets(): [number, number];
-  hasInput(first: number, second: number): boolean;
-  closeDescriptor(fd: number): void;
+  checkSpareDescriptors(): void;
 }

@@ -1,7 +1,7 @@
 // The time that a worker gets to end, whether it is closed or this thread ends, and the notice when that is too little.
 
 import { performance } from "node:perf_hooks";
-import { type OutputTarget, sleepSync, writeFully } from "./output.js";
+import { type OutputTarget, sleepSync, writePastStream } from "./output.js";
 
 export const DEFAULT_GRACE_PERIOD = 5000;
 /** Even with no grace for calls, an idle interpreter needs a moment to flush its files. */
@@ -67,7 +67,8 @@ export async function limitEnd(worker: Killable, ended: Promise<unknown>, stderr
 
 function endTogether(workers: OwnedWorker[], waiting: OwnedWorker[]): void {
   const start = performance.now();
-  const tell = (notice: string): void => writeFully(2, Buffer.from(notice), performance.now() + LAST_WAIT_MS);
+  const tell = (notice: string): void =>
+    void writePastStream(process.stderr, Buffer.from(notice), performance.now() + LAST_WAIT_MS);
   for (const worker of workers) worker.askToEnd(start + worker.endLimit);
   const left = new Set(workers);
   const killed = new Map<OwnedWorker, number>();

@@ -2,8 +2,8 @@ import { addon } from "../native/addon.js";
 import type { WorkerProcess } from "./worker-process.js";
 
 const POLL_MS = 20;
-/** Time for this process to unmap the memory, and for the worker to hear of it and end by itself. */
-const PARTING_MS = 1000;
+/** Time for this process to unmap the memory, and for the worker to get the release and end by itself. */
+const RELEASE_MS = 1000;
 
 /**
  * A closed worker keeps its process, with no interpreter, while device memory that it has lent is in use. Resolves if
@@ -16,13 +16,13 @@ export function watchLingering(child: WorkerProcess): Promise<void> {
     child.exited.then(stop, stop);
 
     function look(): void {
-      if (!addon.isLingering(child.link)) {
+      if (!addon.isLingering(child.connection.id)) {
         timer = setTimeout(look, POLL_MS).unref();
-      } else if (addon.borrowsExportedMemory(child.link)) {
+      } else if (addon.borrowsExportedMemory(child.connection.id)) {
         resolve();
-        timer = setTimeout(look, PARTING_MS).unref();
+        timer = setTimeout(look, RELEASE_MS).unref();
       } else {
-        timer = setTimeout(() => child.kill(), PARTING_MS).unref();
+        timer = setTimeout(() => child.kill(), RELEASE_MS).unref();
       }
     }
   });

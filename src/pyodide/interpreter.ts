@@ -3,7 +3,6 @@ import { Worker } from "node:worker_threads";
 import { packShutdown } from "../bridge/messages.js";
 import { packageRoot } from "../environment/paths.js";
 import { addon } from "../native/addon.js";
-import { checkSpareDescriptors } from "../process/descriptors.js";
 import { endOnExit, type OwnedWorker } from "../process/ending.js";
 import { flushOutputs, Output, type OutputTarget } from "../process/output.js";
 import type { Exit } from "../process/worker-process.js";
@@ -31,16 +30,19 @@ export class InterpreterThread implements OwnedWorker {
 
   constructor(settings: InterpreterSettings, endLimit: number) {
     this.endLimit = endLimit;
-    checkSpareDescriptors();
-    const [stdout, stderr] = [addon.openPipe(), addon.openPipe()];
-    this.#stdout = new Output(stdout[0], settings.stdout);
-    this.#stderr = new Output(stderr[0], settings.stderr);
+    addon.checkSpareDescriptors();
+    this.#stdout = new Output(settings.stdout, "thread");
+    this.#stderr = new Output(settings.stderr, "thread");
     const closePipes = (): void => {
       for (const output of [this.#stdout, this.#stderr]) output.close();
-      for (const pipe of [stdout, stderr]) addon.closeDescriptor(pipe[1]);
     };
     const { channels } = this.transport;
-    const workerData: ThreadData = { ...settings, ...channels, stdout: stdout[1], stderr: stderr[1] };
+    const workerData: ThreadData = {
+      ...settings,
+      ...channels,
+      stdout: addon.pipeWriterForThread(this.#stdout.pipe),
+      stderr: addon.pipeWriterForThread(this.#stderr.pipe),
+    };
     try {
       this.#worker = new Worker(join(packageRoot, "src/pyodide/thread.js"), {
         workerData,

@@ -32,7 +32,7 @@ export interface ThreadData extends ThreadChannels {
   pythonPackageDir: string;
   cwd: string;
   env: Record<string, string>;
-  /** The write ends of two pipes. */
+  /** The write ends of two pipes, for `writeSync`. They never block, and the addon closes them. */
   stdout: number;
   stderr: number;
 }

@@ -37,7 +37,7 @@ function superviseThread(thread: InterpreterThread): Supervisor {
     subject: "worker",
     killable: thread,
     gone: thread.exited.then((exit) => (killReason) => exitedReason(exit, killReason)),
-    openStatus: () => thread.transport.status,
+    status: thread.transport.status,
     keepAlive: (isNeeded) => thread.keepAlive(isNeeded),
     installCommand: (packages) => `spawn({ runtime: "pyodide", packages: ${JSON.stringify(packages)} })`,
     flushOutput: () => thread.flushOutput(),

@@ -2,7 +2,7 @@
 // The worker thread that runs Pyodide. It is JavaScript because a thread does not get the loader of tsx or vitest, and
 // it runs from src/ in the built package too.
 import { Console } from "node:console";
-import { constants, openSync, readdirSync, realpathSync, statSync, writeSync } from "node:fs";
+import { readdirSync, realpathSync, statSync, writeSync } from "node:fs";
 import { constants as system } from "node:os";
 import { join } from "node:path";
 import { Writable } from "node:stream";
@@ -34,11 +34,10 @@ function report(progress) {
  * @returns {(bytes: Uint8Array) => number}
  */
 function writerTo(pipe) {
-  const fd = openSync(`/proc/self/fd/${pipe}`, constants.O_WRONLY | constants.O_NONBLOCK);
   return (bytes) => {
     for (let done = 0; done < bytes.length;) {
       try {
-        done += writeSync(fd, bytes, done);
+        done += writeSync(pipe, bytes, done);
       } catch (error) {
         if (!(error instanceof Error && "code" in error && error.code === "EAGAIN")) throw error;
         Atomics.wait(counters, ALL, Atomics.load(counters, ALL), 1);

@@ -2,11 +2,10 @@
 import { onAbort } from "../abort.js";
 import { exitedReason, UNKNOWN_EXIT, WorkerExitedError } from "../bridge/calls/errors.js";
 import { packShutdown } from "../bridge/messages.js";
-import type { Dialled } from "../native/bridge.js";
+import type { Connection } from "../connection/connection.js";
+import { parseReport } from "../connection/report.js";
 import { endLimitOf, endOnExit, type OwnedWorker, UNKNOWN_WORK } from "../process/ending.js";
-import { ControlSocket } from "../transport/control-socket.js";
-import { openRing } from "../transport/open-ring.js";
-import { TensorStatus } from "../transport/tensor-status.js";
+import { RingTransport } from "../transport/ring.js";
 import { type LifecycleOptions, openWorker, type StartedWorker } from "../worker/lifecycle.js";
 import type { Supervisor } from "../worker/supervisor.js";
 import { GatewayTransport } from "./transport.js";
@@ -26,67 +25,57 @@ function circumstanceOf(error: unknown): string {
 }
 
 /** While an actor ends, the gateway reports what it has yet to finish. The gateway hangs up once the actor has gone. */
-function ownedActor(control: ControlSocket, pid: number, gracePeriod: number | undefined): OwnedWorker {
+function ownedActor(gateway: Connection, pid: number, gracePeriod: number | undefined): OwnedWorker {
   return {
     name: `Python worker ${pid} on Ray`,
     endLimit: endLimitOf(gracePeriod),
-    askToEnd: () => control.send(packShutdown()),
-    pollEnd() {
-      control.readNow();
-      return !control.isOpen;
-    },
-    unfinished() {
-      const { unfinished } = control.lastReport;
-      return typeof unfinished === "string" ? unfinished : UNKNOWN_WORK;
-    },
-    kill: () => control.close(),
+    askToEnd: () => gateway.sendControl(packShutdown()),
+    pollEnd: () => gateway.hasEnded(),
+    unfinished: () => gateway.unfinished() ?? UNKNOWN_WORK,
+    kill: () => gateway.hangUp(),
   };
 }
 
-/** Asks the gateway for an actor, and waits until Ray has placed it. When that fails, the ring is closed. */
+/** Asks the gateway for an actor, and waits until Ray has placed it. */
 async function requestActor(
-  gateway: Dialled,
-  control: ControlSocket,
+  gateway: Connection,
   { variables, isAwaited, gracePeriod }: ActorOptions,
 ): Promise<Supervisor & { killable: OwnedWorker }> {
-  const [ring, closeLink] = openRing(gateway, control);
-  control.send(Buffer.from(JSON.stringify(variables)));
-  control.keepAlive(isAwaited);
-  const { pid, error } = (await control.greeting) ?? {};
-  if (typeof pid !== "number" || !control.isOpen) {
-    ring.close();
-    closeLink();
+  // The gateway is of this release, and greets only once it has the actor.
+  gateway.offerChannels();
+  gateway.sendControl(Buffer.from(JSON.stringify(variables)));
+  gateway.keepAlive(isAwaited);
+  const { pid, error } = parseReport((await gateway.greeting) ?? "");
+  if (typeof pid !== "number" || gateway.hasEnded()) {
     throw new WorkerExitedError(UNKNOWN_EXIT, ` while starting${circumstanceOf(error)}`);
   }
   return {
     pid,
-    transport: new GatewayTransport(ring),
+    transport: new GatewayTransport(new RingTransport(gateway)),
+    status: gateway,
     subject: "worker",
-    killable: ownedActor(control, pid, gracePeriod),
-    gone: control.closed.then(
+    killable: ownedActor(gateway, pid, gracePeriod),
+    gone: gateway.ended.then(
       (report) => (killReason) => exitedReason(UNKNOWN_EXIT, killReason || circumstanceOf(report.error)),
     ),
-    openStatus: () => new TensorStatus(),
-    keepAlive: (isNeeded) => control.keepAlive(isNeeded),
+    keepAlive: (isNeeded) => gateway.keepAlive(isNeeded),
     installCommand: (packages) => `ray: { runtimeEnv: { pip: ${JSON.stringify(packages)} } }, or pip on every node`,
-    cleanUp: closeLink,
+    cleanUp: () => gateway.close(),
   };
 }
 
-/** Has the gateway start an actor, which lives as long as the socket `gateway` stays open. */
-export async function startActor(gateway: Dialled, options: ActorOptions): Promise<StartedWorker> {
+/** Has the gateway start an actor, which lives as long as the connection `gateway` lasts. */
+export async function startActor(gateway: Connection, options: ActorOptions): Promise<StartedWorker> {
   const { signal } = options;
-  const control = new ControlSocket(gateway.fd);
-  const stopListening = onAbort(signal, () => control.close());
+  const stopListening = onAbort(signal, () => gateway.hangUp());
   try {
     signal.throwIfAborted();
-    const supervisor = await requestActor(gateway, control, options);
+    const supervisor = await requestActor(gateway, options);
     const worker = await openWorker(supervisor, { ...options, sharedAllocator: false });
-    void control.closed.then(endOnExit(supervisor.killable));
+    void gateway.ended.then(endOnExit(supervisor.killable));
     return worker;
   } catch (error) {
-    control.close();
-    await control.closed;
+    gateway.close();
     throw signal.aborted ? signal.reason : error;
   } finally {
     stopListening();

@@ -1,11 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { onAbort } from "../abort.js";
 import { PythonError } from "../bridge/calls/errors.js";
+import { Connection } from "../connection/connection.js";
 import { installCommand } from "../environment/index.js";
 import { TensorspanError } from "../errors.js";
 import { spawnProcess } from "../local/spawn.js";
-import { addon } from "../native/addon.js";
-import type { Dialled } from "../native/bridge.js";
 import { DEFAULT_GRACE_PERIOD } from "../process/ending.js";
 import { resolveInterpreter } from "../setup/interpreter.js";
 import type { StartedWorker } from "../worker/lifecycle.js";
@@ -15,8 +14,8 @@ import type { RayOptions } from "./options.js";
 
 interface Gateway {
   worker: StartedWorker;
-  /** The name of an abstract socket. Each connection to that socket gets an actor. */
-  address: string;
+  /** The name that the gateway serves. Each connection to it gets an actor. */
+  name: string;
 }
 
 const RETRY_MS = 20;
@@ -83,22 +82,22 @@ export class RayDriver {
   }
 
   /** Connects to the gateway. It starts one at first, and again if the gateway has died, as Ray's drivers do when they lose the cluster. */
-  async #dial(): Promise<Dialled> {
+  async #dial(): Promise<Connection> {
     for (;;) {
       this.#stopping.signal.throwIfAborted();
       const starting = (this.#gateway ??= this.#startGateway());
       const forget = (): void => {
         if (this.#gateway === starting) this.#gateway = undefined;
       };
-      const { worker, address } = await starting.catch((error: unknown) => {
+      const { worker, name } = await starting.catch((error: unknown) => {
         forget();
         throw error;
       });
-      const dialled = worker.calls.isOpen ? addon.dial(address) : "absent";
-      if (typeof dialled === "object") {
-        if (dialled.pid === worker.pid) return dialled;
-        // Anyone may take a dead gateway's address.
-        addon.closeDescriptor(dialled.fd);
+      const dialled = worker.calls.isOpen ? Connection.dial(name) : "absent";
+      if (typeof dialled === "object" && "connection" in dialled) {
+        if (dialled.pid === worker.pid) return dialled.connection;
+        // Anyone may take a dead gateway's name.
+        dialled.connection.close();
       }
       if (dialled === "busy") {
         await sleep(RETRY_MS);
@@ -126,7 +125,7 @@ export class RayDriver {
       const size = waitForNodes ? 0 : this.#size;
       const args = [this.#address, this.#resources, size, cwd, runtimeEnv, definedOf(env)];
       const limits = { timeout: startTimeout, signal: this.#stopping.signal };
-      return { worker, address: String(await worker.calls.call("tensorspan._ray.gateway:start", args, limits)) };
+      return { worker, name: String(await worker.calls.call("tensorspan._ray.gateway:start", args, limits)) };
     } catch (error) {
       await worker.close();
       throw await this.#explain(error, startTimeout);

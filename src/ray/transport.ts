@@ -20,7 +20,6 @@ function copiesOf(ids: readonly number[]): number[] {
 /** Carries frames to the gateway. The gateway copies tensors on this process's behalf, so `stats()` counts those copies. */
 export class GatewayTransport implements Transport {
   readonly #ring: Transport;
-  #hasGreeted = false;
 
   constructor(ring: Transport) {
     this.#ring = ring;
@@ -38,10 +37,8 @@ export class GatewayTransport implements Transport {
   }
 
   send(tensors: readonly number[] | undefined, body: Buffer): void {
-    // HELLO's tensor is the status, which stays in the gateway.
-    const copies = tensors && this.#hasGreeted ? copiesOf(tensors) : [];
+    const copies = tensors ? copiesOf(tensors) : [];
     this.#ring.send(tensors, body);
-    this.#hasGreeted = true;
     for (const bytes of copies) countCopy(bytes);
   }
 

@@ -4,9 +4,9 @@ import { exitedReason, UNKNOWN_EXIT } from "../bridge/calls/errors.js";
 import type { ArrayLibrary } from "../bridge/calls/options.js";
 import { ArrayStatus } from "../bridge/status.js";
 import { TensorspanError } from "../errors.js";
-import { checkSpareDescriptors } from "../process/descriptors.js";
+import { addon } from "../native/addon.js";
 import { Part, VERSION } from "../protocol.js";
-import { parseReport, type Report } from "../transport/report.js";
+import { parseReport, type Report } from "../connection/report.js";
 import { checkMainThread } from "../transport/zeromq.js";
 import { openWorker, type StartedWorker } from "../worker/lifecycle.js";
 import { checkGreeting, reasonFromServer, superviseServer } from "../worker/server.js";
@@ -65,7 +65,7 @@ function superviseRemote(address: string, transport: RemoteTransport, greeting: 
       (report) => () => (report?.closed || report?.error ? reasonFromServer(address, report) : lost),
     ),
     // The server cannot share memory with this process, so it never sees the status.
-    openStatus: () => new ArrayStatus(),
+    status: new ArrayStatus(),
     keepAlive: (isNeeded) => transport.setBusy(isNeeded),
     cleanUp: () => transport.closed,
   };
@@ -88,7 +88,7 @@ export async function connectRemote(
   ]);
   const curve = await Promise.race([keys === undefined ? readDefaultKey(zeromq) : readKeys(keys), aborted]);
   signal.throwIfAborted();
-  checkSpareDescriptors();
+  addon.checkSpareDescriptors();
   const advice = mismatchAdvice(keys);
   const [data, control] = [new TcpConnection(zeromq, curve, advice), new TcpConnection(zeromq, curve, advice)];
   const hangUp = (): Promise<unknown> => Promise.all([data.close(), control.close()]);

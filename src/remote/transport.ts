@@ -1,7 +1,7 @@
 import { idOfCancelledCall } from "../bridge/messages.js";
 import type { Receiver, Transport } from "../bridge/transport.js";
 import { Part } from "../protocol.js";
-import { parseReport, type Report } from "../transport/report.js";
+import { parseReport, type Report } from "../connection/report.js";
 import { FrameAssembler } from "./frame-assembler.js";
 import { FrameSender } from "./frame-sender.js";
 import { type TcpConnection, POLL_MS } from "./tcp-connection.js";

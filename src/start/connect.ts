@@ -2,8 +2,7 @@ import { checkSignal, onAbort } from "../abort.js";
 import { checkOptions, describe } from "../arguments.js";
 import { TimeoutError } from "../bridge/calls/errors.js";
 import { type ArrayLibrary, checkArrays, checkDelay } from "../bridge/calls/options.js";
-import { addressOf } from "../local/address.js";
-import { connectLocal } from "../local/connect.js";
+import { checkServerName, connectLocal } from "../local/connect.js";
 import type { RemoteOptions } from "../remote/connect.js";
 import { type PythonWorker, toPythonWorker } from "../worker/python-worker.js";
 
@@ -25,8 +24,9 @@ export interface ConnectOptions extends RemoteOptions {
  * using weights = await py.call<Tensor>("__main__:weights");
  */
 export async function connect(name: string, options: ConnectOptions = {}): Promise<PythonWorker> {
-  const address = typeof name === "string" && name.startsWith("tcp://") ? undefined : addressOf(name);
-  checkOptions("options", options, ["arrays", "timeout", "signal", ...(address ? [] : ["keys", "maxMessageBytes"])]);
+  const isLocal = typeof name !== "string" || !name.startsWith("tcp://");
+  if (isLocal) checkServerName(name);
+  checkOptions("options", options, ["arrays", "timeout", "signal", ...(isLocal ? [] : ["keys", "maxMessageBytes"])]);
   const { arrays = "numpy", timeout = 60_000, signal } = options;
   checkArrays(arrays);
   checkDelay("timeout", timeout);
@@ -38,8 +38,8 @@ export async function connect(name: string, options: ConnectOptions = {}): Promi
   const timer = timeout === Infinity ? undefined : setTimeout(expire, timeout);
   const stopListening = signal && onAbort(signal, () => limit.abort(signal.reason));
   try {
-    const worker = address
-      ? await connectLocal(name, address, arrays, limit.signal)
+    const worker = isLocal
+      ? await connectLocal(name, arrays, limit.signal)
       : await (await import("../remote/connect.js")).connectRemote(name, arrays, options, limit.signal);
     if (limit.signal.aborted) await worker.close();
     limit.signal.throwIfAborted();

@@ -1,11 +1,10 @@
-import { Socket } from "node:net";
 import { performance } from "node:perf_hooks";
 import { nextTick } from "node:process";
 import { setImmediate } from "node:timers";
 import type { Receiver, Transport } from "../bridge/transport.js";
+import type { Connection } from "../connection/connection.js";
 import { addon } from "../native/addon.js";
-import type { LinkId } from "../native/bridge.js";
-import type { ControlSocket } from "./control-socket.js";
+import type { ConnectionId } from "../native/bridge.js";
 
 /** A chain of awaited calls runs without the event loop, so it gives timers and I/O a turn this often. */
 const SLICE_MS = 0.5;
@@ -24,26 +23,20 @@ function receivedIds(): number[] | undefined {
   return ids;
 }
 
-/** Calls travel through shared memory. This side spins briefly for a reply, and then sleeps until its bell rings. */
+/** Calls travel through shared memory. This side spins briefly for a reply, and then sleeps until it is woken. */
 export class RingTransport implements Transport {
-  /** Runs when the worker has closed its end of the bell, which then cannot keep Node alive. */
-  onHangUp: (() => void) | undefined;
-  readonly #link: LinkId;
-  readonly #bell: Socket;
-  readonly #control: ControlSocket;
+  readonly #connection: Connection;
+  readonly #id: ConnectionId;
   #receiver: Receiver | undefined;
   #isBusy = false;
   #isPollDue = false;
-  #isKeepingAlive = false;
 
-  /** Takes over the descriptor `bell`. */
-  constructor(link: LinkId, bell: number, control: ControlSocket) {
-    this.#link = link;
-    this.#control = control;
-    const onread = { buffer: Buffer.allocUnsafeSlow(256), callback: this.#startSlice };
-    const options = { fd: bell, readable: true, writable: false, onread };
-    this.#bell = new Socket(options).unref();
-    for (const event of ["end", "error"]) this.#bell.on(event, () => this.onHangUp?.());
+  constructor(connection: Connection) {
+    this.#connection = connection;
+    this.#id = connection.id;
+    connection.onWake = () => {
+      if (!this.#isPollDue) this.#resume();
+    };
   }
 
   listen(receiver: Receiver): void {
@@ -52,24 +45,22 @@ export class RingTransport implements Transport {
   }
 
   send(tensors: readonly number[] | undefined, body: Buffer): void {
-    addon.ringSend(this.#link, tensors, body);
+    addon.ringSend(this.#id, tensors, body);
     this.#schedule();
   }
 
   sendControl(body: Buffer): void {
-    this.#control.send(body);
+    this.#connection.sendControl(body);
   }
 
   setBusy(isBusy: boolean): void {
     this.#isBusy = isBusy;
-    if (!isBusy) this.#keepAlive(false);
+    if (!isBusy) this.#connection.setAwaitingFrame(false);
   }
 
   close(): void {
     while (this.#deliver(false));
     this.#receiver = undefined;
-    this.#bell.destroy();
-    this.#control.close();
   }
 
   /** A tick runs once the promise jobs are done, so the caller has sent all that it is going to before any spin. */
@@ -85,11 +76,6 @@ export class RingTransport implements Transport {
     this.#poll();
   };
 
-  readonly #startSlice = (): boolean => {
-    if (!this.#isPollDue) this.#resume();
-    return true;
-  };
-
   readonly #poll = (): void => {
     this.#isPollDue = false;
     if (this.#deliver(this.#isBusy)) {
@@ -103,7 +89,7 @@ export class RingTransport implements Transport {
 
   #sleep(receiver: Receiver): void {
     try {
-      if (addon.ringSleep(this.#link)) this.#keepAlive(this.#isBusy);
+      if (addon.ringSleep(this.#id)) this.#connection.setAwaitingFrame(this.#isBusy);
       else this.#schedule();
     } catch (error) {
       this.#receiver = undefined;
@@ -116,12 +102,12 @@ export class RingTransport implements Transport {
     const receiver = this.#receiver;
     if (!receiver) return false;
     try {
-      const outcome = addon.ringReceive(this.#link, inbox, maySpin);
+      const outcome = addon.ringReceive(this.#id, inbox, maySpin);
       if (outcome === false) return false;
       const tensors = outcome === true ? receivedIds() : outcome;
       const end = HEADER_BYTES + header[0]!;
       if (end <= inbox.length) receiver.receive(tensors, inbox, HEADER_BYTES, end);
-      else receiver.receive(tensors, addon.ringBody(this.#link), 0, header[0]!);
+      else receiver.receive(tensors, addon.ringBody(this.#id), 0, header[0]!);
       return true;
     } catch (error) {
       // A stream cannot be read past a fault.
@@ -129,12 +115,5 @@ export class RingTransport implements Transport {
       receiver.fail(error);
       return false;
     }
-  }
-
-  #keepAlive(isNeeded: boolean): void {
-    if (isNeeded === this.#isKeepingAlive) return;
-    this.#isKeepingAlive = isNeeded;
-    if (isNeeded) this.#bell.ref();
-    else this.#bell.unref();
   }
 }

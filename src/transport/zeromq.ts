@@ -1,10 +1,9 @@
 import { isMainThread } from "node:worker_threads";
 import type { Pull, Push } from "zeromq";
 import type { Receiver, Transport } from "../bridge/transport.js";
+import type { Connection } from "../connection/connection.js";
 import { TensorspanError } from "../errors.js";
 import { addon } from "../native/addon.js";
-import type { LinkId } from "../native/bridge.js";
-import { checkSpareDescriptors } from "../process/descriptors.js";
 
 export type Zeromq = typeof import("zeromq");
 
@@ -27,40 +26,22 @@ function ignoreTimeout(error: NodeJS.ErrnoException): undefined {
   if (error.code !== "EAGAIN") throw error;
 }
 
-/** With no high-water mark a send never has to wait, so calls cannot be dropped, refused or reordered. */
-class Sender {
-  readonly #socket: Push;
-
-  constructor(zeromq: Zeromq, address: string) {
-    this.#socket = new zeromq.Push({ ...COMMON, sendHighWaterMark: 0, sendTimeout: 0 });
-    this.#socket.connect(address);
-  }
-
-  send(frame: Buffer): void {
-    // A send fails only when the worker has gone, and the worker's exit is what reports that.
-    if (!this.#socket.closed) this.#socket.send(frame).catch(() => {});
-  }
-
-  close(): void {
-    this.#socket.close();
-  }
-}
-
+/** ZeroMQ carries the frames in place of the connection's ring. The connection's other channels work as usual. */
 export class ZeromqTransport implements Transport {
-  readonly #link: LinkId;
-  readonly #calls: Sender;
-  readonly #control: Sender;
+  readonly #connection: Connection;
+  readonly #calls: Push;
   readonly #replies: Pull;
   #receiver: Receiver | undefined;
   #idlePoll: NodeJS.Timeout | undefined;
   #isBusy = false;
   #isReceiving = false;
 
-  constructor(zeromq: Zeromq, link: LinkId, addresses: Record<"calls" | "replies" | "control", string>) {
-    checkSpareDescriptors();
-    this.#link = link;
-    this.#calls = new Sender(zeromq, addresses.calls);
-    this.#control = new Sender(zeromq, addresses.control);
+  constructor(zeromq: Zeromq, connection: Connection, addresses: Record<"calls" | "replies", string>) {
+    addon.checkSpareDescriptors();
+    this.#connection = connection;
+    // With no high-water mark a send never has to wait, so calls cannot be dropped, refused or reordered.
+    this.#calls = new zeromq.Push({ ...COMMON, sendHighWaterMark: 0, sendTimeout: 0 });
+    this.#calls.connect(addresses.calls);
     this.#replies = new zeromq.Pull({ ...COMMON, receiveHighWaterMark: 0, receiveTimeout: IDLE_POLL_MS });
     this.#replies.connect(addresses.replies);
   }
@@ -72,11 +53,13 @@ export class ZeromqTransport implements Transport {
   }
 
   send(tensors: readonly number[] | undefined, body: Buffer): void {
-    this.#calls.send(addon.packFrame(this.#link, tensors, body));
+    const frame = addon.packFrame(this.#connection.id, tensors, body);
+    // A send fails only when the worker has gone, and the worker's exit is what reports that.
+    if (!this.#calls.closed) this.#calls.send(frame).catch(() => {});
   }
 
   sendControl(body: Buffer): void {
-    this.#control.send(Buffer.from(body));
+    this.#connection.sendControl(body);
   }
 
   setBusy(isBusy: boolean): void {
@@ -88,7 +71,6 @@ export class ZeromqTransport implements Transport {
     clearInterval(this.#idlePoll);
     this.#receiver = undefined;
     this.#calls.close();
-    this.#control.close();
     this.#replies.close();
   }
 
@@ -100,7 +82,12 @@ export class ZeromqTransport implements Transport {
         const parts = await this.#replies.receive().catch(ignoreTimeout);
         if (!parts) continue;
         const [frame = Buffer.alloc(0)] = parts;
-        this.#receiver?.receive(addon.unpackFrame(this.#link, frame), frame, frame.readUInt32LE(0), frame.length);
+        this.#receiver?.receive(
+          addon.unpackFrame(this.#connection.id, frame),
+          frame,
+          frame.readUInt32LE(0),
+          frame.length,
+        );
         this.#receiver?.endBatch();
       }
     } catch (error) {

@@ -2,7 +2,6 @@
 import { closedReason, type EndReason } from "../bridge/calls/errors.js";
 import type { ArrayLibrary } from "../bridge/calls/options.js";
 import { Session } from "../bridge/session.js";
-import type { Status } from "../bridge/status.js";
 import type { WorkerCalls } from "../bridge/worker-calls.js";
 import { limitEnd } from "../process/ending.js";
 import type { OutputTarget } from "../process/output.js";
@@ -38,20 +37,21 @@ class Lifecycle implements StartedWorker {
   #ending: Promise<void> | undefined;
   #killReason = "";
 
-  constructor(supervisor: Supervisor, status: Status, options: LifecycleOptions) {
+  constructor(supervisor: Supervisor, options: LifecycleOptions) {
     this.pid = supervisor.pid;
     this.#supervisor = supervisor;
     this.#options = options;
     this.calls = new Session({
       pid: supervisor.pid,
       transport: supervisor.transport,
-      status,
+      status: supervisor.status,
       gracePeriod: options.gracePeriod ?? Infinity,
       flushOutput: () => supervisor.flushOutput?.(),
       installCommand: (packages) => supervisor.installCommand(packages),
       kill: (reason) => {
         this.#killReason ||= reason;
-        kill(supervisor);
+        supervisor.keepAlive(true);
+        supervisor.killable.kill();
       },
     });
     this.#cleanedUp = supervisor.gone.then((explain) => {
@@ -84,24 +84,9 @@ class Lifecycle implements StartedWorker {
   }
 }
 
-function kill(supervisor: Supervisor): void {
-  supervisor.keepAlive(true);
-  supervisor.killable.kill();
-}
-
 /** Opens a session with the supervisor's worker, and greets it. When that fails, nothing of the worker is left. */
 export async function openWorker(supervisor: Supervisor, options: LifecycleOptions): Promise<StartedWorker> {
-  let status: Status;
-  try {
-    status = supervisor.openStatus();
-  } catch (error) {
-    kill(supervisor);
-    await supervisor.gone;
-    supervisor.transport.close();
-    await supervisor.cleanUp?.();
-    throw error;
-  }
-  const worker = new Lifecycle(supervisor, status, options);
+  const worker = new Lifecycle(supervisor, options);
   try {
     await worker.greet();
   } catch (error) {

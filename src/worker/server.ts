@@ -2,10 +2,10 @@
 
 import { describe } from "../arguments.js";
 import { consequence, type EndReason, UNKNOWN_EXIT, WorkerExitedError } from "../bridge/calls/errors.js";
+import type { Report } from "../connection/report.js";
 import { installCommand } from "../environment/index.js";
 import { TensorspanError } from "../errors.js";
 import { VERSION } from "../protocol.js";
-import type { Report } from "../transport/report.js";
 import type { Supervisor } from "./supervisor.js";
 
 export function checkGreeting(name: string, greeting: Report | undefined): asserts greeting is Report {

@@ -10,6 +10,7 @@ import type { Killable } from "../process/ending.js";
 export interface Supervisor {
   readonly pid: number;
   readonly transport: Transport;
+  readonly status: Status;
   /** What the user closes, as errors name it. For a server it is only the connection. */
   readonly subject: "worker" | "connection";
   /** Says how long the worker may take to end, and kills it. To kill a server is only to hang up on it. */
@@ -19,8 +20,6 @@ export interface Supervisor {
    * session had the worker killed, and then completes a sentence that starts "The worker was killed by SIGKILL".
    */
   readonly gone: Promise<(killReason: string) => EndReason>;
-  /** Makes the worker's status. It may throw. */
-  openStatus(): Status;
   /** Keeps Node alive even with no call pending, or stops doing so. That is needed while a worker starts or ends. */
   keepAlive(isNeeded: boolean): void;
   /** The command with which the user can install these packages for the worker. */

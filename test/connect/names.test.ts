@@ -1,20 +1,33 @@
-import { describe, expect, test } from "vitest";
-import { addressOf } from "../../src/local/address.js";
+import { createHash } from "node:crypto";
+import { rmSync } from "node:fs";
+import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { connect } from "../../src/index.js";
 import { expectRejection } from "../bridge/support.js";
-import { failureOf } from "../process/support.js";
+import { failureOf, listeningNames } from "../process/support.js";
 import { freshName, join, runPython, startPython, useServer } from "./support.js";
 
 const server = useServer();
 const NOBODY = 65534;
 
-/** Listens on a name's address as something other than a server of ours, after running `prelude`. */
+/** Whether the build's addresses are abstract names, and not paths. */
+let hasAbstractAddresses;
+beforeAll(() => void (hasAbstractAddresses = listeningNames(server.child.pid)[0].startsWith("@")));
+
+/** As protocol/README.md gives it for a short name, with an at sign for a zero. */
+function addressOf(name) {
+  if (hasAbstractAddresses) return `@tensorspan/${process.geteuid!()}/${name}`;
+  return `/tmp/tensorspan-${process.geteuid!()}/${createHash("sha256").update(name).digest("hex")}`;
+}
+
+/** Listens on a name's address as something other than a server of ours. It runs `prelude` just before it listens. */
 async function impostor(greeting, prelude = "") {
   const name = freshName();
+  const address = addressOf(name);
+  if (!hasAbstractAddresses) onTestFinished(() => rmSync(address));
   const source = `import os, socket, sys
-${prelude}
 listener = socket.socket(socket.AF_UNIX)
-listener.bind("\\0" + sys.argv[1])
+listener.bind(sys.argv[1].replace("@", "\\0"))
+${prelude}
 listener.listen()
 print("listening", flush=True)
 client, _ = listener.accept()
@@ -23,7 +36,7 @@ try:
     print("received", client.recv(1))
 except ConnectionError:
     print("received", b"")`;
-  return { name, ...(await startPython(["-c", source, addressOf(name), greeting])) };
+  return { name, ...(await startPython(["-c", source, address, greeting])) };
 }
 
 test("lists the names being served when asked for another", async () => {
@@ -77,7 +90,7 @@ test("gives up on a server that does not answer", async () => {
 test("lets others connect while a client stalls in the handshake", async () => {
   const source = `import socket, sys
 client = socket.socket(socket.AF_UNIX)
-client.connect("\\0" + sys.argv[1])
+client.connect(sys.argv[1].replace("@", "\\0"))
 print(client.recv(4096), flush=True)
 sys.stdin.read()`;
   await startPython(["-c", source, addressOf(server.name)]);
@@ -90,10 +103,11 @@ describe.runIf(process.geteuid?.() === 0)("another user", () => {
     const source = `import os, socket, sys
 os.setuid(${NOBODY})
 client = socket.socket(socket.AF_UNIX)
-client.connect("\\0" + sys.argv[1])
+client.connect(sys.argv[1].replace("@", "\\0"))
 print(client.recv(4096).decode(), client.recv(1))`;
-    const { stdout } = await runPython(["-c", source, addressOf(server.name)]);
-    expect(stdout).toMatch(/Only its own user may connect.*\n b''$/);
+    const { stdout, stderr } = await runPython(["-c", source, addressOf(server.name)]);
+    if (hasAbstractAddresses) expect(stdout).toMatch(/Only its own user may connect.*\n b''$/);
+    else expect(stderr).toMatch(/PermissionError/);
   });
 
   test("is sent nothing when it holds the name", async () => {

@@ -35,7 +35,7 @@ describe("spawn()", () => {
     expect(failure.message).toContain(`while starting with ${path}`);
   });
 
-  it.each(["sleep 600", "sleep 600 4>&-"])("gives up on an executable that runs `%s`, and ends it", async (command) => {
+  it.each(["sleep 600", "sleep 600 3>&-"])("gives up on an executable that runs `%s`, and ends it", async (command) => {
     const path = executable(`#!/bin/sh\necho $$ >&2\nexec ${command}\n`);
     const failure = await failureOf(spawn({ python: path, stderr: "ignore", startTimeout: 500 }));
     expect(failure).toMatchObject({ code: "ERR_TIMEOUT", cause: { stderr: expect.stringMatching(/^\d+\n$/) } });
@@ -98,14 +98,18 @@ describe("spawn()", () => {
   });
 });
 
-// ZeroMQ greets a peer that it accepts, and hangs up on one that it does not.
+// ZeroMQ greets a peer that it accepts, and hangs up on one that it does not. An address that is a path has
+// permissions too.
 const CLIENT = `
 import os, socket, sys
 os.setuid(int(sys.argv[1]))
 for name in sys.argv[2:]:
     with socket.socket(socket.AF_UNIX) as client:
-        client.connect(b"\\0" + name[1:].encode())
-        print("greeted" if client.recv(1) else "refused")
+        try:
+            client.connect(name.replace("@", "\\0"))
+            print("greeted" if client.recv(1) else "refused")
+        except PermissionError:
+            print("refused")
 `;
 
 // Only root can become another user.

@@ -84,7 +84,7 @@ export function resources(pid) {
   };
 }
 
-/** The abstract names on which a process listens. */
+/** The addresses at which a process listens: paths, and abstract names after an at sign. */
 export function listeningNames(pid) {
   const links = readdirSync(`/proc/${pid}/fd`).map((fd) => readlinkSync(`/proc/${pid}/fd/${fd}`));
   const rows = readFileSync(`/proc/${pid}/net/unix`, "utf8")

@@ -11,25 +11,25 @@ import msgspec
 import zmq
 from fake_ring import WORKER, FakeRing
 
-link = socket.socket(fileno=3)
-segment = os.memfd_create("vectors")
-os.write(segment, struct.pack("<1024f", *range(1024)))
-socket.send_fds(link, [struct.pack("<5Q", 1, 1, 0, 4096, 1)], [segment])
-
+control = socket.socket(fileno=3)
+control.setblocking(True)
 uses_ring = sys.argv[-1] == "ring"
-kinds = {} if uses_ring else {"calls": zmq.PULL, "replies": zmq.PUSH, "control": zmq.PULL}
+kinds = {} if uses_ring else {"calls": zmq.PULL, "replies": zmq.PUSH}
 context = zmq.Context()
 sockets = {name: context.socket(kind) for name, kind in kinds.items()}
 addresses = {name: f"ipc://@tensorspan-test-{os.urandom(8).hex()}" for name in sockets}
 for name, each in sockets.items():
     each.bind(addresses[name])
-os.write(4, json.dumps({"protocol": int(os.environ.get("PROTOCOL", "2")), **addresses}).encode() + b"\n")
-calls, replies = [FakeRing(WORKER, 5, 7)] * 2 if uses_ring else (sockets["calls"], sockets["replies"])
+control.sendall(json.dumps({"protocol": int(os.environ.get("PROTOCOL", "2")), **addresses}).encode() + b"\n")
+link_end, memory, _, hosts_signal, _ = socket.recv_fds(control, 1, 5)[1]
+calls, replies = [FakeRing(WORKER, memory, hosts_signal)] * 2 if uses_ring else (sockets["calls"], sockets["replies"])
 
-parent = os.getppid()
-while (
-    not (select.select([8], [], [], 0.001)[0] if uses_ring else sockets["control"].poll(1)) and os.getppid() == parent
-):
+link = socket.socket(fileno=link_end)
+segment = os.memfd_create("vectors")
+os.write(segment, struct.pack("<1024f", *range(1024)))
+socket.send_fds(link, [struct.pack("<5Q", 1, 1, 0, 4096, 1)], [segment])
+
+while not select.select([control], [], [], 0.001)[0]:
     if not (calls.has_input() if uses_ring else calls.poll(0)):
         continue
     frame = calls.recv()

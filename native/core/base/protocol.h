@@ -45,8 +45,7 @@ struct MessageField {
 struct HelloField {
   static constexpr uint8_t kVersion = 3;
   static constexpr uint8_t kArrays = 4;
-  static constexpr uint8_t kStatus = 5;
-  static constexpr uint8_t kSharedAllocator = 6;
+  static constexpr uint8_t kSharedAllocator = 5;
 };
 
 /// The positions of the fields of CALL.

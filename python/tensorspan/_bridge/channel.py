@@ -19,4 +19,5 @@ class Channel(Protocol):
     def arm(self) -> bool:
         """Returns False when a frame is waiting. After True, the next frame makes `fileno` readable."""
 
-    def fileno(self) -> int: ...
+    def fileno(self) -> int:
+        """Lets `wait_for_input` and event loops take the channel itself."""

@@ -1,53 +1,35 @@
-"""The thread that serves the control channel, so that a cancel never queues behind work."""
+"""The control socket's reports, and the thread that reads it so that a cancel never queues behind work."""
 
-import socket
-from collections.abc import Callable, Iterator
+import json
+from collections.abc import Callable
 from threading import Event
 
+from .. import _native
 from .. import _protocol as protocol
 from .._errors import TensorspanError
 from .cancel.interrupts import RETRY_INTERVAL
 from .lifecycle import Worker
-from .messages.incoming import malformed
 from .messages.packing import pack
 
-_MAX_BYTES = 1 << 16
+
+def send_report(control: _native.ControlSocket, **fields: object) -> None:
+    """Does nothing once the host has gone. Any thread may call this."""
+    control.report(json.dumps(fields))
 
 
-class ControlStream:
-    """Control messages on a stream socket, each after its length."""
-
-    def __init__(self, stream: socket.socket) -> None:
-        self.socket = stream
-        self._unread = bytearray()
+class ControlReader:
+    def __init__(self, control: _native.ControlSocket) -> None:
+        self._control = control
         self._has_ended = False
 
-    def read(self) -> Iterator[bytes]:
-        """The whole messages that have arrived. Raises `EOFError` when the host has gone."""
-        if not (data := self.socket.recv(_MAX_BYTES)):
-            raise EOFError
-        self._unread += data
-        while len(self._unread) >= 4:
-            end = 4 + int.from_bytes(self._unread[:4], "little")
-            if end > _MAX_BYTES:
-                raise malformed(f"a control message has {end} bytes")
-            if end > len(self._unread):
-                return
-            body = bytes(self._unread[4:end])
-            del self._unread[:end]
-            yield body
-
     def wait(self, timeout: float | None) -> list[bytes]:
-        """Gives SHUTDOWN in place of the stream's end or of a fault in it, and then nothing more."""
+        """Gives SHUTDOWN in place of the socket's end or of a fault in it, and then nothing more."""
         if self._has_ended:
             Event().wait(timeout)
             return []
         try:
-            self.socket.settimeout(timeout)
-            return list(self.read())
-        except TimeoutError:
-            return []
-        except (EOFError, OSError, TensorspanError):
+            return self._control.read() if _native.wait_for_input((self._control,), timeout) else []
+        except (EOFError, TensorspanError):
             self._has_ended = True
             return [pack([protocol.CONTROL_SHUTDOWN])]
 

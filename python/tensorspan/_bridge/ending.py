@@ -14,8 +14,7 @@ from . import PACKAGE_FOLDER
 
 _THREADS_SHOWN = 8
 _UPDATE_SECONDS = 0.05
-_MAX_LINE_BYTES = 4000
-"""A pipe takes a write of this size whole or not at all."""
+_LONGEST_DESCRIPTION = 4000
 
 
 class Stage(Enum):
@@ -67,12 +66,10 @@ def describe_unfinished(stage: Stage, runner: threading.Thread) -> str:
 
 
 class EndingReport:
-    """Writes a line to the host whenever the description changes, since a stuck worker could not answer a question."""
+    """Reports to the host whenever the description changes, since a stuck worker could not answer a question."""
 
-    def __init__(self, fd: int) -> None:
-        os.set_inheritable(fd, False)
-        os.set_blocking(fd, False)
-        self._fd = fd
+    def __init__(self, report: Callable[..., None]) -> None:
+        self._report = report
         self._pid = os.getpid()
         self._stage = Stage.CALL
         self._written = ""
@@ -102,9 +99,10 @@ class EndingReport:
         # The end of a forked child is not the worker's.
         if os.getpid() != self._pid:
             return
-        with self._lock, suppress(OSError):
+        with self._lock:
             self._stage = stage or self._stage
             text = describe_unfinished(self._stage, threading.main_thread())
             if text != self._written:
-                os.write(self._fd, text.replace("\n", " ").encode(errors="replace")[:_MAX_LINE_BYTES] + b"\n")
+                line = text.replace("\n", " ").encode(errors="replace").decode()
+                self._report(unfinished=line[:_LONGEST_DESCRIPTION])
                 self._written = text

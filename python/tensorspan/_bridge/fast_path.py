@@ -19,20 +19,18 @@ from .cancel.interrupts import Interrupts
 from .messages.incoming import Call
 from .messages.references import References
 from .messages.router import MessageRouter
-from .status import status_tensor
 
 if TYPE_CHECKING:
-    from .._native import Ring
+    from .._native import Connection
 
 _pack = Encoder().encode
 _unpack = Decoder().decode
-_STATUS_BYTES = 24
 
 
 class FastPath:
     def __init__(
         self,
-        ring: "Ring",
+        ring: "Connection",
         router: MessageRouter,
         references: References,
         invoker: Invoker,
@@ -54,14 +52,11 @@ class FastPath:
         # While Python holds a JavaScript function, another thread may be reading the ring for a callback's answer.
         if self._references.function_count or interrupts.cancelled or interrupts.status.cancels_sent > cancels_read:
             return False
-        status = status_tensor(interrupts.status)
-        if status is None or status.nbytes != _STATUS_BYTES:
-            return False
         serve_calls, handles = self._ring.serve_calls, self._references.objects
         invoke, pack_result, route = self._invoker.invoke, self._pack_result, router.route
         while not (runner.event_loop or interrupts.is_stopping):
             try:
-                unanswered = serve_calls(status, cancels_read, handles, _unpack, invoke, pack_result, route)
+                unanswered = serve_calls(cancels_read, handles, _unpack, invoke, pack_result, route)
             except TensorspanError as refusal:
                 router.refuse_frame(refusal)
                 break

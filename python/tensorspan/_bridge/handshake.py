@@ -9,16 +9,12 @@ from .messages.sender import MessageSender
 
 if TYPE_CHECKING:
     from .allocators import Allocators
-    from .cancel.interrupts import Interrupts
 
 
 class Handshake:
-    def __init__(
-        self, sender: MessageSender, codec: ValueCodec, interrupts: "Interrupts", allocators: "Allocators | None"
-    ) -> None:
+    def __init__(self, sender: MessageSender, codec: ValueCodec, allocators: "Allocators | None") -> None:
         self._sender = sender
         self._codec = codec
-        self._interrupts = interrupts
         self._allocators = allocators
 
     def answer(self, message: Hello | BadMessage) -> None:
@@ -37,5 +33,3 @@ class Handshake:
         self._codec.default_arrays = hello.arrays
         if self._allocators and not hello.allows_shared_allocator:
             self._allocators.turn_off()
-        if hello.status is not None:
-            self._interrupts.share_status(hello.status)

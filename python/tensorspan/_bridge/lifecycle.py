@@ -38,7 +38,7 @@ from .session import Session
 from .stats import describe_worker
 
 if TYPE_CHECKING:
-    from .._native import Ring
+    from .._native import Connection
     from .allocators import Allocators
     from .calls.coroutines import EventLoop
     from .cancel.interrupts import Interrupts
@@ -61,12 +61,12 @@ class Worker(ABC):
         allocators: "Allocators | str",
         targets: Targets | None = None,
         variables: dict[str, Any] | None = None,
-        ring: "Ring | None" = None,
+        ring: "Connection | None" = None,
     ) -> None:
         """Puts the worker together.
 
         `allocators` is text for a kind that leaves the libraries' allocators alone, and then gives the reason.
-        `variables` are the globals of `eval` and `exec`. A kind whose channel is a ring that it may block on also
+        `variables` are the globals of `eval` and `exec`. A kind that may block on its connection's ring also
         passes it as `ring`, and so gets the fast path.
         """
         self.interrupts = interrupts
@@ -82,11 +82,11 @@ class Worker(ABC):
             targets or Targets(os.getcwd()),
             Namespace(variables),
             ImportUpkeep(redirected),
-            lambda: describe_worker(self._memory_figures(), allocators, interrupts.status, len(references)),
+            lambda: describe_worker(self._memory_figures(), allocators, len(references)),
         )
         runner = CallRunner(invoker, Answers(sender, codec, interrupts, forks), interrupts, self._new_event_loop)
         callbacks: Callbacks = Callbacks(router, sender, codec, interrupts, forks, runner.run_nested)
-        handshake = Handshake(sender, codec, interrupts, redirected)
+        handshake = Handshake(sender, codec, redirected)
         self.session = Session(router, sender, references, handshake, runner, interrupts)
         self._runner = runner
         self._fast_path: FastPath | None = None
@@ -99,7 +99,6 @@ class Worker(ABC):
     def run(self) -> None:
         """Serves on this thread until the worker is stopped, and then closes it."""
         try:
-            self._report_ready()
             while not self.interrupts.is_stopping:
                 # A cancel that gets here was meant for a call that has just ended.
                 with suppress(Cancelled):
@@ -138,9 +137,6 @@ class Worker(ABC):
     def close(self) -> None:
         """Frees what the host's calls have left. This runs the user's code, so it belongs on the calls' thread."""
         self.session.close()
-
-    def _report_ready(self) -> None:  # noqa: B027
-        """Tells the host that it may send HELLO, for a kind whose host waits to hear that."""
 
     @abstractmethod
     def _memory_figures(self) -> dict[str, int]: ...

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from .calls.iterators import drop_handles
 from .calls.runner import CallRunner
+from .channel import Channel
 from .handshake import Handshake
 from .messages.incoming import Call
 from .messages.references import References
@@ -74,8 +75,8 @@ class Session:
         self._sender.send_releases()
         return has_request
 
-    def wait_for_request(self, sleep: Callable[[int | None], None], wake: Callable[[], object]) -> None:
-        """Waits for `step` to have a request. `sleep` lasts until its descriptor is readable or `wake` is called."""
+    def wait_for_request(self, sleep: Callable[[Channel | None], None], wake: Callable[[], object]) -> None:
+        """Waits for `step` to have a request. `sleep` lasts until its channel has input or `wake` is called."""
         self._router.wait_elsewhere(self._router.requests, sleep, wake)
 
     def close(self) -> None:

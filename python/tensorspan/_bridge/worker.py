@@ -4,10 +4,9 @@ import faulthandler
 import gc
 import io
 import os
-import socket
 import sys
-from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from threading import Thread
 
 from .. import _native
@@ -15,14 +14,9 @@ from .. import _protocol as protocol
 from .allocators import Allocators
 from .cancel.interrupts import SIGNAL, Interrupts
 from .channel import Channel
-from .control import ControlStream, serve_control
+from .control import ControlReader, send_report, serve_control
 from .ending import EndingReport
 from .native_worker import NativeWorker
-
-_LINK_FD = 3
-_REPORT_FD = 4
-_RING_FDS = (5, 6, 7)
-_CONTROL_FD = 8
 
 
 def _prepare_process() -> None:
@@ -44,46 +38,43 @@ def _return_cached_device_memory() -> None:
 
 
 class SpawnedWorker(NativeWorker):
-    def __init__(
-        self, channel: Channel, interrupts: Interrupts, link: _native.Link, report_ready: Callable[[], None]
-    ) -> None:
-        ring = channel if isinstance(channel, _native.Ring) else None
+    def __init__(self, connection: _native.Connection, channel: Channel, interrupts: Interrupts) -> None:
+        ring = connection if channel is connection else None
         super().__init__(channel, interrupts, allocators=Allocators(), ring=ring)
         self.will_linger = False
         """Whether the process will outlive its interpreter, because the host still has device memory of it."""
-        self._link = link
-        self._report = report_ready
+        self._connection = connection
 
     def close(self) -> None:
-        self.will_linger = self._link.linger()
+        self.will_linger = self._connection.linger()
         super().close()
 
-    def _report_ready(self) -> None:
-        self._report()
+
+def _shake_hands(control: _native.ControlSocket, addresses: dict[str, str]) -> _native.Connection:
+    send_report(control, protocol=protocol.VERSION, **addresses)
+    while not _native.wait_for_input((control,), None):
+        pass
+    try:
+        return control.accept_channels()
+    except EOFError:
+        sys.exit()
 
 
-def run(report: Callable[..., None]) -> None:
-    uses_ring = sys.argv[1:] == ["ring"]
-    for fd in (_LINK_FD, *_RING_FDS, _CONTROL_FD) if uses_ring else (_LINK_FD,):
-        os.set_inheritable(fd, False)
-    if not uses_ring:
+def run() -> None:
+    control = _native.inherit_control_socket(SIGNAL)
+    sockets = None
+    if sys.argv[1:] != ["ring"]:
         # ZeroMQ is imported before the user's folder is on the path.
-        from .zeromq import ZeromqChannel
-    _prepare_process()
-    ending = EndingReport(_REPORT_FD)
-    interrupts = Interrupts(_native.is_host_gone)
-    interrupts.install()
-    link = _native.open_link(_LINK_FD, SIGNAL)
+        from .zeromq import ZeromqSockets
 
-    channel: Channel
-    if uses_ring:
-        channel = _native.open_ring(link, *_RING_FDS)
-        wait, addresses = ControlStream(socket.socket(fileno=_CONTROL_FD)).wait, {}
-    else:
-        channel = sockets = ZeromqChannel(link)
-        wait, addresses = sockets.control.wait, sockets.addresses
-    worker = SpawnedWorker(channel, interrupts, link, lambda: report(protocol=protocol.VERSION, **addresses))
-    wait_and_report = ending.update_during(wait, lambda: interrupts.is_stopping)
+        sockets = ZeromqSockets()
+    _prepare_process()
+    connection = _shake_hands(control, sockets.addresses if sockets else {})
+    ending = EndingReport(partial(send_report, control))
+    interrupts = Interrupts(_native.is_host_gone, connection.status())
+    interrupts.install()
+    worker = SpawnedWorker(connection, sockets.channel(connection) if sockets else connection, interrupts)
+    wait_and_report = ending.update_during(ControlReader(control).wait, lambda: interrupts.is_stopping)
     Thread(target=serve_control, args=(wait_and_report, worker), name="tensorspan-control", daemon=True).start()
     try:
         worker.run()

@@ -1,67 +1,62 @@
-"""The ZeroMQ transport."""
+"""The ZeroMQ transport, which carries a connection's frames in place of its ring."""
 
+import atexit
 import os
 from threading import Lock
 from typing import Any
 
 import zmq
 
-from .._native import Link
+from .._native import Connection, reserve_zeromq_endpoint
 from .._protocol import MAX_FRAME_BYTES
 from .channel import Frame
 
 
-class BoundSocket:
-    """A socket under a random abstract name, which leaves no file behind."""
+class ZeromqSockets:
+    """A socket each way, because a ZeroMQ socket cannot send on one thread while it waits on another."""
 
-    def __init__(self, context: zmq.Context[Any], kind: int) -> None:
-        self.address = f"ipc://@tensorspan-{os.urandom(16).hex()}"
-        self.socket: zmq.Socket[bytes] = context.socket(kind)
-        # An abstract name has no permissions, so the kernel's word on the peer's user is the only guard.
-        self.socket.set(zmq.IPC_FILTER_UID, os.geteuid())
-        self.socket.set(zmq.MAXMSGSIZE, MAX_FRAME_BYTES)
-        self.socket.set(zmq.SNDHWM, 0)
-        self.socket.set(zmq.RCVHWM, 0)
-        self.socket.set(zmq.LINGER, 0)
-        self.socket.bind(self.address)
+    def __init__(self) -> None:
+        self._context: zmq.Context[zmq.Socket[bytes]] = zmq.Context()
+        self.addresses: dict[str, str] = {}
+        self._calls = self._bind("calls", zmq.PULL)
+        self._replies = self._bind("replies", zmq.PUSH)
 
-    def read(self, timeout: float | None) -> bytes | None:
-        if timeout is not None and not self.socket.poll(int(timeout * 1000)):
-            return None
-        return self.socket.recv()
+    def channel(self, connection: Connection) -> "ZeromqChannel":
+        return ZeromqChannel(connection, self._calls, self._replies)
 
-    def wait(self, timeout: float | None) -> list[bytes]:
-        body = self.read(timeout)
-        return [] if body is None else [body]
+    def _bind(self, name: str, kind: int) -> zmq.Socket[bytes]:
+        self.addresses[name], reservation = reserve_zeromq_endpoint()
+        atexit.register(reservation.close)
+        socket = self._context.socket(kind)
+        # An endpoint may have no permissions, so the kernel's word on the peer's user is the only guard.
+        socket.set(zmq.IPC_FILTER_UID, os.geteuid())
+        socket.set(zmq.MAXMSGSIZE, MAX_FRAME_BYTES)
+        socket.set(zmq.SNDHWM, 0)
+        socket.set(zmq.RCVHWM, 0)
+        socket.set(zmq.LINGER, 0)
+        socket.bind(self.addresses[name])
+        return socket
 
 
 class ZeromqChannel:
-    """A socket each way, because a ZeroMQ socket cannot send on one thread while it waits on another."""
-
-    def __init__(self, link: Link) -> None:
-        context = zmq.Context()
-        self.control = BoundSocket(context, zmq.PULL)
-        self.incoming = BoundSocket(context, zmq.PULL)
-        self.outgoing = BoundSocket(context, zmq.PUSH)
-        self.addresses = {
-            "calls": self.incoming.address,
-            "replies": self.outgoing.address,
-            "control": self.control.address,
-        }
-        self._link = link
+    def __init__(self, connection: Connection, calls: zmq.Socket[bytes], replies: zmq.Socket[bytes]) -> None:
+        self._connection = connection
+        self._calls = calls
+        self._replies = replies
         self._sending = Lock()
 
     def send(self, tensors: list[Any], body: bytes, /) -> None:
-        frame = self._link.pack(tensors, body)
+        frame = self._connection.pack(tensors, body)
         with self._sending:
-            self.outgoing.socket.send(frame)
+            self._replies.send(frame)
 
     def receive(self, timeout: float | None, /) -> Frame | None:
-        frame = self.incoming.read(timeout)
-        return None if frame is None else self._link.unpack(frame)
+        if timeout is not None and not self._calls.poll(int(timeout * 1000)):
+            return None
+        return self._connection.unpack(self._calls.recv())
 
     def arm(self) -> bool:
-        return not self.incoming.socket.poll(0)
+        return not self._calls.poll(0)
 
     def fileno(self) -> int:
-        return self.incoming.socket.fileno()
+        return self._calls.fileno()

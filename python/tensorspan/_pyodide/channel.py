@@ -42,7 +42,7 @@ class ThreadChannel:
         return not self._host.has_frame()
 
     def fileno(self) -> int:
-        """This is no real descriptor, and only this package's event loop is given it."""
+        """There is no descriptor. Pyodide's event loop knows this channel by its class."""
         return -1
 
     def _copy_out(self, data: bytes | memoryview) -> Any:

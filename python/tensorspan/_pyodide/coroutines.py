@@ -7,6 +7,7 @@ from math import inf
 from typing import Any
 
 from .._bridge.calls.coroutines import EventLoop, Job
+from .channel import ThreadChannel
 from .interrupts import PolledInterrupts
 
 
@@ -21,7 +22,7 @@ class _BlockingLoop(asyncio.BaseEventLoop):
         self._on_frame: Callable[[], object] | None = None
 
     def add_reader(self, fd: Any, callback: Callable[..., Any], *args: Any) -> None:  # type: ignore[override]
-        if fd != -1:
+        if not isinstance(fd, ThreadChannel):
             raise NotImplementedError("Pyodide's event loop cannot watch a descriptor")
         self._on_frame = callback
 

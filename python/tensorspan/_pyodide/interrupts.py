@@ -7,8 +7,8 @@ from types import FrameType
 from typing import Any
 
 from .._bridge.cancel.interrupts import RETRY_INTERVAL, Interrupts
-from .._bridge.status import ArrayStatus
 from .host import Host
+from .status import ArrayStatus
 
 
 class PolledInterrupts(Interrupts):
@@ -24,9 +24,6 @@ class PolledInterrupts(Interrupts):
         super().install()
         # Pyodide's own `sleep` spins, and sees no signal.
         vars(time)["sleep"] = self._sleep
-
-    def share_status(self, tensor: Any) -> None:
-        """The host's status is in place already. A tensor would only be a copy."""
 
     def read_control(self) -> None:
         if self._is_reading:

@@ -7,7 +7,6 @@ from typing import Any
 
 from .. import _native
 from .._bridge.channel import Frame
-from .._serve.bell import Bell
 from . import batches
 
 Waiter = SimpleQueue[list[Any] | None]
@@ -22,7 +21,7 @@ class ActorChannel:
     def __init__(self) -> None:
         self._inbox: SimpleQueue[Frame | None] = SimpleQueue()
         self._arrivals = batches.InOrder(self._accept)
-        self._bell = Bell()
+        self._wake_signal = _native.new_wake_signal()
         self._is_armed = False
         self._lock = Lock()
         self._outbox: list[Frame] = []
@@ -73,12 +72,12 @@ class ActorChannel:
             return None
 
     def arm(self) -> bool:
-        self._bell.silence()
+        self._wake_signal.clear()
         self._is_armed = True
         return self._inbox.empty()
 
     def fileno(self) -> int:
-        return self._bell.fileno()
+        return self._wake_signal.fileno()
 
     def _start_exchange(self, waiter: Waiter, number: int, frames: list[Frame]) -> None:
         with self._lock:
@@ -93,7 +92,7 @@ class ActorChannel:
             self._inbox.put(frame)
         if self._is_armed:
             self._is_armed = False
-            self._bell.ring()
+            self._wake_signal.send()
 
     def _send_batch(self) -> None:
         if self._outbox and (waiter := self._exchanging or self._listening):

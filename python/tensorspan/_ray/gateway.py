@@ -1,14 +1,12 @@
 """Makes a local worker into Ray's driver for one pool. Ray ends the actors when this process ends, however it does."""
 
 import os
-import socket
-from contextlib import suppress
 from threading import Thread
 from typing import Any
 
 import ray
 
-from .._serve.address import peer_of
+from .. import _native
 from . import actor, cluster
 from .relay import Relay
 
@@ -31,7 +29,7 @@ def actor_options(resources: dict[str, float]) -> dict[str, Any]:
 def start(
     address: str, resources: dict[str, float], size: int, folder: str, runtime_env: dict[str, Any], env: dict[str, str]
 ) -> str:
-    """Returns the abstract address at which each connection gets an actor. A `size` of 0 is never too large."""
+    """Returns the name at which each connection gets an actor. A `size` of 0 is never too large."""
     cluster.join(address, folder, {**runtime_env, "env_vars": {**runtime_env.get("env_vars", {}), **env}})
     if size:
         cluster.check_capacity(resources, size)
@@ -43,20 +41,13 @@ def start(
         own = {"runtime_env": {"env_vars": variables}} if variables else {}
         return workers.options(name=name, **own).remote(origins)
 
-    name = f"tensorspan-ray-{os.urandom(16).hex()}"
-    listener = socket.socket(socket.AF_UNIX)
-    listener.bind(f"\0{name}")
-    listener.listen(socket.SOMAXCONN)
+    name = _native.random_server_name()
+    listener = _native.listen(name)
 
     def accept() -> None:
-        while True:
-            with suppress(ConnectionError):
-                client, _ = listener.accept()
-                pid, user = peer_of(client)
-                if user == os.geteuid():
-                    Thread(target=Relay(client, pid, start_actor).run, name="tensorspan-relay", daemon=True).start()
-                else:
-                    client.close()
+        while listener:
+            if _native.wait_for_input((listener,), None) and (control := listener.accept()):
+                Thread(target=Relay(control, start_actor).run, name="tensorspan-relay", daemon=True).start()
 
     Thread(target=accept, name="tensorspan-gateway", daemon=True).start()
     return name

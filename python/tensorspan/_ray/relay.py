@@ -1,7 +1,5 @@
 """Carries one pool member's frames between Node and its actor."""
 
-import select
-import socket
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -12,12 +10,13 @@ from typing import Any
 import msgspec
 import ray
 
+from .. import _native
 from .. import _protocol as protocol
 from .._bridge.channel import Frame
-from .._bridge.status import ArrayStatus
+from .._bridge.control import send_report
+from .._bridge.status import PrivateStatus, Status
 from .._errors import TensorspanError
-from .._serve.bell import Bell
-from .._serve.channel import ClientChannel, ControlSocket
+from .._serve.channel import ClientChannel
 from . import batches
 
 _POLL = 0.05
@@ -43,24 +42,20 @@ def _explain(error: BaseException) -> str:
 
 
 class Relay:
-    """The actor lives as long as the socket. Node's first control message has the variables to give it."""
+    """The actor lives as long as the connection. Node's first control message has the variables to give it."""
 
-    def __init__(self, client: socket.socket, pid: int, start_actor: Callable[[dict[str, str]], Any]) -> None:
-        self._control = ControlSocket(client)
-        self._pid = pid
+    def __init__(self, control: _native.ControlSocket, start_actor: Callable[[dict[str, str]], Any]) -> None:
+        self._control = control
         self._start_actor = start_actor
-        self._bell = Bell()
-        self._poller = select.poll()
-        for source in (client, self._bell):
-            self._poller.register(source, select.POLLIN)
+        self._wake_signal = _native.new_wake_signal()
         self._channel: ClientChannel | None = None
         self._actor: Any = None
         self._failure: BaseException | None = None
         self._lock = Lock()
         self._replies = batches.InOrder(self._deliver)
         self._batches = self._controls = 0
-        self._status: ArrayStatus | None = None
-        """The host's status tensor, which is kept here on the actor's behalf."""
+        self._status: Status = PrivateStatus()
+        """The connection's status, which is kept here on the actor's behalf."""
         self._unanswered: dict[float, None] = {}
         self._cancelled: set[float] = set()
         self._is_stopping = False
@@ -70,25 +65,30 @@ class Relay:
 
     def run(self) -> None:
         try:
-            self._wait(None)
-            self._channel = channel = ClientChannel(self._control.take_descriptors(), self._pid, self._bell)
-            self._relay(channel)
-        except (EOFError, ConnectionError):
+            self._relay(self._accept_channel())
+        except EOFError:
             pass
         except Exception as error:
-            self._control.report(error=_explain(error))
+            send_report(self._control, error=_explain(error))
         finally:
             if self._actor is not None:
                 with suppress(Exception):
                     ray.kill(self._actor)
-            self._control.hang_up()
+            self._control.close()
             with self._lock:
-                self._status = None
+                self._status = PrivateStatus()
                 if self._channel:
                     self._channel.close()
 
+    def _accept_channel(self) -> ClientChannel:
+        while self._control not in self._wait(None):
+            pass
+        connection = self._control.accept_channels()
+        self._status = connection.status()
+        self._channel = ClientChannel(connection, self._wake_signal)
+        return self._channel
+
     def _relay(self, channel: ClientChannel) -> None:
-        control = self._control.socket.fileno()
         while self._failure is None:
             timeout: float | None = None
             if channel.has_backlog:
@@ -100,24 +100,22 @@ class Relay:
             if self._actor is None:
                 ready = self._wait(timeout)
             else:
-                ready = self._wait(timeout if channel.arm() else 0)
+                ready = self._wait(timeout if channel.arm() else 0, channel)
                 self._forward(channel)
-            if control in ready:
+            if self._control in ready:
                 for body in self._control.read():
                     self._obey(body)
         raise self._failure
 
-    def _wait(self, timeout: float | None) -> list[int]:
-        ready = [fd for fd, _ in self._poller.poll(None if timeout is None else timeout * 1000)]
-        if self._bell.fileno() in ready:
-            self._bell.silence()
+    def _wait(self, timeout: float | None, channel: ClientChannel | None = None) -> list[object]:
+        ready = _native.wait_for_input((self._control, self._wake_signal, channel), timeout)
+        if self._wake_signal in ready:
+            self._wake_signal.clear()
         return ready
 
     def _obey(self, body: bytes) -> None:
         if self._actor is None:
             self._actor = self._start_actor(msgspec.json.decode(body))
-            if self._channel:
-                self._poller.register(self._channel, select.POLLIN)
             self._then(self._actor.describe.remote(), self._on_start)
             return
         head = _head_of(body)
@@ -143,10 +141,7 @@ class Relay:
 
     def _inspect(self, tensors: Any, body: bytes) -> Frame:
         head = _head_of(body)
-        if head.kind == protocol.KIND_HELLO:
-            self._status = ArrayStatus(memoryview(tensors[0]).cast("d"))
-            return (), body
-        if head.kind == protocol.KIND_CALL and self._status is not None:
+        if head.kind == protocol.KIND_CALL:
             self._unanswered[head.id] = None
             # Nobody can tell whether a lost actor started a call, so each that leaves here counts as started.
             self._status.last_started = int(head.id)
@@ -158,7 +153,7 @@ class Relay:
             if now >= self._next_question:
                 self._asked_at, self._next_question = now, now + _POLL / 2
                 self._then(self._actor.running.remote(), self._on_running)
-        elif now - self._asked_at > _SILENCE and self._status is not None:
+        elif now - self._asked_at > _SILENCE:
             self._status.running = int(min(self._unanswered.copy(), default=0))
 
     def _then(self, reference: Any, use: Callable[[Any], None]) -> None:
@@ -169,12 +164,12 @@ class Relay:
                 use(future.result())
             except Exception as error:
                 self._failure = self._failure or error
-                self._bell.ring()
+                self._wake_signal.send()
 
         reference.future().add_done_callback(settle)
 
     def _on_start(self, description: dict[str, Any]) -> None:
-        self._control.report(**description)
+        send_report(self._control, **description)
         self._then(self._actor.listen.remote(), self._on_heard)
 
     def _on_heard(self, batch: Any) -> None:
@@ -186,9 +181,8 @@ class Relay:
         self._asked_at = None
         if unfinished != self._unfinished:
             self._unfinished = unfinished
-            self._control.report(unfinished=unfinished)
-        if (status := self._status) is not None:
-            status.running = int(call)
+            send_report(self._control, unfinished=unfinished)
+        self._status.running = int(call)
 
     def _on_batch(self, batch: Any) -> None:
         if batch is not None:

@@ -1,16 +1,15 @@
 """A session's end of a remote connection. The listener's thread is at the other end."""
 
-import select
 from collections import deque
 from typing import Any
 
 import msgspec
 
+from .. import _native
 from .. import _protocol as protocol
 from .._bridge.channel import Frame
 from .._bridge.messages.failures import ErrorFields
 from .._errors import TensorspanError
-from .._serve.bell import Bell
 from . import wire
 from .outbox import Outbox, pack
 
@@ -18,17 +17,17 @@ from .outbox import Outbox, pack
 class RemoteChannel:
     has_backlog = False
 
-    def __init__(self, limit: int, listener: Bell) -> None:
+    def __init__(self, limit: int, listener: _native.WakeSignal) -> None:
         self.outbox = Outbox()
         self._limit = limit
         self._listener = listener
         self._frames: deque[Frame] = deque()
-        self._bell = Bell()
+        self._wake_signal = _native.new_wake_signal()
         self._is_closed = False
 
     def deliver(self, frame: Frame) -> None:
         self._frames.append(frame)
-        self._bell.ring()
+        self._wake_signal.send()
         if self._is_closed:
             self._frames.clear()
 
@@ -50,28 +49,26 @@ class RemoteChannel:
             packed_fields = msgspec.msgpack.decode(body, type=list[msgspec.Raw])
             frame.call = msgspec.msgpack.decode(packed_fields[protocol.MESSAGE_FIELD_ID])
         self.outbox.frames.append(frame)
-        return self._listener.ring()
+        return self._listener.send()
 
     def flush(self, seconds: float) -> None:
         """The listener's thread does the sending."""
 
     def receive(self, timeout: float | None, /) -> Frame | None:
-        if timeout != 0 and self.arm():
-            poller = select.poll()
-            poller.register(self._bell, select.POLLIN)
-            # The wait is in whole milliseconds, so a shorter one is none.
-            poller.poll(None if timeout is None else int(timeout * 1000))
+        # The wait is in whole milliseconds, so a shorter one is none.
+        if (timeout is None or timeout >= 0.001) and self.arm():
+            _native.wait_for_input((self,), timeout)
         try:
             return self._frames.popleft()
         except IndexError:
             return None
 
     def arm(self) -> bool:
-        self._bell.silence()
+        self._wake_signal.clear()
         return not self._frames
 
     def fileno(self) -> int:
-        return self._bell.fileno()
+        return self._wake_signal.fileno()
 
     def close(self) -> None:
         self._is_closed = True

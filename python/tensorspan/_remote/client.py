@@ -1,23 +1,21 @@
 """One host that is connected over the network."""
 
-import json
 import os
-import socket
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 import msgspec
 
+from .. import _native
 from .. import _protocol as protocol
 from .._arrays import from_dlpack
 from .._bridge.allocators import Allocators
 from .._bridge.calls.targets import Targets
-from .._serve.bell import Bell
 from .._serve.channel import ServedChannel
-from .._serve.connection import Connection
+from .._serve.client_thread import ClientThread
 from .._serve.executor import Executor
-from .._serve.forks import no_fork
 from .._serve.worker import ServedWorker
 from . import wire
 from .channel import RemoteChannel
@@ -31,49 +29,54 @@ class RemoteWorker(ServedWorker):
     to_tensor = staticmethod(from_dlpack)
 
 
-class _RemoteConnection(Connection):
-    def __init__(
-        self,
-        control: socket.socket,
-        channel: RemoteChannel,
-        executor: Executor,
-        targets: Targets,
-        allocators: Allocators,
-    ) -> None:
-        super().__init__(control, 0, executor, targets)
-        self._channel = channel
-        self._allocators = allocators
+class _ControlQueue:
+    """Takes control messages from the listener's thread to the client's."""
 
-    def _shake_hands(self) -> RemoteChannel:
-        return self._channel
+    def __init__(self) -> None:
+        self._bodies: deque[bytes | None] = deque()
+        self._wake_signal = _native.new_wake_signal()
 
-    def _new_worker(self, channel: ServedChannel) -> RemoteWorker:
-        return RemoteWorker(channel, self._interrupts, self._targets, allocators=self._allocators)
+    def put(self, body: bytes | None) -> None:
+        """None says that the client has gone."""
+        self._bodies.append(body)
+        self._wake_signal.send()
+
+    def read(self) -> list[bytes]:
+        self._wake_signal.clear()
+        bodies = [self._bodies.popleft() for _ in range(len(self._bodies))]
+        if None in bodies:
+            raise EOFError
+        return [body for body in bodies if body is not None]
+
+    def fileno(self) -> int:
+        return self._wake_signal.fileno()
 
 
-class Client:
-    """A remote client is served like a local one, and a socket pair stands in for the socket that a local one dials."""
+class Client(ClientThread):
+    """The listener's thread calls the public methods, and the client's own thread the rest."""
 
     def __init__(
         self,
         send: Callable[[bytes, Any], None],
         limits: tuple[int, int],
-        bell: Bell,
+        listener: _native.WakeSignal,
         executor: Executor,
         targets: Targets,
         allocators: Allocators,
     ) -> None:
-        """`limits` are for the messages from the client and to it. `bell` rings when there is something to `flush`."""
+        """`limits` are for the messages from the client and to it. `listener` is woken to `flush`, or to hang up."""
+        self._controls = _ControlQueue()
+        super().__init__(self._controls, executor)
         self.token = os.urandom(wire.TOKEN_BYTES)
-        self._is_closing = False
+        self.final_report: dict[str, object] | None = None
+        """Set once the client's thread has hung up, to what the client is to be told."""
         self._send = send
-        self._channel = RemoteChannel(limits[1], bell)
+        self._listener = listener
+        self._targets = targets
+        self._allocators = allocators
+        self._channel = RemoteChannel(limits[1], listener)
         self._inbox = Inbox(limits[0], self._channel.deliver, lambda total: send(wire.CREDIT, wire.COUNT.pack(total)))
-        self.socket, theirs = socket.socketpair()
-        self._reports = b""
-        self._connection = _RemoteConnection(theirs, self._channel, executor, targets, allocators)
-        with no_fork:
-            self._connection.start()
+        self.thread.start()
 
     def take(self, kind: bytes, payload: memoryview) -> None:
         """Raises `ValueError` for what breaks the protocol."""
@@ -91,33 +94,30 @@ class Client:
             match msgspec.msgpack.decode(body):
                 case [protocol.CONTROL_CANCEL, call, *_]:
                     self._channel.outbox.abandon(call)
-        with suppress(OSError):
-            self.socket.sendall(len(body).to_bytes(4, "little") + body, socket.MSG_NOSIGNAL)
+        self._controls.put(body)
 
     def flush(self) -> None:
         for part in self._channel.outbox.due():
             self._send(*part)
 
-    def last_report(self) -> dict[str, Any] | None:
-        """Call this when `socket` is readable. It returns None until the connection has ended."""
-        with suppress(OSError):
-            if data := self.socket.recv(4096):
-                self._reports += data
-                return None
-        # The first line is the greeting for a local host.
-        return dict(json.loads([b"{}", *self._reports.splitlines()[1:]][-1]))
-
     def close_soon(self) -> None:
-        """Gives a running call a moment to answer. `last_report` then tells of the end."""
-        if not self._is_closing:
-            self._is_closing = True
-            self._connection.close(is_exiting=False)
+        """Gives a running call a moment to answer. `final_report` then tells of the end."""
+        if not self._deadline:
+            self.close(is_exiting=False)
 
-    def close(self) -> None:
+    def drop(self) -> None:
         """Stops the client's calls and frees its handles."""
         self._inbox.close()
         self._channel.close()
         self._channel.outbox.frames.clear()
-        with suppress(OSError):
-            self.socket.shutdown(socket.SHUT_RDWR)
-        self.socket.close()
+        self._controls.put(None)
+
+    def _open_channel(self) -> RemoteChannel:
+        return self._channel
+
+    def _new_worker(self, channel: ServedChannel) -> RemoteWorker:
+        return RemoteWorker(channel, self._interrupts, self._targets, allocators=self._allocators)
+
+    def _hang_up(self, last_report: dict[str, object]) -> None:
+        self.final_report = last_report
+        self._listener.send()

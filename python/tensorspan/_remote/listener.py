@@ -11,10 +11,10 @@ from typing import Any
 
 import zmq
 
+from .. import _native
 from .. import _protocol as protocol
 from .._bridge.messages.incoming import malformed
 from .._errors import TensorspanError
-from .._serve.bell import Bell
 from . import wire
 from .client import Client
 from .keys import Keys
@@ -24,7 +24,7 @@ _HANG_UP_SECONDS = 3
 _BATCH = 32
 _COPIED_BYTES = 1 << 16
 
-NewClient = Callable[[Callable[[bytes, Any], None], tuple[int, int], Bell], Client]
+NewClient = Callable[[Callable[[bytes, Any], None], tuple[int, int], _native.WakeSignal], Client]
 
 
 def _json(**fields: object) -> bytes:
@@ -36,7 +36,7 @@ class Listener:
         self._keys = keys
         self._limit = limit
         self._new_client = new_client
-        self._bell = Bell()
+        self._wake_signal = _native.new_wake_signal()
         self._is_closing = False
         self._clients: dict[bytes, Client] = {}
         self._tokens: dict[bytes, bytes] = {}
@@ -71,23 +71,24 @@ class Listener:
     def close(self) -> None:
         """Has `run` return once the clients have been disconnected. Any thread or signal handler may call this."""
         self._is_closing = True
-        self._bell.ring()
+        self._wake_signal.send()
 
     def run(self) -> None:
-        for source in (self._socket, self._authenticator, self._bell.fileno()):
+        for source in (self._socket, self._authenticator, self._wake_signal):
             self._poller.register(source, zmq.POLLIN)
         next_probe = 0.0
         while self._clients or not self._is_closing:
             ready = dict(self._poller.poll(int(_PROBE_SECONDS * 1000) if self._clients else None))
-            if self._bell.fileno() in ready:
-                self._bell.silence()
+            # ZeroMQ's poller names a source that is not its own socket by its `fileno`.
+            if self._wake_signal.fileno() in ready:
+                self._wake_signal.clear()
             if self._authenticator in ready:
                 self._authenticate()
             if self._socket in ready:
                 self._read()
             if is_probing := time.monotonic() >= next_probe:
                 next_probe = time.monotonic() + _PROBE_SECONDS
-            self._serve_clients(ready, is_probing=is_probing)
+            self._serve_clients(is_probing=is_probing)
         self._wait_for_hang_ups()
         self._context.destroy(0)
 
@@ -100,7 +101,7 @@ class Listener:
             for peer in staying:
                 self._send(peer, wire.PROBE, b"")
 
-    def _serve_clients(self, ready: dict[Any, int], *, is_probing: bool) -> None:
+    def _serve_clients(self, *, is_probing: bool) -> None:
         for peer, client in list(self._clients.items()):
             client.flush()
             # A ROUTER tells of a lost peer only by failing to send to it.
@@ -108,7 +109,7 @@ class Listener:
                 self._send(peer, wire.PROBE, b"")
             if peer in self._lost:
                 self._disconnect(peer)
-            elif client.socket.fileno() in ready and (report := client.last_report()) is not None:
+            elif (report := client.final_report) is not None:
                 client.flush()
                 self._disconnect(peer, **report)
             elif self._is_closing:
@@ -158,9 +159,8 @@ class Listener:
             case _ if self._is_closing:
                 self._send(peer, wire.OPEN, reply(error="It is closing."))
             case {"protocol": protocol.VERSION, "maxMessageBytes": int(limit)} if wire.LEAST_LIMIT <= limit < 2**53:
-                client = self._new_client(partial(self._send, peer), (self._limit, limit), self._bell)
+                client = self._new_client(partial(self._send, peer), (self._limit, limit), self._wake_signal)
                 self._clients[peer] = client
-                self._poller.register(client.socket.fileno(), zmq.POLLIN)
                 token = client.token
                 self._tokens[token] = peer
                 fields = reply(pid=os.getpid(), python=sys.executable, token=token.hex(), maxMessageBytes=self._limit)
@@ -172,8 +172,7 @@ class Listener:
         """A ROUTER cannot hang up, so whatever else the peer sends is ignored."""
         if client := self._clients.pop(peer, None):
             self._tokens = {token: owner for token, owner in self._tokens.items() if owner != peer}
-            self._poller.unregister(client.socket.fileno())
-            client.close()
+            client.drop()
             if self._is_closing:
                 self._leaving.add(peer)
         self._send(peer, wire.BYE, _json(**report))

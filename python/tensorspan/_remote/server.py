@@ -10,13 +10,12 @@ from contextlib import suppress
 from functools import partial
 from threading import Thread
 
+from .. import _native
 from .._bridge.allocators import Allocators
 from .._bridge.calls.targets import Targets
 from .._serve.executor import JobQueue
-from .._serve.forks import in_child
 from . import wire
 from .client import Client
-from .forks import drop_sockets
 from .keys import Keys
 from .listener import Listener
 
@@ -58,7 +57,9 @@ def run(endpoint: str, keys: Keys, limit: int, announce: Callable[[str], None]) 
     for number in _STOPS:
         signal.signal(number, stop)
     os.register_at_fork(after_in_child=restore_signals)
-    in_child.add(partial(drop_sockets, listener.address))
+    # A forked child, such as a data loader's, must not hold the port and the connections open. It cannot use ZeroMQ.
+    host, _, port = listener.address.removeprefix("tcp://").rpartition(":")
+    os.register_at_fork(after_in_child=partial(_native.disown_tcp_sockets, host.strip("[]"), int(port)))
     Thread(target=listen, name="tensorspan-listener", daemon=True).start()
     announce(listener.address)
     jobs.run()

@@ -2,21 +2,32 @@
 
 import atexit
 import os
-import select
-import socket
 import time
-from threading import Event, Thread
+from threading import Event, RLock, Thread
 from typing import Self
 
+from .. import _native
 from .. import _protocol as protocol
 from .._bridge.calls.targets import Targets
-from .address import listen, peer_of
-from .channel import ControlSocket
-from .connection import CLOSING_GRACE, Connection
+from .._bridge.control import send_report
+from .._bridge.forks import ForkDetector
+from .._errors import TensorspanError, bad_argument
+from .client_thread import CLOSING_GRACE, ClientThread
 from .executor import BackgroundThread, Executor
-from .forks import in_child, no_fork
+from .local_client import LocalClientThread
 
 _RETRY = 0.05
+
+
+def _listen(name: str) -> _native.Listener:
+    if not _native.is_server_name(name):
+        raise bad_argument("the name", "text that is not empty and has no control characters", name)
+    if "://" in name:
+        raise TensorspanError("ERR_UNSUPPORTED", f'Cannot serve {name!r:.60}: "://" is kept for remote addresses.')
+    if listener := _native.listen(name):
+        return listener
+    problem = f"The name {name!r:.100} is being served already. Close that server, or choose another name."
+    raise TensorspanError("ERR_NAME_IN_USE", problem)
 
 
 class Server:
@@ -28,19 +39,20 @@ class Server:
         """For tensorspan's own use. Unless this raises, the server closes `executor` when it has no more jobs."""
         self._name = name
         self._targets = Targets(os.getcwd())
-        self._connections: list[Connection] = []
-        self._is_open = True
-        self._uid = os.geteuid()
+        self._clients: list[ClientThread] = []
+        self._is_closed = False
+        self._forks = ForkDetector(lambda: None)
+        self._accepting = RLock()
+        """Keeps a client from being accepted while the server closes."""
+        self._on_close: _native.WakeSignal | None = _native.new_wake_signal()
         self._released = Event()
-        with no_fork:
-            self._listener = listen(name)
-            try:
-                self._executor = executor or BackgroundThread()
-                Thread(target=self._accept_all, name="tensorspan-server", daemon=True).start()
-            except BaseException:
-                self._listener.close()
-                raise
-            in_child.add(self._leave_parent)
+        self._listener = _listen(name)
+        try:
+            self._executor = executor or BackgroundThread()
+            Thread(target=self._accept_all, name="tensorspan-server", daemon=True).start()
+        except BaseException:
+            self._listener.close()
+            raise
         atexit.register(self._close_for_exit)
 
     @property
@@ -64,69 +76,62 @@ class Server:
     def __repr__(self) -> str:
         return f"<tensorspan.Server {self._name!r}{'' if self._is_open else ', closed'}>"
 
+    @property
+    def _is_open(self) -> bool:
+        return not (self._is_closed or self._forks.is_in_child)
+
     def _is_awaiting(self) -> bool:
-        return any(connection.awaiting() for connection in self._connections)
+        return any(client.awaiting() for client in self._clients)
 
     def _interrupt(self) -> bool:
-        """`Connection.interrupt`, for every client."""
-        return sum(connection.interrupt() for connection in self._connections) > 0
+        """`ClientThread.interrupt`, for every client."""
+        return sum(client.interrupt() for client in self._clients) > 0
 
     def _close_for_exit(self) -> None:
         self._close(is_exiting=True)
 
     def _close(self, *, is_exiting: bool) -> None:
-        with no_fork:
-            if not self._is_open:
-                return
-            self._is_open = False
-            self._listener.shutdown(socket.SHUT_RDWR)
-            for connection in self._connections:
-                connection.close(is_exiting=is_exiting)
-        # The kernel keeps the name for as long as a thread polls the socket.
+        if not self._is_open:
+            return
+        with self._accepting:
+            self._is_closed = True
+            if on_close := self._on_close:
+                on_close.send()
+            for client in self._clients:
+                client.close(is_exiting=is_exiting)
+        # The name stays in use for as long as a thread waits on the listener.
         self._released.wait(CLOSING_GRACE)
         deadline = time.monotonic() + 1.5 * CLOSING_GRACE
-        for connection in self._connections:
-            if not connection.is_calling_here():
-                connection.thread.join(max(0, deadline - time.monotonic()))
-
-    def _leave_parent(self) -> None:
-        self._is_open = False
-        self._listener.close()
+        for client in self._clients:
+            if not client.is_calling_here():
+                client.thread.join(max(0, deadline - time.monotonic()))
 
     def _accept_all(self) -> None:
-        poller = select.poll()
-        poller.register(self._listener, select.POLLIN)
         while self._is_open:
-            poller.poll()
+            _native.wait_for_input((self._listener, self._on_close), None)
             try:
-                with no_fork:
-                    if self._is_open:
-                        self._accept()
-            except (OSError, RuntimeError):
-                # There is no descriptor or thread to be had for now.
+                with self._accepting:
+                    if self._is_open and (control := self._listener.accept()):
+                        self._start_client(control)
+            except TensorspanError:
+                # There is no descriptor to be had for now.
                 time.sleep(_RETRY)
-        with no_fork:
-            self._listener.close()
-            in_child.discard(self._leave_parent)
+        self._listener.close()
+        self._on_close = None
         self._released.set()
-        for connection in self._connections:
-            connection.thread.join()
+        for client in self._clients:
+            client.thread.join()
         self._executor.close()
 
-    def _accept(self) -> None:
-        client, _ = self._listener.accept()
+    def _start_client(self, control: _native.ControlSocket) -> None:
         try:
-            pid, uid = peer_of(client)
-            if uid != self._uid:
-                raise PermissionError("Only its own user may connect.")
-            connection = Connection(client, pid, self._executor, self._targets)
-            connection.start()
-        except (OSError, RuntimeError) as error:
-            refused = ControlSocket(client)
-            refused.report(protocol=protocol.VERSION, error=str(error), code="ERR_CONNECT")
-            refused.hang_up()
+            client = LocalClientThread(control, self._executor, self._targets)
+            client.thread.start()
+        except (TensorspanError, RuntimeError) as error:
+            send_report(control, protocol=protocol.VERSION, error=str(error), code="ERR_CONNECT")
+            control.close()
         else:
-            self._connections = [*(each for each in self._connections if each.thread.is_alive()), connection]
+            self._clients = [*(each for each in self._clients if each.thread.is_alive()), client]
 
 
 def serve(name: str) -> Server:

@@ -10,6 +10,7 @@ from typing import Any
 
 from ..._errors import Cancelled
 from ..cancel.interrupts import Interrupts
+from ..channel import Channel
 from ..messages.incoming import Call
 from ..modes.swapping import OwnModes, Stepped
 from .answers import Answers
@@ -150,17 +151,17 @@ class EventLoop:
         self._loop.stop()
         self._loop.run_forever()
 
-    def sleep(self, descriptor: int | None) -> None:
-        """Runs until `descriptor` is readable or `wake` is called."""
-        if descriptor is not None:
-            self._loop.add_reader(descriptor, self._end_sleep)
+    def sleep(self, channel: Channel | None) -> None:
+        """Runs until `channel` has input or `wake` is called."""
+        if channel is not None:
+            self._loop.add_reader(channel, self._end_sleep)
         self._is_sleeping = True
         try:
             self._loop.run_forever()
         finally:
             self._is_sleeping = False
-            if descriptor is not None:
-                self._loop.remove_reader(descriptor)
+            if channel is not None:
+                self._loop.remove_reader(channel)
 
     def _end_sleep(self) -> None:
         if self._is_sleeping:

@@ -27,10 +27,8 @@ _CALLING_THROUGH = (
 _NEVER_INTERRUPTED = (
     # An extension module that is interrupted halfway through its import may never import again.
     "<frozen importlib",
-    *_files(
-        PACKAGE_FOLDER + "_bridge/", "cancel/interrupts.py cancel/instruction_watch.py modes/library_modes.py status.py"
-    ),
-    PACKAGE_FOLDER + "_pyodide/interrupts.py",
+    *_files(PACKAGE_FOLDER + "_bridge/", "cancel/interrupts.py cancel/instruction_watch.py modes/library_modes.py"),
+    *_files(PACKAGE_FOLDER + "_pyodide/", "interrupts.py status.py"),
 )
 _DATA_LOADER = os.path.join("torch", "utils", "data", "dataloader.py")
 """PyTorch's data loader starts a process and then lists it, and would never end one that it had not listed."""

@@ -9,7 +9,7 @@ from types import FrameType
 from typing import Any, NoReturn
 
 from ..._errors import Cancelled
-from ..status import ArrayStatus, PrivateStatus, Status
+from ..status import PrivateStatus, Status
 from .call_stack import CallStack, inspect_call, is_stop
 from .instruction_watch import InstructionWatch, WatchedThread, this_thread
 from .shutdown import Shutdown
@@ -117,9 +117,6 @@ class Interrupts:
 
     def unshield(self, call: int) -> None:
         self._shielded.discard(call)
-
-    def share_status(self, tensor: Any) -> None:
-        self.status = ArrayStatus(memoryview(tensor).cast("d"))
 
     def detach_status(self) -> None:
         """Lets go of the host's status. A forked child must, since its writes would pass for its parent's."""

@@ -64,8 +64,6 @@ class Call:
 class Hello(NamedTuple):
     id: int
     arrays: str
-    status: Any
-    """The status tensor, or None."""
     allows_shared_allocator: bool
 
 
@@ -159,7 +157,7 @@ def _read_other(fields: Fields, tensors: Sequence[Any] | TensorspanError, object
             return BadMessage(identifier, TensorspanError("ERR_PROTOCOL", problem))
         if type(arrays := _optional(fields, protocol.HELLO_FIELD_ARRAYS)) is str:
             is_allowed = _optional(fields, protocol.HELLO_FIELD_SHARED_ALLOCATOR) is not False
-            return Hello(identifier, arrays, tensors[0] if tensors else None, is_allowed)
+            return Hello(identifier, arrays, is_allowed)
     return BadMessage(identifier, malformed(f"kind {kind!r:.20} with these fields is unknown"))
 
 

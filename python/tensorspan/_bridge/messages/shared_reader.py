@@ -50,12 +50,12 @@ class SharedReader(ABC):
             self.drop_released()
 
     def wait_elsewhere(
-        self, queue: deque[Any], sleep: Callable[[int | None], None], wake: Callable[[], object]
+        self, queue: deque[Any], sleep: Callable[[Channel | None], None], wake: Callable[[], object]
     ) -> None:
-        """Waits as `wait` does, but in `sleep`, which lasts until its descriptor is readable or `wake` is called."""
+        """Waits as `wait` does, but in `sleep`, which lasts until its channel has input or `wake` is called."""
         self._wake = wake
         try:
-            descriptor = None
+            armed = None
             if self._reading.acquire(False):
                 try:
                     is_idle = self._channel.arm()
@@ -64,9 +64,9 @@ class SharedReader(ABC):
                     self._notify_idle_waiters()
                 if not is_idle:
                     return
-                descriptor = self._channel.fileno()
+                armed = self._channel
             if not queue:
-                sleep(descriptor)
+                sleep(armed)
         finally:
             self._wake = None
 

@@ -1,4 +1,4 @@
-#include "python/link.h"
+#include "python/frames.h"
 
 #include <algorithm>
 #include <set>
@@ -11,17 +11,9 @@
 #include "core/link/device_share.h"
 #include "core/link/share.h"
 #include "core/memory/stats.h"
-#include "core/os/local_socket.h"
-#include "python/watchdog.h"
 
 namespace tensorspan::python {
 namespace {
-
-using Self = Box<LinkOwner>;
-
-/// A worker's link, which is never destroyed.
-Link* lingering = nullptr;
-os::ProcessId lingering_process = 0;
 
 /// From `set_before_frame`, and never freed.
 PyObject* before_frame = nullptr;
@@ -33,52 +25,8 @@ Ref set_before_frame(PyObject*, Arguments arguments) {
   return none();
 }
 
-Ref open_link(PyObject*, Arguments arguments) {
-  Descriptor socket(static_cast<int>(to_integer(arguments[0])));
-  const auto signal = static_cast<int>(to_integer(arguments[1]));
-  auto link = std::make_unique<Link>(std::move(socket), signal != 0 ? arm_watchdog(signal) : nullptr);
-  link->mark_host(os::peer_of(static_cast<int>(to_integer(arguments[0]))).process);
-  return Self::make(std::move(link), signal != 0);
-}
-
-Ref accept_link(PyObject*, Arguments arguments) {
-  auto link = std::make_unique<Link>(Descriptor(static_cast<int>(to_integer(arguments[0]))));
-  link->mark_independent(static_cast<os::ProcessId>(to_integer(arguments[1])));
-  return Self::make(std::move(link), false);
-}
-
-Ref is_host_gone(PyObject*, Arguments) { return from_bool(watchdog_has_fired()); }
-
-Ref pack(PyObject* self, Arguments arguments) {
-  const Bytes body(arguments[1]);
-  std::vector<std::byte> head;
-  pack_head(Self::of(self).get(), arguments[0], body.span(), head);
-  return from_bytes(head, body.span());
-}
-
-Ref unpack(PyObject* self, Arguments arguments) {
-  const Bytes frame(arguments[0]);
-  return to_frame(Self::of(self).get().unpack(frame.span()));
-}
-
-/// Runs once the interpreter has ended, and before the driver does.
-void wait_for_borrowers() {
-  if (lingering_process != os::process_id() || !lingering->lends_exported_memory()) return;
-  std::fflush(nullptr);
-  lingering->announce_lingering();
-  while (lingering->lends_exported_memory() && !watchdog_has_fired()) {
-    std::this_thread::sleep_for(std::chrono::milliseconds(20));
-  }
-}
-
-Ref linger(PyObject* self, Arguments) {
-  lingering = &Self::of(self).get();
-  lingering_process = os::process_id();
-  return from_bool(Py_AtExit(wait_for_borrowers) == 0 && lingering->lends_exported_memory());
-}
-
 /// Whether the host takes the message's word that the work before it has succeeded: a RESULT, DONE or CALLBACK.
-bool vouches(std::span<const std::byte> body) {
+bool implies_success(std::span<const std::byte> body) {
   // An array's header comes first, and then the kind.
   const int kind = body.size() > 1 ? static_cast<int>(body[1]) : 0;
   return kind == protocol::Kind::kResult || kind == protocol::Kind::kDone || kind == protocol::Kind::kCallback;
@@ -122,21 +70,12 @@ Ref unpack_copies(PyObject*, Arguments arguments) {
   return wrap_all(tensors);
 }
 
-PyMethodDef methods[] = {method<linger, 0>("linger"), method<pack, 2>("pack"), method<unpack, 1>("unpack"), {}};
-PyMethodDef functions[] = {method<open_link, 2>("open_link"),
-                           method<accept_link, 2>("accept_link"),
-                           method<pack_copies, 2>("pack_copied_tensors"),
+PyMethodDef functions[] = {method<pack_copies, 2>("pack_copied_tensors"),
                            method<unpack_copies, 2>("unpack_copied_tensors"),
                            method<set_before_frame, 1>("set_before_frame"),
-                           method<is_host_gone, 0>("is_host_gone"),
                            {}};
 
 }  // namespace
-
-Link& LinkOwner::get() const {
-  if (fork_detector_.inherited()) fail(Code::Unsupported, "A forked process cannot use its parent's link to Node.");
-  return *link_;
-}
 
 bool may_have_queued_work() { return cuda::may_have_library_work() || must_run_before_frame(); }
 
@@ -158,7 +97,7 @@ void pack_head(Link& link, PyObject* list, std::span<const std::byte> body, std:
   if (cuda::may_have_library_work() ||
       std::ranges::any_of(tensors, [](const Tensor& tensor) { return tensor.device() != kHost; })) [[unlikely]] {
     without_gil([&] {
-      finish_device_work(tensors, vouches(body));
+      finish_device_work(tensors, implies_success(body));
       share_on_devices(tensors);
     });
   }
@@ -188,9 +127,6 @@ Ref to_frame(Link::Received received) {
   return Ref(PyTuple_Pack(2, tensors.get(), body.get()));
 }
 
-void define_link(PyObject* module) {
-  Self::define(module, "tensorspan._native.Link", {{Py_tp_methods, methods}});
-  add_functions(module, functions);
-}
+void define_frames(PyObject* module) { add_functions(module, functions); }
 
 }  // namespace tensorspan::python

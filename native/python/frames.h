@@ -1,31 +1,9 @@
 #pragma once
 
-#include <memory>
-
-#include "core/base/process_local.h"
 #include "core/link/link.h"
 #include "python/binding.h"
 
 namespace tensorspan::python {
-
-/// The value inside a Python `Link`.
-class LinkOwner {
- public:
-  LinkOwner(std::unique_ptr<Link> link, bool is_permanent) : link_(std::move(link)), is_permanent_(is_permanent) {}
-  LinkOwner(LinkOwner&&) = default;
-  ~LinkOwner() {
-    if (is_permanent_ || fork_detector_.inherited()) static_cast<void>(link_.release());
-    if (link_ && link_->is_independent()) Link::close_when_unused(std::move(link_));
-  }
-
-  /// Throws in a forked child.
-  Link& get() const;
-
- private:
-  std::unique_ptr<Link> link_;
-  bool is_permanent_;
-  ForkDetector fork_detector_;
-};
 
 /// Empties `tensors`, a list of `Tensor`, into a frame's head. Whatever only that list kept alive is freed on the way.
 /// An entry may be a `Claim` instead. Work that libraries have queued on shared memory is waited for.
