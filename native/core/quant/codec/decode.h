@@ -1,18 +1,11 @@
-// Part of kernels.h: blocks to floats, 16 elements at a time. Factors are multiplied in the order that ggml uses.
+#pragma once
 
-inline Bytes load_bytes(const void* from) {
-  Bytes bytes;
-  std::memcpy(&bytes, from, sizeof bytes);
-  return bytes;
-}
+#include "core/quant/codec/lanes.h"
 
-/// `width` bits of each of 16 bytes, from bit `first`.
-inline Bytes field(const uint8_t* from, size_t first, unsigned width) {
-  using Pairs [[gnu::vector_size(16)]] = uint16_t;
-  const Pairs shifted = reinterpret_cast<Pairs>(load_bytes(from)) >> static_cast<int>(first);
-  const auto mask = static_cast<uint8_t>((1u << width) - 1);
-  return reinterpret_cast<Bytes>(shifted) & mask;
-}
+// These functions turn blocks into floats, 16 elements at a time. They multiply factors in the order that ggml uses.
+TENSORSPAN_BEGIN_KERNELS
+namespace tensorspan::quant {
+namespace {
 
 /// Elements `16 g` onwards, in the layout of `BlockQ2K::qs`.
 inline Bytes two_bits(const uint8_t* qs, size_t g) {
@@ -178,3 +171,7 @@ inline void decode(const BlockTq2_0& block, float* out) {
   const float d = half_to_float(block.d);
   for (size_t g = 0; g < 16; ++g) emit(out + 16 * g, two_bits(block.qs, g) - 1, d);
 }
+
+}  // namespace
+}  // namespace tensorspan::quant
+TENSORSPAN_END_KERNELS

@@ -1,4 +1,11 @@
-// Part of kernels.h: the types whose blocks follow from a formula. Their bytes are the same as ggml's.
+#pragma once
+
+#include "core/quant/codec/lanes.h"
+
+// These functions encode the types whose blocks follow from a formula. Their bytes are the same as ggml's.
+TENSORSPAN_BEGIN_KERNELS
+namespace tensorspan::quant {
+namespace {
 
 void encode_f32(const float* in, std::byte* blocks, size_t count) { std::memcpy(blocks, in, count * sizeof(float)); }
 
@@ -140,3 +147,7 @@ inline void encode(const float* in, BlockQ8K& block) {
   for (size_t at = 0; at < 256; at += 32) pack_bytes(in + at, factor, Ties::ToEven, block.qs + at);
   for (size_t g = 0; g < 16; ++g) block.sums[g] = static_cast<int16_t>(sum_of(block.qs + 16 * g, 16));
 }
+
+}  // namespace
+}  // namespace tensorspan::quant
+TENSORSPAN_END_KERNELS

@@ -1,4 +1,11 @@
-// Part of kernels.h: packs what the search chose.
+#pragma once
+
+#include "core/quant/codec/search.h"
+
+// These functions pack what the search chose into the blocks of the K types.
+TENSORSPAN_BEGIN_KERNELS
+namespace tensorspan::quant {
+namespace {
 
 /// Takes `width` bits of each code, from bit `first`. Codes that are `distance` apart share a byte, lowest bits first.
 inline void pack_fields(const Choice& choice, size_t first, unsigned width, size_t distance, uint8_t* out) {
@@ -60,3 +67,7 @@ inline void pack(const Choice& choice, BlockQ6K& block) {
   pack_fields(choice, 0, 4, 64, block.ql);
   pack_fields(choice, 4, 2, 32, block.qh);
 }
+
+}  // namespace
+}  // namespace tensorspan::quant
+TENSORSPAN_END_KERNELS

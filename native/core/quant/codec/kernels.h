@@ -1,47 +1,18 @@
-// Included once for each instruction set, inside a namespace that has defined:
-//
-// - `Floats`, a vector of `kLanes` floats;
-// - `lesser(a, b)` and `greater(a, b)`, which give `b` where either is NaN;
-// - `widen(codes, out)`, which converts 16 signed bytes to floats;
-// - `look_up(table, indices)`, for indices under 16.
+#pragma once
 
-using Ints [[gnu::vector_size(sizeof(Floats))]] = int32_t;
+#include "core/quant/codec/decode.h"
+#include "core/quant/codec/encode.h"
+#include "core/quant/codec/encode_k.h"
+#include "core/quant/codec/search.h"
 
-inline Floats splat(float value) { return value - Floats{}; }
-
-inline Floats load_floats(const float* from) {
-  Floats values;
-  std::memcpy(&values, from, sizeof values);
-  return values;
-}
-
-/// NaN gives `low`, so the result can always be converted to an integer.
-inline Floats clamp(Floats values, Floats low, Floats high) { return lesser(greater(values, low), high); }
-
-/// Ties to even, for magnitudes under 2^22.
-inline Floats nearest(Floats values) { return (values + 0x1.8p23f) - 0x1.8p23f; }
-
-/// The bits of floats without their sign are ordered as the magnitudes are, with NaN last.
-inline int32_t largest_magnitude_bits(const float* values, size_t count) {
-  int32_t largest = 0;
-  for (size_t i = 0; i < count; ++i) {
-    int32_t bits;
-    std::memcpy(&bits, values + i, sizeof bits);
-    bits &= 0x7fffffff;
-    largest = bits > largest ? bits : largest;
-  }
-  return largest;
-}
+// This is the table of the codecs of one instruction set.
+TENSORSPAN_BEGIN_KERNELS
+namespace tensorspan::quant {
+namespace {
 
 bool is_within(const float* values, size_t count, float limit) {
   return largest_magnitude_bits(values, count) <= std::bit_cast<int32_t>(limit);
 }
-
-#include "core/quant/codec/decode.h"
-#include "core/quant/codec/encode.h"
-#include "core/quant/codec/search.h"
-// After the search, which it uses.
-#include "core/quant/codec/encode_k.h"
 
 template <typename Block>
 void decode_all(const std::byte* blocks, float* out, size_t count) {
@@ -84,3 +55,7 @@ constexpr Codec kRows[] = {
     {"tq1_0", decode_all<BlockTq1_0>, nullptr},
     {"tq2_0", decode_all<BlockTq2_0>, nullptr},
 };
+
+}  // namespace
+}  // namespace tensorspan::quant
+TENSORSPAN_END_KERNELS

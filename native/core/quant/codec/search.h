@@ -1,8 +1,15 @@
-// Part of kernels.h: chooses the scales and codes of the K types, for the least squared error.
+#pragma once
+
+#include "core/quant/codec/lanes.h"
+
+// The search chooses the scales and codes of the K types, for the least squared error.
 //
 // Each lane holds one group, so no step sums across lanes. A group is first fitted by itself: it is rounded on several
 // grids, and each rounding gets its best scale and min by least squares. The block's two float16 factors follow from
 // the largest of those. Then each group tries the integer multiples of them that are nearest to its own fit.
+TENSORSPAN_BEGIN_KERNELS
+namespace tensorspan::quant {
+namespace {
 
 constexpr size_t kSuperBlock = 256;
 /// Enough blocks to fill the widest vector with groups.
@@ -223,3 +230,7 @@ void search(const Grid& grid, const float* in, size_t count, Choice* choices) {
     }
   }
 }
+
+}  // namespace
+}  // namespace tensorspan::quant
+TENSORSPAN_END_KERNELS
