@@ -7,8 +7,6 @@ interface Tree {
   sources: RegExp;
   /** Lowest first, with "<" between. A file is in the layer that has the longest start of its path. */
   layers: string;
-  /** The imports that may run upwards, as "from > to". */
-  exceptions: string[];
   /** For each import, the paths that it could mean. */
   importsOf: (file: string, text: string) => string[][];
 }
@@ -22,8 +20,6 @@ const TREES: Tree[] = [
     layers: `protocol < errors < arguments < abort < mime < environment/ < setup/ < native/ < job < values/ < tensor/ < codec/
       < checkpoint/ < connection/ < process/ < bridge/ < transport/ < worker/ < local/ < pyodide/ < remote/ < pool/ < ray/
       < start/ < index < cli`,
-    // Tensor inherits its methods, and they make tensors.
-    exceptions: ["tensor/tensor.ts > tensor/methods/compute.ts"],
     importsOf: (file, text) =>
       matches(text, /(?:from |import |import\()"(\.[^"]*)\.js"/g).map(([path = ""]) =>
         [".ts", ".js"].map((ending) => posix.join(file, "..", path + ending)),
@@ -32,11 +28,9 @@ const TREES: Tree[] = [
   {
     root: "python/tensorspan",
     sources: /\.pyi?$/,
-    layers: `_protocol < _errors < _allocation < _native < _arrays/ < _memory < _display/__init__ < _items/ < _values/
-      < _display/ < _checkpoint/ < _bridge/ < _pyodide/ < _serve/ < _jupyter/ < _remote/ < _ray/ < _declarations/
+    layers: `_protocol < _errors < _text < _allocation < _native < _arrays/ < _memory < _display < _items/ < _values/
+      < _show < _checkpoint/ < _bridge/ < _pyodide/ < _serve/ < _jupyter/ < _remote/ < _ray/ < _declarations/
       < __init__ __main__ _boot`,
-    // Our tensor classes display themselves, and the renderer takes them apart.
-    exceptions: ["_display/__init__.py > _display/render.py"],
     importsOf: (file, text) =>
       matches(text, /^ *from (\.+|tensorspan\b\.?)([\w.]*) import (\([^)]*|.*)/gm).flatMap(
         ([start = "", module = "", names = ""]) => {
@@ -61,25 +55,23 @@ const TREES: Tree[] = [
   },
 ];
 
-function* problemsIn({ root, sources, layers, exceptions, importsOf }: Tree): Generator<string> {
+function* problemsIn({ root, sources, layers, importsOf }: Tree): Generator<string> {
   const starts = layers
     .split("<")
     .flatMap((layer, rank) => matches(layer, /(\S+)/g).map(([start = ""]) => ({ start, rank })));
   starts.sort((a, b) => b.start.length - a.start.length);
   const rankOf = (file: string): number => starts.find(({ start }) => file.startsWith(start))?.rank ?? -1;
 
-  const unused = new Set(exceptions);
   const graph = new Map<string, string[]>();
   for (const file of readdirSync(root, { recursive: true, encoding: "utf8" }).filter((name) => sources.test(name))) {
     if (rankOf(file) < 0) yield `${file} is in no layer`;
     const found = importsOf(file, readFileSync(`${root}/${file}`, "utf8")).flatMap(
       (paths) => paths.find((path) => existsSync(`${root}/${path}`)) ?? [],
     );
-    const imports = [...new Set(found)].filter((path) => path !== file && !unused.delete(`${file} > ${path}`));
+    const imports = [...new Set(found)].filter((path) => path !== file);
     for (const path of imports) if (rankOf(path) > rankOf(file)) yield `${file} imports ${path}, of a higher layer`;
     graph.set(file, imports);
   }
-  for (const exception of unused) yield `the exception ${exception} is not needed`;
 
   const visited = new Set<string>();
   function* cyclesFrom(file: string, trail: string[]): Generator<string> {

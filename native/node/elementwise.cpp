@@ -8,19 +8,23 @@
 namespace tensorspan {
 namespace {
 
-using elementwise::Binary;
 using elementwise::Number;
 using elementwise::Operand;
-using elementwise::Unary;
 
 enum class OperandKind { Tensor, Bool, Integer, Float };
 
-template <auto Last>
-decltype(Last) to_enum(Napi::Value value) {
+OperandKind to_operand_kind(Napi::Value value) {
   const int64_t index = to_integer(value);
-  if (index < 0 || index > static_cast<int64_t>(Last))
-    fail(Code::InvalidArgument, "No choice has the index ", index, ".");
-  return static_cast<decltype(Last)>(index);
+  if (index < 0 || index > static_cast<int64_t>(OperandKind::Float)) {
+    fail(Code::InvalidArgument, "No kind of operand has the index ", index, ".");
+  }
+  return static_cast<OperandKind>(index);
+}
+
+Napi::Array from_names(Napi::Env env, const std::vector<const char*>& names) {
+  Napi::Array array = Napi::Array::New(env, names.size());
+  for (uint32_t i = 0; i < names.size(); ++i) array.Set(i, names[i]);
+  return array;
 }
 
 Number from_bigint(Napi::BigInt value) {
@@ -33,7 +37,7 @@ Number from_bigint(Napi::BigInt value) {
 }
 
 Operand to_operand(Napi::Value kind_index, Napi::Value value) {
-  const OperandKind kind = to_enum<OperandKind::Float>(kind_index);
+  const OperandKind kind = to_operand_kind(kind_index);
   if (kind == OperandKind::Tensor) return to_tensor(value);
   if (value.IsBigInt()) return from_bigint(value.As<Napi::BigInt>());
   const double real = value.As<Napi::Number>();
@@ -42,16 +46,16 @@ Operand to_operand(Napi::Value kind_index, Napi::Value value) {
 }
 
 napi_value unary(const Napi::CallbackInfo& info) {
-  const Unary op = to_enum<Unary::GeluTanh>(info[0]);
+  const auto operation = static_cast<size_t>(to_integer(info[0]));
   const Tensor x = to_tensor(info[1]);
-  return add_new(info.Env(), [&] { return elementwise::unary(op, x); });
+  return add_new(info.Env(), [&] { return elementwise::unary(operation, x); });
 }
 
 napi_value binary(const Napi::CallbackInfo& info) {
-  const Binary op = to_enum<Binary::Ge>(info[0]);
+  const auto operation = static_cast<size_t>(to_integer(info[0]));
   const Operand a = to_operand(info[1], info[2]);
   const Operand b = to_operand(info[3], info[4]);
-  return add_new(info.Env(), [&] { return elementwise::binary(op, a, b); });
+  return add_new(info.Env(), [&] { return elementwise::binary(operation, a, b); });
 }
 
 napi_value where(const Napi::CallbackInfo& info) {
@@ -64,6 +68,8 @@ napi_value where(const Napi::CallbackInfo& info) {
 }  // namespace
 
 void register_elementwise(Napi::Env env, Napi::Object exports) {
+  exports.Set("unaryNames", from_names(env, elementwise::unary_names()));
+  exports.Set("binaryNames", from_names(env, elementwise::binary_names()));
   define(exports, "elementwiseUnary", unary);
   define(exports, "elementwiseBinary", binary);
   define(exports, "elementwiseWhere", where);

@@ -15,13 +15,13 @@ if "t" in getattr(_sys, "abiflags", ""):
 if TYPE_CHECKING:
     from ._arrays import from_dlpack
     from ._checkpoint import Checkpoint, Writer, convert, load, open, save
-    from ._display.render import show
     from ._items import QuantizedTensor, RawTensor, quantize
     from ._jupyter import load_ipython_extension as load_ipython_extension
     from ._jupyter import unload_ipython_extension as unload_ipython_extension
     from ._memory import empty, share, zeros
     from ._native import Tensor
     from ._serve import Server, serve
+    from ._show import show
     from ._values.python_object import PythonObject
 
 __all__ = [
@@ -54,7 +54,7 @@ _HOMES = {
     "PythonObject": "_values.python_object",
     "Tensor": "_native",
     "from_dlpack": "_arrays",
-    "show": "_display.render",
+    "show": "_show",
     **dict.fromkeys(("QuantizedTensor", "RawTensor", "quantize"), "_items"),
     **dict.fromkeys(("Server", "serve"), "_serve"),
     **dict.fromkeys(("load_ipython_extension", "unload_ipython_extension"), "_jupyter"),

@@ -25,7 +25,7 @@ export function decodeData<T>(packed: Buffer, name: string): T {
 /** Adopts every tensor into `scope`, or on failure none. */
 export function decodeLoaded<T>({ wire, firstId, count }: Loaded, scope: Scope | undefined): T {
   const tensors: Tensor[] = [];
-  const composites = new Map<number, Composite>();
+  const composites = new Map<number, Composite<Tensor>>();
   try {
     for (let slot = 0; slot < count; slot++) tensors.push(adopt(firstId + slot));
     // See `Loaded`.

@@ -3,7 +3,14 @@ import { BadValue } from "../codec/path.js";
 import { TensorspanError } from "../errors.js";
 import type { Items } from "../native/checkpoint.js";
 import { Tensor } from "../tensor/index.js";
-import { type Composite, type Description, descriptionOf, ItemTable, type TypedArray } from "../tensor/internal.js";
+import {
+  type Composite,
+  type Description,
+  descriptionOf,
+  idOf,
+  ItemTable,
+  type TypedArray,
+} from "../tensor/internal.js";
 import { Tag } from "../protocol.js";
 import type { Wire } from "../values/tags.js";
 import { describeDense, hasAttributes } from "./attributes.js";
@@ -33,15 +40,15 @@ export class DataEncoder extends Encoder {
     throw new BadValue("metadata and attributes cannot hold a tensor or a typed array. Use a plain array.");
   }
 
-  protected override encodeComposite(_value: Composite, _depth: number): Wire {
+  protected override encodeComposite(_value: Composite<Tensor>, _depth: number): Wire {
     throw new BadValue("metadata and attributes cannot hold a tensor.");
   }
 }
 
 /** Encodes what is saved. A tensor of any layout becomes a position in `items`. */
 export class ItemEncoder extends DataEncoder {
-  readonly #table = new ItemTable();
-  readonly #slots = new Map<Composite | Tensor, Wire>();
+  readonly #table = new ItemTable(idOf);
+  readonly #slots = new Map<Composite<Tensor> | Tensor, Wire>();
 
   items(): Items {
     return this.#table.pack(this.tensorIds ?? []);
@@ -60,11 +67,11 @@ export class ItemEncoder extends DataEncoder {
     return this.referTo(source);
   }
 
-  protected override encodeComposite(value: Composite): Wire {
+  protected override encodeComposite(value: Composite<Tensor>): Wire {
     return this.#describeOnce(value, descriptionOf);
   }
 
-  #describeOnce<T extends Composite | Tensor>(value: T, toDescription: (value: T) => Description): Wire {
+  #describeOnce<T extends Composite<Tensor> | Tensor>(value: T, toDescription: (value: T) => Description): Wire {
     try {
       const wire = this.#slots.get(value) ?? this.describe(toDescription(value));
       this.#slots.set(value, wire);

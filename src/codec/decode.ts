@@ -9,7 +9,7 @@ import { BadValue } from "./path.js";
 
 /** What the values of one message can refer to. Each method gives undefined for an index that is not there. */
 export interface Referents {
-  tensor(index: number): Tensor | Composite | undefined;
+  tensor(index: number): Tensor | Composite<Tensor> | undefined;
   handle(index: number, label: string, iterability: number): unknown;
   function(index: number): unknown;
 }
@@ -76,7 +76,7 @@ function isDim(dim: unknown): dim is number {
   return Number.isSafeInteger(dim) && Number(dim) >= 0;
 }
 
-function decodeComposite(wire: unknown[], referents: Referents, depth: number): Composite {
+function decodeComposite(wire: unknown[], referents: Referents, depth: number): Composite<Tensor> {
   const [, layout, dtype, dims] = wire;
   const shape = Array.isArray(dims) ? dims.map((dim: unknown) => (typeof dim === "bigint" ? narrow(dim) : dim)) : null;
   if (typeof layout !== "string" || typeof dtype !== "string" || !shape?.every(isDim) || wire.length % 3 !== 2) {

@@ -103,7 +103,7 @@ export abstract class Encoder {
     return entries;
   }
 
-  protected encodeComposite(value: Composite, depth: number): Wire {
+  protected encodeComposite(value: Composite<Tensor>, depth: number): Wire {
     const { layout, dtype, shape, attributes, parts } = descriptionOf(value);
     const out: Wire[] = [Tag.composite, layout, dtype, shape.map(encodeNumber), this.encodeValue(attributes, depth)];
     for (const { role, type, tensor } of parts) out.push(role, type, this.encodeTensor(tensor));

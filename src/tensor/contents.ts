@@ -5,7 +5,7 @@ import type { TensorId } from "../native/ids.js";
 import type { DType, DTypeInfo, ElementOf } from "./dtype.js";
 import { readElements } from "./read.js";
 import { formatDims, sizeOf } from "./shape.js";
-import type { Layout } from "./views.js";
+import type { Geometry } from "./views.js";
 
 /** Up to this many elements are listed, so that a failed comparison shows where they differ. */
 const MOST_LISTED = 2 ** 12;
@@ -20,7 +20,7 @@ export interface Contents {
 }
 
 /** Reads a bounded piece at a time. `offset` counts elements from the first one of `id`. */
-function hashView(hash: Hash, id: TensorId, type: DTypeInfo, { shape, strides }: Layout, offset: number): void {
+function hashView(hash: Hash, id: TensorId, type: DTypeInfo, { shape, strides }: Geometry, offset: number): void {
   const size = sizeOf(shape);
   if (size > ELEMENTS_PER_READ) {
     const dim = shape.findIndex((length) => length > 1);
@@ -40,15 +40,15 @@ function hashView(hash: Hash, id: TensorId, type: DTypeInfo, { shape, strides }:
 }
 
 /** `id` is undefined for a tensor that is disposed or on a GPU, whose contents then equal no others. */
-export function readContents(id: TensorId | undefined, type: DTypeInfo, layout: Layout): Contents {
-  const head = { type: `${type.name}${formatDims(layout.shape)}` };
+export function readContents(id: TensorId | undefined, type: DTypeInfo, geometry: Geometry): Contents {
+  const head = { type: `${type.name}${formatDims(geometry.shape)}` };
   if (id === undefined) return { ...head, values: Symbol("disposed or on a GPU") };
-  const size = sizeOf(layout.shape);
+  const size = sizeOf(geometry.shape);
   if (size <= MOST_LISTED) {
     const elementAt = readElements(id, type, size);
     return { ...head, values: Array.from({ length: size }, (_, index) => elementAt(index)) };
   }
   const hash = createHash("sha256");
-  hashView(hash, id, type, layout, 0);
+  hashView(hash, id, type, geometry, 0);
   return { ...head, values: `SHA-256 ${hash.digest("hex")}` };
 }

@@ -1,21 +1,10 @@
-import { types } from "node:util";
 import { checkOptions, invalidArgument } from "../arguments.js";
 import { TensorspanError } from "../errors.js";
 import { addon } from "../native/addon.js";
-import type { DeviceIndex } from "../native/devices.js";
-import type { TensorId } from "../native/ids.js";
 import { type Device, HOST, parseDevice } from "./device.js";
-import {
-  type Complex,
-  type DType,
-  dtypeInfo,
-  type DTypeInfo,
-  type DTypeOf,
-  dtypeOfArray,
-  type TypedArray,
-} from "./dtype.js";
-import { gather } from "./nested.js";
-import { checkShape, fitShape, formatDims, sizeOf } from "./shape.js";
+import { type Complex, type DType, dtypeInfo, type DTypeInfo, type DTypeOf, type TypedArray } from "./dtype.js";
+import { fromData, type TensorData, type Values } from "./from-data.js";
+import { checkShape } from "./shape.js";
 import { adopt, adoptInScope, type DLPackCapsule, type Tensor } from "./tensor.js";
 
 export interface CreateOptions<D extends DType = DType> {
@@ -29,11 +18,6 @@ export interface TensorOptions<D extends DType = DType> extends CreateOptions<D>
   shape?: readonly number[] | undefined;
 }
 
-type Values<T> = T | readonly Values<T>[];
-
-/** A value, a typed array, or arrays of either nested to any rank. */
-export type TensorData = Values<number | bigint | boolean | Complex | TypedArray>;
-
 const float32 = dtypeInfo("float32");
 
 /** The dtype that the options ask for, if any. */
@@ -41,45 +25,6 @@ export function readOptions(options: CreateOptions, known: readonly string[]): D
   checkOptions("options", options, known);
   const { dtype } = options;
   return dtype === undefined ? undefined : dtypeInfo(dtype);
-}
-
-/** A detached array looks empty, and would otherwise pass for an empty tensor. */
-function checkAttached(array: TypedArray): void {
-  if (array.length > 0) return;
-  try {
-    array.at(0);
-  } catch (cause) {
-    const message = "This typed array's buffer is detached: it was transferred, or its tensor has been disposed.";
-    throw new TensorspanError("ERR_DISPOSED", message, { cause });
-  }
-}
-
-function fromValues(data: unknown, dtype: DTypeInfo | undefined, shape: unknown, device: DeviceIndex): TensorId {
-  const { values, stagedAs, type, shape: found } = gather(data, dtype);
-  const dims = shape === undefined ? found : fitShape(shape, sizeOf(found), () => `data of shape ${formatDims(found)}`);
-  return addon.tensorFromArray(values, stagedAs.index, type.index, dims, false, device);
-}
-
-function fromTypedArray(
-  array: TypedArray,
-  dtype: DTypeInfo | undefined,
-  shape: unknown,
-  device: DeviceIndex,
-): TensorId {
-  checkAttached(array);
-  const own = dtypeOfArray(array);
-  const type = dtype ?? own;
-  const isSameBytes = type === own || (type.array.name === array[Symbol.toStringTag] && type.kind !== "bool");
-  if (!isSameBytes) return fromValues(array, type, shape, device);
-
-  const size = array.byteLength / type.itemSize;
-  if (!Number.isInteger(size)) {
-    throw new TensorspanError("ERR_SHAPE", `${type.name} needs pairs of numbers, but got ${array.length} numbers.`);
-  }
-  const dims = shape === undefined ? [size] : fitShape(shape, size, () => `a typed array of ${size} elements`);
-  // Node-API does not know the size of a Float16Array's elements.
-  const known = own.name === "float16" ? new Uint16Array(array.buffer, array.byteOffset, array.length) : array;
-  return addon.tensorFromArray(known, type.index, type.index, dims, true, device);
 }
 
 /**
@@ -105,14 +50,12 @@ export function tensor(data: TensorData, options: TensorOptions = {}): Tensor {
   const dtype = readOptions(options, ["dtype", "shape", "device"]);
   const { shape } = options;
   const device = parseDevice(options.device);
-  return adoptInScope(
-    types.isTypedArray(data) ? fromTypedArray(data, dtype, shape, device) : fromValues(data, dtype, shape, device),
-  );
+  return adoptInScope(fromData(data, dtype, shape, device));
 }
 
 /** A one-dimensional, counted copy, in no scope. */
 export function snapshot(array: TypedArray): Tensor {
-  return adopt(fromTypedArray(array, undefined, undefined, HOST));
+  return adopt(fromData(array, undefined, undefined, HOST));
 }
 
 /**

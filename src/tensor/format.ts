@@ -3,7 +3,7 @@ import type { TensorId } from "../native/ids.js";
 import { type DType, dtypeInfo, type DTypeInfo } from "./dtype.js";
 import { type Element, readElements } from "./read.js";
 import { type Dims, sizeOf } from "./shape.js";
-import type { Layout } from "./views.js";
+import type { Geometry } from "./views.js";
 
 /** A tensor with more elements than this shows only the ends of each dim. */
 const MAX_SHOWN = 200;
@@ -24,7 +24,7 @@ function shownLengths(shape: Dims): number[] {
 }
 
 /** The shown elements in row-major order. Nothing else is read, so the cost does not depend on the tensor's size. */
-function readShown(id: TensorId, type: DTypeInfo, { shape, strides }: Layout, shown: Dims): Element[] {
+function readShown(id: TensorId, type: DTypeInfo, { shape, strides }: Geometry, shown: Dims): Element[] {
   // A shortened dim becomes two: which end, and the position within that end.
   const loops = shown.flatMap((count, dim): [number, number][] => {
     const stride = strides[dim]!;
@@ -62,7 +62,7 @@ function formatElement(value: Element, type: DTypeInfo): string {
 }
 
 /** The values, to follow a tensor's heading: on the same line where they fit in one, and otherwise below it. */
-export function formatTensor(tensor: Layout & { readonly dtype: DType }, id: TensorId): string {
+export function formatTensor(tensor: Geometry & { readonly dtype: DType }, id: TensorId): string {
   const { shape } = tensor;
   if (sizeOf(shape) === 0) return " []";
   const type = dtypeInfo(tensor.dtype);

@@ -1,10 +1,10 @@
-// For the rest of this package only.
+// These exports are for the rest of this package only.
 export { assemble } from "./assemble.js";
-export { type Attributes, Composite, type Description, descriptionOf } from "./composite.js";
+export { type Attributes, Composite, descriptionOf } from "./composite.js";
 export { snapshot } from "./create.js";
 export type { TypedArray } from "./dtype.js";
-export { checkDescription, ItemTable } from "./items.js";
+export { ItemTable } from "./item-table.js";
 export { collectBuffersIfDue } from "./outliving-buffers.js";
-export { checkAttributes, isAttributes } from "./parts.js";
+export { checkAttributes, checkDescription, isAttributes } from "./parts.js";
 export { currentScope, type Scope, untrack } from "./scope.js";
-export { adopt, idOf, retain } from "./tensor.js";
+export { adopt, type Description, idOf, retain } from "./tensor.js";

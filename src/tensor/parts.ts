@@ -1,10 +1,11 @@
 import { types } from "node:util";
 import { invalidArgument } from "../arguments.js";
 import { addon } from "../native/addon.js";
-import type { Attributes, Description } from "./composite.js";
-import { tensor, type TensorData } from "./create.js";
-import { checkDescription } from "./items.js";
-import { adoptInScope, idOf, Tensor } from "./tensor.js";
+import type { Attributes } from "./composite.js";
+import { tensor } from "./create.js";
+import type { TensorData } from "./from-data.js";
+import { toItem } from "./item-table.js";
+import { adoptInScope, type Description, idOf, Tensor } from "./tensor.js";
 import { isPlain } from "./tree.js";
 
 /** Another reference to a tensor's memory, or a new tensor of the data. In the caller's scope. */
@@ -20,6 +21,11 @@ export function checkAttributes(name: string, value: unknown): Attributes | null
   if (value === undefined) return null;
   if (!isAttributes(value)) throw invalidArgument(name, "a plain object", value);
   return value;
+}
+
+/** Throws unless the parts fit the description, and any sparse indices are in range. */
+export function checkDescription(description: Description): void {
+  addon.itemCheck(...toItem(description, idOf));
 }
 
 /** Completes and checks a description. If that fails, the parts that `addParts` made are disposed. */

@@ -1,14 +1,14 @@
 import { checkOptions, invalidArgument } from "../arguments.js";
 import { TensorspanError } from "../errors.js";
 import { DISPLAY, type MimeBundle } from "../mime.js";
-import { type Attributes, Composite, type Description } from "./composite.js";
-import type { TensorData } from "./create.js";
+import { QUANTIZED } from "./block-types.js";
+import { type Attributes, Composite } from "./composite.js";
 import { displayComposite } from "./display.js";
+import type { TensorData } from "./from-data.js";
 import { checkAttributes, isAttributes, toPart, withParts } from "./parts.js";
-import { QUANTIZED } from "./quantized.js";
 import { checkShape } from "./shape.js";
 import { isSparseLayout } from "./sparse.js";
-import type { Tensor } from "./tensor.js";
+import { type Description, idOf, type Tensor } from "./tensor.js";
 
 export interface RawParts {
   /** By default `"dense"`, whose one part is `data`. */
@@ -26,7 +26,7 @@ const constructing = Symbol("constructing");
 export let toRaw: (description: Description) => RawTensor;
 
 /** A tensor of a packed dtype, or of a layout that is only carried. It loads, saves and crosses with its bytes intact. */
-export class RawTensor extends Composite {
+export class RawTensor extends Composite<Tensor> {
   readonly layout: string;
   /** Such as `"float4_e2m1fn"`, or null where the layout has none. */
   readonly dtype: string | null;
@@ -51,7 +51,7 @@ export class RawTensor extends Composite {
 
   /** @internal */
   [DISPLAY](): MimeBundle {
-    return displayComposite("RawTensor", this);
+    return displayComposite("RawTensor", this, idOf);
   }
 }
 

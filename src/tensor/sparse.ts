@@ -2,14 +2,15 @@ import { checkOptions, invalidArgument } from "../arguments.js";
 import { TensorspanError } from "../errors.js";
 import { DISPLAY, type MimeBundle } from "../mime.js";
 import { addon } from "../native/addon.js";
-import { type Attributes, Composite, type Description, descriptionOf } from "./composite.js";
-import { tensor, type TensorData } from "./create.js";
+import { type Attributes, Composite, descriptionOf } from "./composite.js";
+import { tensor } from "./create.js";
 import { displayComposite } from "./display.js";
 import { type DType, dtypeInfo } from "./dtype.js";
-import { toItem } from "./items.js";
+import type { TensorData } from "./from-data.js";
+import { toItem } from "./item-table.js";
 import { checkAttributes, toPart, withParts } from "./parts.js";
 import { checkShape } from "./shape.js";
-import { adoptInScope, hostIdOf, Tensor } from "./tensor.js";
+import { adoptInScope, type Description, hostIdOf, idOf, Tensor } from "./tensor.js";
 
 export type SparseLayout = "sparse_csr" | "sparse_coo";
 
@@ -40,7 +41,7 @@ const constructing = Symbol("constructing");
 export let toSparse: <D extends DType, L extends SparseLayout>(description: Description) => SparseTensor<D, L>;
 
 /** A tensor that stores only some of its elements. Make one with `sparseCsr` or `sparseCoo`. */
-export class SparseTensor<D extends DType = DType, L extends SparseLayout = SparseLayout> extends Composite {
+export class SparseTensor<D extends DType = DType, L extends SparseLayout = SparseLayout> extends Composite<Tensor> {
   declare readonly layout: L;
   declare readonly dtype: D;
   declare readonly values: Tensor<D>;
@@ -64,12 +65,12 @@ export class SparseTensor<D extends DType = DType, L extends SparseLayout = Spar
 
   /** Every element, in new shared memory. Values at one position are summed, and the indices are checked again. */
   toDense(): Tensor<D> {
-    return adoptInScope(addon.itemToDense(...toItem(descriptionOf(this))));
+    return adoptInScope(addon.itemToDense(...toItem(descriptionOf(this), idOf)));
   }
 
   /** @internal */
   [DISPLAY](): MimeBundle {
-    return displayComposite("SparseTensor", this);
+    return displayComposite("SparseTensor", this, idOf);
   }
 }
 

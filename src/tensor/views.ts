@@ -1,16 +1,20 @@
 import { invalidArgument } from "../arguments.js";
 import { TensorspanError } from "../errors.js";
+import { addon } from "../native/addon.js";
+import type { DeviceIndex } from "../native/devices.js";
+import type { TensorId } from "../native/ids.js";
 import { checkInteger, checkShape, contiguousStrides, type Dims, formatDims, isContiguous, sizeOf } from "./shape.js";
 
-// The arithmetic of views. The core checks every result against the memory behind it.
+// This file has the arithmetic of views. The core checks every result against the memory behind it.
 
-export interface Layout {
+/** A geometry says where a tensor's elements lie, counted from its first one. */
+export interface Geometry {
   readonly shape: Dims;
   readonly strides: Dims;
 }
 
-export interface View extends Layout {
-  /** From the base's first element to the view's, in elements. */
+export interface View extends Geometry {
+  /** The offset counts elements from the base's first one to the view's. */
   readonly offset: number;
 }
 
@@ -20,17 +24,17 @@ export type SliceRange =
   | null
   | readonly [start?: number | null | undefined, end?: number | null | undefined, step?: number | null | undefined];
 
-function refuse(operation: string, base: Layout, reason: string): TensorspanError {
+function refuse(operation: string, base: Geometry, reason: string): TensorspanError {
   return new TensorspanError("ERR_SHAPE", `${operation}: ${reason}. The shape is ${formatDims(base.shape)}.`);
 }
 
-function resolveDim(operation: string, base: Layout, dim: unknown, count = base.shape.length): number {
+function resolveDim(operation: string, base: Geometry, dim: unknown, count = base.shape.length): number {
   const index = checkInteger(`the dim for ${operation}`, dim);
   if (index < -count || index >= count) throw refuse(operation, base, `dim ${index} is out of range`);
   return index < 0 ? index + count : index;
 }
 
-function resolveIndex(operation: string, base: Layout, dim: number, value: unknown): number {
+function resolveIndex(operation: string, base: Geometry, dim: number, value: unknown): number {
   const index = checkInteger(`the index for ${operation}`, value);
   const length = base.shape[dim]!;
   if (index < -length || index >= length) {
@@ -39,16 +43,16 @@ function resolveIndex(operation: string, base: Layout, dim: number, value: unkno
   return index < 0 ? index + length : index;
 }
 
-function pick(base: Layout, dims: Dims, offset = 0): View {
+function pick(base: Geometry, dims: Dims, offset = 0): View {
   return { shape: dims.map((dim) => base.shape[dim]!), strides: dims.map((dim) => base.strides[dim]!), offset };
 }
 
-function allDims(base: Layout): number[] {
+function allDims(base: Geometry): number[] {
   return base.shape.map((_, dim) => dim);
 }
 
-/** Strides that give the same elements in the same order under `shape`, if there are any. */
-export function restride(base: Layout, shape: Dims): View | undefined {
+/** Finds strides that give the same elements in the same order under `shape`, if there are any. */
+function restride(base: Geometry, shape: Dims): View | undefined {
   const strides = contiguousStrides(shape);
   if (isContiguous(base.shape, base.strides)) return { shape, strides, offset: 0 };
 
@@ -71,7 +75,19 @@ export function restride(base: Layout, shape: Dims): View | undefined {
   return { shape, strides, offset: 0 };
 }
 
-export function flattenedShape(base: Layout, startDim: unknown, endDim: unknown): number[] {
+/** Makes a view of tensor `id` with another shape, or a contiguous copy where no strides can express that. */
+export function reshape(id: TensorId, base: Geometry, shape: Dims, device: DeviceIndex): TensorId {
+  const view = restride(base, shape);
+  if (view) return addon.tensorView(id, view.shape, view.strides, view.offset);
+  const copy = addon.tensorCopy(id, device);
+  try {
+    return addon.tensorView(copy, shape, contiguousStrides(shape), 0);
+  } finally {
+    addon.tensorRelease(copy);
+  }
+}
+
+export function flattenedShape(base: Geometry, startDim: unknown, endDim: unknown): number[] {
   const count = Math.max(base.shape.length, 1);
   const start = resolveDim("flatten", base, startDim, count);
   const end = resolveDim("flatten", base, endDim, count) + 1;
@@ -79,7 +95,7 @@ export function flattenedShape(base: Layout, startDim: unknown, endDim: unknown)
   return base.shape.toSpliced(start, end - start, sizeOf(base.shape.slice(start, end)));
 }
 
-export function broadcastTo(base: Layout, target: unknown): View {
+export function broadcastTo(base: Geometry, target: unknown): View {
   const shape = checkShape(target);
   const added = shape.length - base.shape.length;
   if (added < 0 || base.shape.some((length, dim) => length !== 1 && length !== shape[dim + added])) {
@@ -89,27 +105,27 @@ export function broadcastTo(base: Layout, target: unknown): View {
   return { shape, strides, offset: 0 };
 }
 
-export function squeeze(base: Layout, dim: unknown): View {
+export function squeeze(base: Geometry, dim: unknown): View {
   const only = dim === undefined ? undefined : resolveDim("squeeze", base, dim);
   if (only !== undefined && base.shape[only] !== 1) throw refuse("squeeze", base, `dim ${only} is not of length 1`);
   const kept = allDims(base).filter((each) => (only === undefined ? base.shape[each] !== 1 : each !== only));
   return pick(base, kept);
 }
 
-export function unsqueeze(base: Layout, dim: unknown): View {
+export function unsqueeze(base: Geometry, dim: unknown): View {
   const at = resolveDim("unsqueeze", base, dim, base.shape.length + 1);
   const stride = at < base.shape.length ? base.strides[at]! * Math.max(base.shape[at]!, 1) : 1;
   return { shape: base.shape.toSpliced(at, 0, 1), strides: base.strides.toSpliced(at, 0, stride), offset: 0 };
 }
 
-export function get(base: Layout, indices: readonly unknown[]): View {
+export function get(base: Geometry, indices: readonly unknown[]): View {
   if (indices.length > base.shape.length) throw refuse("get", base, `there are more indices than dims`);
   let offset = 0;
   for (const [dim, index] of indices.entries()) offset += resolveIndex("get", base, dim, index) * base.strides[dim]!;
   return { shape: base.shape.slice(indices.length), strides: base.strides.slice(indices.length), offset };
 }
 
-export function narrow(base: Layout, dim: unknown, start: unknown, length: unknown): View {
+export function narrow(base: Geometry, dim: unknown, start: unknown, length: unknown): View {
   const at = resolveDim("narrow", base, dim);
   const given = checkInteger("the start for narrow", start);
   const count = checkInteger("the length for narrow", length);
@@ -120,7 +136,7 @@ export function narrow(base: Layout, dim: unknown, start: unknown, length: unkno
   return { shape: base.shape.with(at, count), strides: base.strides, offset: first * base.strides[at]! };
 }
 
-/** Python's rules: negative bounds count from the end, and bounds past either end are clamped. */
+/** A range follows Python's rules: negative bounds count from the end, and bounds past either end are clamped. */
 function resolveRange(range: unknown, length: number): { start: number; count: number; step: number } {
   if (!Array.isArray(range) || range.length > 3) {
     throw invalidArgument("each range for slice", "an index, [start, end, step] or null", range);
@@ -138,7 +154,7 @@ function resolveRange(range: unknown, length: number): { start: number; count: n
   return { start, count: Math.max(Math.ceil((end - start) / step), 0), step };
 }
 
-export function slice(base: Layout, ranges: readonly unknown[]): View {
+export function slice(base: Geometry, ranges: readonly unknown[]): View {
   if (ranges.length > base.shape.length) throw refuse("slice", base, `there are more ranges than dims`);
   const shape: number[] = [];
   const strides: number[] = [];
@@ -157,13 +173,13 @@ export function slice(base: Layout, ranges: readonly unknown[]): View {
   return { shape, strides, offset };
 }
 
-export function transpose(operation: string, base: Layout, dim0: unknown, dim1: unknown): View {
+export function transpose(operation: string, base: Geometry, dim0: unknown, dim1: unknown): View {
   const a = resolveDim(operation, base, dim0);
   const b = resolveDim(operation, base, dim1);
   return pick(base, allDims(base).with(a, b).with(b, a));
 }
 
-export function permute(base: Layout, dims: unknown): View {
+export function permute(base: Geometry, dims: unknown): View {
   if (!Array.isArray(dims)) throw invalidArgument("the dims for permute", "an array of integers", dims);
   const rank = base.shape.length;
   if (dims.length !== rank) throw refuse("permute", base, `it needs ${rank} dims, but got ${dims.length}`);

@@ -1,7 +1,7 @@
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Literal
 
-from .._display import Displayed
+from .._display import Displayed, render_tensor
 from .._errors import TensorspanError, bad_argument
 from .raw import RawTensor
 
@@ -72,6 +72,9 @@ class QuantizedTensor(Displayed):
         from .._arrays import from_dlpack
 
         return _as_array(_native.matmul_t(*self._weights(), from_dlpack(x)), None, x)
+
+    def _repr_mimebundle_(self, include: object = None, exclude: object = None) -> dict[str, str]:
+        return render_tensor(self, to_raw)
 
     def __repr__(self) -> str:
         return f"tensorspan.QuantizedTensor({self.dtype}{list(self.shape)})"

@@ -2,7 +2,7 @@ from collections.abc import Iterable, Mapping
 from operator import index
 from typing import Any
 
-from .._display import Displayed
+from .._display import Displayed, render_tensor
 from .._errors import bad_argument
 
 CSR = "sparse_csr"
@@ -53,6 +53,9 @@ class RawTensor(Displayed):
         self.parts = dict(parts)
         self.attributes = dict(attributes or {})
         self.part_types = {role: name for role, name in types.items() if name}
+
+    def _repr_mimebundle_(self, include: object = None, exclude: object = None) -> dict[str, str]:
+        return render_tensor(self, lambda raw: raw)
 
     def __repr__(self) -> str:
         return (

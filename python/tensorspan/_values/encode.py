@@ -8,10 +8,10 @@ from typing import Any
 from .. import _protocol as protocol
 from .._errors import TensorspanError
 from .._items import RawTensor, take_apart
+from .._text import printable
 from .function import Invoke, is_function_of
 from .paths import BadValue, key_step
 from .python_object import FIELDS, PythonObject
-from .text import printable
 
 AS_IS = frozenset((type(None), bool, float))
 """Every value of these types stands for itself on the wire."""

@@ -1,8 +1,14 @@
 import { checkFlag, checkOptions, invalidArgument } from "../../arguments.js";
 import { TensorspanError } from "../../errors.js";
 import { addon } from "../../native/addon.js";
-import { type Dims, formatDims } from "../shape.js";
-import { hostIdOf, labelOf, Tensor } from "../tensor.js";
+import { OperandKind } from "../../native/elementwise.js";
+import type { TensorId } from "../../native/ids.js";
+import { dtypeInfo } from "../dtype.js";
+import { readElements } from "../read.js";
+import { type Dims, formatDims, sizeOf } from "../shape.js";
+import { broadcastTo, type Geometry } from "../views.js";
+import { binaryOperations } from "./elementwise.js";
+import { reduce } from "./reductions.js";
 
 export interface AllcloseOptions {
   /** The tolerance relative to the second tensor. The default is 1e-5. */
@@ -13,11 +19,10 @@ export interface AllcloseOptions {
   equalNan?: boolean | undefined;
 }
 
-function checkOperands(name: string, ...operands: Tensor[]): void {
-  for (const operand of operands) {
-    if (!(operand instanceof Tensor)) throw invalidArgument(`each operand of ${name}`, "a tensor", operand);
-    hostIdOf(operand);
-  }
+/** A comparand is a live tensor on the host, as a comparison needs it. */
+export interface Comparand extends Geometry {
+  readonly id: TensorId;
+  readonly dtype: string;
 }
 
 function checkTolerance(name: string, value: unknown): number {
@@ -25,52 +30,50 @@ function checkTolerance(name: string, value: unknown): number {
   return value;
 }
 
-function hasNan(x: Tensor): boolean {
-  if (x.size === 0) return false;
-  using isNan = x.ne(x);
-  using any = isNan.max();
-  return any.item();
+function withTemporary<T>(id: TensorId, use: (id: TensorId) => T): T {
+  try {
+    return use(id);
+  } finally {
+    addon.tensorRelease(id);
+  }
 }
 
-function agree(a: Tensor, b: Tensor, atol: number, rtol: number, equalNan: boolean): boolean {
-  return addon.tensorCompare(hostIdOf(a), hostIdOf(b), atol, rtol).count === 0 && (equalNan || !hasNan(a));
+function hasNan(id: TensorId): boolean {
+  const { tensor } = OperandKind;
+  return withTemporary(addon.elementwiseBinary(binaryOperations.get("ne")!, tensor, id, tensor, id), (isNan) =>
+    withTemporary(reduce("max", isNan, undefined), (any) => readElements(any, dtypeInfo("bool"), 1)(0) === true),
+  );
 }
 
-function commonShape(a: Tensor, b: Tensor): Dims {
-  const rank = Math.max(a.rank, b.rank);
+function agree(a: TensorId, b: TensorId, shape: Dims, atol: number, rtol: number, equalNan: boolean): boolean {
+  return addon.tensorCompare(a, b, atol, rtol).count === 0 && (equalNan || sizeOf(shape) === 0 || !hasNan(a));
+}
+
+function commonShape(a: Comparand, b: Comparand): Dims {
+  const rank = Math.max(a.shape.length, b.shape.length);
   return Array.from({ length: rank }, (_, dim) => {
     const [left = 1, right = 1] = [a.shape.at(dim - rank), b.shape.at(dim - rank)];
     if (left === right || left === 1 || right === 1) return left === 1 ? right : left;
-    const operands = `a is ${labelOf(a)} and b is ${labelOf(b)}`;
+    const operands = `a is ${a.dtype}${formatDims(a.shape)} and b is ${b.dtype}${formatDims(b.shape)}`;
     throw new TensorspanError("ERR_SHAPE", `allclose: the shapes do not broadcast. ${operands}.`);
   });
 }
 
-/**
- * Whether two tensors have the same shape and the same values, whatever their dtypes. NaN equals nothing.
- *
- * @example
- * equal(tensor([1, 2]), tensor([1n, 2n])); // true
- */
-export function equal(a: Tensor, b: Tensor): boolean {
-  checkOperands("equal", a, b);
-  return formatDims(a.shape) === formatDims(b.shape) && agree(a, b, 0, 0, false);
+function broadcast(tensor: Comparand, shape: Dims): TensorId {
+  return addon.tensorView(tensor.id, shape, broadcastTo(tensor, shape).strides, 0);
 }
 
-/**
- * Whether |a - b| <= atol + rtol * |b| for every pair of elements, with broadcasting, as in NumPy and PyTorch.
- *
- * @example
- * allclose(logits, expected, { atol: 1e-4 });
- */
-export function allclose(a: Tensor, b: Tensor, options: AllcloseOptions = {}): boolean {
-  checkOperands("allclose", a, b);
+export function areEqual(a: Comparand, b: Comparand): boolean {
+  return formatDims(a.shape) === formatDims(b.shape) && agree(a.id, b.id, a.shape, 0, 0, false);
+}
+
+export function areClose(a: Comparand, b: Comparand, options: AllcloseOptions): boolean {
   checkOptions("options", options, ["rtol", "atol", "equalNan"]);
   const rtol = checkTolerance("rtol", options.rtol ?? 1e-5);
   const atol = checkTolerance("atol", options.atol ?? 1e-8);
   const equalNan = checkFlag("equalNan", options.equalNan, false);
   const shape = commonShape(a, b);
-  using left = a.broadcastTo(shape);
-  using right = b.broadcastTo(shape);
-  return agree(left, right, atol, rtol, equalNan);
+  return withTemporary(broadcast(a, shape), (left) =>
+    withTemporary(broadcast(b, shape), (right) => agree(left, right, shape, atol, rtol, equalNan)),
+  );
 }

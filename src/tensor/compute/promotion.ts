@@ -1,11 +1,6 @@
-import type { Float } from "../../values/markers.js";
 import type { DType } from "../dtype.js";
-import type { Tensor } from "../tensor.js";
 
-// What can be known of a result's dtype before the program runs. The core has the rules.
-
-/** A tensor, or a value that stands for one. `float(2)` is a whole number that counts as a float. */
-export type Operand = Tensor | number | bigint | boolean | Float;
+// These types say what can be known of a result's dtype before the program runs. The core has the rules.
 
 type Integer = Extract<DType, `${"u" | ""}int${string}`>;
 type Inexact = Exclude<DType, Integer | "bool">;

@@ -1,11 +1,13 @@
 #include "core/compute/elementwise/elementwise.h"
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 
 #include "core/base/error.h"
 #include "core/compute/elementwise/apply.h"
 #include "core/compute/elementwise/promote.h"
+#include "core/cpu/isa.h"
 #include "core/tensor/cast.h"
 #include "core/tensor/converter.h"
 #include "core/tensor/label.h"
@@ -13,10 +15,39 @@
 namespace tensorspan::elementwise {
 namespace {
 
-constexpr const char* kUnaryNames[] = {"neg", "abs", "sqr", "relu", "sqrt", "recip", "exp",
-                                       "log", "sin", "cos", "tanh", "silu", "gelu",  "gelu"};
-constexpr const char* kBinaryNames[] = {"add", "sub", "mul", "div", "floorDiv", "pow",
-                                        "eq",  "ne",  "lt",  "le",  "gt",       "ge"};
+constexpr auto kUnary = &Operations::unary;
+constexpr auto kBinary = &Operations::binary;
+
+template <auto Table>
+const auto& row_at(size_t index) {
+  const auto rows = kPortableOperations.*Table;
+  if (index >= rows.size()) fail(Code::InvalidArgument, "No operation has the index ", index, ".");
+  return rows[index];
+}
+
+template <auto Table>
+std::vector<const char*> names_in() {
+  std::vector<const char*> names;
+  for (const auto& row : kPortableOperations.*Table) names.push_back(row.name);
+  return names;
+}
+
+/// Gives the vector form for the active instruction set, or else the reference, or else null.
+template <auto Table>
+Kernel kernel_at(size_t index, DType dtype) {
+#ifdef TENSORSPAN_X86
+  if (const Isa isa = active_isa(); isa != Isa::Portable) {
+    const Operations& operations = isa == Isa::Avx512 ? kAvx512Operations : kAvx2Operations;
+    if (const Kernel kernel = (operations.*Table)[index].find_kernel(dtype)) return kernel;
+  }
+#endif
+  return (kPortableOperations.*Table)[index].find_kernel(dtype);
+}
+
+size_t unary_index(std::string_view name) {
+  const auto rows = kPortableOperations.unary;
+  return static_cast<size_t>(std::ranges::find(rows, name, &UnaryOperation::name) - rows.begin());
+}
 
 std::string label(const Tensor& tensor) { return dtype_and_shape(tensor); }
 
@@ -32,7 +63,7 @@ std::string label(const Operand& operand) {
   fail(Code::DType, name, " is not defined for ", info(dtype).name, ". Got ", operands, "; convert with astype().");
 }
 
-/// Stretches `shape` to take in `operand`. False if it cannot.
+/// Stretches `shape` to take in `operand`. Returns false if it cannot.
 bool broadcast(Dims& shape, const Operand& operand) {
   const auto* tensor = std::get_if<Tensor>(&operand);
   if (tensor == nullptr) return true;
@@ -51,7 +82,7 @@ DType require(std::optional<DType> dtype, const char* name, const Operand& a, co
        ". Convert one with astype().");
 }
 
-/// The dtype that kernels work in.
+/// Gives the dtype that kernels work in.
 DType computed_as(DType dtype) {
   return dtype == DType::Bool ? DType::UInt8 : is_narrow_float(dtype) ? DType::Float32 : dtype;
 }
@@ -85,25 +116,16 @@ std::optional<Operand> rounded(const Operand& operand, DType dtype, bool is_comp
   return number;
 }
 
-/// A kernel of the base alone, for the exponents that have one.
-Kernel power_shortcut(const Operand& exponent, DType computed) {
-  const auto* number = std::get_if<Number>(&exponent);
-  if (number == nullptr) return nullptr;
-  if (number->real == 2) return sign_kernel(Unary::Sqr, computed);
-  if (number->real == 3) return cube_kernel(computed);
-  if (number->real == 0.5) return function_kernel(Unary::Sqrt, computed);
-  return number->real == -1 ? function_kernel(Unary::Recip, computed) : nullptr;
-}
-
-Tensor calculate(Binary op, const char* name, const Operand& a, const Operand& b, Dims shape) {
+Tensor calculate(size_t index, const Operand& a, const Operand& b, Dims shape) {
+  const BinaryOperation& operation = row_at<kBinary>(index);
+  const char* name = operation.name;
   const std::optional<DType> common = common_dtype(a, b);
-  const bool divides_integers = op == Binary::Div && (!common || category_of(*common) < Category::Float);
-  const DType dtype = divides_integers ? DType::Float32 : require(common, name, a, b);
-  if (dtype == DType::Bool && op != Binary::Add && op != Binary::Mul) {
+  const bool becomes_float = operation.gives == Gives::Float && (!common || category_of(*common) < Category::Float);
+  const DType dtype = becomes_float ? DType::Float32 : require(common, name, a, b);
+  if (dtype == DType::Bool && !operation.takes_bools) {
     refuse_dtype(name, dtype, label(a) + " and " + label(b));
   }
-  // Wrapping a number first changes no sum, difference or product.
-  if (op == Binary::FloorDiv || op == Binary::Pow) {
+  if (operation.checks_range) {
     check_range(name, a, dtype);
     check_range(name, b, dtype);
   }
@@ -112,18 +134,17 @@ Tensor calculate(Binary op, const char* name, const Operand& a, const Operand& b
   const std::optional<Operand> rounded_b = rounded(b, dtype, false);
   const Input left{rounded_a ? *rounded_a : a, computed};
   const Input right{rounded_b ? *rounded_b : b, computed};
-  if (const Kernel shortcut = op == Binary::Pow ? power_shortcut(b, computed) : nullptr) {
-    return apply(shortcut, {left}, computed, dtype, std::move(shape));
+  if (const auto* number = std::get_if<Number>(&b); number != nullptr && operation.find_shortcut != nullptr) {
+    const Kernel shortcut = operation.find_shortcut(number->real, computed);
+    if (shortcut != nullptr) return apply(shortcut, {left}, computed, dtype, std::move(shape));
   }
-  const Kernel kernel = op == Binary::Pow ? power_kernel(computed) : arithmetic_kernel(op, computed);
+  const Kernel kernel = kernel_at<kBinary>(index, computed);
   if (kernel == nullptr) refuse_dtype(name, dtype, label(a) + " and " + label(b));
   return apply(kernel, {left, right}, computed, dtype, std::move(shape));
 }
 
-Tensor compare(Binary op, const char* name, const Operand& a, const Operand& b, Dims shape) {
-  if (op == Binary::Gt || op == Binary::Ge) {
-    return compare(op == Binary::Gt ? Binary::Lt : Binary::Le, name, b, a, std::move(shape));
-  }
+Tensor compare(size_t index, const Operand& a, const Operand& b, Dims shape) {
+  const char* name = row_at<kBinary>(index).name;
   DType dtype = require(common_dtype(a, b), name, a, b);
   // No integer is wrapped in order to compare it. A number out of range is as good as an infinite one.
   if (category_of(dtype) == Category::Integer && std::holds_alternative<Tensor>(a) &&
@@ -133,11 +154,11 @@ Tensor compare(Binary op, const char* name, const Operand& a, const Operand& b, 
   const auto beyond = [](const Operand& number) -> Operand {
     return Number{DType::Float32, std::get<Number>(number).real * std::numeric_limits<double>::infinity(), 0};
   };
-  if (is_out_of_range(a, dtype)) return compare(op, name, beyond(a), b, std::move(shape));
-  if (is_out_of_range(b, dtype)) return compare(op, name, a, beyond(b), std::move(shape));
+  if (is_out_of_range(a, dtype)) return compare(index, beyond(a), b, std::move(shape));
+  if (is_out_of_range(b, dtype)) return compare(index, a, beyond(b), std::move(shape));
 
   const DType computed = computed_as(dtype);
-  const Kernel kernel = arithmetic_kernel(op, computed);
+  const Kernel kernel = kernel_at<kBinary>(index, computed);
   if (kernel == nullptr) refuse_dtype(name, dtype, label(a) + " and " + label(b));
   const std::optional<Operand> rounded_a = rounded(a, dtype, true);
   const std::optional<Operand> rounded_b = rounded(b, dtype, true);
@@ -147,27 +168,40 @@ Tensor compare(Binary op, const char* name, const Operand& a, const Operand& b, 
 
 }  // namespace
 
-Tensor unary(Unary op, const Tensor& x) {
-  const char* name = kUnaryNames[static_cast<size_t>(op)];
-  const bool is_function = op >= Unary::Sqrt;
-  const DType dtype = is_function && category_of(x.dtype()) < Category::Float ? DType::Float32 : x.dtype();
+Kernel power_shortcut(double exponent, DType dtype) {
+  static const size_t square = unary_index("sqr"), root = unary_index("sqrt"), reciprocal = unary_index("recip");
+  if (exponent == 2) return kernel_at<kUnary>(square, dtype);
+  if (exponent == 3) return cube_kernel(dtype);
+  if (exponent == 0.5) return kernel_at<kUnary>(root, dtype);
+  return exponent == -1 ? kernel_at<kUnary>(reciprocal, dtype) : nullptr;
+}
+
+std::vector<const char*> unary_names() { return names_in<kUnary>(); }
+std::vector<const char*> binary_names() { return names_in<kBinary>(); }
+
+Tensor unary(size_t index, const Tensor& x) {
+  const UnaryOperation& operation = row_at<kUnary>(index);
+  const char* name = operation.method != nullptr ? operation.method : operation.name;
+  const bool becomes_float = operation.gives == Gives::Float && category_of(x.dtype()) < Category::Float;
+  const DType dtype = becomes_float ? DType::Float32 : x.dtype();
   const DType computed = computed_as(dtype);
-  const Kernel kernel = is_function ? function_kernel(op, computed) : sign_kernel(op, computed);
+  const Kernel kernel = kernel_at<kUnary>(index, computed);
   if (kernel == nullptr || dtype == DType::Bool) refuse_dtype(name, dtype, label(x));
-  if (op == Unary::Abs && is_complex(dtype)) {
+  if (operation.gives == Gives::Real && is_complex(dtype)) {
     const DType real = dtype == DType::Complex64 ? DType::Float32 : DType::Float64;
     return apply(kernel, {{x, dtype}}, real, real, x.shape());
   }
   return apply(kernel, {{x, computed}}, computed, dtype, x.shape());
 }
 
-Tensor binary(Binary op, const Operand& a, const Operand& b) {
-  const char* name = kBinaryNames[static_cast<size_t>(op)];
+Tensor binary(size_t index, const Operand& a, const Operand& b) {
+  const BinaryOperation& operation = row_at<kBinary>(index);
   Dims shape;
   if (!broadcast(shape, a) || !broadcast(shape, b)) {
-    fail(Code::Shape, name, ": the shapes do not broadcast. a is ", label(a), " and b is ", label(b), ".");
+    fail(Code::Shape, operation.name, ": the shapes do not broadcast. a is ", label(a), " and b is ", label(b), ".");
   }
-  return (op >= Binary::Eq ? compare : calculate)(op, name, a, b, std::move(shape));
+  const auto run = operation.gives == Gives::Bool ? compare : calculate;
+  return operation.swaps_operands ? run(index, b, a, std::move(shape)) : run(index, a, b, std::move(shape));
 }
 
 Tensor where(const Tensor& condition, const Operand& a, const Operand& b) {

@@ -1,15 +1,11 @@
 #pragma once
 
-#include <complex>
-
+#include "core/compute/elementwise/forms.h"
 #include "core/compute/elementwise/kernels.h"
 #include "core/cpu/vectorized.h"
 
-// Makes kernels of functions of single elements.
+// These loops make kernels of an operation's `element`.
 namespace tensorspan::elementwise {
-
-template <typename T>
-concept IsComplex = std::is_class_v<T>;
 
 template <auto Function, bool IsPadded, typename Out, typename A, typename... Rest>
 void loop(const std::byte* __restrict a, const std::byte* __restrict b, const std::byte* __restrict c,
@@ -37,7 +33,7 @@ Kernel one_by_one() {
   return loop_over<Function, false>(Function);
 }
 
-/// For a `Function` of `T` that compilers can vectorize, unless `T` is complex.
+/// Has the compiler vectorize `Function`, unless `T` is complex.
 template <typename T, auto Function>
 Kernel in_vectors() {
   if constexpr (IsComplex<T>) {
@@ -47,7 +43,7 @@ Kernel in_vectors() {
   }
 }
 
-/// Calls `choose` with a value of the C++ type of `dtype`. Null if it has none.
+/// Calls `choose` with a value of the C++ type of `dtype`. Gives null if there is no such type.
 template <typename Choose>
 Kernel for_dtype(DType dtype, Choose choose) {
   // clang-format off
@@ -67,6 +63,24 @@ Kernel for_dtype(DType dtype, Choose choose) {
     default: return nullptr;
   }
   // clang-format on
+}
+
+template <typename Operation, typename T>
+concept Takes = requires(T x) { Operation::element(x); } || requires(T x) { Operation::element(x, x); };
+
+template <typename Operation>
+Kernel kernel_of(DType dtype) {
+  return for_dtype(dtype, []<typename T>(T) -> Kernel {
+    if constexpr (!Takes<Operation, T>) {
+      return nullptr;
+    } else if constexpr (std::derived_from<Operation, SignBlind>) {
+      return in_vectors<T, Operation::template element<Wrapping<T>>>();
+    } else if constexpr (std::derived_from<Operation, CompilerVectorized>) {
+      return in_vectors<T, Operation::template element<T>>();
+    } else {
+      return one_by_one<Operation::template element<T>>();
+    }
+  });
 }
 
 }  // namespace tensorspan::elementwise

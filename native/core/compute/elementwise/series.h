@@ -3,10 +3,10 @@
 #include <array>
 #include <cstddef>
 
-// The constants of vector_math.h. Coefficients are listed from the lowest power up.
+// These are the constants of vector_math.h. Coefficients are listed from the lowest power up.
 namespace tensorspan::elementwise {
 
-/// 1 / first!, sign / (first + step)!, 1 / (first + 2 step)! and so on: Taylor's series of exp, sin and cos.
+/// Gives 1 / first!, sign / (first + step)!, 1 / (first + 2 step)! and so on: Taylor's series of exp, sin and cos.
 template <typename T, size_t Count>
 constexpr std::array<T, Count> factorial_series(int first, int step, int sign) {
   std::array<T, Count> terms{};
@@ -18,7 +18,7 @@ constexpr std::array<T, Count> factorial_series(int first, int step, int sign) {
   return terms;
 }
 
-/// 2/3, 2/5, 2/7 and so on: the series of 2 atanh, after its first term.
+/// Gives 2/3, 2/5, 2/7 and so on: the series of 2 atanh, after its first term.
 template <typename T, size_t Count>
 constexpr std::array<T, Count> atanh_series() {
   std::array<T, Count> terms{};

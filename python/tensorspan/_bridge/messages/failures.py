@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from ..._errors import JavaScriptError, TensorspanError
-from ..._values.text import printable
+from ..._text import printable
 from .. import PACKAGE_FOLDER
 
 _HIDDEN = (PACKAGE_FOLDER, "<frozen importlib")

@@ -1,19 +1,13 @@
-#include "core/cpu/isa.h"
+#pragma once
 
-#ifdef TENSORSPAN_X86
 #include <immintrin.h>
+#include <cstdint>
 
-#include <bit>
-#include <cmath>
-#include <cstring>
-#include <limits>
-#include <numbers>
+#include "core/cpu/kernel_target.h"
 
-#include "core/compute/elementwise/kernels.h"
-#include "core/compute/elementwise/series.h"
-
-TENSORSPAN_BEGIN_AVX2
-namespace tensorspan::elementwise::avx2 {
+// These are the vector types of AVX2, and the few operations on them that need intrinsics.
+TENSORSPAN_BEGIN_KERNELS
+namespace tensorspan::elementwise {
 namespace {
 
 using Floats = float __attribute__((vector_size(32)));
@@ -27,7 +21,7 @@ Doubles fused(Doubles a, Doubles b, Doubles c) { return _mm256_fmadd_pd(a, b, c)
 Floats root(Floats x) { return _mm256_sqrt_ps(x); }
 Doubles root(Doubles x) { return _mm256_sqrt_pd(x); }
 
-/// These keep a NaN in `x`.
+/// These four keep a NaN in `x`.
 Floats at_least(Floats limit, Floats x) { return _mm256_max_ps(limit, x); }
 Floats at_most(Floats limit, Floats x) { return _mm256_min_ps(limit, x); }
 Doubles at_least(Doubles limit, Doubles x) { return _mm256_max_pd(limit, x); }
@@ -36,8 +30,8 @@ Doubles at_most(Doubles limit, Doubles x) { return _mm256_min_pd(limit, x); }
 bool any_above(Floats x, Floats limit) { return _mm256_movemask_ps(_mm256_cmp_ps(x, limit, _CMP_GT_OQ)) != 0; }
 bool any_above(Doubles x, Doubles limit) { return _mm256_movemask_pd(_mm256_cmp_pd(x, limit, _CMP_GT_OQ)) != 0; }
 
-/// x 2^n, for a whole `n`. It takes two factors, because 2^n alone may be out of range. The sum leaves n and both of
-/// their biases in the low bits.
+/// Gives x 2^n, for a whole `n`. It takes two factors, because 2^n alone may be out of range. The sum leaves n and both
+/// of their biases in the low bits.
 Floats scale(Floats x, Floats n) {
   const auto both = reinterpret_cast<FloatBits>(n + (0x1p23f + 2 * 127));
   const FloatBits first = both >> 1;
@@ -54,15 +48,5 @@ Doubles load_widened(const float* in) { return _mm256_cvtps_pd(_mm_loadu_ps(in))
 void store_narrowed(float* out, Doubles x) { _mm_storeu_ps(out, _mm256_cvtpd_ps(x)); }
 
 }  // namespace
-
-#include "core/compute/elementwise/vector_math.h"
-
-Kernel function_kernel(Unary op, DType dtype) {
-  return dtype == DType::Float32 ? Math<float>::find(op) : Math<double>::find(op);
-}
-
-Kernel float_power_kernel() { return float_power; }
-
-}  // namespace tensorspan::elementwise::avx2
-TENSORSPAN_END_TARGET
-#endif
+}  // namespace tensorspan::elementwise
+TENSORSPAN_END_KERNELS

@@ -3,23 +3,19 @@ from collections.abc import Iterator, Mapping
 from itertools import islice
 from typing import Any
 
-from .. import _native
-from .._arrays import from_dlpack
-from .._errors import bad_argument
-from .._items import QuantizedTensor, RawTensor, take_apart
-from .._protocol import MAX_DEPTH
-from .._values.text import printable
-from . import Displayed
+from . import _native
+from ._display import Displayed, render_tensor, to_subject
+from ._errors import bad_argument
+from ._items import QuantizedTensor, RawTensor, take_apart
+from ._protocol import MAX_DEPTH
+from ._text import printable
 
-# MessagePack's nil.
-_NO_ATTRIBUTES = b"\xc0"
 _MAX_VISITED = 200_000
-_MAX_FETCHED_BYTES = 1 << 22
 _MAX_NAME = 1000
 
 
 class _Shown(Displayed):
-    """Holds only text, so that a notebook's history keeps no tensor alive."""
+    """The result of `show` holds only text, so that a notebook's history keeps no tensor alive."""
 
     def __init__(self, bundle: dict[str, str]) -> None:
         self._bundle = bundle
@@ -41,14 +37,10 @@ def show(value: Any) -> Displayed:
     if isinstance(value, Displayed):
         return _Shown(value._repr_mimebundle_())
     if _is_tensor(value):
-        return _Shown(render_tensor(value))
+        return _Shown(render_tensor(value, take_apart))
     if isinstance(value, Mapping | list | tuple):
         return _Shown(_render_collection(value))
     raise bad_argument("value", "an array, a checkpoint, or a dict or list of arrays", value)
-
-
-def render_tensor(tensor: Any) -> dict[str, str]:
-    return _native.display_item(*_to_subject(tensor))
 
 
 def _is_tensor(value: object) -> bool:
@@ -57,34 +49,8 @@ def _is_tensor(value: object) -> bool:
     return hasattr(kind, "__dlpack__") or hasattr(kind, "tocoo") or isinstance(value, QuantizedTensor | RawTensor)
 
 
-def _to_subject(tensor: Any) -> tuple[Any, str]:
-    """The core's item, or only its description and why its values are out of reach."""
-    try:
-        is_elsewhere = not getattr(tensor, "is_cpu", True)
-        if is_elsewhere and not tensor.is_meta and tensor.nbytes <= _MAX_FETCHED_BYTES:
-            tensor = tensor.detach().cpu()
-        if getattr(tensor, "is_meta", False):
-            return _describe(tensor), "a meta tensor has none."
-        item = take_apart(tensor)
-        if item is None:
-            return from_dlpack(tensor), ""
-        parts = [(printable(role), "", from_dlpack(part)) for role, part in item.parts.items()]
-        return (printable(item.layout), printable(item.dtype or ""), item.shape, _NO_ATTRIBUTES, parts), ""
-    except Exception as error:
-        return _describe(tensor), printable(str(error)) or type(error).__name__
-
-
-def _describe(tensor: Any) -> tuple[Any, ...]:
-    try:
-        shape = tuple(map(int, tensor.shape))
-    except Exception:
-        # A nested tensor has no shape, and nor has the parameter of a lazy module.
-        shape = ()
-    return "dense", printable(str(getattr(tensor, "dtype", "")).removeprefix("torch.")), shape, _NO_ATTRIBUTES, ()
-
-
 def _walk(container: Any, path: str, around: tuple[int, ...]) -> Iterator[tuple[str, Any, bool]]:
-    """Each value with its path, and whether it is a leaf."""
+    """Yields each value with its path, and whether it is a leaf."""
     around = (*around, id(container))
     for key, value in container.items() if isinstance(container, Mapping) else enumerate(container):
         name = (path + (key if isinstance(key, str) else _abbreviate(key)))[:_MAX_NAME]
@@ -118,7 +84,7 @@ def _render_collection(container: Any) -> dict[str, str]:
         if _is_tensor(value):
             tensor_count += 1
             if tensor_count <= _native.LISTED_TENSORS:
-                tensors.append((printable(name), *_to_subject(value)))
+                tensors.append((printable(name), *to_subject(value, take_apart)))
         elif is_leaf:
             value_count += 1
             if value_count <= _native.LISTED_VALUES:

@@ -1,0 +1,12 @@
+#include "core/cpu/isa.h"
+
+#ifdef TENSORSPAN_X86
+#define TENSORSPAN_FOR_AVX512 1
+#include "core/compute/elementwise/table.h"
+
+namespace tensorspan::elementwise {
+
+constinit const Operations kAvx512Operations{kUnary, kBinary};
+
+}  // namespace tensorspan::elementwise
+#endif
