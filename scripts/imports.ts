@@ -50,7 +50,6 @@ const TREES: Tree[] = [
     layers: `base/ < os/ < cpu/ < memory/ < codec/ < tensor/ < value/ < file/ < cuda/ < dlpack/ < link/ < ring/
       < connection/ < item/ < quant/ < compute/ < matmul/ < checkpoint/ < checkpoint/shards/ < checkpoint/read/
       < checkpoint/write/ < checkpoint/convert/ < zip/ < formats/ < display/`,
-    exceptions: [],
     importsOf: (_file, text) => matches(text, /^#include "core\/(.*)"/gm),
   },
 ];
