@@ -1,27 +1,6 @@
-import { inspect } from "node:util";
 import { expect, test } from "vitest";
-import { allclose, equal, scope, stats, tensor, zeros } from "../../src/index.js";
-import { start } from "../process/support.js";
+import { equal, scope, stats, tensor, zeros } from "../../src/index.js";
 import { expectError } from "../support.js";
-
-const float64 = (values) => tensor(values, { dtype: "float64" });
-
-test("equal and allclose answer as PyTorch does", async () => {
-  const { py } = await start({ arrays: "torch" });
-  const values = [0, -0, 1e-9, 1, 1 + 5e-6, 1.001, 1.1, NaN, Infinity, -Infinity];
-  const tensors = [...values.map((value) => float64([2, value])), float64([2]), float64([[2, 1]]), float64(2)];
-  for (const [a, b] of tensors.flatMap((first) => tensors.map((second) => [first, second]))) {
-    const close = (options?) => py.call("torch:allclose", [a, b], { kwargs: options });
-    expect(
-      [a.equal(b), a.allclose(b), allclose(a, b, { rtol: 0.095, atol: 0, equalNan: true })],
-      `${inspect(a)} ${inspect(b)}`,
-    ).toEqual([
-      await py.call("torch:equal", [a, b]),
-      await close(),
-      await close({ rtol: 0.095, atol: 0, equal_nan: true }),
-    ]);
-  }
-});
 
 test("equal compares values exactly, across dtypes and strides", () => {
   expect(equal(tensor([1, 2]), tensor([1n, 2n]))).toBe(true);

@@ -29,3 +29,7 @@ def check(a, b, product):
     assert product.shape == expected.shape, f"{operands} gave {product.shape}"
     is_right = is_close | (product == expected) | (np.isnan(product) & np.isnan(expected))
     assert is_right.all(), f"{operands}: {(~is_right).sum()} elements differ, first at {np.argwhere(~is_right)[0]}"
+
+
+def check_equal(what, digests):
+    assert len(set(digests)) == 1, f"{what} depends on the number of threads"

@@ -1,9 +1,6 @@
-import { type DType, tensor } from "../../src/index.js";
-
-/** Call it first in a test file. Each file has a process of its own, which chooses its kernels on first use. */
-export function useInstructionSet(name) {
-  process.env.TENSORSPAN_ISA = name;
-}
+import { createHash } from "node:crypto";
+import { type DType, tensor } from "../../src/tensor/index.js";
+import { capabilities, setThreads } from "../../src/tensor/compute/capabilities.js";
 
 /** Seeded choices for property tests. */
 export class Random {
@@ -60,5 +57,22 @@ export class Random {
       .reshape(stored)
       .slice(...steps.map((step) => [null, null, step] as const))
       .permute(shape.map((_, dim) => order.indexOf(dim)));
+  }
+}
+
+export function digest(tensors) {
+  return tensors.reduce((hash, { data }) => hash.update(data), createHash("sha256")).digest("hex");
+}
+
+/** Gives what `compute` returns with each number of threads. */
+export function withThreads(counts, compute) {
+  const { threads } = capabilities();
+  try {
+    return counts.map((count) => {
+      setThreads(count);
+      return compute();
+    });
+  } finally {
+    setThreads(threads);
   }
 }

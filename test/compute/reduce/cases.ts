@@ -1,10 +1,7 @@
-// Seeded cases, each judged in Python by oracle.py.
-import { createHash } from "node:crypto";
-import { cat, rand, randn, scope, stack, tensor } from "../../../src/index.js";
+// These are seeded cases, each judged in Python by oracle.py.
+import { cat, rand, randn, scope, stack, tensor } from "../../../src/tensor/index.js";
 import { dtypeTable } from "../../../src/tensor/dtype.js";
-import { Random } from "../support.js";
-
-export const oracle = new URL("oracle.py", import.meta.url);
+import { digest, Random } from "../support.js";
 
 const named = (...kinds) => dtypeTable.filter(({ kind }) => kinds.includes(kind)).map(({ name }) => name);
 const integers = named("signed", "unsigned");
@@ -118,6 +115,13 @@ const properties = {
   },
 };
 
+const drawsOf = (lib, seed) => new Draws(lib, Math.imul(seed + 1, 0x9e3779b1));
+
+/** Runs one case, as a round of `testProperty`. */
+export function runCase(lib, name, seed) {
+  return properties[name](drawsOf(lib, seed), (value) => value);
+}
+
 /** Rejects at the first case that fails, with its seed and what it drew. */
 export async function checkProperty(lib, name, count) {
   for (let seed = 0; seed < count; seed++) {
@@ -127,16 +131,12 @@ export async function checkProperty(lib, name, count) {
       return value;
     };
     try {
-      await scope(() => properties[name](new Draws(lib, Math.imul(seed + 1, 0x9e3779b1)), note));
+      await scope(() => properties[name](drawsOf(lib, seed), note));
     } catch (cause) {
       throw new Error(`${name}, seed ${seed}: ${JSON.stringify(notes)}: ${cause.message}`, { cause });
     }
   }
   return count;
-}
-
-export function digest(tensors) {
-  return tensors.reduce((hash, { data }) => hash.update(data), createHash("sha256")).digest("hex");
 }
 
 export function randomDigest() {

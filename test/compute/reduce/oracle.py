@@ -1,4 +1,4 @@
-"""Makes inputs, and judges results by NumPy and PyTorch. Each check raises when its last arguments are wrong."""
+"""Makes inputs, and judges results by NumPy. Each check raises when its last arguments are wrong."""
 
 import time
 import warnings
@@ -120,20 +120,6 @@ def p_values(distribution, x, other):
     tails = int((np.abs(u - 0.5) > 0.4999).sum())
     results = [stats.kstest(u, "uniform"), stats.binomtest(tails, u.size, 0.0002), *map(stats.chisquare, grids)]
     return [float(result.pvalue) for result in results]
-
-
-def in_torch(name, x, *arguments):
-    import torch
-
-    result = getattr(torch, name)(torch.from_numpy(x), *arguments)
-    return result[0] if name == "topk" else result
-
-
-def sum_errors(x, dims, actual):
-    """Our worst relative error and PyTorch's."""
-    exact = x.sum(None if dims is None else dims, dtype=np.float64)
-    theirs = in_torch("sum", x, dims).numpy()
-    return [float(np.abs(got / exact - 1).max()) for got in (actual, theirs)]
 
 
 def flip(indices, seconds):

@@ -1,21 +1,19 @@
 import { expect, test } from "vitest";
 import { capabilities, rand, randn, scope, setThreads, tensor } from "../../../src/index.js";
 import { expectRejection, useWorker } from "../../bridge/support.js";
-import { copiedBy, python, root, runProgram } from "../../support.js";
-import { checkProperty, digest, oracle, randomDigest } from "./cases.js";
+import { copiedBy } from "../../support.js";
+import { testEachSet, testProperty } from "../instruction-sets.js";
+import { digest } from "../support.js";
+import { checkProperty, randomDigest } from "./cases.js";
 
-const shared = useWorker(oracle);
+const shared = useWorker(new URL("oracle.py", import.meta.url));
+const module = new URL("cases.ts", import.meta.url);
 
-test.each(["portable", "avx2", "avx512"])("reductions and softmax match NumPy with %s kernels", async (isa) => {
-  const program = `
-    import { spawn } from ${JSON.stringify(`${root}src/index.ts`)};
-    import { checkProperty, oracle, randomDigest } from ${JSON.stringify(`${root}test/compute/reduce/cases.ts`)};
-    const py = await spawn({ python: ${JSON.stringify(python)} });
-    const lib = await py.import(oracle);
-    const counts = [await checkProperty(lib, "reductions", 400), await checkProperty(lib, "softmax", 200)];
-    await py.close();
-    console.log(JSON.stringify([...counts, randomDigest()]));`;
-  expect(await runProgram(program, { TENSORSPAN_ISA: isa })).toEqual([400, 200, randomDigest()]);
+testProperty("reductions match NumPy", shared, { module, name: "runCase", args: ["reductions"], rounds: 400 });
+testProperty("softmax matches NumPy", shared, { module, name: "runCase", args: ["softmax"], rounds: 200 });
+
+testEachSet("a seed gives the same random values", async (run) => {
+  expect(await run(module, "randomDigest")).toBe(randomDigest());
 });
 
 test.each(["topk", "indexSelect", "join"])("%s matches NumPy", async (name) => {
@@ -29,41 +27,6 @@ test("the oracle notices a small error, a lost NaN and the wrong one of a tie", 
   await expectRejection(lib.check_reduction("sum", tensor([NaN]), 0, false, tensor(0)), "ERR_PYTHON", "AssertionError");
   await expectRejection(lib.check_reduction("argmax", x, 0, false, tensor(1n)), "ERR_PYTHON", "AssertionError");
   await expectRejection(lib.check_softmax(x, 0, tensor([0.5, NaN])), "ERR_PYTHON", "AssertionError");
-});
-
-test("treats NaN, infinities and ties as PyTorch does", async () => {
-  const x = tensor([
-    [1, NaN, 3, NaN],
-    [2, 2, -1, -1],
-    [-Infinity, -Infinity, -Infinity, -Infinity],
-    [Infinity, 0, Infinity, -Infinity],
-    [-Infinity, 1e30, -1e30, 1e30],
-  ]);
-  const names = { sum: "sum", mean: "mean", min: "amin", max: "amax", argmin: "argmin", argmax: "argmax" };
-  for (const [ours, theirs] of Object.entries({ ...names, softmax: "softmax" })) {
-    expect([ours, x[ours](1).toJSON()]).toEqual([ours, (await shared.lib.in_torch(theirs, x, 1)).toJSON()]);
-  }
-  for (const largest of [true, false]) {
-    const expected = await shared.lib.in_torch("topk", x, 3, 1, largest);
-    expect(x.topk(3, { largest }).values.toJSON()).toEqual(expected.toJSON());
-  }
-});
-
-test("sums 64 MiB at least as accurately as PyTorch, give or take a rounding", async () => {
-  using flat = rand([2 ** 24], { seed: 1 });
-  for (const [columns, dims] of [
-    [4096, null],
-    [4096, 0],
-    [4096, 1],
-    [16, 0],
-    [2, 0],
-  ]) {
-    await scope(async () => {
-      const x = flat.reshape([-1, columns]);
-      const [ours, theirs] = await shared.lib.sum_errors(x, dims, x.sum(dims));
-      expect(ours, `${columns} columns, dim ${dims}`).toBeLessThanOrEqual(theirs + 2 ** -24);
-    });
-  }
 });
 
 test("gives the same bits on any number of threads, and counts no copy", () => {

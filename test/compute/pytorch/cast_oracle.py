@@ -1,17 +1,21 @@
 """Writes into a folder the inputs of every cast, and what NumPy, ml_dtypes and PyTorch make of them."""
 
-import sys
 from pathlib import Path
 
 import ml_dtypes
 import numpy as np
 import torch
 
-folder, names = Path(sys.argv[1]), sys.argv[2:]
-dtypes = {name: np.dtype(getattr(ml_dtypes, name, name)) for name in names}
-narrow = [name for name in names if "float" in name and dtypes[name].itemsize <= 2]
 random = np.random.default_rng(0)
 np.seterr(all="ignore")
+
+
+def dtype_of(name):
+    return np.dtype(getattr(ml_dtypes, name, name))
+
+
+def is_narrow(name):
+    return "float" in name and dtype_of(name).itemsize <= 2
 
 
 def every_value(dtype):
@@ -20,13 +24,13 @@ def every_value(dtype):
 
 def ladder(name):
     """The format's non-negative finite values, by bit pattern, and then the one that would come next."""
-    values = every_value(dtypes[name]).astype("f8")
+    values = every_value(dtype_of(name)).astype("f8")
     values = values[: np.argmax(~np.isfinite(values))]
     return np.append(values, 2 * values[-1] if name == "float8_e8m0fnu" else 2 * values[-1] - values[-2])
 
 
-def inputs(name):
-    dtype = dtypes[name]
+def inputs(name, narrow):
+    dtype = dtype_of(name)
     if name == "bool":
         return np.array([False, True])
     if dtype.itemsize <= 2:
@@ -58,7 +62,7 @@ def to_float32_odd(exact):
 
 def to_narrow(real, name):
     single = to_float32_odd(real)
-    result = single.astype(dtypes[name])
+    result = single.astype(dtype_of(name))
     if hasattr(torch, name):
         # Beyond the finite values PyTorch has rules of its own, such as saturating float8_e4m3fn.
         inside = np.isfinite(result.astype("f4")) & (abs(single) >= 2.0**-126)
@@ -68,11 +72,11 @@ def to_narrow(real, name):
 
 
 def expected(values, real, name):
-    dtype = dtypes[name]
+    dtype = dtype_of(name)
     is_exact = values.dtype.kind in "biu"
     if name == "bool":
         return (values if values.dtype.kind == "c" else real) != 0
-    if name in narrow:
+    if is_narrow(name):
         return to_narrow(real, name)
     if dtype.kind in "iu" and not is_exact:
         # The libraries leave these undefined, so the documented rule stands in for them.
@@ -94,10 +98,13 @@ def as_real(values):
     return (values.real if values.dtype.kind == "c" else values).astype("f8")
 
 
-for source in names:
-    values = inputs(source)
-    values.tofile(folder / source)
-    real = as_real(values)
-    for target in names:
-        if target != source:
-            expected(values, real, target).tofile(folder / f"{source}-{target}")
+def write_cases(folder, names):
+    folder = Path(folder)
+    narrow = list(filter(is_narrow, names))
+    for source in names:
+        values = inputs(source, narrow)
+        values.tofile(folder / source)
+        real = as_real(values)
+        for target in names:
+            if target != source:
+                expected(values, real, target).tofile(folder / f"{source}-{target}")

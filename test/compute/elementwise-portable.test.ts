@@ -1,3 +1,0 @@
-import { testElementwise } from "./elementwise.js";
-
-testElementwise("portable");
