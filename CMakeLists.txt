@@ -107,10 +107,11 @@ if(TENSORSPAN_BUILD_TESTS)
   # GoogleTest's macros take far longer to optimize than to run.
   target_compile_options(tensorspan_tests PRIVATE -O0)
   include(GoogleTest)
-  gtest_discover_tests(tensorspan_tests DISCOVERY_MODE PRE_TEST)
-  foreach(isa portable avx2)
+  gtest_discover_tests(tensorspan_tests DISCOVERY_MODE PRE_TEST TEST_FILTER -MatmulT.*)
+  foreach(isa portable avx2 avx512)
     add_test(NAME MatmulT.${isa} COMMAND tensorspan_tests --gtest_filter=MatmulT.*)
-    set_tests_properties(MatmulT.${isa} PROPERTIES ENVIRONMENT TENSORSPAN_ISA=${isa})
+    set_tests_properties(MatmulT.${isa} PROPERTIES
+      ENVIRONMENT TENSORSPAN_ISA=${isa} SKIP_REGULAR_EXPRESSION "This processor lacks")
   endforeach()
   include(native/test/clients/clients.cmake)
   # What the TypeScript and Python tests load or start.

@@ -1,14 +1,16 @@
-// CMakeLists.txt runs these again on each lower instruction set.
+// CMakeLists.txt runs these tests on each instruction set.
 #include <gtest/gtest.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
 #include <cstring>
 #include <random>
 
 #include "core/base/error.h"
+#include "core/cpu/isa.h"
 #include "core/cpu/threads.h"
 #include "core/quant/quant.h"
 #include "core/tensor/cast.h"
@@ -132,14 +134,23 @@ std::string refusal(const Item& weights, const Tensor& x, Code code) {
   return "accepted";
 }
 
-TEST(MatmulT, MatchesFloat64ForEveryTypeWithoutReadingPastTheWeights) {
+class MatmulT : public testing::Test {
+  void SetUp() override {
+    const char* wanted = std::getenv("TENSORSPAN_ISA");
+    if (wanted != nullptr && *wanted != '\0' && name_of(active_isa()) != wanted) {
+      GTEST_SKIP() << "This processor lacks " << wanted << ".";
+    }
+  }
+};
+
+TEST_F(MatmulT, MatchesFloat64ForEveryTypeWithoutReadingPastTheWeights) {
   for (const QuantType& type : computable_types()) {
     const Item weights = random_weights(type, 53, odd_length(type));
     for (const int64_t rows : {1, 3, 9}) expect_product(weights, exact_x({rows, odd_length(type)}));
   }
 }
 
-TEST(MatmulT, TakesOneBlockAtAnOddAddress) {
+TEST_F(MatmulT, TakesOneBlockAtAnOddAddress) {
   for (const QuantType& type : computable_types()) {
     const auto length = static_cast<int64_t>(type.block_length);
     const Item weights = random_weights(type, 1, length, type.block_bytes % 2 + 1);
@@ -147,12 +158,12 @@ TEST(MatmulT, TakesOneBlockAtAnOddAddress) {
   }
 }
 
-TEST(MatmulT, TakesMoreRowsThanOneBatch) {
+TEST_F(MatmulT, TakesMoreRowsThanOneBatch) {
   expect_product(random_weights(*find_quant_type("q4_0"), 99, 64), exact_x({263, 64}));
   expect_product(random_weights(*find_quant_type("f16"), 5, 4099), exact_x({27, 4099}));
 }
 
-TEST(MatmulT, DoesNotOverflowWhenAllIntegersAreAtTheirLimit) {
+TEST_F(MatmulT, DoesNotOverflowWhenAllIntegersAreAtTheirLimit) {
   for (const QuantType& type : computable_types()) {
     if (type.quantize == nullptr) continue;
     for (const float sign : {1.0f, -1.0f}) {
@@ -169,7 +180,7 @@ TEST(MatmulT, DoesNotOverflowWhenAllIntegersAreAtTheirLimit) {
   }
 }
 
-TEST(MatmulT, MovesEachElementOfXByAtMostHalfAStep) {
+TEST_F(MatmulT, MovesEachElementOfXByAtMostHalfAStep) {
   std::mt19937 random(2);
   const Tensor x = Tensor::empty(DType::Float32, {5, 32});
   std::generate_n(values_of(x), x.size(), [&] { return std::uniform_real_distribution<float>(-1, 1)(random); });
@@ -181,7 +192,7 @@ TEST(MatmulT, MovesEachElementOfXByAtMostHalfAStep) {
   expect_product(identity, x, 1.0 / 254);
 }
 
-TEST(MatmulT, GivesNaNForJustTheRowOfXThatHasOne) {
+TEST_F(MatmulT, GivesNaNForJustTheRowOfXThatHasOne) {
   for (const QuantType& type : computable_types()) {
     const int64_t length = odd_length(type);
     const Item weights = random_weights(type, 3, length);
@@ -199,7 +210,7 @@ TEST(MatmulT, GivesNaNForJustTheRowOfXThatHasOne) {
   }
 }
 
-TEST(MatmulT, TakesZerosAndTinyValues) {
+TEST_F(MatmulT, TakesZerosAndTinyValues) {
   const Item weights = random_weights(*find_quant_type("q4_k"), 2, 256);
   const Tensor x = exact_x({256});
   for (int at = 0; at < 256; ++at) values_of(x)[at] *= 0x1p-120f;
@@ -210,7 +221,7 @@ TEST(MatmulT, TakesZerosAndTinyValues) {
   EXPECT_EQ(to_vector(matmul_t(weights, x)), Floats(2));
 }
 
-TEST(MatmulT, TakesAnyRankStridesAndFloatDtype) {
+TEST_F(MatmulT, TakesAnyRankStridesAndFloatDtype) {
   const Item weights = random_weights(*find_quant_type("q5_1"), 7, 96);
   const Tensor base = exact_x({96, 6});
   const Tensor view(base.storage(), DType::Float32, {2, 3, 96}, {3, 1, 6}, 0);
@@ -225,14 +236,14 @@ TEST(MatmulT, TakesAnyRankStridesAndFloatDtype) {
   EXPECT_FALSE(matmul_t(weights, view, false).is_shared());
 }
 
-TEST(MatmulT, TakesEmptyOperands) {
+TEST_F(MatmulT, TakesEmptyOperands) {
   const QuantType& type = *find_quant_type("q8_0");
   EXPECT_EQ(matmul_t(item_of(type, 3, 32), exact_x({0, 32})).shape(), (Dims{0, 3}));
   EXPECT_EQ(matmul_t(item_of(type, 0, 32), exact_x({2, 32})).shape(), (Dims{2, 0}));
   EXPECT_EQ(to_vector(matmul_t(item_of(type, 3, 0), exact_x({2, 0}))), Floats(6));
 }
 
-TEST(MatmulT, GivesTheSameBitsOnAnyNumberOfThreads) {
+TEST_F(MatmulT, GivesTheSameBitsOnAnyNumberOfThreads) {
   const size_t before = thread_count();
   for (const char* name : {"q4_k", "f16", "iq4_nl"}) {
     const Item weights = random_weights(*find_quant_type(name), 1031, 512);
@@ -248,7 +259,7 @@ TEST(MatmulT, GivesTheSameBitsOnAnyNumberOfThreads) {
   set_thread_count(before);
 }
 
-TEST(MatmulT, RefusesOperandsThatDoNotFit) {
+TEST_F(MatmulT, RefusesOperandsThatDoNotFit) {
   const Item weights = item_of(*find_quant_type("q4_0"), 3, 64);
   EXPECT_EQ(refusal(weights, exact_x({2, 32}), Code::Shape),
             "matmulT: last dimensions differ. The weights are q4_0[3, 64] and x is float32[2, 32].");

@@ -1,3 +1,4 @@
+import functools
 import hashlib
 import os
 import subprocess
@@ -7,6 +8,7 @@ import gguf
 import ml_dtypes
 import numpy as np
 import pytest
+from numpy._core._multiarray_umath import __cpu_features__
 
 import tensorspan
 from tensorspan import QuantizedTensor, RawTensor, TensorspanError, quantize
@@ -137,11 +139,17 @@ def digest():
     return hashed.hexdigest()
 
 
-@pytest.mark.parametrize("isa", ["portable", "avx2"])
-def test_every_instruction_set_gives_the_same_bytes(isa):
+@functools.cache
+def digest_with(isa):
     program = f"import runpy; print(runpy.run_path({__file__!r})['digest']())"
-    output = subprocess.check_output([sys.executable, "-c", program], env={**os.environ, "TENSORSPAN_ISA": isa})
-    assert output.decode().strip() == digest()
+    return subprocess.check_output([sys.executable, "-c", program], env={**os.environ, "TENSORSPAN_ISA": isa})
+
+
+@pytest.mark.parametrize(("isa", "features"), [("avx2", ["AVX2", "FMA3"]), ("avx512", ["AVX512_SKX", "AVX512VNNI"])])
+def test_every_instruction_set_gives_the_bytes_of_the_portable_kernels(isa, features):
+    if not all(__cpu_features__.get(feature) for feature in features):
+        pytest.skip(f"This processor lacks {isa}.")
+    assert digest_with(isa) == digest_with("portable")
 
 
 @pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64, ml_dtypes.bfloat16])

@@ -86,10 +86,18 @@ test("quotes defaults as they are written, in a file of any encoding", async () 
   expect(read("m.d.ts")).toContain("Defaults: `a='é'`, `b=0x1F`.");
 });
 
+/** Finds an interpreter that has `type` statements. One that the variable names is taken as it is. */
+async function findRecentPython() {
+  if (process.env.TENSORSPAN_RECENT_PYTHON) return process.env.TENSORSPAN_RECENT_PYTHON;
+  for (const candidate of [python, "python3", "python3.14", "python3.13", "python3.12"]) {
+    if (!(await execa(candidate, ["-c", "type X = int"], { reject: false })).failed) return candidate;
+  }
+  return undefined;
+}
+
 test("reads type statements and type parameters, inherited ones too", async ({ skip }) => {
-  const recent = process.env.TENSORSPAN_PYTHON ?? python;
-  const { exitCode } = await execa(recent, ["-c", "type X = int"], { reject: false });
-  skip(exitCode !== 0, "Set TENSORSPAN_PYTHON to Python 3.12 or later, which needs no packages.");
+  const recent = await findRecentPython();
+  skip(!recent, "Put Python 3.12 or later on the PATH, or name it in TENSORSPAN_RECENT_PYTHON. It needs no packages.");
   const source = `
 from dataclasses import dataclass
 type Tree = int | list[Tree]

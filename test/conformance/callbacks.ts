@@ -59,27 +59,25 @@ export function callbacks(w: Subject) {
     await expect.poll(() => collect().then(() => weak.deref() === undefined), { timeout: 10_000 }).toBe(true);
   });
 
-  if (!w.hasThreads) {
-    test("Python has no threads", () =>
-      expectRejection(
-        w.lib.call_later(() => {}),
-        "ERR_PYTHON",
-        "thread",
-      ));
-    return;
-  }
+  test.runIf(!w.hasThreads)("Python has no threads", () =>
+    expectRejection(
+      w.lib.call_later(() => {}),
+      "ERR_PYTHON",
+      "thread",
+    ),
+  );
 
-  test("an async def calls back through a thread", async () => {
+  test.runIf(w.hasThreads)("an async def calls back through a thread", async () => {
     expect(await w.lib.apply_async((value) => setTimeout(20, value + 1), 2)).toBe(3);
   });
 
-  test("Python's threads can call back at once, and call the worker from there", async () => {
+  test.runIf(w.hasThreads)("Python's threads can call back at once, and call the worker from there", async () => {
     const values = Array.from({ length: 100 }, (_, i) => i);
     const doubled = await w.lib.map_in_threads(async (value) => 2 * (await w.lib.echo(value)), values);
     expect(doubled).toEqual(values.map((value) => 2 * value));
   });
 
-  test("a Python thread can call back when no call is pending", async () => {
+  test.runIf(w.hasThreads)("a Python thread can call back when no call is pending", async () => {
     expect(await new Promise((resolve) => w.lib.call_later(resolve))).toBe("later");
   });
 }

@@ -52,21 +52,20 @@ export function memory(w: Subject) {
     });
 
     // Without NumPy, Python has no array of its own to return.
-    if (!w.hasNumpy) return;
-
-    test("an array that Python keeps is returned as a value", async () => {
+    test.runIf(w.hasNumpy)("an array that Python keeps is returned as a value", async () => {
       using result = await w.lib.evaluate("remember(np.zeros(x, np.uint8))", size);
       await w.lib.poke(0, 5);
       result.data[1] = 6;
       expect([result.data[0], await w.lib.peek(2)]).toEqual([0, [5, 0]]);
     });
 
-    test("each yield of one buffer is a snapshot", () =>
+    test.runIf(w.hasNumpy)("each yield of one buffer is a snapshot", () =>
       scope(async () => {
         const steps = [];
         for await (const step of await w.lib.refill(size)) steps.push(step);
         expect(steps.map((step) => step.data.at(-1))).toEqual([0, 1, 2]);
-      }));
+      }),
+    );
   });
 
   test(`a callback's write ${w.sharesMemory ? "reaches" : "does not reach"} the caller's tensor`, async () => {

@@ -84,12 +84,11 @@ export function tensors(w: Subject) {
       expect(back.state.raw.parts.codes.toArray()).toEqual([1, 2]);
     }));
 
-  if (!w.hasNumpy) {
-    test("NumPy is absent", () => expectRejection(w.py.import("numpy"), "ERR_PYTHON", "No module named 'numpy'"));
-    return;
-  }
+  test.runIf(!w.hasNumpy)("NumPy is absent", () =>
+    expectRejection(w.py.import("numpy"), "ERR_PYTHON", "No module named 'numpy'"),
+  );
 
-  test.each([
+  test.runIf(w.hasNumpy).each([
     ["np.arange(4).reshape(2, 2)[:, ::-1] * 1.0", "[[1,0],[3,2]]"],
     ["np.arange(4.0).reshape(2, 2)[:, ::-1]", "[[1,0],[3,2]]"],
     ["x[:, ::-1]", "[[3,2,1],[6,5,4]]"],
@@ -108,7 +107,7 @@ export function tensors(w: Subject) {
     expect(JSON.stringify(await w.lib.evaluate("x.tolist()", result))).toBe(expected);
   });
 
-  test.each([
+  test.runIf(w.hasNumpy).each([
     ["np.array([None])", "ERR_DTYPE"],
     ["np.array(['a'])", "ERR_DTYPE"],
     ["np.zeros(1, 'M8[s]')", "ERR_DTYPE"],
@@ -118,7 +117,7 @@ export function tensors(w: Subject) {
     expect(await w.lib.echo(1)).toBe(1);
   });
 
-  test.each([
+  test.runIf(w.hasNumpy).each([
     ["np.float32(0.1)", Math.fround(0.1)],
     ["np.float16('nan')", NaN],
     ["np.longdouble(1.5)", 1.5],
