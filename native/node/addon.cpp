@@ -11,7 +11,7 @@ NAPI_MODULE_INIT() {
   using namespace tensorspan;
   try {
     create_state(env);
-    // Made first so that it outlives all state that refers to it.
+    // The tensor table is made first so that it outlives all state that refers to it.
     tensors(env);
     const Napi::Object object(env, exports);
     register_errors(env, object);

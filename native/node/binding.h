@@ -13,7 +13,8 @@ namespace tensorspan {
 /// Throws unless `status` is `napi_ok`. An exception that JavaScript has pending reaches the caller unchanged.
 void check(napi_status status);
 
-/// A `TensorspanError` as a value, for callbacks and rejections. Null once the environment can no longer run code.
+/// Gives a `TensorspanError` as a value, for callbacks and rejections. Null once the environment can no longer run
+/// code.
 napi_value make_error(napi_env env, Code code, const char* message, int system_error = 0) noexcept;
 
 /// Inside a `catch` block: throws the current C++ exception into JavaScript, as a `TensorspanError` unless it came
@@ -43,17 +44,17 @@ void define(Napi::Object exports, const char* name, Result (*function)(const Nap
   check(napi_set_named_property(exports.Env(), exports, name, value));
 }
 
-/// The same for a lambda without captures.
+/// Does the same for a lambda without captures.
 template <typename Lambda>
   requires std::is_class_v<Lambda>
 void define(Napi::Object exports, const char* name, Lambda lambda) {
   define(exports, name, +lambda);
 }
 
-/// A safe integer, such as a tensor's id. Anything else throws `Code::InvalidArgument`.
+/// Reads a safe integer, such as a tensor's id. Anything else throws `Code::InvalidArgument`.
 int64_t to_integer(Napi::Value value);
 napi_value from_integer(napi_env env, int64_t value);
-/// The bytes of a `Buffer`.
+/// Gives the bytes of a `Buffer`.
 std::span<std::byte> to_bytes(Napi::Value buffer);
 
 void register_errors(Napi::Env env, Napi::Object exports);

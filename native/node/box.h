@@ -8,7 +8,7 @@
 
 namespace tensorspan {
 
-/// An opaque JavaScript value that holds a reference to a `T`, until it is emptied or collected.
+/// A box is an opaque JavaScript value that holds a reference to a `T`, until it is emptied or collected.
 template <typename T>
 struct Box {
   using Content = std::shared_ptr<T>;

@@ -14,7 +14,8 @@ const napi_type_tag* tag_of() {
   return std::is_same_v<Managed, DLManagedTensor> ? &tensorspan_legacy_tag : &tensorspan_versioned_tag;
 }
 
-/// The public format, but freed by the `Collector`, so that a synchronous loop cannot pile up unconsumed capsules.
+/// A capsule has the public format, but freed by the `Collector`, so that a synchronous loop cannot pile up unconsumed
+/// capsules.
 template <typename Managed>
 struct Capsule final : Watched {
   ~Capsule() override { run_deleter(static_cast<Managed*>(contents.managed)); }
@@ -39,7 +40,7 @@ napi_value make_capsule(napi_env env, const Tensor& tensor) {
   return external;
 }
 
-/// Null when `value` is not a capsule of this kind.
+/// Gives null when `value` is not a capsule of this kind.
 template <typename Managed>
 napi_value consume(napi_env env, napi_value value) {
   tensorspan_capsule* capsule = tensorspan_capsule_open(env, value, tag_of<Managed>());

@@ -13,7 +13,7 @@
 namespace tensorspan {
 namespace {
 
-/// Roughly the heap behind one item: its table node, dims and reference.
+/// This is roughly the heap behind one item: its table node, dims and reference.
 constexpr int64_t kBytesPerItem = 400;
 constexpr int64_t kReportStep = int64_t{16} << 20;
 /// Left to itself, V8 lets gigabytes of garbage build up while a busy loop keeps its marking from finishing. So a
@@ -34,7 +34,7 @@ Watched::~Watched() {
   if (collector_ == nullptr) return;
   unlink();
   --collector_->count_;
-  // Also cancels the finalizer, even one that is already queued.
+  // Deleting the reference also cancels the finalizer, even one that is already queued.
   napi_delete_reference(collector_->env_, owner_);
 }
 
@@ -168,7 +168,8 @@ void Collector::release(Watched& dead) {
 }
 
 void Collector::sweep() {
-  // Set aside first: freeing one item may run another library's deleter, which may do anything to the rest.
+  // The dead items are set aside first: freeing one may run another library's deleter, which may do anything to the
+  // rest.
   Watched* dead = nullptr;
   napi_handle_scope scope = nullptr;
   check(napi_open_handle_scope(env_, &scope));

@@ -12,7 +12,7 @@ namespace tensorspan {
 
 class Collector;
 
-/// Something native that is given back when the JavaScript object that owns it has been collected.
+/// A watched item is something native that is given back when the JavaScript object that owns it has been collected.
 class Watched {
  public:
   Watched() = default;
@@ -62,7 +62,7 @@ class Collector {
   bool note_outliving_buffer(int64_t bytes);
   void collect_if_due();
 
-  /// For a program that has stopped disposing buffers: gets back those that are left. Returns whether a later call
+  /// Gets back the buffers that are left, for a program that has stopped disposing them. Returns whether a later call
   /// could free more.
   bool collect_at_rest();
 
@@ -85,12 +85,13 @@ class Collector {
   Watched* items_ = nullptr;
   int64_t count_ = 0;
   int64_t sweep_at_count_ = 0;
-  /// What V8 believes.
+  /// This is what V8 believes.
   int64_t reported_ = 0;
-  /// The lowest that V8 has been told since the last forced collection.
+  /// This is the lowest that V8 has been told since the last forced collection.
   int64_t settled_ = 0;
   const std::shared_ptr<BufferLedger> ledger_ = std::make_shared<BufferLedger>();
-  /// Since the latest minor collection: the bytes of buffers that outlived a disposal, and the least usage seen.
+  /// These two count since the latest minor collection: the bytes of buffers that outlived a disposal, and the least
+  /// usage seen.
   int64_t newly_outliving_ = 0;
   int64_t lowest_usage_ = 0;
   bool is_minor_due_ = false;

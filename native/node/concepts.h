@@ -2,7 +2,7 @@
 
 #include <napi.h>
 
-/// Each exports the functions that a file in src/native/ declares.
+/// Each of these functions exports those that a file in src/native/ declares.
 namespace tensorspan {
 
 // declarations.ts

@@ -26,7 +26,8 @@ struct Job {
   const void* lane = nullptr;
   Work work;
   Task task;
-  /// By the thread that runs it, or by a cancel that came first. Guarded by the runner's mutex, as is `is_done`.
+  /// A job is claimed by the thread that runs it, or by a cancel that came first. Guarded by the runner's mutex, as is
+  /// `is_done`.
   bool is_claimed = false;
   bool is_done = false;
   /// A job that is done and has neither was cancelled before it began.
@@ -35,8 +36,8 @@ struct Job {
 };
 using JobPtr = std::shared_ptr<Job>;
 
-/// The queue, and threads that come and go with the work. `on_done` is called, under the lock, when there is something
-/// new for `take_done`. The rest is for one thread.
+/// The runner has the queue, and threads that come and go with the work. `on_done` is called, under the lock, when
+/// there is something new for `take_done`. The rest is for one thread.
 class Runner {
  public:
   explicit Runner(std::function<void()> on_done) : on_done_(std::move(on_done)) {}
@@ -148,7 +149,7 @@ class Runner {
   std::mutex mutex_;
   std::condition_variable has_work_;
   std::list<JobPtr> ready_;
-  /// For each lane that has a job ready or running, those that wait for it.
+  /// For each lane that has a job ready or running, this map lists those that wait for it.
   std::unordered_map<const void*, std::list<JobPtr>> lanes_;
   std::vector<int64_t> done_;
   Threads threads_;
@@ -157,7 +158,7 @@ class Runner {
   bool is_stopped_ = false;
 };
 
-/// One environment's jobs, from their start until JavaScript takes the outcome.
+/// This class holds one environment's jobs, from their start until JavaScript takes the outcome.
 class Jobs {
  public:
   explicit Jobs(napi_env env)
@@ -199,7 +200,7 @@ class Jobs {
     const JobPtr job = get(id);
     if (!runner_.is_done(*job)) fail(Code::InvalidArgument, "The job is still running.");
     jobs_.erase(job->id);
-    // Moved out, since the runner may be the last to hold the job.
+    // The work is moved out, since the runner may be the last to hold the job.
     const Work work = std::exchange(job->work, nullptr);
     const Finish finish = std::exchange(job->finish, nullptr);
     if (jobs_.empty()) check(napi_unref_threadsafe_function(env_, bell_));

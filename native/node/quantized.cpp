@@ -7,10 +7,10 @@
 namespace tensorspan {
 namespace {
 
-/// An operation with its own references to its operands, for this thread or another.
+/// This type is an operation with its own references to its operands, for this thread or another.
 using Operation = std::function<Tensor(Task*)>;
 
-/// From the first three arguments.
+/// Reads the weights from the first three arguments.
 Item weights_of(const Napi::CallbackInfo& info) {
   Item item;
   item.layout = layout::kQuantized;

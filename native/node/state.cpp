@@ -19,7 +19,7 @@ States& states_of(napi_env env) {
 void destroy_states(napi_env, void* data, void*) {
   const std::unique_ptr<States> states(static_cast<States*>(data));
   while (!states->empty()) {
-    // Out of the list first, because its destructor may look up an older one.
+    // The state is taken out of the list first, because its destructor may look up an older one.
     const auto last = std::move(states->back());
     states->pop_back();
   }

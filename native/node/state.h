@@ -14,7 +14,7 @@ void* find_state(napi_env env, const void* key);
 void add_state(napi_env env, const void* key, std::shared_ptr<void> value);
 }  // namespace detail
 
-/// The one `T` of this environment (the main thread, or a worker thread), made as `T(env)` on first use. They are
+/// Gives the one `T` of this environment (the main thread, or a worker thread), made as `T(env)` on first use. They are
 /// destroyed in reverse order when the environment ends, also by termination, when JavaScript can no longer run.
 template <typename T>
 T& state(napi_env env) {

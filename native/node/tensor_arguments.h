@@ -4,7 +4,7 @@
 #include "node/state.h"
 #include "node/tensor_table.h"
 
-// What the functions that take and give tensors have in common.
+// This header has what the functions that take and give tensors have in common.
 namespace tensorspan {
 
 inline DType to_dtype(Napi::Value value) {
@@ -23,10 +23,10 @@ inline Dims to_dims(Napi::Value value) {
   return dims;
 }
 
-/// A copy, because a collection may drop the table's entry.
+/// Gives a copy, because a collection may drop the table's entry.
 inline Tensor to_tensor_anywhere(Napi::Value id) { return tensors(id.Env()).get(to_integer(id)); }
 
-/// The same for an array of ids.
+/// Does the same for an array of ids.
 inline std::vector<Tensor> to_tensors_anywhere(Napi::Value ids) {
   const auto array = ids.As<Napi::Array>();
   const uint32_t count = array.Length();
@@ -37,7 +37,8 @@ inline std::vector<Tensor> to_tensors_anywhere(Napi::Value ids) {
   return found;
 }
 
-/// For work that reads the elements. It refuses a tensor on a GPU before anything is allocated, even an empty one.
+/// Gives a tensor for work that reads the elements. It refuses a tensor on a GPU before anything is allocated, even an
+/// empty one.
 inline Tensor to_tensor(Napi::Value id) {
   Tensor tensor = to_tensor_anywhere(id);
   if (tensor.device() != kHost) fail_on_device(tensor.device());
@@ -51,7 +52,7 @@ inline napi_value add_tensor(napi_env env, Tensor tensor) {
   return from_integer(env, tensors(env).add(std::move(tensor)));
 }
 
-/// The same for several, as an array.
+/// Does the same for several, as an array.
 inline Napi::Array add_tensors(Napi::Env env, std::vector<Tensor> made) {
   TensorTable& table = tensors(env);
   Napi::Array ids = Napi::Array::New(env, made.size());

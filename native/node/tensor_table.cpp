@@ -14,7 +14,7 @@ TensorId TensorTable::add(Tensor tensor) {
 }
 
 void TensorTable::remove(TensorId id) {
-  // Destroyed outside the map, because another library's deleter may run.
+  // The entry is destroyed outside the map, because another library's deleter may run.
   const auto node = entries_.extract(id);
 }
 

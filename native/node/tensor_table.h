@@ -15,7 +15,7 @@ namespace tensorspan {
 /// outgrow 32 bits: convert it with `to_integer` and `from_integer`, or pass it in a Float64Array.
 using TensorId = int64_t;
 
-/// The tensors that JavaScript can name in one environment. For that environment's thread only.
+/// The table holds the tensors that JavaScript can name in one environment. For that environment's thread only.
 class TensorTable {
  public:
   explicit TensorTable(napi_env env);
@@ -33,7 +33,7 @@ class TensorTable {
   /// collector.
   void set_owner(TensorId id, napi_value owner);
 
-  /// The reference to the storage that the tensor's ArrayBuffer holds, if it has one.
+  /// Gives the reference to the storage that the tensor's ArrayBuffer holds, if it has one.
   std::weak_ptr<BufferHold>& buffer_hold(TensorId id) { return entry(id).buffer_hold; }
 
   size_t size() const { return entries_.size(); }

@@ -15,7 +15,8 @@
 namespace tensorspan {
 namespace {
 
-/// Where `own` leaves a tensor's description. Building the same as JavaScript objects costs several times as much.
+/// This is where `own` leaves a tensor's description. Building the same as JavaScript objects costs several times as
+/// much.
 struct Scratch {
   static constexpr size_t kLength = 5 + 2 * kMaxRank;
 
@@ -27,7 +28,7 @@ struct Scratch {
   double* values;
 };
 
-/// The bytes of a typed array, good until JavaScript next runs.
+/// This storage is the bytes of a typed array, good until JavaScript next runs.
 class Borrowed final : public Storage {
  public:
   explicit Borrowed(std::span<std::byte> bytes) : Storage(bytes.data(), bytes.size()) {}
@@ -82,7 +83,7 @@ napi_value fill(const Napi::CallbackInfo& info) {
   const auto storage = std::make_shared<Borrowed>(std::as_writable_bytes(std::span(&value, 1)));
   const int device = to_device(info[3]);
   return add_new(info.Env(), [&] {
-    // Converted once, then repeated.
+    // The value is converted once, then repeated.
     alignas(16) std::byte element[16];
     cast_into(Tensor(storage, DType::Float64, {}, {}, 0), dtype, element);
     const Dims strides(shape.size(), 0);

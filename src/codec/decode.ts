@@ -7,7 +7,10 @@ import { MAX_DEPTH, Tag } from "../protocol.js";
 import { OBJECT_TAGS } from "../values/tags.js";
 import { BadValue } from "./path.js";
 
-/** What the values of one message can refer to. Each method gives undefined for an index that is not there. */
+/**
+ * The referents are what the values of one message can refer to. Each method gives undefined for an index that is not
+ * there.
+ */
 export interface Referents {
   tensor(index: number): Tensor | Composite<Tensor> | undefined;
   handle(index: number, label: string, iterability: number): unknown;

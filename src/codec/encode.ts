@@ -17,7 +17,7 @@ function encodeNumber(value: number): Wire {
 }
 
 function isPlain(value: object): boolean {
-  // Not a comparison with Object.prototype, which each realm has its own of.
+  // This is not a comparison with Object.prototype, which each realm has its own of.
   const prototype: unknown = Object.getPrototypeOf(value);
   return prototype === null || Object.getPrototypeOf(prototype) === null;
 }
@@ -46,7 +46,7 @@ function tooLarge(limit: string): BadValue {
 
 /** Encodes the values of one message, and gathers the tensors that they refer to. */
 export abstract class Encoder {
-  /** The ids of the message's tensors, in the order that the values count them. */
+  /** These are the ids of the message's tensors, in the order that the values count them. */
   tensorIds: number[] | undefined;
   /** Keeps each source alive, so that the collector cannot take its id before the frame is packed. */
   #indexes: Map<Tensor | TypedArray, number> | undefined;
@@ -67,7 +67,7 @@ export abstract class Encoder {
     }
   }
 
-  /** The elements of `values` with no tag. */
+  /** Gives the elements of `values` with no tag. */
   encodeEach(values: readonly unknown[], name: string): Wire[] {
     try {
       return this.#items([], values, values, 0);
@@ -76,7 +76,7 @@ export abstract class Encoder {
     }
   }
 
-  /** The size of the tensors and typed arrays met so far, each counted once. */
+  /** Gives the size of the tensors and typed arrays met so far, each counted once. */
   get tensorBytes(): number {
     let total = 0;
     for (const source of this.#indexes?.keys() ?? []) total += source.byteLength;
@@ -94,7 +94,7 @@ export abstract class Encoder {
     if (this.#snapshots) for (const copy of this.#snapshots) copy.dispose();
   }
 
-  /** What is written for a list or a set, and for a dict. */
+  /** These two give what is written for a list or a set, and for a dict. */
   protected itemsOf(_container: object, items: readonly unknown[]): readonly unknown[] {
     return items;
   }
@@ -216,7 +216,7 @@ export abstract class Encoder {
     return [Tag.tensor, index];
   }
 
-  /** The tensor that travels for `source`. */
+  /** Gives the tensor that travels for `source`. */
   protected capture(source: Tensor | TypedArray): Tensor {
     return source instanceof Tensor ? source : this.own(snapshot(source));
   }

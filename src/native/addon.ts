@@ -24,7 +24,7 @@ function load(): Addon {
 function toError(code: ErrorCode, message: string, errno: number): TensorspanError {
   if (code === "ERR_FORMAT" || code === "ERR_CHECKSUM") return new FormatError(code, message);
   if (errno === 0) return new TensorspanError(code, message);
-  // In the manner of node:fs, whose numbers are negative.
+  // The cause is made in the manner of node:fs, whose numbers are negative.
   const name = getSystemErrorName(-errno);
   return new TensorspanError(code, message, { cause: Object.assign(new Error(name), { code: name, errno: -errno }) });
 }

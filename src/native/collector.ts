@@ -1,4 +1,4 @@
-/** What native/node/collector.cpp exports. Its header has the rules. */
+/** This is what native/node/collector.cpp exports. Its header has the rules. */
 export interface CollectorAddon {
   setGarbageCollector(collect: (isFull: boolean) => void): void;
   /** Runs the minor collection that `tensorReleaseLeavingBuffer` asked for, unless a new tensor has. */

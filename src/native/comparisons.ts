@@ -1,6 +1,6 @@
 import type { TensorId } from "./ids.js";
 
-/** What native/node/comparisons.cpp exports. native/core/compute/compare.h has the rules. */
+/** This is what native/node/comparisons.cpp exports. native/core/compute/compare.h has the rules. */
 export interface ComparisonAddon {
   tensorCompare(
     a: TensorId,
@@ -8,6 +8,6 @@ export interface ComparisonAddon {
     atol: number,
     rtol: number,
   ): { count: number; nanCount: number; largest: number; position: number };
-  /** How many bytes differ. */
+  /** Gives how many bytes differ. */
   tensorCompareBytes(a: TensorId, b: TensorId): number;
 }

@@ -14,7 +14,7 @@ import type { QuantizedAddon } from "./quantized.js";
 import type { ReductionAddon } from "./reductions.js";
 import type { SystemAddon } from "./system.js";
 
-/** Everything that the addon exports. An id that a function returns must go to `adopt`, or be released. */
+/** This is everything that the addon exports. An id that a function returns must go to `adopt`, or be released. */
 export interface Addon
   extends
     BridgeAddon,
@@ -36,7 +36,9 @@ export interface Addon
 
   // Tensors
 
-  /** Filled by `tensorOwn`: the dtype's index, is shared, is read-only, the device, the rank, shape and strides. */
+  /**
+   * `tensorOwn` fills this with the dtype's index, is shared, is read-only, the device, the rank, shape and strides.
+   */
   readonly scratch: Float64Array;
   dtypeTable(): { name: string; itemSize: number }[];
   /** Releases the tensor once `owner` has been collected, and describes it in `scratch`. */
@@ -55,14 +57,14 @@ export interface Addon
   /** Casts the values into the bytes of `array`, in row-major order. */
   tensorToArray(id: TensorId, dtype: DTypeIndex, array: ArrayBufferView): void;
   tensorRetain(id: TensorId): TensorId;
-  /** Whether it would reach a worker as a file's descriptor. */
+  /** Tells whether it would reach a worker as a file's descriptor. */
   tensorIsUnchangedFile(id: TensorId): boolean;
   /** `offset` counts elements from the first one of `id`. */
   tensorView(id: TensorId, shape: readonly number[], strides: readonly number[], offset: number): TensorId;
-  /** To the same dtype, a counted copy. */
+  /** A cast to the same dtype is a counted copy. */
   tensorCast(id: TensorId, dtype: DTypeIndex): TensorId;
   tensorRelease(id: TensorId): void;
-  /** The index of the first value that the real float type cannot hold even when rounded, or -1. */
+  /** Gives the index of the first value that the real float type cannot hold even when rounded, or -1. */
   findOutOfRange(values: Float64Array, dtype: DTypeIndex): number;
   memoryStats(): MemoryStats;
 
@@ -83,6 +85,6 @@ export interface Addon
   // Capsules
 
   capsuleExport(id: TensorId, legacy: boolean): object;
-  /** Undefined when `value` is not a capsule. */
+  /** Gives undefined when `value` is not a capsule. */
   capsuleImport(value: unknown): TensorId | undefined;
 }

@@ -1,7 +1,7 @@
 import type { TensorId } from "./ids.js";
 import type { JobId } from "./jobs.js";
 
-/** A GPU's ordinal, or -1 for the host. */
+/** This is a GPU's ordinal, or -1 for the host. */
 export type DeviceIndex = number;
 
 export interface DeviceAddon {
@@ -13,7 +13,7 @@ export interface DeviceAddon {
   };
   /** Checks the spelling, and loads no driver. */
   deviceParse(name: string): DeviceIndex;
-  /** A contiguous, counted copy, from any device to any. */
+  /** Gives a contiguous, counted copy, from any device to any. */
   tensorCopy(id: TensorId, device: DeviceIndex): TensorId;
   tensorCopyJob(id: TensorId, device: DeviceIndex): JobId<TensorId>;
 }

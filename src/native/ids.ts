@@ -1,4 +1,4 @@
 /** Names a tensor in this thread's native table. Never 0, and never used twice. */
 export type TensorId = number;
-/** A row of the core's dtype table. */
+/** This is a row of the core's dtype table. */
 export type DTypeIndex = number;

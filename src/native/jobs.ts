@@ -1,6 +1,6 @@
 declare const resultBrand: unique symbol;
 
-/** Work that has started on another thread, and will give a `T`. It must go to `runJob` at once. */
+/** A job is work that has started on another thread, and will give a `T`. It must go to `runJob` at once. */
 export type JobId<T = unknown> = number & { readonly [resultBrand]?: T };
 
 export interface Progress {
@@ -17,7 +17,7 @@ export interface JobAddon {
   jobProgress(id: JobId): Progress;
   /** The job still ends through the listener, and may have succeeded. */
   jobCancel(id: JobId): void;
-  /** For a job that is done. Throws what it threw. */
+  /** Gives the result for a job that is done. Throws what it threw. */
   jobResult<T>(id: JobId<T>): T;
   jobDiscard(id: JobId): void;
 }

@@ -1,9 +1,9 @@
 import type { DTypeIndex, TensorId } from "./ids.js";
 
-/** In the order of the core's `Reduction`. */
+/** The names are in the order of the core's `Reduction`. */
 export const reductions = ["sum", "mean", "min", "max", "argmin", "argmax"] as const;
 
-/** What native/node/reductions.cpp exports. Dims may count from the end, and the core checks them. */
+/** This is what native/node/reductions.cpp exports. Dims may count from the end, and the core checks them. */
 export interface ReductionAddon {
   /** `reduction` is an index into `reductions`. Without `dims`, over all of them. */
   tensorReduce(id: TensorId, reduction: number, dims: readonly number[] | undefined, keepDim: boolean): TensorId;

@@ -11,11 +11,15 @@ import type { Geometry } from "./views.js";
 const MOST_LISTED = 2 ** 12;
 const ELEMENTS_PER_READ = 2 ** 18;
 
-/** Never equal for two tensors whose dtypes, shapes or values differ. */
+/** Contents are never equal for two tensors whose dtypes, shapes or values differ. */
 export interface Contents {
-  /** Such as `float32[2, 3]`. It is text because a partial comparison accepts a part of an array. */
+  /**
+   * The type is a label such as `float32[2, 3]`. It is text because a partial comparison accepts a part of an array.
+   */
   type: string;
-  /** The elements in row-major order, or the SHA-256 of their bytes. A symbol where they cannot be read. */
+  /**
+   * The values are the elements in row-major order, or the SHA-256 of their bytes. A symbol where they cannot be read.
+   */
   values: ElementOf<DType>[] | string | symbol;
 }
 

@@ -11,7 +11,7 @@ const EDGE = 3;
 const LINE_WIDTH = 100;
 const GAP = "...";
 
-/** How many positions of each dim to show. Outer dims give way first, so that no rank can make the text long. */
+/** Gives how many positions of each dim to show. Outer dims give way first, so that no rank can make the text long. */
 function shownLengths(shape: Dims): number[] {
   if (sizeOf(shape) <= MAX_SHOWN) return [...shape];
   const shown = shape.map((length) => Math.min(length, 2 * EDGE));
@@ -23,7 +23,9 @@ function shownLengths(shape: Dims): number[] {
   return shown;
 }
 
-/** The shown elements in row-major order. Nothing else is read, so the cost does not depend on the tensor's size. */
+/**
+ * Gives the shown elements in row-major order. Nothing else is read, so the cost does not depend on the tensor's size.
+ */
 function readShown(id: TensorId, type: DTypeInfo, { shape, strides }: Geometry, shown: Dims): Element[] {
   // A shortened dim becomes two: which end, and the position within that end.
   const loops = shown.flatMap((count, dim): [number, number][] => {
@@ -61,7 +63,7 @@ function formatElement(value: Element, type: DTypeInfo): string {
   return type.kind === "float" ? formatFloat(Number(value)) : String(value);
 }
 
-/** The values, to follow a tensor's heading: on the same line where they fit in one, and otherwise below it. */
+/** Gives the values, to follow a tensor's heading: on the same line where they fit in one, and otherwise below it. */
 export function formatTensor(tensor: Geometry & { readonly dtype: DType }, id: TensorId): string {
   const { shape } = tensor;
   if (sizeOf(shape) === 0) return " []";

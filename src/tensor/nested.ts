@@ -14,7 +14,7 @@ const MAX_ELEMENTS = 2 ** 31;
  */
 export interface Gathered {
   readonly values: DataOf<DType>;
-  /** What `values` holds: the wanted dtype, or a wider one that is still to be rounded. */
+  /** This is what `values` holds: the wanted dtype, or a wider one that is still to be rounded. */
   readonly stagedAs: DTypeInfo;
   readonly type: DTypeInfo;
   readonly shape: number[];
@@ -27,7 +27,9 @@ function isList(value: unknown): value is ArrayLike<unknown> {
   return Array.isArray(value) || types.isTypedArray(value);
 }
 
-/** "data[1][0]", for the list or element that is number `index` among those at the depth of `shape`. */
+/**
+ * Gives text such as "data[1][0]", for the list or element that is number `index` among those at the depth of `shape`.
+ */
 function pathTo(index: number, shape: Dims): string {
   let path = "";
   for (const length of shape.toReversed()) {
@@ -37,7 +39,7 @@ function pathTo(index: number, shape: Dims): string {
   return `data${path}`;
 }
 
-/** The shape, and the default dtype, that following first elements suggests. */
+/** Gives the shape, and the default dtype, that following first elements suggests. */
 function survey(data: unknown): { shape: number[]; suggested: DTypeInfo } {
   const lists: ArrayLike<unknown>[] = [];
   const shape: number[] = [];

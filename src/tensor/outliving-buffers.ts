@@ -28,7 +28,7 @@ export function releaseLeavingBuffer(id: TensorId): void {
   timer ??= outsideRequests.runInAsyncScope(() => setInterval(checkForRest, REST_MS).unref());
 }
 
-/** For a moment at which this thread would only wait, as when a call has just been sent. */
+/** Call this for a moment at which this thread would only wait, as when a call has just been sent. */
 export function collectBuffersIfDue(): void {
   if (!isDue) return;
   isDue = false;

@@ -8,7 +8,7 @@ import { toItem } from "./item-table.js";
 import { adoptInScope, type Description, idOf, Tensor } from "./tensor.js";
 import { isPlain } from "./tree.js";
 
-/** Another reference to a tensor's memory, or a new tensor of the data. In the caller's scope. */
+/** Gives another reference to a tensor's memory, or a new tensor of the data. In the caller's scope. */
 export function toPart(source: Tensor | TensorData): Tensor {
   return source instanceof Tensor ? adoptInScope(addon.tensorRetain(idOf(source))) : tensor(source);
 }

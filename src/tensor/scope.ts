@@ -7,7 +7,7 @@ const context = new AsyncLocalStorage<Scope>();
 const owners = new WeakMap<object, Scope>();
 let openScopes = 0;
 
-/** What one call of {@link scope} will dispose. */
+/** A scope holds what one call of {@link scope} will dispose. */
 export class Scope {
   readonly #parent = currentScope();
   /** Undefined once the scope has ended. */
@@ -55,7 +55,7 @@ export class Scope {
   }
 }
 
-/** The innermost scope around the caller, if it is still open. */
+/** Gives the innermost scope around the caller, if it is still open. */
 export function currentScope(): Scope | undefined {
   if (openScopes === 0) return undefined;
   const current = context.getStore();
@@ -112,7 +112,7 @@ export function scope(fn: () => unknown): unknown {
   try {
     const outcome = context.run(opened, () => {
       const result = fn();
-      // Inside the context, because a lazy thenable starts its work in `then`.
+      // The promise is resolved inside the context, because a lazy thenable starts its work in `then`.
       return isThenable(result) ? Promise.resolve(result) : result;
     });
     return types.isPromise(outcome) ? outcome.then(succeed, fail) : succeed(outcome);

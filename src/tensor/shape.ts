@@ -3,7 +3,7 @@ import { TensorspanError } from "../errors.js";
 
 export type Dims = readonly number[];
 
-/** The core's limit, which is NumPy's. */
+/** This is the core's limit, which is NumPy's. */
 export const MAX_RANK = 64;
 
 export function formatDims(dims: Dims): string {
@@ -25,7 +25,7 @@ export function checkInteger(name: string, value: unknown): number {
   return value + 0;
 }
 
-/** A checked copy, which the caller's getters can no longer change. */
+/** Gives a checked copy, which the caller's getters can no longer change. */
 export function checkShape(shape: unknown, lowest: 0 | -1 = 0): number[] {
   if (!Array.isArray(shape)) throw invalidArgument("shape", "an array of integers", shape, "ERR_SHAPE");
   const rank = shape.length;
@@ -41,7 +41,9 @@ export function checkShape(shape: unknown, lowest: 0 | -1 = 0): number[] {
   return dims;
 }
 
-/** A checked shape of `size` elements, with its one -1, if any, worked out. `source` names them for the message. */
+/**
+ * Gives a checked shape of `size` elements, with its one -1, if any, worked out. `source` names them for the message.
+ */
 export function fitShape(shape: unknown, size: number, source: () => string): number[] {
   const dims = checkShape(shape, -1);
   const refuse = (reason: string): TensorspanError =>

@@ -25,7 +25,7 @@ constexpr size_t kWidestItem = 16;
 using Exact = long double;
 static_assert(std::numeric_limits<Exact>::digits >= 64);
 
-/// One tensor as one dtype, a run at a time.
+/// A `Runs` reads one tensor as one dtype, a run at a time.
 class Runs {
  public:
   Runs(const Tensor& source, DType dtype) : reader_(source, dtype), dtype_(dtype) {}
@@ -89,7 +89,7 @@ Exact gap_between(Exact a, Exact b) { return a == b || (std::isnan(a) && std::is
 Exact finite_or_zero(Exact value) { return std::isfinite(value) ? value : 0; }
 Exact modulus(Exact re, Exact im) { return im == 0 ? std::abs(re) : std::hypot(re, im); }
 
-/// For complex numbers and 64-bit integers.
+/// This form serves complex numbers and 64-bit integers.
 void add_exactly(Number a, Number b, int64_t position, Tolerance tolerance, Comparison& total) {
   const Exact re = gap_between(a.re, b.re), im = gap_between(a.im, b.im);
   if (re == 0 && im == 0) return;

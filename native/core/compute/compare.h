@@ -11,13 +11,13 @@ struct Tolerance {
 };
 
 struct Comparison {
-  /// The elements that do not agree.
+  /// This counts the elements that do not agree.
   int64_t count = 0;
-  /// Those of them that are NaN on one side only. They have no distance.
+  /// This counts those of them that are NaN on one side only. They have no distance.
   int64_t nan_count = 0;
-  /// The greatest |a - b|, whether or not it is within the tolerance.
+  /// This is the greatest |a - b|, whether or not it is within the tolerance.
   double largest = 0;
-  /// Where that first occurs, in row-major order. -1 when it is 0.
+  /// This is where that first occurs, in row-major order. -1 when it is 0.
   int64_t position = -1;
 };
 
@@ -25,7 +25,7 @@ struct Comparison {
 /// compared. NaN agrees with NaN, 0 with -0, and an infinity with itself alone. Threaded, and makes no tensor.
 Comparison compare(const Tensor& a, const Tensor& b, Tolerance tolerance);
 
-/// How many bytes differ between two tensors of one shape and dtype.
+/// Gives how many bytes differ between two tensors of one shape and dtype.
 int64_t count_different_bytes(const Tensor& a, const Tensor& b);
 
 }  // namespace tensorspan

@@ -23,7 +23,7 @@ inline void copy_bytes(std::byte* to, const std::byte* from, int64_t size) {
   // clang-format on
 }
 
-/// A private, checked copy with no negative values: another process may be writing to `indices`.
+/// Gives a private, checked copy with no negative values: another process may be writing to `indices`.
 std::vector<int64_t> read_indices(const Tensor& source, size_t dim, const Tensor& indices) {
   if (indices.dtype() < DType::Int8 || indices.dtype() > DType::UInt64) {
     fail(Code::DType, "indexSelect: indices must be integers, but they are ", dtype_and_shape(indices), ".");

@@ -4,11 +4,11 @@
 
 #include "core/tensor/tensor.h"
 
-// New tensors from pieces of others, bit for bit and of any dtype. They are contiguous, in shared memory, and not
-// counted as copies. Dims and indices may count from the end.
+// These functions make new tensors from pieces of others, bit for bit and of any dtype. They are contiguous, in shared
+// memory, and not counted as copies. Dims and indices may count from the end.
 namespace tensorspan {
 
-/// The positions of `dim` that the integer tensor `indices` lists. Its shape takes the place of that dim.
+/// Gives the positions of `dim` that the integer tensor `indices` lists. Its shape takes the place of that dim.
 Tensor index_select(const Tensor& source, int64_t dim, const Tensor& indices);
 
 /// Joins tensors of one dtype along `dim`. Their other dims must be equal.

@@ -17,7 +17,7 @@ namespace {
 
 constexpr size_t kRunBytes = size_t{16} << 20;
 
-/// How often each bit pattern occurs. For narrow types, this one pass is all the reading that is needed.
+/// Gives how often each bit pattern occurs. For narrow types, this one pass is all the reading that is needed.
 template <typename Bits>
 std::vector<uint64_t> count_patterns(const Tensor& tensor, Task& task) {
   std::vector<uint64_t> counts(size_t{1} << 8 * sizeof(Bits));
@@ -90,7 +90,7 @@ Elements float4_elements(const Item& item, Task& task) {
   return elements;
 }
 
-/// The row-major position of each stored value.
+/// Gives the row-major position of each stored value.
 std::vector<int64_t> positions_of(const Item& sparse) {
   const auto index = [](const Tensor& indices, int64_t row, int64_t at) {
     return reinterpret_cast<const int64_t*>(indices.data())[row * indices.strides()[0] + at * indices.strides().back()];
@@ -114,7 +114,7 @@ std::vector<int64_t> positions_of(const Item& sparse) {
   return positions;
 }
 
-/// The stored values, with those at one position summed.
+/// Gives the stored values, with those at one position summed.
 Tensor distinct_values(const Item& sparse) {
   const Tensor& values = *sparse.find("values");
   const std::vector<int64_t> positions = positions_of(sparse);

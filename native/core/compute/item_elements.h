@@ -9,7 +9,7 @@
 #include "core/base/task.h"
 #include "core/item/item.h"
 
-/// The elements of an item of any layout, as doubles, for statistics.cpp.
+/// These functions give the elements of an item of any layout, as doubles, for statistics.cpp.
 namespace tensorspan::item_elements {
 
 using Bytes = std::span<const std::byte>;
@@ -17,7 +17,8 @@ using Bytes = std::span<const std::byte>;
 /// Elements that are decoded at once, into the cache. A multiple of every quantized type's block.
 inline constexpr size_t kBatch = 2048;
 
-/// The elements, in no order: those that `decode` finds in `data`, and those that have been counted already.
+/// This struct holds the elements, in no order: those that `decode` finds in `data`, and those that have been counted
+/// already.
 struct Elements {
   std::optional<Tensor> data;
   size_t block_length = 1;
@@ -27,10 +28,10 @@ struct Elements {
   std::vector<std::pair<double, uint64_t>> counted;
 };
 
-/// Reads the types that are counted, and then advances `task`. Throws `Code::Unsupported`, with a clause.
+/// Reads the types that are counted, and then advances `task`. Throws `Code::Unsupported`, with a message fragment.
 Elements elements_of(const Item& item, Task& task);
 
-/// `for_each_run`, in runs of some megabytes that are whole multiples of `unit`.
+/// Works as `for_each_run` does, in runs of some megabytes that are whole multiples of `unit`.
 void scan(const Tensor& tensor, size_t unit, const std::function<void(Bytes)>& sink);
 
 }  // namespace tensorspan::item_elements

@@ -18,7 +18,7 @@ constexpr int64_t kBlock = 256;
 using Words = std::array<uint64_t, kBlock>;
 using Values = std::array<double, kBlock>;
 
-/// The second word of the key, so that the two distributions are independent under one seed.
+/// This is the second word of the key, so that the two distributions are independent under one seed.
 enum class Stream : uint64_t { Uniform, Normal };
 
 void philox(uint64_t counter, uint64_t key0, uint64_t key1, uint64_t* out) {
@@ -44,10 +44,10 @@ void to_uniform(const Words& words, int digits, Values& values) {
   }
 }
 
-/// The top 52 bits as a number in [1, 2).
+/// Gives the top 52 bits as a number in [1, 2).
 double one_to_two(uint64_t word) { return std::bit_cast<double>(word >> 12 | std::bit_cast<uint64_t>(1.0)); }
 
-/// For a positive, normal `x` = m 2^e, with m near 1: e ln 2 + 2 atanh((m - 1) / (m + 1)).
+/// For a positive, normal `x` = m 2^e, with m near 1, the result is e ln 2 + 2 atanh((m - 1) / (m + 1)).
 double logarithm(double x) {
   constexpr auto kLowest = std::bit_cast<uint64_t>(std::numbers::sqrt2 / 2);
   const auto bits = std::bit_cast<uint64_t>(x);
@@ -59,7 +59,7 @@ double logarithm(double x) {
   return (static_cast<int32_t>(exponent) - 1023) * std::numbers::ln2 + 2 * s * series;
 }
 
-/// Box and Muller's transform: each pair of words is a radius and an angle.
+/// This is Box and Muller's transform: each pair of words is a radius and an angle.
 void to_normal(const Words& words, Values& values) {
   std::array<double, kBlock / 2> squared_radii;
   for (size_t i = 0; i < kBlock; i += 2) {

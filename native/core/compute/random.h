@@ -7,10 +7,10 @@
 // float32 or float64; others throw `Code::DType`.
 namespace tensorspan {
 
-/// Uniform on [0, 1).
+/// The values are uniform on [0, 1).
 Tensor random_uniform(DType dtype, Dims shape, uint64_t seed);
 
-/// Normal, with mean 0 and variance 1.
+/// The values are normal, with mean 0 and variance 1.
 Tensor random_normal(DType dtype, Dims shape, uint64_t seed);
 
 }  // namespace tensorspan

@@ -18,11 +18,11 @@ using Histogram = decltype(Statistics::histogram);
 
 constexpr size_t kBins = std::tuple_size_v<Histogram>;
 constexpr size_t kBatchesPerShare = 64;
-/// Independent sums, which the compiler may keep in a vector.
+/// There are this many independent sums, which the compiler may keep in a vector.
 constexpr size_t kLanes = 16;
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
-/// One of two passes. Calls `visit` from several threads, with values that NaN pads to a multiple of `kLanes`.
+/// Makes one of two passes. Calls `visit` from several threads, with values that NaN pads to a multiple of `kLanes`.
 void for_each_batch(const Elements& elements, Task& task, const std::function<void(const double*, size_t)>& visit) {
   if (!elements.data) return;
   const size_t step = kBatch / elements.block_length;
@@ -74,7 +74,7 @@ struct Binning {
   double low;
   double bins_per_unit;
 
-  /// `kBins` for what is not finite.
+  /// Gives `kBins` for what is not finite.
   int32_t bin_of(double scaled) const {
     // The file may have changed since `low` was found.
     const double bin = std::abs(scaled - low) * bins_per_unit;
@@ -153,7 +153,7 @@ void measure_spread(const Elements& elements, const Range& range, Statistics& st
   statistics.mean = Value::from_float(std::clamp(mean, range.low, range.high));
 }
 
-/// For integers that a double would round.
+/// Finds the range of integers that a double would round.
 template <typename Integer>
 void find_exact_range(const Elements& elements, Value (*to_value)(Integer), Statistics& statistics, Task& task) {
   const bool has_zeros = !elements.counted.empty() && elements.counted[0].second > 0;

@@ -30,8 +30,8 @@ const std::vector<Colour>& palette() {
   return colours;
 }
 
-/// Drawn at its full size, since sanitizers drop the CSS that would keep an enlarged image sharp. The frame sets it off
-/// from a page of any colour.
+/// The image is drawn at its full size, since sanitizers drop the CSS that would keep an enlarged image sharp. The
+/// frame sets it off from a page of any colour.
 std::string draw(size_t width, size_t height, const char* alt, const std::function<uint8_t(size_t, size_t)>& colour_at,
                  bool may_shrink = false) {
   std::vector<uint8_t> pixels((width + 2) * (height + 2), kFrame);

@@ -12,19 +12,19 @@ class HeatMap {
 
   /// Each cell is this many pixels.
   std::string picture(size_t cell_width, size_t cell_height) const;
-  /// Stretched to this many pixels.
+  /// Gives the map stretched to this many pixels.
   std::string thumbnail(size_t width, size_t height) const;
   std::string legend() const;
-  /// CSS for a table's cell, faint enough for text of any theme. Empty for none.
+  /// Gives CSS for a table's cell, faint enough for text of any theme. Empty for none.
   std::string tint(double value) const;
 
  private:
-  /// From -1 to 1, for a finite value.
+  /// Gives the place of a finite value on the scale, from -1 to 1.
   double heat(double value) const;
   uint8_t colour_of(const std::optional<double>& value) const;
 
   Grid grid_;
-  /// The ends of the scale. `low_` is the greater when no value is finite.
+  /// These are the ends of the scale. `low_` is the greater when no value is finite.
   double low_;
   double high_;
 };

@@ -9,10 +9,10 @@ namespace tensorspan::display {
 namespace {
 
 constexpr Limits kPreviewLimits{6, 32, 1 << 10};
-/// The most that is decoded or copied from a file for one preview.
+/// This is the most that is decoded or copied from a file for one preview.
 constexpr double kPreviewBytes = 1 << 20;
 
-/// Empty where the values cannot be read.
+/// The preview is empty where the values cannot be read.
 Shown preview(const std::function<Item()>& get) {
   try {
     const Item item = get();

@@ -2,19 +2,19 @@
 
 #include "core/display/display.h"
 
-/// HTML and plain text, written together. There are no scripts, style sheets or text colours, so the theme applies and
-/// a notebook's sanitizer has little to remove.
+/// A page is HTML and plain text, written together. There are no scripts, style sheets or text colours, so the theme
+/// applies and a notebook's sanitizer has little to remove.
 namespace tensorspan::display {
 
 /// Words of our own, which need no escaping.
 Shown words(std::string text);
-/// Text from anywhere else.
+/// Shows text from anywhere else.
 Shown literal(std::string_view text, size_t limit = 160);
 Shown operator+(Shown left, const Shown& right);
 
 struct Cell {
   Shown content;
-  /// Inline CSS.
+  /// The style is inline CSS.
   std::string style = {};
   bool is_header = false;
 };

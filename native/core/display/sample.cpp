@@ -68,20 +68,20 @@ Reader quantized_reader(const Item& item) {
   };
 }
 
-/// The position of the `at`th of `count` evenly spaced ones among `length`.
+/// Gives the position of the `at`th of `count` evenly spaced ones among `length`.
 int64_t spread(int64_t at, int64_t count, int64_t length) {
   if (count == 1) return 0;
   return (length - 1) / (count - 1) * at + (length - 1) % (count - 1) * at / (count - 1);
 }
 
-/// Not an integer, because the product of a sparse shape may overflow one.
+/// The product is not an integer, because the product of a sparse shape may overflow one.
 long double product(std::span<const int64_t> dims) {
   long double product = 1;
   for (const int64_t dim : dims) product *= static_cast<long double>(dim);
   return product;
 }
 
-/// The fold that comes nearest to a square. A matrix stays as it is.
+/// Gives the fold that comes nearest to a square. A matrix stays as it is.
 size_t split_of(std::span<const int64_t> shape) {
   const auto skew = [&](size_t at) {
     return std::abs(std::log(product(shape.first(at)) / product(shape.subspan(at))));
@@ -108,7 +108,7 @@ const Tensor& part_of(const Item& item, std::string_view role, const Dims& shape
   return *part;
 }
 
-/// The last row that starts at or before the value `at`.
+/// Gives the last row that starts at or before the value `at`.
 int64_t row_of(const ElementReader& indptr, int64_t rows, int64_t at) {
   int64_t low = 0;
   for (int64_t high = rows; high - low > 1;) {

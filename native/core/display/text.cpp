@@ -14,7 +14,7 @@ namespace {
 using Kind = Value::Kind;
 
 constexpr size_t kShownItems = 6;
-/// More than `printable` keeps.
+/// This is more than `printable` keeps.
 constexpr size_t kKeptBytes = 1024;
 
 bool is_hidden(int32_t code) {

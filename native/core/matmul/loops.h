@@ -1,5 +1,6 @@
-// The kernels, written once over a type `L` that stands for one instruction set's vectors. Each set's file includes
-// this inside its own namespace and target, after kernels.h and <algorithm>, so it has no guard and includes nothing.
+// These are the kernels, written once over a type `L` that stands for one instruction set's vectors. Each set's file
+// includes this inside its own namespace and target, after kernels.h and <algorithm>, so it has no guard and includes
+// nothing.
 //
 // `L` has the types `Item` and `Vector`, the sizes that `kKernels` reads, `kDotRows`, and the functions
 // `splat`, `load`, `store`, `load_first` (zeros for the rest), `store_first`, `multiply_add`, `total` and `interleave`.
@@ -9,7 +10,7 @@
 template <typename L>
 using BlockOf = Block<typename L::Item>;
 
-/// `Rows` by `Vectors` of the result. A ragged tile is one vector, of which `width` lanes exist.
+/// Computes `Rows` by `Vectors` of the result. A ragged tile is one vector, of which `width` lanes exist.
 template <typename L, int Rows, int Vectors, bool IsRagged>
 [[gnu::noinline]] void tile(const BlockOf<L>& block, const typename L::Item* a, const typename L::Item* b,
                             typename L::Item* c, int64_t width) {
@@ -55,7 +56,7 @@ template <typename L, int Rows, int Vectors, bool IsRagged>
   }
 }
 
-/// The tiles of the result that start at `row`, of which there are `Rows` or fewer left.
+/// Computes the tiles of the result that start at `row`, of which there are `Rows` or fewer left.
 template <typename L, int Rows = L::kRows>
 void row_of_tiles(const BlockOf<L>& block, int64_t row, int64_t panel_step) {
   if constexpr (Rows > 1) {
@@ -82,7 +83,7 @@ void by_tiles(const BlockOf<L>& block, int64_t panel_step) {
   for (int64_t row = 0; row < block.m; row += L::kRows) row_of_tiles<L>(block, row, panel_step);
 }
 
-/// `Rows` (or as many as are left) by `Columns` dot products.
+/// Computes `Rows` (or as many as are left) by `Columns` dot products.
 template <typename L, int Columns, int Rows = L::kDotRows>
 void dots(const BlockOf<L>& block, int64_t row, int64_t column) {
   if constexpr (Rows > 1) {
@@ -161,7 +162,7 @@ void transpose_square(const typename L::Item* in, int64_t in_step, typename L::I
 
 template <typename L>
 void pack(Matrix<const typename L::Item> in, int64_t rows, int64_t columns, typename L::Item* out, int64_t out_step) {
-  // The corner that vectors have done.
+  // This is the corner that vectors have done.
   int64_t height = 0;
   const int64_t width = columns - columns % L::kLanes;
   if (in.column_step == 1) {

@@ -14,7 +14,7 @@ template <typename... Parts>
   fail(code, "matmul: ", reason, ". a is ", dtype_and_shape(a), " and b is ", dtype_and_shape(b), ".", advice...);
 }
 
-/// The dims to the left of the matrices, after broadcasting.
+/// Gives the dims to the left of the matrices, after broadcasting.
 Dims batch_shape(const Tensor& a, const Tensor& b) {
   Dims batch(std::max({a.rank(), b.rank(), size_t{2}}) - 2, 1);
   for (const Tensor* operand : {&a, &b}) {
@@ -29,7 +29,7 @@ Dims batch_shape(const Tensor& a, const Tensor& b) {
   return batch;
 }
 
-/// The stride of the dim that is `back` from the end, or zero where it is broadcast.
+/// Gives the stride of the dim that is `back` from the end, or zero where it is broadcast.
 int64_t step_of(const Tensor& tensor, size_t back) {
   return back > tensor.rank() || tensor.shape()[tensor.rank() - back] == 1 ? 0 : tensor.strides()[tensor.rank() - back];
 }
@@ -54,7 +54,7 @@ void multiply_as(const Tensor& a, const Tensor& b, const Tensor& out, Task& task
   gemm::multiply(std::move(product), task);
 }
 
-/// A view of the real parts (0) or the imaginary ones (1).
+/// Gives a view of the real parts (0) or the imaginary ones (1).
 Tensor part_of(const Tensor& tensor, DType real, int64_t part) {
   Dims strides = tensor.strides();
   for (int64_t& stride : strides) stride *= 2;
@@ -62,7 +62,7 @@ Tensor part_of(const Tensor& tensor, DType real, int64_t part) {
   return {tensor.storage(), real, tensor.shape(), std::move(strides), offset};
 }
 
-/// Four real products. The way with three loses digits when the parts differ in size.
+/// A complex product takes four real products. The way with three loses digits when the parts differ in size.
 template <typename T>
 void multiply_complex(const Tensor& a, const Tensor& b, DType real, const Tensor& out, Task& task) {
   const Tensor term = Tensor::empty(real, out.shape());
@@ -78,7 +78,7 @@ void multiply_complex(const Tensor& a, const Tensor& b, DType real, const Tensor
   }
 }
 
-/// A cast that keeps broadcast dims broadcast and a transposed matrix transposed.
+/// Gives a cast that keeps broadcast dims broadcast and a transposed matrix transposed.
 Tensor widen(const Tensor& source, DType dtype) {
   Dims shape = source.shape();
   Dims strides = source.strides();
@@ -95,7 +95,7 @@ Tensor widen(const Tensor& source, DType dtype) {
   return {wide.storage(), dtype, source.shape(), std::move(strides), wide.offset()};
 }
 
-/// The dtype in which sums are kept.
+/// Gives the dtype in which sums are kept.
 DType working_dtype(DType dtype) {
   using enum DType;
   if (dtype == Int8 || dtype == Int16 || dtype == UInt8 || dtype == UInt16) return Int32;

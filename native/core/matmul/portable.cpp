@@ -6,7 +6,7 @@
 namespace tensorspan::gemm {
 namespace {
 
-/// The compiler's own vectors, of a width that every processor has or does without.
+/// These lanes are the compiler's own vectors, of a width that every processor has or does without.
 template <typename T>
 struct Lanes {
   using Item = T;

@@ -31,9 +31,9 @@ constexpr int64_t kReadCost = 6;
 enum class Method {
   /// Blocks of b are copied into panels as wide as a tile, and every row of a passes over them.
   Packed,
-  /// The same tiles on b as it lies, which has contiguous rows.
+  /// This method runs the same tiles on b as it lies, which has contiguous rows.
   InPlace,
-  /// Dot products of rows of a with contiguous columns of b.
+  /// This method takes dot products of rows of a with contiguous columns of b.
   Dots,
 };
 
@@ -51,7 +51,7 @@ const Kernels<T>& choose_kernels() {
   return portable_kernels<T>();
 }
 
-/// This thread's room for packing. It is kept, because faulting in fresh pages takes longer than a small product.
+/// Gives this thread's room for packing. It is kept, because faulting in fresh pages takes longer than a small product.
 void* scratch(size_t bytes) {
   struct alignas(64) Line {
     std::byte bytes[64];
@@ -229,7 +229,7 @@ class Plan {
   Matrix<T> c_{};
   Method method_ = Method::Packed;
   int64_t matrices_ = 1;
-  /// The size of a piece, and how much of k one call of a kernel covers.
+  /// This says the size of a piece, and how much of k one call of a kernel covers.
   int64_t rows_ = 0;
   int64_t columns_ = 0;
   int64_t depth_ = 0;

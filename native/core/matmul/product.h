@@ -7,14 +7,15 @@
 
 namespace tensorspan::gemm {
 
-/// One dim of a batch. Steps count elements.
+/// This struct describes one dim of a batch. Steps count elements.
 struct BatchDim {
   int64_t count;
   int64_t a_step;
   int64_t b_step;
 };
 
-/// c [..., m, n] = a [..., m, k] times b [..., k, n]. No dim is zero. `c` is contiguous and overlaps neither.
+/// A product is c [..., m, n] = a [..., m, k] times b [..., k, n]. No dim is zero. `c` is contiguous and overlaps
+/// neither.
 template <typename T>
 struct Product {
   int64_t m;
@@ -23,11 +24,11 @@ struct Product {
   Matrix<const T> a;
   Matrix<const T> b;
   T* c;
-  /// Outermost first.
+  /// The dims come outermost first.
   std::vector<BatchDim> batch;
 };
 
-/// For float, double, uint32_t and uint64_t.
+/// This function is defined for float, double, uint32_t and uint64_t.
 template <typename T>
 void multiply(Product<T> product, Task& task);
 

@@ -4,11 +4,11 @@
 #include <cstddef>
 #include <cstdint>
 
-/// ggml's blocks, as GGUF stores them. Every struct has an alignment of 1 and may alias anything, so a pointer into a
-/// mapped file can be cast to it. `bits(x, p, n)` below is n bits of x from bit p.
+/// These are ggml's blocks, as GGUF stores them. Every struct has an alignment of 1 and may alias anything, so a
+/// pointer into a mapped file can be cast to it. `bits(x, p, n)` below is n bits of x from bit p.
 namespace tensorspan::quant {
 
-/// Exact. NaN keeps its payload.
+/// The conversion is exact. NaN keeps its payload.
 inline float half_to_float(uint16_t half) {
   const uint32_t sign = static_cast<uint32_t>(half & 0x8000) << 16;
   const uint32_t rest = half & 0x7fffu;
@@ -17,7 +17,7 @@ inline float half_to_float(uint16_t half) {
   return std::bit_cast<float>(sign | (rest < 0x400 ? subnormal : normal));
 }
 
-/// To nearest, ties to even.
+/// Rounds to nearest, ties to even.
 inline uint16_t float_to_half(float value) {
   const uint32_t bits = std::bit_cast<uint32_t>(value);
   const uint32_t rest = bits & 0x7fffffffu;
@@ -32,14 +32,15 @@ inline uint16_t float_to_half(float value) {
 // Fields named d, m, s and dmin are the bits of a float16, except in `BlockQ8K`.
 #pragma pack(push, 1)
 
-/// d (n - 8). Byte i of qs packs elements i (low nibble) and i + 16, here and in every type of 32 nibbles.
+/// An element is d (n - 8). Byte i of qs packs elements i (low nibble) and i + 16, here and in every type of 32
+/// nibbles.
 struct [[gnu::may_alias]] BlockQ4_0 {
   static constexpr size_t kLength = 32;
   uint16_t d;
   uint8_t qs[16];
 };
 
-/// d n + m.
+/// An element is d n + m.
 struct [[gnu::may_alias]] BlockQ4_1 {
   static constexpr size_t kLength = 32;
   uint16_t d;
@@ -47,7 +48,7 @@ struct [[gnu::may_alias]] BlockQ4_1 {
   uint8_t qs[16];
 };
 
-/// d (n + 16 bits(qh, i, 1) - 16).
+/// An element is d (n + 16 bits(qh, i, 1) - 16).
 struct [[gnu::may_alias]] BlockQ5_0 {
   static constexpr size_t kLength = 32;
   uint16_t d;
@@ -55,7 +56,7 @@ struct [[gnu::may_alias]] BlockQ5_0 {
   uint8_t qs[16];
 };
 
-/// d (n + 16 bits(qh, i, 1)) + m.
+/// An element is d (n + 16 bits(qh, i, 1)) + m.
 struct [[gnu::may_alias]] BlockQ5_1 {
   static constexpr size_t kLength = 32;
   uint16_t d;
@@ -64,14 +65,14 @@ struct [[gnu::may_alias]] BlockQ5_1 {
   uint8_t qs[16];
 };
 
-/// d q.
+/// An element is d q.
 struct [[gnu::may_alias]] BlockQ8_0 {
   static constexpr size_t kLength = 32;
   uint16_t d;
   int8_t qs[32];
 };
 
-/// d q. s is d times the sum of qs.
+/// An element is d q. s is d times the sum of qs.
 struct [[gnu::may_alias]] BlockQ8_1 {
   static constexpr size_t kLength = 32;
   uint16_t d;
@@ -79,8 +80,8 @@ struct [[gnu::may_alias]] BlockQ8_1 {
   int8_t qs[32];
 };
 
-/// With b = scales[i / 16]: d bits(b, 0, 4) q - dmin bits(b, 4, 4), where q = bits(qs[32 (i / 128) + i % 32],
-/// 2 (i / 32 % 4), 2).
+/// With b = scales[i / 16], an element is d bits(b, 0, 4) q - dmin bits(b, 4, 4), where
+/// q = bits(qs[32 (i / 128) + i % 32], 2 (i / 32 % 4), 2).
 struct [[gnu::may_alias]] BlockQ2K {
   static constexpr size_t kLength = 256;
   uint8_t scales[16];
@@ -89,7 +90,7 @@ struct [[gnu::may_alias]] BlockQ2K {
   uint16_t dmin;
 };
 
-/// d S (q + 4 bits(qh[i % 32], i / 32, 1) - 4), with q as in `BlockQ2K` and S from `q3_k_scale`.
+/// An element is d S (q + 4 bits(qh[i % 32], i / 32, 1) - 4), with q as in `BlockQ2K` and S from `q3_k_scale`.
 struct [[gnu::may_alias]] BlockQ3K {
   static constexpr size_t kLength = 256;
   uint8_t qh[32];
@@ -98,7 +99,8 @@ struct [[gnu::may_alias]] BlockQ3K {
   uint16_t d;
 };
 
-/// d S k - dmin M, where k = bits(qs[32 (i / 64) + i % 32], 4 (i / 32 % 2), 4), and S and M are from `scale_and_min`.
+/// An element is d S k - dmin M, where k = bits(qs[32 (i / 64) + i % 32], 4 (i / 32 % 2), 4), and S and M are from
+/// `scale_and_min`.
 struct [[gnu::may_alias]] BlockQ4K {
   static constexpr size_t kLength = 256;
   uint16_t d;
@@ -107,7 +109,7 @@ struct [[gnu::may_alias]] BlockQ4K {
   uint8_t qs[128];
 };
 
-/// d S (k + 16 bits(qh[i % 32], i / 32, 1)) - dmin M, the rest as in `BlockQ4K`.
+/// An element is d S (k + 16 bits(qh[i % 32], i / 32, 1)) - dmin M, the rest as in `BlockQ4K`.
 struct [[gnu::may_alias]] BlockQ5K {
   static constexpr size_t kLength = 256;
   uint16_t d;
@@ -117,8 +119,8 @@ struct [[gnu::may_alias]] BlockQ5K {
   uint8_t qs[128];
 };
 
-/// d scales[i / 16] (bits(ql[64 (i / 128) + i % 64], 4 (i / 64 % 2), 4) + 16 h - 32), with h placed in qh as q is in
-/// `BlockQ2K`.
+/// An element is d scales[i / 16] (bits(ql[64 (i / 128) + i % 64], 4 (i / 64 % 2), 4) + 16 h - 32), with h placed in qh
+/// as q is in `BlockQ2K`.
 struct [[gnu::may_alias]] BlockQ6K {
   static constexpr size_t kLength = 256;
   uint8_t ql[128];
@@ -127,7 +129,7 @@ struct [[gnu::may_alias]] BlockQ6K {
   uint16_t d;
 };
 
-/// d q. `sums` has the sum of each 16 of qs.
+/// An element is d q. `sums` has the sum of each 16 of qs.
 struct [[gnu::may_alias]] BlockQ8K {
   static constexpr size_t kLength = 256;
   float d;
@@ -135,14 +137,14 @@ struct [[gnu::may_alias]] BlockQ8K {
   int16_t sums[16];
 };
 
-/// d times entry n of a fixed table.
+/// An element is d times entry n of a fixed table.
 struct [[gnu::may_alias]] BlockIq4Nl {
   static constexpr size_t kLength = 32;
   uint16_t d;
   uint8_t qs[16];
 };
 
-/// Eight groups like `BlockIq4Nl`, each with a 6-bit scale, less 32, that multiplies d.
+/// A block has eight groups like `BlockIq4Nl`, each with a 6-bit scale, less 32, that multiplies d.
 struct [[gnu::may_alias]] BlockIq4Xs {
   static constexpr size_t kLength = 256;
   uint16_t d;
@@ -151,14 +153,14 @@ struct [[gnu::may_alias]] BlockIq4Xs {
   uint8_t qs[128];
 };
 
-/// 2^(e - 127) times the E2M1 number n.
+/// An element is 2^(e - 127) times the E2M1 number n.
 struct [[gnu::may_alias]] BlockMxfp4 {
   static constexpr size_t kLength = 32;
   uint8_t e;
   uint8_t qs[16];
 };
 
-/// d (t - 1). A byte is a fraction of 256 whose leading digits in base 3 are five t (four in qh).
+/// An element is d (t - 1). A byte is a fraction of 256 whose leading digits in base 3 are five t (four in qh).
 struct [[gnu::may_alias]] BlockTq1_0 {
   static constexpr size_t kLength = 256;
   uint8_t qs[48];
@@ -166,7 +168,7 @@ struct [[gnu::may_alias]] BlockTq1_0 {
   uint16_t d;
 };
 
-/// d (q - 1), with q as in `BlockQ2K`.
+/// An element is d (q - 1), with q as in `BlockQ2K`.
 struct [[gnu::may_alias]] BlockTq2_0 {
   static constexpr size_t kLength = 256;
   uint8_t qs[64];
@@ -188,13 +190,13 @@ struct ScaleAndMin {
   int min;
 };
 
-/// The two 6-bit factors of group `g` (32 elements) of a q4_k or q5_k block.
+/// Gives the two 6-bit factors of group `g` (32 elements) of a q4_k or q5_k block.
 inline ScaleAndMin scale_and_min(const uint8_t* scales, size_t g) {
   if (g < 4) return {scales[g] & 63, scales[g + 4] & 63};
   return {(scales[g + 4] & 15) | (scales[g - 4] >> 6 << 4), (scales[g + 4] >> 4) | (scales[g] >> 6 << 4)};
 }
 
-/// The factor, from -32 to 31, of group `g` (16 elements) of a q3_k block.
+/// Gives the factor, from -32 to 31, of group `g` (16 elements) of a q3_k block.
 inline int q3_k_scale(const uint8_t* scales, size_t g) {
   return (((scales[g % 8] >> (4 * (g / 8))) & 15) | (((scales[8 + g % 4] >> (2 * (g / 4))) & 3) << 4)) - 32;
 }

@@ -27,7 +27,7 @@ constexpr size_t kFloatBatchBytes = size_t{384} << 10;
 
 size_t divide_up(size_t value, size_t unit) { return (value + unit - 1) / unit; }
 
-/// Uninitialized memory for `count` values.
+/// This class holds uninitialized memory for `count` values.
 template <typename T>
 class Scratch {
  public:
@@ -97,7 +97,7 @@ void multiply_integers(const Product& product, const IntegerKernel& kernel) {
 void multiply_floats(const Product& product, const QuantType& type, const Kernels& kernels) {
   const size_t length = product.x.length;
   const FloatProduct direct = type.name == "f32" ? kernels.f32 : type.name == "f16" ? kernels.f16 : nullptr;
-  // Whole tiles on every instruction set. Weights that need dequantizing get it again for each batch.
+  // A batch is whole tiles on every instruction set. Weights that need dequantizing get it again for each batch.
   const size_t batch_rows = std::max<size_t>(kFloatBatchBytes / (length * sizeof(float)) / 12, direct ? 1 : 6) * 12;
   product.split(kFloatPanelRows, batch_rows, [&](const Rows& weights, size_t first, size_t count, const Output& out) {
     const FloatRows x{product.x.values + first * length, count, length};

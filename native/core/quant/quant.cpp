@@ -12,7 +12,8 @@
 namespace tensorspan {
 namespace {
 
-/// The elements that a thread takes at a time. As floats they fit its cache, and they are whole blocks of any type.
+/// These are the elements that a thread takes at a time. As floats they fit its cache, and they are whole blocks of any
+/// type.
 constexpr size_t kRun = size_t{1} << 15;
 
 /// Converts the elements from `begin` to `end`, in row-major order, to float32.
@@ -21,7 +22,7 @@ void read_floats(const Tensor& source, size_t begin, size_t end, float* out) {
   const Dims steps = contiguous_strides(shape);
   const auto item_size = static_cast<int64_t>(info(source.dtype()).item_size);
   for (auto at = static_cast<int64_t>(begin), stop = static_cast<int64_t>(end); at < stop;) {
-    // The largest slab that starts here: some positions of one dim, with all of those after it.
+    // This finds the largest slab that starts here: some positions of one dim, with all of those after it.
     size_t dim = 0;
     while (at % steps[dim] != 0 || steps[dim] > stop - at) ++dim;
     int64_t offset = source.offset();
@@ -37,7 +38,7 @@ void read_floats(const Tensor& source, size_t begin, size_t end, float* out) {
   }
 }
 
-/// Throws a clause for the first element that `type` cannot hold. Which thread met one first must not matter.
+/// Throws a message fragment for the first element that `type` cannot hold. Which thread met one first must not matter.
 void refuse_first_unfit(const Tensor& source, const QuantType& type) {
   const auto size = static_cast<size_t>(source.size());
   std::vector<float> values(kRun);

@@ -86,7 +86,7 @@ void transpose(const std::byte* first, std::vector<Loop> loops, size_t dense, st
   });
 }
 
-/// The outer loop with the shortest step, if tiles of it and the innermost are the faster way to read.
+/// Gives the outer loop with the shortest step, if tiles of it and the innermost are the faster way to read.
 std::optional<size_t> find_dense_loop(std::span<const Loop> loops, size_t item_size) {
   int64_t shortest = std::abs(loops.back().in_step);
   // Neighbours that share a cache line gain nothing from tiles.

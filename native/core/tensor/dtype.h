@@ -37,13 +37,13 @@ enum class DType : uint8_t {
 
 struct DTypeInfo {
   DType dtype;
-  /// PyTorch's name, or ml_dtypes' for a type that PyTorch lacks.
+  /// This is PyTorch's name, or ml_dtypes' for a type that PyTorch lacks.
   std::string_view name;
   size_t item_size;
   uint8_t dlpack_code;
 };
 
-/// Every dtype, indexed by its value.
+/// Gives every dtype, indexed by its value.
 std::span<const DTypeInfo> dtypes();
 inline const DTypeInfo& info(DType dtype) { return dtypes()[static_cast<size_t>(dtype)]; }
 std::optional<DType> find_dtype(std::string_view name);

@@ -16,7 +16,7 @@ class ElementReader {
 
   void read(int64_t position, int64_t count, std::byte* out) const;
 
-  /// The elements where they lie, if they are neighbours and need no converting. Otherwise null.
+  /// Gives the elements where they lie, if they are neighbours and need no converting. Otherwise null.
   const std::byte* in_place(int64_t position, int64_t count) const {
     return converts_ ? nullptr : find(position, count);
   }

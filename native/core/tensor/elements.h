@@ -5,7 +5,8 @@
 #include "core/tensor/dtype.h"
 #include "core/tensor/minifloat.h"
 
-// A type for each dtype. `widen` gives a stored value as a `Wide`, exactly, and `narrow` stores any wide value.
+// This namespace has a type for each dtype. `widen` gives a stored value as a `Wide`, exactly, and `narrow` stores any
+// wide value.
 namespace tensorspan::elements {
 
 template <typename T>

@@ -6,7 +6,7 @@
 
 namespace tensorspan {
 
-/// "float32[2, 3]", for messages.
+/// Gives text such as "float32[2, 3]", for messages.
 inline std::string dtype_and_shape(const Tensor& tensor) {
   return std::string(info(tensor.dtype()).name) + to_string(tensor.shape());
 }

@@ -8,14 +8,14 @@
 
 namespace tensorspan {
 
-/// One loop of a pass from a strided view to a contiguous result. Steps count elements.
+/// This struct describes one loop of a pass from a strided view to a contiguous result. Steps count elements.
 struct Loop {
   int64_t count;
   int64_t in_step;
   int64_t out_step;
 };
 
-/// The fewest loops that visit a non-empty view in row-major order, outermost first. There is at least one.
+/// Gives the fewest loops that visit a non-empty view in row-major order, outermost first. There is at least one.
 inline std::vector<Loop> plan_loops(std::span<const int64_t> shape, std::span<const int64_t> strides) {
   std::vector<Loop> loops;
   for (size_t i = 0; i < shape.size(); ++i) {

@@ -6,8 +6,8 @@
 #include <limits>
 #include <type_traits>
 
-// Floating-point formats that C++ lacks. `decode` is exact. `encode` rounds once, to nearest with ties to even, from
-// a float or a double. Overflow gives infinity, or NaN in a format that has none, as ml_dtypes does.
+// These are floating-point formats that C++ lacks. `decode` is exact. `encode` rounds once, to nearest with ties to
+// even, from a float or a double. Overflow gives infinity, or NaN in a format that has none, as ml_dtypes does.
 namespace tensorspan {
 
 template <typename Real>
@@ -21,9 +21,9 @@ constexpr Real power_of_two(int exponent) {
 enum class Specials {
   /// The top exponent holds infinity and NaN.
   Ieee,
-  /// "fn": no infinity, and only the largest magnitude is NaN.
+  /// The "fn" formats have no infinity, and only their largest magnitude is NaN.
   Finite,
-  /// "fnuz": no infinity, and what would be -0 is NaN.
+  /// The "fnuz" formats have no infinity, and what would be -0 is NaN.
   FiniteUnsignedZero,
 };
 
@@ -86,7 +86,8 @@ struct Minifloat {
   }
 };
 
-/// A bare exponent: 2^(bits - 127), or NaN at 255. It has no zero and no sign, so those encode as NaN. A tie goes up.
+/// This format is a bare exponent: 2^(bits - 127), or NaN at 255. It has no zero and no sign, so those encode as NaN. A
+/// tie goes up.
 struct PowerOfTwo8 {
   using Bits = uint8_t;
 

@@ -6,8 +6,8 @@
 
 namespace tensorspan {
 
-/// Whether any byte is reached twice by the elements of these host tensors, which all lie in `range`. Two columns of a
-/// matrix interleave, but reach none twice. It visits every element.
+/// Tells whether any byte is reached twice by the elements of these host tensors, which all lie in `range`. Two columns
+/// of a matrix interleave, but reach none twice. It visits every element.
 bool elements_overlap(std::span<const Tensor* const> tensors, std::span<const std::byte> range);
 
 }  // namespace tensorspan

@@ -6,7 +6,7 @@
 
 namespace tensorspan {
 
-/// `Tensor::empty` in the storage that `allocator(size)` gives.
+/// Gives `Tensor::empty` in the storage that `allocator(size)` gives.
 template <typename Allocator>
 Tensor allocate_tensor(DType dtype, const Dims& shape, Allocator&& allocator) {
   const size_t size = static_cast<size_t>(element_count(shape, dtype)) * info(dtype).item_size;
@@ -19,7 +19,7 @@ inline Tensor empty_tensor(DType dtype, const Dims& shape, bool is_shared) {
   return is_shared ? Tensor::empty(dtype, shape) : private_tensor(dtype, shape);
 }
 
-/// `Tensor::empty` in memory from `allocate_like`.
+/// Gives `Tensor::empty` in memory from `allocate_like`.
 inline Tensor tensor_like(const Tensor& model, DType dtype, const Dims& shape) {
   return allocate_tensor(dtype, shape, [&](size_t size) { return allocate_like(*model.storage(), size); });
 }

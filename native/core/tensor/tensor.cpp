@@ -11,7 +11,7 @@ bool multiply(int64_t a, int64_t b, int64_t& product) {
   return !__builtin_mul_overflow(a, b, &product) && product <= kMaxSize && product >= -kMaxSize;
 }
 
-/// The product of `unit` and the dims. A zero counts as one, or the strides of an empty shape could overflow.
+/// Gives the product of `unit` and the dims. A zero counts as one, or the strides of an empty shape could overflow.
 int64_t checked_product(std::span<const int64_t> shape, int64_t unit) {
   if (shape.size() > kMaxRank) fail(Code::Shape, "A tensor has at most ", kMaxRank, " dims; got ", shape.size(), ".");
   int64_t product = unit;

@@ -10,14 +10,14 @@
 
 namespace tensorspan {
 
-/// NumPy's limit.
+/// This is NumPy's limit.
 inline constexpr size_t kMaxRank = 64;
 /// Element counts, byte sizes, dims and strides stay exact as JavaScript numbers.
 inline constexpr int64_t kMaxSize = (int64_t{1} << 53) - 1;
 
 using Dims = std::vector<int64_t>;
 
-/// The bytes that a view can reach, relative to its first element: `[low, high)`, with `low <= 0`.
+/// An extent covers the bytes that a view can reach, relative to its first element: `[low, high)`, with `low <= 0`.
 struct Extent {
   int64_t low = 0;
   int64_t high = 0;
@@ -29,18 +29,18 @@ int64_t element_count(std::span<const int64_t> shape, DType dtype);
 Dims contiguous_strides(std::span<const int64_t> shape);
 Extent extent_of(std::span<const int64_t> shape, std::span<const int64_t> strides, DType dtype);
 
-/// "[2, 3]", for messages.
+/// Gives text such as "[2, 3]", for messages.
 std::string to_string(std::span<const int64_t> dims);
 
-/// An immutable strided view that keeps its storage alive. Every element of a constructed tensor lies inside the
-/// storage and is aligned for its dtype, so code that takes a `Tensor` checks neither.
+/// A tensor is an immutable strided view that keeps its storage alive. Every element of a constructed tensor lies
+/// inside the storage and is aligned for its dtype, so code that takes a `Tensor` checks neither.
 class Tensor {
  public:
   /// `offset` is the first element's, in bytes from the start of the storage. Strides count elements and may be zero
   /// or negative. Throws when the view is misaligned or leaves the storage.
   Tensor(StoragePtr storage, DType dtype, Dims shape, Dims strides, int64_t offset);
 
-  /// A contiguous tensor in shared memory.
+  /// Gives a contiguous tensor in shared memory.
   static Tensor empty(DType dtype, Dims shape, Fill fill = Fill::None);
 
   const StoragePtr& storage() const { return storage_; }

@@ -34,7 +34,7 @@ class Walk {
     if (dims_.empty()) dims_.push_back({1, {}});
   }
 
-  /// The length of a whole run, and each view's step within it.
+  /// These give the length of a whole run, and each view's step within it.
   int64_t run_length() const { return dims_[0].count; }
   const Offsets& steps() const { return dims_[0].steps; }
 
@@ -73,7 +73,7 @@ class Walk {
     for (size_t view = 0; view < N; ++view) offsets[view] += by * dims_[dim].steps[view];
   }
 
-  /// Innermost first.
+  /// The dims come innermost first.
   std::vector<Dim> dims_;
 };
 

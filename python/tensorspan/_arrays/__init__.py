@@ -1,4 +1,7 @@
-"""Between `Tensor` and each library's arrays, through DLPack. No library is imported before it is needed."""
+"""These functions convert between `Tensor` and each library's arrays, through DLPack.
+
+No library is imported before it is needed.
+"""
 
 import sys
 from collections.abc import Callable, Sequence
@@ -22,7 +25,7 @@ _DEFAULT_STREAM = 1
 
 
 def to_array(tensor: Tensor, library: str) -> Any:
-    """The same memory as an array of `library`, or a counted copy where that library cannot safely view it."""
+    """Gives the same memory as an array of `library`, or a counted copy where that library cannot safely view it."""
     importer = _importers.get(library)
     if importer is None:
         keep_storages_shared()
@@ -42,7 +45,7 @@ def _module_of(library: str) -> Any:
 
 
 def loader_for(library: str) -> Callable[[Tensor], Any]:
-    """Like `to_array`, for what a checkpoint gives: contiguous, writable, and never to be moved to shared memory."""
+    """Gives a `to_array` for loaded tensors, which are contiguous, writable and never moved to shared memory."""
     if library == "tensorspan":
         return _as_is
     loader: Callable[[Tensor], Any] = _module_of(library).from_loaded
@@ -50,7 +53,7 @@ def loader_for(library: str) -> Callable[[Tensor], Any]:
 
 
 def from_each(arrays: Sequence[Any]) -> list[Tensor] | None:
-    """`from_dlpack` of many arrays, at less cost for each. None unless they are all dense arrays that it takes."""
+    """Runs `from_dlpack` on many arrays, at less cost for each. Gives None unless all are dense arrays it takes."""
     kinds = set(map(type, arrays))
     try:
         if kinds == {getattr(sys.modules.get("numpy"), "ndarray", None)}:
@@ -62,7 +65,7 @@ def from_each(arrays: Sequence[Any]) -> list[Tensor] | None:
 
 
 def library_of(array: object) -> str | None:
-    """Which library `array` belongs to, if it is one of those known here."""
+    """Gives which library `array` belongs to, if it is one of those known here."""
     for library, name in (("numpy", "ndarray"), ("torch", "Tensor"), ("jax", "Array")):
         if isinstance(array, getattr(sys.modules.get(library), name, ())):
             return library
@@ -70,11 +73,11 @@ def library_of(array: object) -> str | None:
 
 
 def from_protocol(array: Any) -> Tensor:
-    """For an array on the CPU."""
+    """Imports an array on the CPU."""
     try:
         capsule = array.__dlpack__(max_version=(1, 3))
     except TypeError:
-        # A producer from before DLPack 1.0.
+        # This is a producer from before DLPack 1.0.
         capsule = array.__dlpack__()
     return _native.from_capsule(capsule)
 
@@ -89,7 +92,7 @@ def from_cuda_protocol(array: Any) -> Tensor:
 
 
 def for_message(array: Any) -> Any:
-    """Like `from_dlpack`, but gives a `Claim` for a device array that might be handed over, and a value for JAX's."""
+    """Works like `from_dlpack`, but gives a `Claim` for a device array that may be handed over, and JAX's by value."""
     sender = _senders.get(type(array))
     if sender is None:
         library = library_of(array)

@@ -1,4 +1,4 @@
-"""Work that must be done before Node hears from Python, while an array library views shared memory."""
+"""This work must be done before Node hears from Python, while an array library views shared memory."""
 
 from collections.abc import Callable
 

@@ -15,11 +15,11 @@ class Claim:
 
     tensor: Tensor
     memory: Hashable
-    """Equal for the claims on one allocation."""
+    """This key is equal for the claims on one allocation."""
     is_held_only_by: Callable[[int], bool]
-    """Whether that many claims are all that refers to the allocation."""
+    """This says whether that many claims are all that refers to the allocation."""
     memory_bytes: int
-    """The size of the allocation. Claims on less than half of it are copied, so that it can be freed."""
+    """This is the size of the allocation. Claims on less than half of it are copied, so that it can be freed."""
 
     @staticmethod
     def settle(entries: list[Any]) -> None:

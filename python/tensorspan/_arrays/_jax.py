@@ -13,7 +13,7 @@ _ALIGNMENT = 64
 
 
 def _is_dense(tensor: Tensor) -> bool:
-    """Whether the strides are those of a contiguous tensor with its dims in some order."""
+    """Tells whether the strides are those of a contiguous tensor with its dims in some order."""
     step = 1
     for stride, length in sorted(zip(tensor.strides, tensor.shape, strict=True)):
         if length != 1 and stride != step:
@@ -32,7 +32,7 @@ def from_loaded(tensor: Tensor) -> Any:
 
 
 def to_shared_array(tensor: Tensor) -> Any:
-    """For a caller who has asked for shared memory."""
+    """Gives a view for a caller who has asked for shared memory."""
     array = _import(tensor, must_copy=False)
     shared_on_purpose[id(array)] = array
     return array

@@ -16,17 +16,17 @@ from ._before_frames import run_before_frames
 from ._imports import is_whole, when_imported
 
 shared_on_purpose: WeakValueDictionary[int, Any] = WeakValueDictionary()
-"""The JAX arrays of `tensorspan.empty`, `zeros` and `share`, by id."""
+"""This map holds the JAX arrays of `tensorspan.empty`, `zeros` and `share`, by id."""
 
 
 @cache
 def finish_reads_before_frames() -> None:
-    """For before any array views shared memory."""
+    """Call this before any array views shared memory."""
     when_imported("jax._src.xla_bridge", lambda _: run_before_frames(_finish_reads))
 
 
 def views_shared_memory(array: Any) -> bool:
-    """For a JAX array on the CPU. False for one that is shared on purpose."""
+    """Tells whether a JAX array on the CPU views shared memory. False for one that is shared on purpose."""
     is_sharded = len(array.sharding.device_set) > 1
     shards = [shard.data for shard in array.addressable_shards] if is_sharded else (array,)
     for shard in shards:

@@ -116,7 +116,7 @@ for_message = to_tensor
 
 
 def to_tensors(arrays: Sequence[Any]) -> list[Tensor]:
-    """For arrays of no subclass."""
+    """Converts arrays that are of no subclass."""
     if _BUILT_IN.issuperset(map(attrgetter("dtype"), arrays)):
         with suppress(BufferError, TypeError):
             return list(map(_native.from_capsule, map(_export, arrays)))

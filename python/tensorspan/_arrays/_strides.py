@@ -5,7 +5,7 @@ from .._native import Tensor
 
 
 def unreversed(tensor: Tensor) -> tuple[Tensor, list[int]]:
-    """The same elements with no negative stride, and the dims that this has flipped."""
+    """Gives the same elements with no negative stride, and the dims that this has flipped."""
     flipped = [dim for dim, stride in enumerate(tensor.strides) if stride < 0]
     shift = sum((tensor.shape[dim] - 1) * tensor.strides[dim] for dim in flipped)
     item_size = tensor.nbytes // prod(tensor.shape)

@@ -42,7 +42,7 @@ def _write_back_all() -> None:
 
 
 def copy_with_write_back(tensor: Tensor) -> Any:
-    """For a shared tensor that has a negative stride."""
+    """Copies a shared tensor that has a negative stride."""
     run_before_frames(_write_back_all)
     # A tensor that is made in inference mode counts no writes.
     with torch.inference_mode(False):

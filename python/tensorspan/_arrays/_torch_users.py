@@ -8,7 +8,7 @@ import torch
 
 
 def _users(box: list[Any]) -> tuple[int, int]:
-    """The references to the storage in `box`: from tensors, and from Python to the storage's own object."""
+    """Gives the references to the storage in `box`: from tensors, and from Python to the storage's own object."""
     return torch._C._storage_Use_Count(box[0]._cdata), sys.getrefcount(box[0])
 
 

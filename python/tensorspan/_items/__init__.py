@@ -1,4 +1,4 @@
-"""Sparse and packed tensors, between each library's own object and a `RawTensor` of that library's dense arrays."""
+"""These functions convert each library's sparse and packed tensors to and from a `RawTensor` of its dense arrays."""
 
 import sys
 from importlib.util import find_spec
@@ -20,7 +20,7 @@ __all__ = [
 
 
 def take_apart(value: object) -> RawTensor | None:
-    """None for a dense array of an ordinary dtype, and for what is no tensor."""
+    """Gives none for a dense array of an ordinary dtype, and for what is no tensor."""
     if isinstance(value, RawTensor):
         return value
     if isinstance(value, QuantizedTensor):
@@ -47,7 +47,7 @@ def _stays_raw(item: RawTensor) -> bool:
 
 
 def put_together(item: RawTensor, library: str) -> Any:
-    """The library's own object, or `item` where it has none. A sparse item must have been checked."""
+    """Gives the library's own object, or `item` where it has none. A sparse item must have been checked."""
     if _stays_raw(item):
         return item
     if item.layout == QUANTIZED:

@@ -36,5 +36,5 @@ def put_together(item: RawTensor) -> Any:
     try:
         return sparse.coo_array((values, tuple(item.parts["coords"])), shape=item.shape)
     except (TypeError, ValueError):
-        # Before 1.15, SciPy has no more than two dims.
+        # Before version 1.15, SciPy's sparse arrays have no more than two dims.
         return item

@@ -44,7 +44,7 @@ def put_together(item: RawTensor) -> Any:
         try:
             return _csr(item) if item.layout == CSR else _coo(item.parts["coords"], item)
         except RuntimeError:
-            # A shape of over 2**63 elements, or a dtype whose repeated entries PyTorch cannot add up.
+            # PyTorch refuses a shape of over 2**63 elements, or a dtype whose repeated entries PyTorch cannot add up.
             return item
     if _FLOAT4_PAIRS and (item.layout, item.dtype) == ("dense", _FLOAT4) and item.shape and item.shape[-1] % 2 == 0:
         data = item.parts.get("data")

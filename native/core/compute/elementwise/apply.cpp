@@ -22,7 +22,7 @@ struct Buffer {
 int64_t size_of(DType dtype) { return static_cast<int64_t>(info(dtype).item_size); }
 int64_t padded(int64_t count) { return (count + kPadding - 1) / kPadding * kPadding; }
 
-/// One input, stretched to the result's shape.
+/// A source is one input, stretched to the result's shape.
 class Source {
  public:
   Source(const Input& input, const Dims& shape) : item_(size_of(input.dtype)) {
@@ -70,7 +70,7 @@ class Source {
   int64_t item_;
   int64_t row_length_ = 0;
   std::optional<Tensor> held_;
-  /// Absent for a constant.
+  /// The reader is absent for a constant.
   std::optional<ElementReader> reader_;
   alignas(16) std::byte constant_[16];
 };

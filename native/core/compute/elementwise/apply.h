@@ -8,7 +8,7 @@ namespace tensorspan::elementwise {
 
 struct Input {
   const Operand& operand;
-  /// What the kernel takes it as.
+  /// The kernel takes the operand as this dtype.
   DType dtype;
 };
 

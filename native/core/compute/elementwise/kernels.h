@@ -39,12 +39,12 @@ struct BinaryOperation {
   const char* name;
   FindKernel find_kernel;
   Gives gives = Gives::Same;
-  /// Whether arithmetic on two bools is defined.
+  /// This says whether arithmetic on two bools is defined.
   bool takes_bools = false;
-  /// Whether a number that the integer dtype cannot hold is refused. Otherwise it wraps, which changes no sum,
-  /// difference or product.
+  /// This says whether a number that the integer dtype cannot hold is refused. Otherwise it wraps, which changes no
+  /// sum, difference or product.
   bool checks_range = false;
-  /// Whether the kernel takes the second operand first.
+  /// This says whether the kernel takes the second operand first.
   bool swaps_operands = false;
   /// Gives a kernel of the first operand alone, where the second is a number that has one, and otherwise null.
   Kernel (*find_shortcut)(double second, DType dtype) = nullptr;

@@ -10,13 +10,13 @@ Category category_of(DType dtype);
 inline bool is_unsigned(DType dtype) { return dtype >= DType::UInt8 && dtype <= DType::UInt64; }
 inline bool is_narrow_float(DType dtype) { return category_of(dtype) == Category::Float && info(dtype).item_size < 4; }
 
-/// PyTorch's `promote_types`, extended to the dtypes that it refuses. None for uint64 with a signed integer.
+/// Gives PyTorch's `promote_types`, extended to the dtypes that it refuses. None for uint64 with a signed integer.
 std::optional<DType> promote(DType a, DType b);
 
-/// PyTorch's `result_type`: within a category, a tensor with dims outranks one without, which outranks a number.
+/// Gives PyTorch's `result_type`: within a category, a tensor with dims outranks one without, which outranks a number.
 std::optional<DType> common_dtype(const Operand& a, const Operand& b);
 
-/// Whether the integer dtype holds the integer.
+/// Tells whether the integer dtype holds the integer.
 bool fits(const Number& number, DType dtype);
 
 }  // namespace tensorspan::elementwise

@@ -9,7 +9,8 @@
 
 namespace tensorspan {
 
-/// A position in nested loops, of which there is at least one. After the last position comes the first again.
+/// A cursor is a position in nested loops, of which there is at least one. After the last position comes the first
+/// again.
 class Cursor {
  public:
   Cursor(std::span<const Loop> loops, int64_t position) : loops_(loops) {
@@ -25,10 +26,10 @@ class Cursor {
 
   int64_t in() const { return in_; }
   int64_t out() const { return out_; }
-  /// The positions until the innermost loop ends, this one included.
+  /// Gives the positions until the innermost loop ends, this one included.
   int64_t left() const { return loops_.back().count - index_[loops_.size() - 1]; }
 
-  /// By at most `left()`.
+  /// Moves on by at most `left()`.
   void advance(int64_t by = 1) {
     for (size_t i = loops_.size(); i-- > 0; by = 1) {
       const Loop& loop = loops_[i];

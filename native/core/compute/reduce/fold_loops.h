@@ -1,4 +1,4 @@
-// Included once for each instruction set, in a namespace that defines kVectorBytes.
+// This header is included once for each instruction set, in a namespace that defines kVectorBytes.
 
 template <typename T>
 using Vector = typename VectorOf<T, kVectorBytes>::Type;
@@ -20,6 +20,7 @@ template <Fold F, typename T, typename V>
 V combine_numbers(V total, V value) {
   if constexpr (F == Fold::Sum) {
     return total + value;
+#ifdef TENSORSPAN_X86
   } else if constexpr (kVectorBytes > 16 && sizeof(V) >= 16 && std::is_floating_point_v<T>) {
     // Compilers turn the conditional below into a comparison and a blend, which take three times as long.
     V result;
@@ -28,6 +29,7 @@ V combine_numbers(V total, V value) {
     if constexpr (F == Fold::Min && sizeof(T) == 8) asm("vminpd %2, %1, %0" : "=v"(result) : "v"(value), "v"(total));
     if constexpr (F == Fold::Max && sizeof(T) == 8) asm("vmaxpd %2, %1, %0" : "=v"(result) : "v"(value), "v"(total));
     return result;
+#endif
   } else {
     return (F == Fold::Min ? value < total : value > total) ? value : total;
   }
@@ -51,7 +53,7 @@ T fold_lanes(typename VectorOf<T, Bytes>::Type lanes) {
   }
 }
 
-/// In bytes. The processor's own prefetching stops at the end of each page.
+/// This distance is in bytes. The processor's own prefetching stops at the end of each page.
 constexpr size_t kLookAhead = 4096;
 
 template <Fold F, typename T>

@@ -18,7 +18,7 @@ constexpr T identity_of() {
 
 inline constexpr int kRowsAtOnce = 4;
 
-/// The inner loops of a reduction, on contiguous values.
+/// These are the inner loops of a reduction, on contiguous values.
 template <typename T>
 struct FoldKernels {
   T (*along)(const T* values, int64_t count);
@@ -28,11 +28,11 @@ struct FoldKernels {
   void (*compete)(const T* row, int64_t width, T mark, T* best, T* marks);
 };
 
-/// For the active instruction set. `T` is float, double, uint64_t or, except for sums, int64_t.
+/// Gives the kernels for the active instruction set. `T` is float, double, uint64_t or, except for sums, int64_t.
 template <Fold F, typename T>
 FoldKernels<T> fold_kernels();
 
-/// The inner loops of softmax, for one row, or for the columns of one row. `in` may be `out`.
+/// These are the inner loops of softmax, for one row, or for the columns of one row. `in` may be `out`.
 template <typename T>
 struct SoftmaxKernels {
   /// Writes exp(in - shift), where no value exceeds `shift`, and gives the sum.
@@ -42,7 +42,7 @@ struct SoftmaxKernels {
   void (*scale_across)(T* values, int64_t width, const T* factors);
 };
 
-/// For the active instruction set. `T` is float or double.
+/// Gives the kernels for the active instruction set. `T` is float or double.
 template <typename T>
 SoftmaxKernels<T> softmax_kernels();
 

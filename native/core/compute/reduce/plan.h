@@ -9,22 +9,23 @@ namespace tensorspan {
 
 using DimSet = std::bitset<kMaxRank>;
 
-/// How a reduction walks a tensor that has elements. It follows from the shape and strides alone, and so does the
-/// order in which floats are added.
+/// A plan says how a reduction walks a tensor that has elements. It follows from the shape and strides alone, and so
+/// does the order in which floats are added.
 ///
 /// A task folds one chunk of the reduced positions for one unit: a single output, or when `is_across` a tile of
 /// neighbouring outputs. Each chunk has a set of results to itself.
 struct ReductionPlan {
-  /// Outermost first, and neither is empty. When `is_across`, `kept` lacks the loop that is `columns`.
+  /// These lists have the outermost loop first, and neither is empty. When `is_across`, `kept` lacks the loop that is
+  /// `columns`.
   std::vector<Loop> kept;
   std::vector<Loop> reduced;
-  /// Whether vectors run over outputs, and not over the values of one output.
+  /// This says whether vectors run over outputs, and not over the values of one output.
   bool is_across = false;
   Loop columns{1, 0, 0};
   int64_t tile_width = 1;
 
   int64_t outputs = 1;
-  /// The values for each output.
+  /// This counts the values for each output.
   int64_t length = 1;
   int64_t units = 1;
   int64_t chunks = 1;

@@ -26,7 +26,7 @@ DType part_dtype(DType dtype) {
   return dtype == DType::Complex64 ? DType::Float32 : dtype == DType::Complex128 ? DType::Float64 : dtype;
 }
 
-/// A complex tensor as a real one with a last dim of 2, which is kept. Dims of length 1 go, to make room for it.
+/// Gives a complex tensor as a real one with a last dim of 2, which is kept. Dims of length 1 go, to make room for it.
 Tensor split_complex(const Tensor& source, DimSet& dims) {
   Dims shape;
   Dims strides;
@@ -42,7 +42,7 @@ Tensor split_complex(const Tensor& source, DimSet& dims) {
   return {source.storage(), part_dtype(source.dtype()), std::move(shape), std::move(strides), source.offset()};
 }
 
-/// Flat: uint64 if `wraps`, and otherwise float64.
+/// Gives the sums as a flat tensor: uint64 if `wraps`, and otherwise float64.
 Tensor sums(const Tensor& source, DimSet dims, bool wraps) {
   if (is_complex(source.dtype())) {
     const Tensor parts = split_complex(source, dims);

@@ -6,7 +6,7 @@
 
 namespace tensorspan {
 
-/// In the order of src/native/reductions.ts.
+/// The values are in the order of src/native/reductions.ts.
 enum class Reduction { Sum, Mean, Min, Max, ArgMin, ArgMax };
 
 /// Reduces `dims`, which may count from the end, or every dim when there is no list. The result is contiguous and in

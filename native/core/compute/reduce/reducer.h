@@ -9,7 +9,7 @@
 
 namespace tensorspan {
 
-/// One run of a reduction over a tensor that has elements, whose values are read as `T`.
+/// A reducer makes one run of a reduction over a tensor that has elements, whose values are read as `T`.
 template <Fold F, typename T>
 class Reducer {
  public:
@@ -23,7 +23,7 @@ class Reducer {
         totals_(reinterpret_cast<Total*>(storage_->data())),
         indices_(wants_indices ? reinterpret_cast<int64_t*>(totals_ + plan_.chunks * plan_.outputs) : nullptr) {}
 
-  /// A `Total` for each output, in row-major order, or the int64 index of each. `dtype` is what that is called.
+  /// Gives a `Total` for each output, in row-major order, or the int64 index of each. `dtype` is what that is called.
   Tensor run(DType dtype) {
     split_tasks(plan_.chunks * plan_.units, plan_.chunk_length * plan_.tile_width, [this](int64_t begin, int64_t end) {
       if (!plan_.is_across && has_short_rows()) return run_short_rows(begin, end);
@@ -48,7 +48,7 @@ class Reducer {
     return value != value ? value : better;
   }
 
-  /// It stays in range even if another process has changed the values since `wanted` was among them.
+  /// The index stays in range even if another process has changed the values since `wanted` was among them.
   static int64_t find(const T* values, int64_t count, T wanted) {
     const T* last = values + count - 1;
     if (wanted == wanted) return std::find(values, last, wanted) - values;
@@ -59,7 +59,7 @@ class Reducer {
 
   bool has_short_rows() const { return plan_.reduced.size() == 1 && plan_.length <= kBlock && !has_indices(); }
 
-  /// What `run_along` does where one block is a whole task, and its bookkeeping would be much of the time.
+  /// Does what `run_along` does where one block is a whole task, and its bookkeeping would be much of the time.
   void run_short_rows(int64_t begin, int64_t end) {
     alignas(64) T buffer[kBlock];
     const Loop row = plan_.reduced.back();
@@ -149,7 +149,8 @@ class Reducer {
     }
   }
 
-  /// In pairs, which keeps sums accurate, and with the earlier on the left, which keeps the first index.
+  /// Chunks are joined in pairs, which keeps sums accurate, and with the earlier on the left, which keeps the first
+  /// index.
   void join_chunks() {
     const int64_t outputs = plan_.outputs;
     for (int64_t gap = 1; gap < plan_.chunks; gap *= 2) {

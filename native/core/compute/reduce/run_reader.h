@@ -7,7 +7,7 @@
 
 namespace tensorspan {
 
-/// The one of int64, uint64, float32, float64 and complex128 that holds values of `dtype` exactly.
+/// Gives the one of int64, uint64, float32, float64 and complex128 that holds values of `dtype` exactly.
 inline DType wide_dtype(DType dtype) {
   if (is_complex(dtype)) return DType::Complex128;
   if (dtype == DType::UInt64 || dtype == DType::Float64) return dtype;

@@ -7,7 +7,7 @@
 #include "core/compute/reduce/run_reader.h"
 #include "core/tensor/cast.h"
 
-// Three passes: the maximum, the exponentials and their sum, the scaling. `in` may be `out`.
+// Softmax takes three passes: the maximum, the exponentials and their sum, the scaling. `in` may be `out`.
 namespace tensorspan {
 namespace {
 

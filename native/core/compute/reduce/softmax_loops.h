@@ -1,7 +1,7 @@
-// Included after fold_loops.h, once for each instruction set.
+// This header is included after fold_loops.h, once for each instruction set.
 
-/// For values that are at most 0, or NaN. Unlike a general exponential it cannot overflow, and it gives 0 in place of a
-/// subnormal number, on which some processors are a hundred times slower.
+/// Gives the exponential of values that are at most 0, or NaN. Unlike a general exponential it cannot overflow, and it
+/// gives 0 in place of a subnormal number, on which some processors are a hundred times slower.
 template <typename T>
 Vector<T> exp_of_negative(Vector<T> x) {
   using V = Vector<T>;
@@ -10,7 +10,7 @@ Vector<T> exp_of_negative(Vector<T> x) {
   constexpr T kLowest = sizeof(T) == 4 ? -87.3 : -708.3;
   // Adding this rounds to an integer, and leaves it in the lowest bits as a biased exponent.
   constexpr T kRounder = T{3} / 2 / Limits::epsilon() + (Limits::max_exponent - 1);
-  // ln 2 in two parts, of which the first multiplies exactly.
+  // These are ln 2 in two parts, of which the first multiplies exactly.
   constexpr T kHigh = sizeof(T) == 4 ? 0x1.62e4p-1 : 0x1.62e42feep-1;
   constexpr T kLow = sizeof(T) == 4 ? 0x1.7f7d1cf79abcap-20 : 0x1.a39ef35793c76p-33;
   constexpr int kDegree = sizeof(T) == 4 ? 7 : 13;

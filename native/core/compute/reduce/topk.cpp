@@ -13,7 +13,7 @@ namespace {
 
 constexpr uint64_t kTopBit = uint64_t{1} << 63;
 
-// Unsigned integers that sort as the values do.
+// Keys are unsigned integers that sort as the values do.
 uint64_t key_of(uint64_t value) { return value; }
 uint64_t key_of(int64_t value) { return static_cast<uint64_t>(value) ^ kTopBit; }
 uint64_t key_of(double value) {
@@ -22,7 +22,8 @@ uint64_t key_of(double value) {
   return value != value ? ~uint64_t{0} : static_cast<uint64_t>(bits) ^ (static_cast<uint64_t>(bits >> 63) | kTopBit);
 }
 
-/// The `k` lowest keys of those offered, in linear time: candidates pile up, and are then cut back to the best.
+/// A shortlist keeps the `k` lowest keys of those offered, in linear time: candidates pile up, and are then cut back to
+/// the best.
 class Shortlist {
  public:
   struct Entry {

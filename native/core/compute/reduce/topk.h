@@ -6,11 +6,12 @@ namespace tensorspan {
 
 struct TopK {
   Tensor values;
-  /// int64.
+  /// The indices are int64.
   Tensor indices;
 };
 
-/// The `k` largest or smallest values along `dim`, best first. NaN is the largest, and equal values keep their order.
+/// Gives the `k` largest or smallest values along `dim`, best first. NaN is the largest, and equal values keep their
+/// order.
 TopK topk(const Tensor& source, int64_t k, int64_t dim, bool largest);
 
 }  // namespace tensorspan

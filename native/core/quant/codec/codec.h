@@ -20,7 +20,7 @@ struct Codec {
 
 struct Codecs {
   std::span<const Codec> rows;
-  /// Whether no value is NaN or has a magnitude over `limit`.
+  /// This says whether no value is NaN or has a magnitude over `limit`.
   bool (*is_within)(const float* values, size_t count, float limit);
 };
 

@@ -7,18 +7,18 @@ TENSORSPAN_BEGIN_KERNELS
 namespace tensorspan::quant {
 namespace {
 
-/// Elements `16 g` onwards, in the layout of `BlockQ2K::qs`.
+/// Gives elements `16 g` onwards, of bits that are packed as in `BlockQ2K::qs`.
 inline Bytes two_bits(const uint8_t* qs, size_t g) {
   return field(qs + 32 * (g / 8) + 16 * (g % 2), 2 * (g / 2 % 4), 2);
 }
-/// In the layout of `BlockQ4K::qs`.
+/// Gives group `g` of bits that are packed as in `BlockQ4K::qs`.
 inline Bytes four_bits(const uint8_t* qs, size_t g) {
   return field(qs + 32 * (g / 4) + 16 * (g % 2), 4 * (g / 2 % 2), 4);
 }
-/// In the layout of `BlockQ5K::qh`.
+/// Gives group `g` of bits that are packed as in `BlockQ5K::qh`.
 inline Bytes one_bit(const uint8_t* qh, size_t g) { return field(qh + 16 * (g % 2), g / 2, 1); }
 
-/// 16 in byte i where bit i is set.
+/// Gives 16 in byte i where bit i is set.
 inline Bytes fifth_bits(uint32_t bits) {
   using Words [[gnu::vector_size(16)]] = uint64_t;
   constexpr uint64_t kEach = 0x0101010101010101;
@@ -124,7 +124,7 @@ inline void decode(const BlockQ8K& block, float* out) {
 }
 
 constexpr int8_t kIq4Levels[16] = {-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113};
-/// Twice the E2M1 numbers.
+/// These are twice the E2M1 numbers.
 constexpr int8_t kFp4Levels[16] = {0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12};
 
 inline void emit_levels(float* out, const uint8_t* qs, const int8_t* levels, float scale) {
@@ -144,12 +144,12 @@ inline void decode(const BlockIq4Xs& block, float* out) {
 }
 
 inline void decode(const BlockMxfp4& block, float* out) {
-  // 2^(e - 128), which is subnormal for the first two.
+  // The factor is 2^(e - 128), which is subnormal for the first two.
   const uint32_t bits = block.e < 2 ? 0x00200000u << block.e : (block.e - 1u) << 23;
   emit_levels(out, block.qs, kFp4Levels, std::bit_cast<float>(bits));
 }
 
-/// The leading digit in base 3 of each fraction of 256, less 1.
+/// Gives the leading digit in base 3 of each fraction of 256, less 1.
 inline Bytes leading_trits(Bytes fractions) {
   return ~reinterpret_cast<Bytes>(fractions > 85) - reinterpret_cast<Bytes>(fractions > 170);
 }

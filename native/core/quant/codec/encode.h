@@ -46,7 +46,7 @@ inline Range range_of(const float* in, size_t count) {
   return range;
 }
 
-/// The first value of the largest magnitude, with its sign.
+/// Gives the first value of the largest magnitude, with its sign.
 inline float extreme_of(const float* in, size_t count) {
   const auto [low, high] = range_of(in, count);
   if (-low != high) [[likely]] {
@@ -58,7 +58,7 @@ inline float extreme_of(const float* in, size_t count) {
   return in[at];
 }
 
-/// 0 where it would overflow. The scale is then 0 as a float16 too.
+/// Gives 0 where it would overflow. The scale is then 0 as a float16 too.
 inline float inverse_of(float scale) { return std::fabs(scale) > 0x1p-128f ? 1 / scale : 0; }
 
 /// Packs trunc((x - origin) / scale + bias), at most `top`, and returns the fifth bits.

@@ -18,7 +18,7 @@ inline void pack_fields(const Choice& choice, size_t first, unsigned width, size
   }
 }
 
-/// The inverse of `scale_and_min`.
+/// Gives the inverse of `scale_and_min`.
 inline void pack_scales_and_mins(const Choice& choice, uint8_t* out) {
   for (size_t g = 0; g < 4; ++g) {
     out[g] = static_cast<uint8_t>(choice.scales[g] | choice.scales[g + 4] >> 4 << 6);

@@ -117,7 +117,7 @@ inline Bytes load_bytes(const void* from) {
   return bytes;
 }
 
-/// `width` bits of each of 16 bytes, from bit `first`.
+/// Gives `width` bits of each of 16 bytes, from bit `first`.
 inline Bytes field(const uint8_t* from, size_t first, unsigned width) {
   using Pairs [[gnu::vector_size(16)]] = uint16_t;
   const Pairs shifted = reinterpret_cast<Pairs>(load_bytes(from)) >> static_cast<int>(first);

@@ -12,7 +12,7 @@ namespace tensorspan::quant {
 namespace {
 
 constexpr size_t kSuperBlock = 256;
-/// Enough blocks to fill the widest vector with groups.
+/// A batch has enough blocks to fill the widest vector with groups.
 constexpr size_t kBatch = 2;
 constexpr size_t kLongestGroup = 32;
 constexpr size_t kMostGroups = kBatch * 16;
@@ -20,13 +20,14 @@ constexpr size_t kMostGroups = kBatch * 16;
 /// An element is d S q - dmin M.
 struct Grid {
   size_t group_length;
-  /// Of q. A type whose codes are signed has no M.
+  /// These are the limits of q. A type whose codes are signed has no M.
   float lowest;
   float highest;
-  /// Of S, and of M.
+  /// These are the limits of S, and of M.
   float lowest_factor;
   float highest_factor;
-  /// The grids that are tried: the group's extremes lie this many steps inside, or if negative outside, the ends.
+  /// These are the grids that are tried: the group's extremes lie this many steps inside, or if negative outside, the
+  /// ends.
   std::span<const float> margins;
 
   constexpr bool has_min() const { return lowest == 0; }
@@ -44,17 +45,17 @@ constexpr Grid kGridQ4{32, 0, 15, 0, 63, kMarginsQ4};
 constexpr Grid kGridQ5{32, 0, 31, 0, 63, kMarginsQ5};
 constexpr Grid kGridQ6{16, -32, 31, -128, 127, kMarginsQ6};
 
-/// One block, before its bits are packed.
+/// A choice describes one block, before its bits are packed.
 struct Choice {
   uint16_t d;
   uint16_t dmin;
   int scales[16];
   int mins[16];
-  /// Counted from `Grid::lowest`.
+  /// The codes are counted from `Grid::lowest`.
   uint8_t codes[kSuperBlock];
 };
 
-/// For each lane: an element is scale q - min.
+/// In each lane of a fit, an element is scale q - min.
 struct Fit {
   Floats scale;
   Floats min;
@@ -63,7 +64,7 @@ struct Fit {
 /// A smaller gain than this share of a group's energy is rounding noise. Ignoring it keeps the plainest grid.
 constexpr float kNoise = 1e-6f;
 
-/// 0 where the divisor is too small for any float16 factor to matter.
+/// Gives 0 where the divisor is too small for any float16 factor to matter.
 inline Floats divide(Floats a, Floats b) { return greater(b, -b) > 1e-15f ? a / b : Floats{}; }
 
 Fit fit_scale(const Grid& grid, const Floats* x) {
@@ -130,7 +131,7 @@ Fit fit_scale_and_min(const Grid& grid, const Floats* x) {
   return best;
 }
 
-/// The float16 that makes the largest of `values` the multiple `reach` of it.
+/// Gives the float16 that makes the largest of `values` the multiple `reach` of it.
 uint16_t common_factor(const float* values, size_t count, float reach) {
   float extreme = 0;
   for (size_t i = 0; i < count; ++i) extreme = std::fabs(values[i]) > std::fabs(extreme) ? values[i] : extreme;
@@ -142,7 +143,7 @@ uint16_t common_factor(const float* values, size_t count, float reach) {
   return float_to_half(std::copysign(magnitude < kLargestHalf ? magnitude : kLargestHalf, exact));
 }
 
-/// The integers S and M, near those that `wanted` asks for, that leave the least error.
+/// Gives the integers S and M, near those that `wanted` asks for, that leave the least error.
 Fit choose_multiples(const Grid& grid, const Floats* x, const Fit& wanted, const Fit& factors) {
   const Floats lowest = splat(grid.lowest), highest = splat(grid.highest);
   const Floats least = splat(grid.lowest_factor), most = splat(grid.highest_factor);
@@ -186,7 +187,7 @@ void round_group(const Grid& grid, const float* in, float scale, float min, uint
   }
 }
 
-/// For `count` blocks, at most `kBatch`.
+/// Makes the choices for `count` blocks, at most `kBatch`.
 void search(const Grid& grid, const float* in, size_t count, Choice* choices) {
   const size_t length = grid.group_length, per_block = kSuperBlock / length, groups = count * per_block;
   const size_t vectors = (groups + kLanes - 1) / kLanes;

@@ -64,7 +64,7 @@ TENSORSPAN_KERNEL_INLINE Ints shift_down(Ints value) {
   return value;
 }
 
-/// 4 by 4, within each half of the vectors.
+/// Transposes 4 by 4, within each half of the vectors.
 TENSORSPAN_KERNEL_INLINE void transpose_halves(const Ints* rows, Ints* out) {
   const __m256i low_top = _mm256_unpacklo_epi32(raw(rows[0]), raw(rows[1]));
   const __m256i high_top = _mm256_unpackhi_epi32(raw(rows[0]), raw(rows[1]));
@@ -114,7 +114,7 @@ TENSORSPAN_KERNEL_INLINE Ints from_signed(Ints bytes) { return bytes; }
 
 template <int Bits>
 struct Dot {
-  /// How many pairs of products fit in 16 bits.
+  /// This is how many pairs of products fit in 16 bits.
   static constexpr size_t kRun = Bits == 8 ? 1 : 32767 / (2 * 127 * ((1 << Bits) - 1));
 
   /// Adds the products of each lane's four bytes to `run`, which is emptied into `total` by the last of the `steps`.
@@ -134,7 +134,7 @@ struct Dot {
 template <int Bits>
 using DotOf = Dot<std::max(Bits, 4)>;
 
-/// 8 by 8, in place.
+/// Transposes 8 by 8, in place.
 void transpose(Ints* rows) {
   Ints top[4];
   Ints bottom[4];

@@ -6,7 +6,8 @@
 namespace tensorspan::packed {
 namespace {
 
-/// The distinct 16-byte pieces that a field's lanes read, in order, and which of them each lane reads.
+/// This struct lists the distinct 16-byte pieces that a field's lanes read, in order, and which of them each lane
+/// reads.
 struct Pieces {
   PerLane offsets{};
   int count = 0;
@@ -22,7 +23,7 @@ struct Pieces {
   }
 };
 
-/// The loads of 64 bytes that cover a 16-bit word for each lane, without leaving the span.
+/// This struct lists the loads of 64 bytes that cover a 16-bit word for each lane, without leaving the span.
 struct Windows {
   int count = 0;
   std::array<int, 4> starts{};
@@ -182,7 +183,7 @@ struct Dot {
 template <int Bits>
 using DotOf = Dot;
 
-/// 16 by 16, in place.
+/// Transposes 16 by 16, in place.
 void transpose(Ints* rows) {
   __m512i a[16];
   __m512i b[16];

@@ -1,8 +1,8 @@
-// Unpacks a span of any layout. avx2.cpp and avx512.cpp each include this in their own namespace, after defining the
+// Unpacks a span of any packing. avx2.cpp and avx512.cpp each include this in their own namespace, after defining the
 // vector operations that it uses. A vector holds `kLanes` of a span's lanes, starting at `First`.
 
 struct Decoded {
-  /// Ordered as `RoundedSpan::quads`.
+  /// The integers are ordered as `RoundedSpan::quads`.
   Ints quads[4];
   Floats scales;
   /// Only a group's last lane counts.
@@ -21,68 +21,68 @@ TENSORSPAN_KERNEL_INLINE Ints isolate(Ints bytes) {
   return shift_down<kDown, First>(bytes) & static_cast<int32_t>((((1u << Of.width) - 1) << To) * Ones);
 }
 
-/// A field of the scales, all of which lie within 16 bytes.
-template <typename Layout, const Field& Of, size_t First, int To = 0>
+/// Gives a field of the scales, all of which lie within 16 bytes.
+template <typename Packing, const Field& Of, size_t First, int To = 0>
 TENSORSPAN_KERNEL_INLINE Ints scale_field(const std::byte* span) {
-  static constexpr int kStart = std::min(std::ranges::min(Of.offsets) / 16 * 16, Layout::kBytes - 16);
+  static constexpr int kStart = std::min(std::ranges::min(Of.offsets) / 16 * 16, Packing::kBytes - 16);
   static constexpr PerLane kPicks = per_lane([](int l) { return Of.offsets[l] - kStart; });
   return isolate<Of, First, To, 1>(pick_bytes(span + kStart, lanes_of<First>(kPicks)));
 }
 
-template <typename Layout, size_t First>
+template <typename Packing, size_t First>
 TENSORSPAN_KERNEL_INLINE Ints six_bit_scales(const std::byte* span) {
-  return scale_field<Layout, Layout::kScalesLow, First>(span) |
-         scale_field<Layout, Layout::kScalesHigh, First, 4>(span);
+  return scale_field<Packing, Packing::kScalesLow, First>(span) |
+         scale_field<Packing, Packing::kScalesHigh, First, 4>(span);
 }
 
-/// The two f16 values at `at`, in even and odd lanes, the second negated: a K type subtracts its minimums.
+/// Gives the two f16 values at `at`, in even and odd lanes, the second negated: a K type subtracts its minimums.
 TENSORSPAN_KERNEL_INLINE Floats factor_pair(const std::byte* at) {
   return repeat_halves(read<uint32_t>(at) ^ 0x80000000u);
 }
 
 TENSORSPAN_KERNEL_INLINE Floats factor(const std::byte* at) { return repeat_half(read<uint16_t>(at)); }
 
-template <typename Layout, size_t First>
+template <typename Packing, size_t First>
 TENSORSPAN_KERNEL_INLINE void decode_scales(const std::byte* span, Decoded& out) {
-  if constexpr (requires { Layout::kHalves; }) {
-    out.offsets = gather_halves<Layout::kHalves, First, Layout::kBytes>(span);
-    out.scales = Layout::kEncoding.has_offset ? even_lanes(out.offsets) : out.offsets;
-  } else if constexpr (std::is_same_v<Layout, Q2_K>) {
-    const Floats factors = factor_pair(span + Layout::kFactors);
-    out.scales = to_floats(scale_field<Layout, Layout::kScales, First>(span)) * even_lanes(factors);
-    out.offsets = to_floats(scale_field<Layout, Layout::kMinimums, First>(span)) * odd_lanes(factors);
-  } else if constexpr (std::is_same_v<Layout, Q3_K>) {
-    out.scales = to_floats(six_bit_scales<Layout, First>(span) - 32) * factor(span + Layout::kFactors);
-  } else if constexpr (std::is_same_v<Layout, Q6_K>) {
-    out.scales = to_floats(widen_signed(span + Layout::kScales + First)) * factor(span + Layout::kFactors);
-  } else if constexpr (std::is_same_v<Layout, Q8_K>) {
-    out.scales = repeat(read<float>(span + Layout::kFactors));
+  if constexpr (requires { Packing::kHalves; }) {
+    out.offsets = gather_halves<Packing::kHalves, First, Packing::kBytes>(span);
+    out.scales = Packing::kEncoding.has_offset ? even_lanes(out.offsets) : out.offsets;
+  } else if constexpr (std::is_same_v<Packing, Q2_K>) {
+    const Floats factors = factor_pair(span + Packing::kFactors);
+    out.scales = to_floats(scale_field<Packing, Packing::kScales, First>(span)) * even_lanes(factors);
+    out.offsets = to_floats(scale_field<Packing, Packing::kMinimums, First>(span)) * odd_lanes(factors);
+  } else if constexpr (std::is_same_v<Packing, Q3_K>) {
+    out.scales = to_floats(six_bit_scales<Packing, First>(span) - 32) * factor(span + Packing::kFactors);
+  } else if constexpr (std::is_same_v<Packing, Q6_K>) {
+    out.scales = to_floats(widen_signed(span + Packing::kScales + First)) * factor(span + Packing::kFactors);
+  } else if constexpr (std::is_same_v<Packing, Q8_K>) {
+    out.scales = repeat(read<float>(span + Packing::kFactors));
   } else {
-    out.offsets = to_floats(six_bit_scales<Layout, First>(span)) * factor_pair(span + Layout::kFactors);
+    out.offsets = to_floats(six_bit_scales<Packing, First>(span)) * factor_pair(span + Packing::kFactors);
     out.scales = even_lanes(out.offsets);
   }
 }
 
-template <typename Layout, size_t First>
+template <typename Packing, size_t First>
 TENSORSPAN_KERNEL_INLINE Decoded decode(const std::byte* span) {
   constexpr uint32_t kEachByte = 0x01010101;
   Decoded out{};
-  gather_quads<Layout::kLow, First>(span, out.quads);
+  gather_quads<Packing::kLow, First>(span, out.quads);
   TENSORSPAN_UNROLLED
   for (Ints& quad : out.quads) {
-    quad = Layout::kBits == 8 ? from_signed(quad) : isolate<Layout::kLow, First, 0, kEachByte>(quad);
+    quad = Packing::kBits == 8 ? from_signed(quad) : isolate<Packing::kLow, First, 0, kEachByte>(quad);
   }
-  if constexpr (requires { Layout::kHigh; }) {
+  if constexpr (requires { Packing::kHigh; }) {
     Ints high[4];
-    gather_quads<Layout::kHigh, First>(span, high);
+    gather_quads<Packing::kHigh, First>(span, high);
     TENSORSPAN_UNROLLED
-    for (int j = 0; j < 4; ++j) out.quads[j] |= isolate<Layout::kHigh, First, Layout::kLow.width, kEachByte>(high[j]);
-  } else if constexpr (Layout::kBits == 5) {
-    const Ints bits = gather_words<Layout::kFifthBits, First, Layout::kBytes>(span);
+    for (int j = 0; j < 4; ++j) out.quads[j] |= isolate<Packing::kHigh, First, Packing::kLow.width, kEachByte>(high[j]);
+  } else if constexpr (Packing::kBits == 5) {
+    const Ints bits = gather_words<Packing::kFifthBits, First, Packing::kBytes>(span);
     // The product has a copy of the nibble every 7 bits, which brings its bit i to bit 4 of byte i.
     TENSORSPAN_UNROLLED
     for (int j = 0; j < 4; ++j) out.quads[j] |= (bits >> 4 * j & 15) * 0x02040810 & 0x10101010;
   }
-  decode_scales<Layout, First>(span, out);
+  decode_scales<Packing, First>(span, out);
   return out;
 }

@@ -4,7 +4,8 @@
 #include <cstdint>
 #include <string_view>
 
-/// What `matmul_t` and its kernels share. Kernels are thread-safe, and read no byte outside the rows they are given.
+/// These are what `matmul_t` and its kernels share. Kernels are thread-safe, and read no byte outside the rows they are
+/// given.
 namespace tensorspan::packed {
 
 /// Kernels walk a row in spans of 256 elements: one block of a K type, or eight of the others. A span is 16 lanes of
@@ -17,27 +18,27 @@ inline constexpr size_t kRoundedLength = 32;
 /// A tile is this many rows of x, and a panel at most this many rows of weights.
 inline constexpr size_t kTileRows = 4;
 inline constexpr size_t kPanelRows = 48;
-/// The most rows of x that one call of `many_rows` takes.
+/// This is the most rows of x that one call of `many_rows` takes.
 inline constexpr size_t kBatchRows = 128;
 
-/// How a type's unsigned integers q become weights: scale * (q - zero), or scale * q + offset.
+/// An encoding says how a type's unsigned integers q become weights: scale * (q - zero), or scale * q + offset.
 struct Encoding {
   int zero;
   bool has_offset;
-  /// How many lanes share a scale: 1 or 2.
+  /// This is how many lanes share a scale: 1 or 2.
   size_t group_lanes;
 };
 
-/// A span of x, rounded to 8 bits.
+/// This struct holds a span of x, rounded to 8 bits.
 struct alignas(64) RoundedSpan {
   /// Element 16 l + 4 j + i is byte i of `quads[j][l]`, so four dot-product instructions leave each lane's sum in one
   /// element of a vector.
   int32_t quads[4][kSpanLanes];
   float scales[kSpanLanes];
   union {
-    /// Without offsets: the sum of the lane's integers, times minus the weights' zero.
+    /// Without offsets, a bias is the sum of the lane's integers, times minus the weights' zero.
     int32_t biases[kSpanLanes];
-    /// With them: the sum of a group's rounded values in its last lane, and 0 in any other.
+    /// With offsets, this is the sum of a group's rounded values in its last lane, and 0 in any other.
     float sums[kSpanLanes];
   };
 };
@@ -48,7 +49,7 @@ void round_span(const float* values, size_t length, const Encoding& encoding, Ro
 /// Replaces whole groups of 32 values with what `round_span` makes them stand for.
 void round_in_place(float* values, size_t length);
 
-/// Consecutive rows of weights, at any alignment.
+/// This struct describes consecutive rows of weights, at any alignment.
 struct Rows {
   const std::byte* data;
   size_t count;
@@ -68,7 +69,7 @@ struct RoundedRows {
   size_t stride;
 };
 
-/// Contiguous.
+/// The rows are contiguous.
 struct FloatRows {
   const float* values;
   size_t count;
@@ -88,19 +89,20 @@ struct IntegerKernel {
 };
 
 struct Kernels {
-  /// Null for a type that has none.
+  /// Gives null for a type that has none.
   const IntegerKernel* (*find)(std::string_view type);
   FloatProduct f32;
-  /// May be null.
+  /// These kernels may be null.
   FloatProduct f16;
 };
 
-/// The reference. It has no integer kernels: its weights are dequantized, and meet the same rounded x as floats.
+/// The portable kernels are the reference. It has no integer kernels: its weights are dequantized, and meet the same
+/// rounded x as floats.
 extern const Kernels kPortableKernels;
 extern const Kernels kAvx2Kernels;
 extern const Kernels kAvx512Kernels;
 
-/// Whether x is rounded for this type, as it is on every instruction set alike.
+/// Tells whether x is rounded for this type, as it is on every instruction set alike.
 bool rounds_x(std::string_view type);
 
 }  // namespace tensorspan::packed

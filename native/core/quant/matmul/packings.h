@@ -5,7 +5,8 @@
 
 #include "core/quant/matmul/kernels.h"
 
-/// Where each type keeps the bits of each lane of a span. The vector kernels derive their shuffles from this alone.
+/// These descriptions say where each type keeps the bits of each lane of a span. The vector kernels derive their
+/// shuffles from this alone.
 namespace tensorspan::packed {
 
 using PerLane = std::array<int, kSpanLanes>;
@@ -16,8 +17,8 @@ constexpr PerLane per_lane(auto value_of) {
   return values;
 }
 
-/// `width` bits of a byte, from bit `shifts[lane]`. Of weights, a lane's 16 bytes start at `offsets[lane]` in the span.
-/// Of scales, that is its one byte.
+/// A field is `width` bits of a byte, from bit `shifts[lane]`. Of weights, a lane's 16 bytes start at `offsets[lane]`
+/// in the span. Of scales, that is its one byte.
 struct Field {
   PerLane offsets;
   PerLane shifts;
@@ -30,21 +31,21 @@ constexpr Field field(int width, auto offset_of, auto shift_of) {
 
 constexpr int unshifted(int) { return 0; }
 
-/// The 2 bits of Q2_K and Q3_K, and the top 2 of Q6_K.
+/// Locates the 2 bits of Q2_K and Q3_K, and the top 2 of Q6_K.
 constexpr Field bit_pairs(int at) {
   return field(2, [=](int l) { return at + l / 8 * 32 + l % 2 * 16; }, [](int l) { return l / 2 % 4 * 2; });
 }
 
-/// The top bit of Q3_K and Q5_K.
+/// Locates the top bit of Q3_K and Q5_K.
 constexpr Field single_bits(int at) {
   return field(1, [=](int l) { return at + l % 2 * 16; }, [](int l) { return l / 2; });
 }
 
-// A layout has the span's size, its `Encoding`, the width of its integers, and their `kLow` field with any `kHigh` one
+// A packing has the span's size, its `Encoding`, the width of its integers, and their `kLow` field with any `kHigh` one
 // above it. Integers of 8 bits are signed.
 
-/// Eight blocks of 32, each starting with an f16 scale and any f16 offset, and ending with its low bits. A fifth bit
-/// lies in the 32-bit word before those.
+/// A span has eight blocks of 32, each starting with an f16 scale and any f16 offset, and ending with its low bits. A
+/// fifth bit lies in the 32-bit word before those.
 template <int BlockBytes, int Bits, bool HasOffset>
 struct SmallBlocks {
   static constexpr int kBytes = 8 * BlockBytes;
@@ -87,7 +88,7 @@ struct Q3_K {
   static constexpr int kFactors = 108;
 };
 
-/// Q4_K and Q5_K. Of their 6-bit numbers, even lanes take the group's scale and odd ones its minimum.
+/// This describes Q4_K and Q5_K. Of their 6-bit numbers, even lanes take the group's scale and odd ones its minimum.
 template <int Bytes, int Bits>
 struct SixBitScales {
   static constexpr int kBytes = Bytes;
@@ -127,9 +128,9 @@ struct Q8_K {
   static constexpr int kFactors = 0;
 };
 
-/// An array of `Maker::make<Layout>(name)` for every type.
+/// Gives an array of `Maker::make<Packing>(name)` for every type.
 template <typename Maker>
-constexpr auto for_each_layout() {
+constexpr auto for_each_packing() {
   return std::array{
       Maker::template make<Q4_0>("q4_0"), Maker::template make<Q4_1>("q4_1"), Maker::template make<Q5_0>("q5_0"),
       Maker::template make<Q5_1>("q5_1"), Maker::template make<Q8_0>("q8_0"), Maker::template make<Q8_1>("q8_1"),

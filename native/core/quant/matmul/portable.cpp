@@ -3,7 +3,7 @@
 #include <cstring>
 #include <limits>
 
-#include "core/quant/matmul/layouts.h"
+#include "core/quant/matmul/packings.h"
 
 namespace tensorspan::packed {
 namespace {
@@ -55,7 +55,7 @@ void multiply_f32(const Rows& weights, const FloatRows& x, const Output& out) {
 }
 
 struct NameMaker {
-  template <typename Layout>
+  template <typename Packing>
   static constexpr std::string_view make(std::string_view name) {
     return name;
   }
@@ -95,7 +95,7 @@ void round_in_place(float* values, size_t length) {
 }
 
 bool rounds_x(std::string_view type) {
-  static constexpr auto kNames = for_each_layout<NameMaker>();
+  static constexpr auto kNames = for_each_packing<NameMaker>();
   return std::ranges::find(kNames, type) != kNames.end();
 }
 

@@ -1,12 +1,14 @@
-// The vector kernels. avx2.cpp and avx512.cpp each include this in their own namespace, after decode.h.
+// These are the vector kernels. avx2.cpp and avx512.cpp each include this in their own namespace, after decode.h.
 
-/// Far enough ahead to cover the latency of memory and of page walks, yet well within the first-level cache.
+/// This distance is far enough ahead to cover the latency of memory and of page walks, yet well within the first-level
+/// cache.
 constexpr size_t kPrefetchBytes = 12288;
 
-/// The end of a row that is not a whole span. Blocks of zeros complete it, so that nothing past the row is read.
-template <typename Layout>
+/// This struct holds the end of a row that is not a whole span. Blocks of zeros complete it, so that nothing past the
+/// row is read.
+template <typename Packing>
 struct PaddedSpan {
-  std::byte bytes[Layout::kBytes] = {};
+  std::byte bytes[Packing::kBytes] = {};
 
   const std::byte* of(const std::byte* rest, size_t size) {
     std::memcpy(bytes, rest, size);
@@ -19,75 +21,75 @@ struct RowSums {
   Floats offsets{};
 };
 
-template <typename Layout, size_t First = 0>
+template <typename Packing, size_t First = 0>
 TENSORSPAN_KERNEL_INLINE void add_span(const std::byte* span, const RoundedSpan& x, RowSums& sums) {
-  using Dot = DotOf<Layout::kBits>;
-  const Decoded weights = decode<Layout, First>(span);
-  Ints total = Layout::kEncoding.has_offset ? Ints{} : load<Ints>(x.biases + First);
+  using Dot = DotOf<Packing::kBits>;
+  const Decoded weights = decode<Packing, First>(span);
+  Ints total = Packing::kEncoding.has_offset ? Ints{} : load<Ints>(x.biases + First);
   Ints run{};
   TENSORSPAN_UNROLLED
   for (size_t j = 0; j < 4; ++j) Dot::add(j, 4, weights.quads[j], load<Ints>(x.quads[j] + First), run, total);
   sums.scaled = multiply_add(to_floats(total), weights.scales * load<Floats>(x.scales + First), sums.scaled);
-  if constexpr (Layout::kEncoding.has_offset) {
+  if constexpr (Packing::kEncoding.has_offset) {
     sums.offsets = multiply_add(weights.offsets, load<Floats>(x.sums + First), sums.offsets);
   }
-  if constexpr (First + kLanes < kSpanLanes) add_span<Layout, First + kLanes>(span, x, sums);
+  if constexpr (First + kLanes < kSpanLanes) add_span<Packing, First + kLanes>(span, x, sums);
 }
 
-template <typename Layout>
+template <typename Packing>
 void multiply_few(const Rows& weights, const RoundedRows& x, const Output& out) {
-  const size_t whole = weights.row_bytes / Layout::kBytes;
-  const size_t rest = weights.row_bytes % Layout::kBytes;
-  PaddedSpan<Layout> padded;
+  const size_t whole = weights.row_bytes / Packing::kBytes;
+  const size_t rest = weights.row_bytes % Packing::kBytes;
+  PaddedSpan<Packing> padded;
   for (size_t j = 0; j < weights.count; ++j) {
     for (size_t i = 0; i < x.count; ++i) {
       const std::byte* span = weights.data + j * weights.row_bytes;
       RowSums sums;
-      for (size_t s = 0; s < whole; ++s, span += Layout::kBytes) {
-        prefetch<Layout::kBytes>(span, kPrefetchBytes);
-        add_span<Layout>(span, x.spans[s * x.stride + i], sums);
+      for (size_t s = 0; s < whole; ++s, span += Packing::kBytes) {
+        prefetch<Packing::kBytes>(span, kPrefetchBytes);
+        add_span<Packing>(span, x.spans[s * x.stride + i], sums);
       }
-      if (rest != 0) add_span<Layout>(padded.of(span, rest), x.spans[whole * x.stride + i], sums);
+      if (rest != 0) add_span<Packing>(padded.of(span, rest), x.spans[whole * x.stride + i], sums);
       out.data[i * out.stride + j] = sum_of(sums.scaled + sums.offsets);
     }
   }
 }
 
-/// One span of `kLanes` rows of weights, transposed so that each element of a vector belongs to one row. A product
-/// then needs no sum across a vector, and the scales of all the rows apply at once.
+/// A strip is one span of `kLanes` rows of weights, transposed so that each element of a vector belongs to one row. A
+/// product then needs no sum across a vector, and the scales of all the rows apply at once.
 struct Strip {
   Ints quads[4][kSpanLanes];
   Ints scales[kSpanLanes];
   Ints offsets[kSpanLanes];
 };
 
-template <typename Layout, size_t First = 0>
+template <typename Packing, size_t First = 0>
 TENSORSPAN_KERNEL_INLINE void decode_into(const std::byte* span, size_t row, Strip& strip) {
-  const Decoded weights = decode<Layout, First>(span);
+  const Decoded weights = decode<Packing, First>(span);
   TENSORSPAN_UNROLLED
   for (size_t j = 0; j < 4; ++j) strip.quads[j][First + row] = weights.quads[j];
   strip.scales[First + row] = reinterpret_cast<Ints>(weights.scales);
-  if constexpr (Layout::kEncoding.has_offset) strip.offsets[First + row] = reinterpret_cast<Ints>(weights.offsets);
-  if constexpr (First + kLanes < kSpanLanes) decode_into<Layout, First + kLanes>(span, row, strip);
+  if constexpr (Packing::kEncoding.has_offset) strip.offsets[First + row] = reinterpret_cast<Ints>(weights.offsets);
+  if constexpr (First + kLanes < kSpanLanes) decode_into<Packing, First + kLanes>(span, row, strip);
 }
 
 /// The last row stands in for those past it.
-template <typename Layout>
+template <typename Packing>
 void unpack_strip(const Rows& weights, size_t first_row, size_t start, Strip& strip) {
   const size_t rest = weights.row_bytes - start;
-  PaddedSpan<Layout> padded;
-  // Two spans ahead, and from the end of the rows on to the start of the next panel's.
-  constexpr size_t kAhead = 2 * Layout::kBytes;
+  PaddedSpan<Packing> padded;
+  // Prefetching runs two spans ahead, and from the end of the rows on to the start of the next panel's.
+  constexpr size_t kAhead = 2 * Packing::kBytes;
   const size_t ahead = kAhead + (rest > kAhead ? 0 : (kStrips * kLanes - 1) * weights.row_bytes);
   for (size_t row = 0; row < kLanes; ++row) {
     const std::byte* span = weights.data + std::min(first_row + row, weights.count - 1) * weights.row_bytes + start;
-    prefetch<Layout::kBytes>(span, ahead);
-    decode_into<Layout>(rest < Layout::kBytes ? padded.of(span, rest) : span, row, strip);
+    prefetch<Packing::kBytes>(span, ahead);
+    decode_into<Packing>(rest < Packing::kBytes ? padded.of(span, rest) : span, row, strip);
   }
   for (size_t first = 0; first < kSpanLanes; first += kLanes) {
     for (auto& quads : strip.quads) transpose(quads + first);
     transpose(strip.scales + first);
-    if constexpr (Layout::kEncoding.has_offset) transpose(strip.offsets + first);
+    if constexpr (Packing::kEncoding.has_offset) transpose(strip.offsets + first);
   }
 }
 
@@ -142,20 +144,20 @@ template <typename Dot, size_t GroupLanes, bool HasOffset>
 }
 
 /// A span of a panel stays in the first-level cache while every row of x passes over it.
-template <typename Layout>
+template <typename Packing>
 void multiply_many(const Rows& weights, const RoundedRows& x, const Output& out) {
   constexpr size_t kWidth = kStrips * kLanes;
   static_assert(kPanelRows % kWidth == 0 && kBatchRows % kTileRows == 0);
-  constexpr Encoding kEncoding = Layout::kEncoding;
+  constexpr Encoding kEncoding = Packing::kEncoding;
   Strip strips[kStrips];
   PanelSums sums[kBatchRows];
   for (size_t first = 0; first < weights.count; first += kWidth) {
     std::memset(sums, 0, (x.count + kTileRows - 1) / kTileRows * kTileRows * sizeof(PanelSums));
     const RoundedSpan* spans = x.spans;
-    for (size_t start = 0; start < weights.row_bytes; start += Layout::kBytes, spans += x.stride) {
-      for (size_t v = 0; v < kStrips; ++v) unpack_strip<Layout>(weights, first + v * kLanes, start, strips[v]);
+    for (size_t start = 0; start < weights.row_bytes; start += Packing::kBytes, spans += x.stride) {
+      for (size_t v = 0; v < kStrips; ++v) unpack_strip<Packing>(weights, first + v * kLanes, start, strips[v]);
       for (size_t i = 0; i < x.count; i += kTileRows) {
-        add_tile<DotOf<Layout::kBits>, kEncoding.group_lanes, kEncoding.has_offset>(strips, spans + i, sums + i);
+        add_tile<DotOf<Packing::kBits>, kEncoding.group_lanes, kEncoding.has_offset>(strips, spans + i, sums + i);
       }
     }
     const size_t size = std::min(kWidth, weights.count - first) * sizeof(float);
@@ -164,16 +166,16 @@ void multiply_many(const Rows& weights, const RoundedRows& x, const Output& out)
 }
 
 struct KernelMaker {
-  template <typename Layout>
+  template <typename Packing>
   static constexpr IntegerKernel make(std::string_view name) {
-    Encoding encoding = Layout::kEncoding;
-    if (Layout::kBits == 8) encoding.zero = kZeroOfSigned;
-    return {name, encoding, multiply_few<Layout>, multiply_many<Layout>};
+    Encoding encoding = Packing::kEncoding;
+    if (Packing::kBits == 8) encoding.zero = kZeroOfSigned;
+    return {name, encoding, multiply_few<Packing>, multiply_many<Packing>};
   }
 };
 
 const IntegerKernel* find_kernel(std::string_view type) {
-  static constexpr auto kKernels = for_each_layout<KernelMaker>();
+  static constexpr auto kKernels = for_each_packing<KernelMaker>();
   for (const IntegerKernel& kernel : kKernels) {
     if (kernel.type == type) return &kernel;
   }
@@ -182,7 +184,7 @@ const IntegerKernel* find_kernel(std::string_view type) {
 
 constexpr size_t kFloatTileWidth = 4;
 
-/// `Height` rows of x by the rows of weights from `first`. `Size` is that of a weight: f16 or f32.
+/// Multiplies `Height` rows of x by the rows of weights from `first`. `Size` is that of a weight: f16 or f32.
 template <size_t Size, size_t Height>
 void float_tile(const Rows& weights, size_t first, const float* x, size_t length, const Output& out) {
   const std::byte* rows[kFloatTileWidth];

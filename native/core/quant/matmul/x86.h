@@ -1,11 +1,11 @@
 #pragma once
 
-// All that decode.h and products.h need, since nothing may be included under a target's pragma.
+// This header has all that decode.h and products.h need, since nothing may be included under a target's pragma.
 #include <cstring>
 #include <type_traits>
 #include <utility>
 
-#include "core/quant/matmul/layouts.h"
+#include "core/quant/matmul/packings.h"
 
 // GCC 12 warns about the vectors that its own intrinsics leave undefined.
 #pragma GCC diagnostic push
