@@ -55,6 +55,7 @@ async function runInChild(set, request) {
 
 /** The body gets the set's name, and `run(module, name, ...args)`, which calls a module's function on that set. */
 export function testEachSet(title, body) {
+  // oxlint-disable-next-line vitest/expect-expect -- the body has the assertions
   test.for(SETS)(`${title}, on %s`, async (set, { skip }) => {
     skip(!(await canRun(set)), `This processor lacks ${set}.`);
     const run = async (module, name, ...args) =>
