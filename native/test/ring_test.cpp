@@ -10,6 +10,7 @@
 #include <random>
 #include <thread>
 
+#include "core/os/features.h"
 #include "core/os/wait.h"
 #include "core/ring/spinner.h"
 
@@ -190,6 +191,7 @@ TEST(Spinner, SpinsLessAndLessOftenForAPeerThatIsSlow) {
 }
 
 TEST(Spinner, NeverSpinsOnOneCore) {
+  if (!os::has(os::Feature::CoreAffinity)) GTEST_SKIP() << "This backend counts all of the machine's cores.";
   Pair pair;
   std::thread([&] {
     cpu_set_t one;

@@ -5,7 +5,8 @@ export type Feature =
   | "rangeLocks"
   | "importRedirection"
   | "unnamedFiles"
-  | "memoryAccounting";
+  | "memoryAccounting"
+  | "coreAffinity";
 
 /** Each is null where this process has no such limit. All but `openFiles` are in bytes. */
 export type SystemLimits = Record<"cgroupMemory" | "openFiles" | "addressSpace" | "fileSize", number | null>;

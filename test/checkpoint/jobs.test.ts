@@ -3,6 +3,7 @@ import { stat } from "node:fs/promises";
 import { dirname } from "node:path";
 import { describe, expect, test } from "vitest";
 import { convert, load, ones, open, save, stats } from "../../src/index.js";
+import { features } from "../features.js";
 import { failureOf, host, MiB } from "../process/support.js";
 import { collect, root } from "../support.js";
 import { EXTENSIONS, hollowFile, oldFile, pathTo } from "./support.js";
@@ -83,13 +84,26 @@ describe("in the middle of a save", () => {
     `T.save(${JSON.stringify(path)}, ${ENDLESS}, { compress: 1, checksum: true,
        onProgress: ({ doneBytes }) => { if (doneBytes > 0) ${action}; } });`;
 
-  test.each([
-    ["process.exit(3)", { exitCode: 3, stderr: "" }],
-    ['process.kill(process.pid, "SIGKILL")', { signal: "SIGKILL" }],
-  ])("%s leaves the old file", async (action, outcome) => {
+  test("process.exit(3) leaves the old file", async () => {
     const path = oldFile("model.mega");
-    expect(await host(saveThen(path, action)).child).toMatchObject(outcome);
+    expect(await host(saveThen(path, "process.exit(3)")).child).toMatchObject({ exitCode: 3, stderr: "" });
     expectUntouched(path);
+  });
+
+  async function killedSave() {
+    const path = oldFile("model.mega");
+    const { child } = host(saveThen(path, 'process.kill(process.pid, "SIGKILL")'));
+    expect(await child).toMatchObject({ signal: "SIGKILL" });
+    return path;
+  }
+
+  test.runIf(features.unnamedFiles)("SIGKILL leaves the old file", async () => expectUntouched(await killedSave()));
+
+  test("SIGKILL leaves the old file, and nothing else that outlasts the next save", async () => {
+    const path = await killedSave();
+    expect(readFileSync(path, "utf8")).toBe("old");
+    await save(path, {}, { sync: false });
+    expect(readdirSync(dirname(path))).toEqual(["model.mega"]);
   });
 
   test("a worker thread can be terminated, or can exit", async () => {

@@ -2,9 +2,10 @@ import { execFileSync } from "node:child_process";
 import * as fs from "node:fs";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { describe, expect, test } from "vitest";
-import { dispose, load, ones, open, save, sparseCoo, spawn, stats } from "../../src/index.js";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { dispose, load, ones, open, save, scope, sparseCoo, spawn, stats } from "../../src/index.js";
 import { useWorker } from "../bridge/support.js";
+import { features } from "../features.js";
 import { eventually } from "../process/support.js";
 import { descriptorsOf, expectRejection, hollowFile, pathTo } from "./support.js";
 
@@ -132,22 +133,45 @@ test("a write in Node reaches no worker, and leaves no trace in the pages that t
   expect(await lib.kept_totals()).toEqual([SIZE, 4]);
 });
 
-test("a worker's forked child keeps its values after the worker has ended", async () => {
-  const path = await saved();
-  const [question, answer] = [`${path}.question`, `${path}.answer`];
+/** Has a worker fork a child that keeps `x`, and ends the worker. The result asks the child for the total of `x`. */
+async function leaveWithForkedChild(x) {
+  const question = pathTo("question");
+  const answer = `${question}.answer`;
   execFileSync("mkfifo", [question]);
   const py = await spawn({ stdout: "ignore", stderr: "ignore" });
-  const state = await load(path);
-  await py.call(`${module}:keep_in_child`, [state.large, question, answer]);
+  await py.call(`${module}:keep_in_child`, [x, question, answer]);
   await py.close();
-  dispose(state);
-  const next = await saved("b.safetensors", {}, 3);
-  const later = [await load(next), await load(next), await load(next)];
-  const held = stats().liveBytes;
-  fs.writeFileSync(question, "");
-  await eventually(() => expect(fs.readFileSync(answer, "utf8")).toBe(`${SIZE}.0`));
-  await eventually(() => expect(stats().liveBytes).toBeLessThanOrEqual(held - 4 * SIZE), 5000);
-  dispose(later);
+  return () => {
+    fs.writeFileSync(question, "");
+    return eventually(() => {
+      const total = fs.readFileSync(answer, "utf8");
+      expect(total).not.toBe("");
+      return total;
+    });
+  };
+}
+
+describe.each([
+  ["loaded", async (value) => load<any>(await saved("a.safetensors", {}, value))],
+  ["shared", async (value) => ({ large: scope(() => ones([SIZE]).mul(value)) })],
+])("a %s tensor in the forked child of a worker that has ended", (_, make) => {
+  async function leaveAndReuse() {
+    const state = await make(1);
+    const ask = await leaveWithForkedChild(state.large);
+    dispose(state);
+    const later = [await make(3), await make(3), await make(3)];
+    onTestFinished(() => dispose(later));
+    const held = stats().liveBytes;
+    expect(await ask()).toBe(`${SIZE}.0`);
+    return held;
+  }
+
+  test.runIf(features.rangeLocks)("keeps its values, and is freed when the child ends", async () => {
+    const held = await leaveAndReuse();
+    await eventually(() => expect(stats().liveBytes).toBeLessThanOrEqual(held - 4 * SIZE), 5000);
+  });
+
+  test.skipIf(features.rangeLocks)("keeps its values on a system without range locks", leaveAndReuse);
 });
 
 test("get keeps one tensor's pages, and thousands take no descriptors or mappings", async () => {

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { execa } from "execa";
 import { describe, expect, test } from "vitest";
 import { checkoutPython, makeVenv, scratch, writeProgram } from "../environment/fixtures.js";
+import { features } from "../features.js";
 import { root } from "../support.js";
 import { BIN, cli } from "./support.js";
 
@@ -34,7 +35,9 @@ describe("doctor", () => {
     expect(found.problems).toEqual([]);
     expect(found.interpreter.details).toMatchObject({ path: checkoutPython, source: "TENSORSPAN_PYTHON" });
     expect(found.packages.details.numpy).toMatch(/^\d+\.\d+/);
-    for (const check of [found.numpy, found.torch]) {
+    expect(found.addon.details.features).toEqual(features);
+    expect(found.torch.status).toBe(features.importRedirection ? "ok" : "warning");
+    for (const check of features.importRedirection ? [found.numpy, found.torch] : [found.numpy]) {
       expect(check).toMatchObject({ status: "ok", details: { copiedBytes: 0, sharedAllocator: "active" } });
     }
   });

@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { kwargs, ones, scope, stats, zeros } from "../../src/index.js";
 import { expectRejection } from "../bridge/support.js";
+import { features } from "../features.js";
 import { eventually } from "../process/support.js";
 import { collect } from "../support.js";
 import type { Subject } from "./kind.js";
@@ -74,7 +75,7 @@ export function memory(w: Subject) {
     expect([...x.data, ...result.data]).toEqual([shared(5), 0, 5, 0]);
   });
 
-  test.each([
+  test.runIf(features.memoryAccounting).each([
     ["handles", "__import__('types').SimpleNamespace(held=bytearray(x))", () => {}],
     ["half-read generators", "(len(held) for held in [bytearray(x)] * 2)", (it) => it[Symbol.asyncIterator]().next()],
   ])("Python's memory prompts the collection of forgotten %s", async (_, source, use) => {

@@ -2,6 +2,7 @@ import { Worker } from "node:worker_threads";
 import { expect, onTestFinished, test } from "vitest";
 import { connect, dispose, ones, stats, WorkerExitedError, zeros } from "../../src/index.js";
 import { expectRejection } from "../bridge/support.js";
+import { features } from "../features.js";
 import { eventually, failureOf, host, resources } from "../process/support.js";
 import { root } from "../support.js";
 import { join, signalled, startServer, useServer } from "./support.js";
@@ -104,7 +105,9 @@ test("serves others while a client does not read its large result", async () => 
   await eventually(async () => expect(await main.log).toContain("large"));
 });
 
-test("lets Node exit with an idle connection, and does not reuse what that Node passed to another server", async () => {
+test("lets Node exit with an idle connection, and does not reuse what that Node passed to another server", async ({
+  skip,
+}) => {
   const other = await startServer();
   const { child } = client(
     server.name,
@@ -119,6 +122,7 @@ test("lets Node exit with an idle connection, and does not reuse what that Node 
   await eventually(async () => expect(await a.main.log).toContain("count ended"));
   await a.main.churn();
   expect(await b.main.extremes("moved")).toEqual([3, 3]);
+  skip(!features.rangeLocks, "Only range locks tell when the last receiver has let go.");
   const blocks = await a.main.live_blocks();
   other.child.kill();
   await eventually(async () => expect(await a.main.live_blocks()).toBeLessThan(blocks));

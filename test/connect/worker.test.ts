@@ -1,5 +1,6 @@
 import { expect, onTestFinished, test } from "vitest";
 import { dispose, ones, spawn, stats, zeros } from "../../src/index.js";
+import { features } from "../features.js";
 import { eventually, host } from "../process/support.js";
 import { python } from "../support.js";
 import { collect } from "../support.js";
@@ -7,7 +8,7 @@ import { freshName } from "./support.js";
 
 const SIZE = 1 << 16;
 
-test("keeps what a worker's host and client got through it, once that worker is killed", async () => {
+test("keeps what a worker's host and client got through it, once that worker is killed", async ({ skip }) => {
   const name = freshName();
   const py = await spawn({ python });
   onTestFinished(() => py.close());
@@ -47,6 +48,7 @@ tensorspan.serve("${name}")`;
   expect((await child).stdout).toContain("least 2 1 end");
   expect(Math.min(...clients.data)).toBe(1);
   dispose([first, clients]);
+  skip(!features.rangeLocks, "Only range locks tell when the last receiver has let go.");
   await collect();
   await eventually(() => expect(stats().liveBytes).toBe(liveBytes));
 });

@@ -1,6 +1,7 @@
 import { fileURLToPath } from "node:url";
 import { afterAll, beforeAll, beforeEach, describe, expect, it } from "vitest";
 import { kwargs, ones, scope, spawn, stats } from "../../src/index.js";
+import { features } from "../features.js";
 import { Capture, MiB, python, start } from "../process/support.js";
 import { discarding } from "./support.js";
 
@@ -25,11 +26,13 @@ async function copiesDuring(work, worker = py) {
 }
 
 describe.each(["numpy", "torch"] as const)("a large result of unmodified %s code", (arrays) => {
+  const isRedirected = arrays === "numpy" || features.importRedirection;
+  const whenRedirected = it.runIf(isRedirected);
   const as = kwargs({}, { arrays });
   const warmUp = () => discarding(() => jobs.double(ones([SIZE]), as));
   beforeEach(warmUp);
 
-  it("reaches TypeScript with no copy, and is shared from then on", async () => {
+  whenRedirected("reaches TypeScript with no copy, and is shared from then on", async () => {
     const copies = await copiesDuring(async () => {
       const y = await jobs.double(ones([SIZE]), as);
       expect([y.isShared, distinct(y)]).toEqual([true, [2]]);
@@ -40,18 +43,30 @@ describe.each(["numpy", "torch"] as const)("a large result of unmodified %s code
     expect((await py.stats()).sharedAllocator[arrays]).toBe("active");
   });
 
-  it.each([true, false])("obeys sharedAllocator: %s from the call that first imports the library", async (isOn) => {
-    const other = (await start({ sharedAllocator: isOn })).py;
-    const make = (size) => async () => {
-      expect(distinct(await other.call("builtins:eval", [`__import__("${arrays}").ones(${size})`]))).toEqual([1]);
-    };
-    const copies = [];
-    for (const size of [SIZE, SIZE, SIZE + 5000, 4 * SIZE]) copies.push(await copiesDuring(make(size), other));
-    expect(copies).toEqual(isOn ? [1, 0, 0, 1] : [1, 1, 1, 1]);
-    expect((await other.stats()).sharedAllocator[arrays]).toMatch(isOn ? /^active$/ : /turned off/);
-  });
+  whenRedirected.each([true, false])(
+    "obeys sharedAllocator: %s from the call that first imports the library",
+    async (isOn) => {
+      const other = (await start({ sharedAllocator: isOn })).py;
+      const make = (size) => async () => {
+        expect(distinct(await other.call("builtins:eval", [`__import__("${arrays}").ones(${size})`]))).toEqual([1]);
+      };
+      const copies = [];
+      for (const size of [SIZE, SIZE, SIZE + 5000, 4 * SIZE]) copies.push(await copiesDuring(make(size), other));
+      expect(copies).toEqual(isOn ? [1, 0, 0, 1] : [1, 1, 1, 1]);
+      expect((await other.stats()).sharedAllocator[arrays]).toMatch(isOn ? /^active$/ : /turned off/);
+    },
+  );
 
-  it("needs no copy after temporaries of its size, or as one of several", async () => {
+  it.skipIf(isRedirected)(
+    "is copied once where the library cannot be redirected, and the worker says why",
+    async () => {
+      const copies = await copiesDuring(async () => expect(distinct(await jobs.double(ones([SIZE]), as))).toEqual([2]));
+      expect(copies).toBe(1);
+      expect((await py.stats()).sharedAllocator[arrays]).toMatch(/cannot change a loaded library's imports/);
+    },
+  );
+
+  whenRedirected("needs no copy after temporaries of its size, or as one of several", async () => {
     await discarding(() => jobs.multiples(ones([SIZE]), 8, as));
     const copies = await copiesDuring(async () => {
       expect((await jobs.multiples(ones([SIZE]), 8, as)).map(distinct).flat()).toEqual([0, 1, 2, 3, 4, 5, 6, 7]);
@@ -60,14 +75,14 @@ describe.each(["numpy", "torch"] as const)("a large result of unmodified %s code
     expect(copies).toBe(0);
   });
 
-  it("leaves in ordinary memory all but a few of the arrays that Python keeps", async () => {
+  whenRedirected("leaves in ordinary memory all but a few of the arrays that Python keeps", async () => {
     expect(await scope(() => jobs.count_pooled(ones([SIZE]), 20, as))).toBe(5);
     await discarding(() => jobs.double_and_keep(ones([3 * SIZE]), as));
     await jobs.spoil_kept();
     expect(await scope(() => jobs.count_pooled(ones([3 * SIZE]), 2, as))).toBe(0);
   });
 
-  it("needs no copy from a generator or an async function either", async () => {
+  whenRedirected("needs no copy from a generator or an async function either", async () => {
     const copies = await copiesDuring(async () => {
       const results = [await jobs.double_later(ones([SIZE]), as)];
       for await (const y of await jobs.doubles(ones([SIZE]), 3, as)) results.push(y);
@@ -85,7 +100,7 @@ describe.each(["numpy", "torch"] as const)("a large result of unmodified %s code
     expect(copies).toBe(1);
   });
 
-  it("keeps its aliases", async () => {
+  whenRedirected("keeps its aliases", async () => {
     const copies = await copiesDuring(async () => {
       const [whole, tail, transposed] = await jobs.aliases(ones([SIZE]), as);
       whole.data[1] = 7;
@@ -98,7 +113,7 @@ describe.each(["numpy", "torch"] as const)("a large result of unmodified %s code
     await scope(async () => expect(distinct(await jobs.double_in_a_thread(ones([SIZE]), as))).toEqual([2]));
   });
 
-  it("is the parent's alone after a fork, and still needs no copy", async () => {
+  whenRedirected("is the parent's alone after a fork, and still needs no copy", async () => {
     const copies = await copiesDuring(async () => {
       const [y, status] = await jobs.double_then_fork(ones([SIZE]), as);
       expect([distinct(y), status]).toEqual([[3], 0]);
@@ -107,7 +122,7 @@ describe.each(["numpy", "torch"] as const)("a large result of unmodified %s code
     expect(copies).toBe(0);
   });
 
-  it("loses no write that another thread makes during a fork", async () => {
+  whenRedirected("loses no write that another thread makes during a fork", async () => {
     expect(await scope(() => jobs.writes_lost_to_forks(ones([SIZE]), as))).toBe(0);
   });
 });

@@ -1,6 +1,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { execaSync } from "execa";
 import { describe, expect, it } from "vitest";
+import { features } from "../features.js";
 import { eventually, host, isRunning, resources, temporaryFolder } from "../process/support.js";
 
 const UNSHARE = process.getuid!() === 0 ? ["unshare", "--mount"] : ["unshare", "--mount", "--map-root-user"];
@@ -24,7 +25,7 @@ describe.runIf(canMount || process.env.CI)("with a 64 MB /dev/shm", () => {
   }
   const WORKS = [[1, 1], 2, 3];
 
-  it("the default backing sends 256 MiB each way", async () => {
+  it.runIf(features.memfd)("the default backing sends 256 MiB each way", async () => {
     expect(await outcomes("memfd")).toEqual([WORKS, WORKS]);
   });
 
@@ -35,7 +36,9 @@ describe.runIf(canMount || process.env.CI)("with a 64 MB /dev/shm", () => {
 });
 
 describe.each(["memfd", "shm"])("on %s", (backing) => {
-  it("5,000 live results on both sides take no more descriptors or mappings than 100", async () => {
+  const onBacking = it.runIf(backing === "shm" || features.memfd);
+
+  onBacking("5,000 live results on both sides take no more descriptors or mappings than 100", async () => {
     const source = `${BEGIN}
       const lines = (await import("node:readline")).createInterface({ input: process.stdin })[Symbol.asyncIterator]();
       const results = [];
@@ -61,7 +64,7 @@ describe.each(["memfd", "shm"])("on %s", (backing) => {
     expect(await child).toMatchObject({ exitCode: 0, stdout: expect.stringContaining("intact: true") });
   });
 
-  it("killing host and worker together leaves no file, even during start-up", async () => {
+  onBacking("killing host and worker together leaves no file, even during start-up", async () => {
     const env = { TENSORSPAN_SHM: backing, TMPDIR: temporaryFolder() };
     for (const isStarting of [true, false]) {
       const source = `const x = T.ones([1000]); ${BEGIN} await jobs.keep(await jobs.double(x)); await jobs.sleep();`;
@@ -85,7 +88,7 @@ describe.each(["memfd", "shm"])("on %s", (backing) => {
 
 it("starts eight hosts at once", async () => {
   const hosts = Array.from({ length: 8 }, (_, i) => {
-    const env = { TENSORSPAN_SHM: i % 2 ? "shm" : "memfd" };
+    const env = { TENSORSPAN_SHM: i % 2 || !features.memfd ? "shm" : "memfd" };
     return host(`${BEGIN} console.log((await jobs.double(T.tensor([${i}]))).item());`, { env }).child;
   });
   const results = await Promise.all(hosts);
@@ -99,4 +102,10 @@ it("refuses an allocation past ulimit -f, where the signal would end the process
     try { T.zeros([2 ** 22]); } catch (error) { console.log(error.code, error.message); }`;
   const { child } = host(source, { wrapper: ["sh", "-c", 'ulimit -f 100 && exec "$@"', "sh"] });
   expect(await child).toMatchObject({ exitCode: 0, stdout: expect.stringMatching(/^ERR_SYSTEM .*ulimit -f/) });
+});
+
+it.skipIf(features.memfd)("refuses the memfd backing on a system that lacks it", async () => {
+  const source = "try { T.zeros([1]); } catch (error) { console.log(error.code, error.message); }";
+  const { child } = host(source, { env: { TENSORSPAN_SHM: "memfd" } });
+  expect(await child).toMatchObject({ stdout: expect.stringMatching(/^ERR_UNSUPPORTED .*Unset TENSORSPAN_SHM/) });
 });

@@ -1,6 +1,7 @@
 import { readdirSync, readlinkSync, statSync } from "node:fs";
 import { beforeEach, expect, it } from "vitest";
 import { kwargs, ones, scope, stats, tensor, zeros } from "../../src/index.js";
+import { features } from "../features.js";
 import { eventually, MiB, start } from "../process/support.js";
 import { collect } from "../support.js";
 
@@ -23,7 +24,7 @@ function residentBytes() {
   return bytes;
 }
 
-it("gives back a dead worker's pages while one of its tensors lives on", async () => {
+it.runIf(features.pageRelease)("gives back a dead worker's pages while one of its tensors lives on", async () => {
   const { py, jobs } = await start();
   const before = residentBytes();
   (await jobs.keep_filled(16 * MiB, 1)).dispose();
@@ -45,7 +46,8 @@ it("gives back a dead worker's pages while one of its tensors lives on", async (
   expect(stats().segments).toBe(segments - 1);
 });
 
-it.each(["memfd", "shm"])("keeps tensors intact for other workers when one stops, on %s", async (backing) => {
+it.for(["memfd", "shm"])("keeps tensors intact for other workers when one stops, on %s", async (backing, { skip }) => {
+  skip(backing === "memfd" && !features.memfd);
   const options = { env: { TENSORSPAN_SHM: backing } };
   const [a, b] = await Promise.all([start(options), start(options)]);
   const copies = stats().copies;

@@ -3,6 +3,7 @@ import { expect, onTestFinished, test, vi } from "vitest";
 import { kwargs, pool, scope } from "../../src/index.js";
 import { EncodedCall } from "../../src/pool/encoded-call.js";
 import { expectRejection } from "../bridge/support.js";
+import { features } from "../features.js";
 import { eventually, failureOf, gate, host, isRunning, MiB, python } from "../process/support.js";
 import { JOBS, start } from "./support.js";
 
@@ -126,7 +127,11 @@ test("recycles after maxCalls, but not under a live handle", async () => {
   expect(await workers.stats()).toMatchObject({ restarts: 0, recycles: 2 });
 });
 
-test("recycles past maxMemory", async () => {
+test.skipIf(features.memoryAccounting)("refuses maxMemory on a system where it cannot be enforced", async () => {
+  await expect(start({ size: 1, maxMemory: 150 * MiB })).rejects.toMatchObject({ code: "ERR_UNSUPPORTED" });
+});
+
+test.runIf(features.memoryAccounting)("recycles past maxMemory", async () => {
   const { jobs } = await start({ size: 1, maxMemory: 150 * MiB });
   const [a, b, c] = await Promise.all([jobs.grow(1), jobs.grow(160 * MiB), jobs.pid()]);
   expect([a === b, b === c]).toEqual([true, false]);

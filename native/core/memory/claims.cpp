@@ -113,7 +113,8 @@ void Claims::remove(const Segment& segment, size_t offset, size_t size) {
   const auto next = blocks_.erase(blocks_.find({offset, offset + size}));
   ByteRange pages = pages_touched(offset, offset + size);
   if (next != blocks_.end()) pages.end = std::min(pages.end, pages_touched(next->first, next->second).begin);
-  if (next != blocks_.begin()) pages.begin = std::max(pages.begin, round_up(std::prev(next)->second, os::page_size()));
+  if (next != blocks_.begin())
+    pages.begin = std::max<size_t>(pages.begin, round_up(std::prev(next)->second, os::page_size()));
   if (pages.begin < pages.end) os::unlock_range(fd(), pages);
 }
 

@@ -18,8 +18,11 @@ enum class Feature {
   ImportRedirection,
   /// `create_unnamed_file`. Without it, a killed save leaves a hidden file, which the next save removes.
   UnnamedFiles,
-  /// The figures of memory_use.h. Without it, a pool's `maxMemory` is refused.
+  /// The figures of memory_use.h. Without it, a pool's `maxMemory` is refused, and forgotten handles are collected
+  /// later.
   MemoryAccounting,
+  /// `core_count` knows which cores this process is confined to. Without it, all of the machine's are counted.
+  CoreAffinity,
 };
 
 struct NamedFeature {
@@ -35,6 +38,7 @@ inline constexpr auto kFeatures = std::to_array<NamedFeature>({
     {Feature::ImportRedirection, "importRedirection"},
     {Feature::UnnamedFiles, "unnamedFiles"},
     {Feature::MemoryAccounting, "memoryAccounting"},
+    {Feature::CoreAffinity, "coreAffinity"},
 });
 
 /// Whether the backend that this program was built with has `feature`.

@@ -11,6 +11,7 @@ import pytest
 from safetensors import safe_open
 
 import tensorspan
+from tensorspan import _native
 
 EXTENSIONS = ["safetensors", "zt", "mega", "gguf"]
 PRELUDE = """
@@ -106,6 +107,7 @@ def test_a_reader_and_a_kill_at_any_moment_find_one_whole_checkpoint(tmp_path):
     run(tmp_path, script)
 
 
+@pytest.mark.skipif(not _native.system_features()["unnamedFiles"], reason="each new file has a hidden name here")
 def test_a_kill_while_the_data_is_written_leaves_no_litter(tmp_path):
     script = """
     for path in paths:

@@ -11,6 +11,7 @@ const COST_OF_LACKING: Record<string, string> = {
   importRedirection: "PyTorch's results are copied once",
   unnamedFiles: "a killed save leaves a hidden file until the next save",
   memoryAccounting: "a pool's maxMemory is refused",
+  coreAffinity: "kernels use all of the machine's cores by default",
 } satisfies Record<Feature, string>;
 
 function describeFeatures(features: Record<Feature, boolean>): string {

@@ -39,6 +39,7 @@ Index open_shard(const FormatTable& formats, const std::string& path) {
 }  // namespace
 
 Index open_checkpoint(const FormatTable& formats, const std::string& path) {
+  int times_missing = 0;
   for (int attempt = 1; attempt <= kMostAttempts; ++attempt) {
     const std::string source = locate_source(formats, path);
     FilePtr file;
@@ -56,7 +57,8 @@ Index open_checkpoint(const FormatTable& formats, const std::string& path) {
       index.path = path;
       return index;
     } catch (const Error& error) {
-      const bool may_have_raced = file ? file->has_been_replaced() : error.system_error() == ENOENT && attempt < 3;
+      const bool may_have_raced =
+          file ? file->has_been_replaced() : error.system_error() == ENOENT && ++times_missing < 3;
       if (may_have_raced && attempt < kMostAttempts) continue;
       // A file that is being written looks damaged in many ways.
       if (file) file->check_unchanged();

@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <cstdio>
 #include <ctime>
+#include <thread>
 
 namespace tensorspan::os {
 namespace {
@@ -52,6 +53,16 @@ bool resize_file(int fd, uint64_t size) { return ftruncate(fd, static_cast<off_t
 
 // Seeking data takes the lock that a write holds, which reading does not.
 void wait_for_writes(int fd) { lseek(fd, 0, SEEK_DATA); }
+
+void wait_for_tick_after([[maybe_unused]] FileTime stamp) {
+  // A system that stamps files by a coarse clock offers that clock. macOS has none, and stamps to the nanosecond.
+#ifdef CLOCK_REALTIME_COARSE
+  for (timespec now{}; clock_gettime(CLOCK_REALTIME_COARSE, &now) == 0;) {
+    if (std::chrono::seconds(now.tv_sec) + FileTime(now.tv_nsec) != stamp) return;
+    std::this_thread::sleep_for(std::chrono::microseconds(250));
+  }
+#endif
+}
 
 void set_access(int fd, const FileStatus::Access& access) {
   // Only root may give a file away, but its owner may still choose its group.
