@@ -20,7 +20,7 @@ export interface TensorOptions<D extends DType = DType> extends CreateOptions<D>
 
 const float32 = dtypeInfo("float32");
 
-/** The dtype that the options ask for, if any. */
+/** Gives the dtype that the options ask for, if any. */
 export function readOptions(options: CreateOptions, known: readonly string[]): DTypeInfo | undefined {
   checkOptions("options", options, known);
   const { dtype } = options;
@@ -53,7 +53,7 @@ export function tensor(data: TensorData, options: TensorOptions = {}): Tensor {
   return adoptInScope(fromData(data, dtype, shape, device));
 }
 
-/** A one-dimensional, counted copy, in no scope. */
+/** Makes a one-dimensional, counted copy, in no scope. */
 export function snapshot(array: TypedArray): Tensor {
   return adopt(fromData(array, undefined, undefined, HOST));
 }

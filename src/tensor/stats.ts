@@ -3,7 +3,7 @@ import type { MemoryStats } from "../native/memory.js";
 
 const copied = { count: 0, bytes: 0 };
 
-/** For a copy of tensor data that the addon does not count. */
+/** Counts a copy of tensor data that the addon does not count. */
 export function countCopy(bytes: number): void {
   copied.count++;
   copied.bytes += bytes;

@@ -6,7 +6,7 @@ const POOL = 1 << 21;
 const LENGTHS = [1, 1, 2, 3, 4, 5, 6, 7, 8, 12, 13, 16, 17, 31, 32, 33, 48, 49, 64, 65, 97, 130];
 const ARRANGEMENTS = ["rows", "columns", "padded", "gaps", "backwards", "repeated"];
 
-/** A view of `pool`, with any alignment, whose last two dims lie in memory as `arrangement` says. */
+/** Gives a view of `pool`, with any alignment, whose last two dims lie in memory as `arrangement` says. */
 function operand(pool, random, shape, arrangement) {
   const take = (dims) => {
     const size = dims.reduce((product, length) => product * length, 1);

@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { type DType, tensor } from "../../src/tensor/index.js";
 import { capabilities, setThreads } from "../../src/tensor/compute/capabilities.js";
 
-/** Seeded choices for property tests. */
+/** This class makes seeded choices for property tests. */
 export class Random {
   #state;
 
@@ -10,7 +10,7 @@ export class Random {
     this.#state = seed;
   }
 
-  /** From 0 up to 1. */
+  /** Draws a number from 0 up to 1. */
   next() {
     this.#state = (Math.imul(this.#state, 1664525) + 1013904223) >>> 0;
     return this.#state / 2 ** 32;
@@ -24,13 +24,13 @@ export class Random {
     return choices[this.below(choices.length)];
   }
 
-  /** Of rank 0 to 4, now and then empty, and with one dim that leaves a tail after every width of vector. */
+  /** Draws a shape of rank 0 to 4, now and then empty, with a dim that leaves a tail after every vector width. */
   shape() {
     const shape = Array.from({ length: this.below(5) }, () => (this.below(20) === 0 ? 0 : 1 + this.below(3)));
     return shape.length === 0 ? shape : shape.with(this.below(shape.length), this.pick([1, 5, 17, 67, 131]));
   }
 
-  /** Small values, with the dtype's awkward ones among them. */
+  /** Draws small values, with the dtype's awkward ones among them. */
   values(dtype: DType, count) {
     if (dtype.includes("float")) {
       const awkward = [0, -0, 1, -1, NaN, Infinity, -Infinity, 1e-40, 3e38];
@@ -45,7 +45,7 @@ export class Random {
     );
   }
 
-  /** Contiguous half of the time, and otherwise with its dims in any order, with gaps, or backwards. */
+  /** The tensor is contiguous half of the time, and otherwise with its dims in any order, with gaps, or backwards. */
   tensor(dtype: DType, shape) {
     const isPlain = this.below(2) === 0;
     const order: number[] = [];

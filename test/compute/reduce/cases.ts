@@ -27,7 +27,7 @@ class Draws extends Random {
     return list;
   }
 
-  /** The same position, counted from either end. */
+  /** Gives the same position, counted from either end. */
   signed(index, count) {
     return index - this.below(2) * count;
   }
@@ -42,7 +42,7 @@ class Draws extends Random {
     });
   }
 
-  /** Contiguous, or with dims that are permuted, skip, run backwards or are broadcast. */
+  /** The input is contiguous, or has dims that are permuted, skip, run backwards or are broadcast. */
   async input(dtype, shape) {
     const make = (dims) => this.lib.make(dtype, dims, this.below(1e9), this.pick(["plain", "ties", "special"]));
     if (this.below(3) === 0) return await make(shape);
