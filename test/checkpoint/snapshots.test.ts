@@ -156,13 +156,13 @@ describe.each([
   ["shared", async (value) => ({ large: scope(() => ones([SIZE]).mul(value)) })],
 ])("a %s tensor in the forked child of a worker that has ended", (_, make) => {
   async function leaveAndReuse() {
-    const state = await make(1);
+    const state = await make(2);
     const ask = await leaveWithForkedChild(state.large);
     dispose(state);
     const later = [await make(3), await make(3), await make(3)];
     onTestFinished(() => dispose(later));
     const held = stats().liveBytes;
-    expect(await ask()).toBe(`${SIZE}.0`);
+    expect(await ask()).toBe(`${2 * SIZE}.0`);
     return held;
   }
 

@@ -11,17 +11,17 @@ namespace {
 
 /// What the child of this thread's fork will have of its parent's.
 thread_local std::vector<BlockPtr> childs_blocks;
-thread_local Descriptor childs_write_end;
+thread_local ChildsDescriptors childs_descriptors;
 
 void before_fork() {
   born_shared::before_fork();
   childs_blocks = live_blocks();
   std::erase_if(childs_blocks, [](const BlockPtr& block) { return born_shared::is_private(*block); });
-  if (!childs_blocks.empty()) childs_write_end = lend_to_forked_child(childs_blocks);
+  if (!childs_blocks.empty()) childs_descriptors = lend_to_forked_child(childs_blocks);
 }
 
 void in_parent() {
-  childs_write_end.reset();
+  childs_descriptors = {};
   born_shared::after_fork_in_parent();
   childs_blocks.clear();
 }
@@ -29,7 +29,7 @@ void in_parent() {
 void in_child() {
   note_forked_child();
   born_shared::after_fork_in_child();
-  inherit_blocks(std::exchange(childs_blocks, {}), std::move(childs_write_end));
+  inherit_blocks(std::exchange(childs_blocks, {}), std::exchange(childs_descriptors, {}));
 }
 
 }  // namespace

@@ -73,6 +73,27 @@ void hold_until_hang_up(Descriptor read_end, std::vector<BlockPtr> blocks) {
   schedule_upkeep(release_closed_loans);
 }
 
+/// One descriptor for each segment of another process's, with a lock on its blocks. None where claims are counted.
+std::vector<Descriptor> claim_peers_blocks(const std::vector<BlockPtr>& blocks) {
+  // The kernel walks all of a segment's locks to add one, so blocks that lie this close share a lock.
+  constexpr size_t kLargestGap = size_t{64} << 10;
+  std::vector<Descriptor> owners;
+  const Segment* opened = nullptr;
+  for (auto block = blocks.begin(); block != blocks.end();) {
+    const Segment* const segment = (*block)->segment().get();
+    const size_t begin = (*block)->offset();
+    size_t end = begin;
+    for (; block != blocks.end() && (*block)->segment().get() == segment && (*block)->offset() <= end + kLargestGap;
+         ++block) {
+      end = std::max(end, (*block)->offset() + (*block)->size());
+    }
+    if (segment->is_own()) continue;
+    if (std::exchange(opened, segment) != segment) owners.push_back(os::open_lock_owner(segment->fd()));
+    if (owners.back()) claim_range(owners.back().get(), begin, end - begin);
+  }
+  return owners;
+}
+
 Descriptor duplicate_for_borrower(int fd) {
   Descriptor copy = os::duplicate(fd);
   if (!copy) fail_system("lend shared memory to another process");
@@ -98,22 +119,28 @@ const Descriptor* own_write_end(const BlockPtr& block) {
 
 }  // namespace
 
-Descriptor lend_to_forked_child(std::vector<BlockPtr> blocks) {
+ChildsDescriptors lend_to_forked_child(std::vector<BlockPtr> blocks) {
   os::Pipe pipe;
+  std::vector<Descriptor> claims;
   try {
     pipe = os::open_pipe(true);
+    claims = claim_peers_blocks(blocks);
   } catch (const Error&) {
+    // A fork cannot be refused. Without the claims, the blocks are still held for as long as this process lives.
+  }
+  if (!pipe.read_end) {
     std::fputs(
         "tensorspan: no descriptor is left to learn when a forked child ends, so the shared memory that it "
         "inherits will never be reused. Raise `ulimit -n`.\n",
         stderr);
   }
   hold_until_hang_up(std::move(pipe.read_end), std::move(blocks));
-  return std::move(pipe.write_end);
+  return {std::move(pipe.write_end), std::move(claims)};
 }
 
-void inherit_blocks(std::vector<BlockPtr> blocks, Descriptor write_end) {
-  inherited_loans().push_back({std::move(write_end), std::move(blocks)});
+void inherit_blocks(std::vector<BlockPtr> blocks, ChildsDescriptors descriptors) {
+  inherited_loans().push_back({std::move(descriptors.write_end), std::move(blocks)});
+  for (Descriptor& claim : descriptors.claims) claim.release();
 }
 
 BlockPtr find_shared_block(const std::byte* address, size_t size) {

@@ -9,12 +9,19 @@
 // that end is closed, which happens however a borrower ends. All of these functions are thread-safe.
 namespace tensorspan {
 
-/// Returns the write end for the child. With no descriptor to spare, it says so on stderr, holds `blocks` for ever and
-/// returns an empty one.
-Descriptor lend_to_forked_child(std::vector<BlockPtr> blocks);
+/// The descriptors that a forked child keeps open for as long as it lives, and that its parent closes.
+struct ChildsDescriptors {
+  Descriptor write_end;
+  /// These claim the blocks that other processes made, which matters if the parent ends before the child.
+  std::vector<Descriptor> claims;
+};
 
-/// Takes over what a parent lent to this forked child, which has no second thread yet. `blocks` are in address order.
-void inherit_blocks(std::vector<BlockPtr> blocks, Descriptor write_end);
+/// `blocks` are in address order, here and below. With no descriptor to spare, this says so on stderr and holds them
+/// for ever.
+ChildsDescriptors lend_to_forked_child(std::vector<BlockPtr> blocks);
+
+/// Takes over what a parent lent to this forked child, which has no second thread yet.
+void inherit_blocks(std::vector<BlockPtr> blocks, ChildsDescriptors descriptors);
 
 /// The block, inherited or not, that holds all of `[address, address + size)` and that other processes may see, or
 /// null.
