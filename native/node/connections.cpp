@@ -2,8 +2,10 @@
 
 #include <chrono>
 #include <thread>
+#include <utility>
 
 #include "core/os/processes.h"
+#include "core/value/json.h"
 #include "node/binding.h"
 #include "node/state.h"
 
@@ -12,10 +14,29 @@ namespace {
 
 void pause_briefly() { std::this_thread::sleep_for(std::chrono::milliseconds(1)); }
 
-/// Returns 0 when there is none.
-os::ProcessId find_new_child(const std::set<os::ProcessId>& older) {
-  for (const os::ProcessId child : os::children_of_this_thread().value_or(older)) {
-    if (!older.contains(child)) return child;
+/// The result is null unless there is a report, and it is a JSON object with that key.
+Value report_field(const std::optional<std::string>& report, std::string_view key) try {
+  return parse_json(report.value_or("{}")).take(key).value_or(Value());
+} catch (const Error&) {
+  return {};
+}
+
+/// Waits a few seconds for the worker's greeting, and returns the process that it names, or 0.
+os::ProcessId await_greeting(HostControlSocket& control) {
+  HostControlSocket::Reports reports;
+  for (int attempt = 0; attempt < 5000 && !reports.greeting && !reports.has_ended; ++attempt) {
+    pause_briefly();
+    reports = control.read_reports();
+  }
+  const int64_t process = report_field(reports.greeting, "pid").integer;
+  return process > 1 && std::in_range<os::ProcessId>(process) ? static_cast<os::ProcessId>(process) : 0;
+}
+
+/// Returns 0 if the thread was terminated before it made the process.
+os::ProcessId find_starting_process(const ConnectedWorker& worker) {
+  if (!worker.older_children) return await_greeting(worker.connection->control());
+  for (const os::ProcessId child : os::children_of_this_thread().value_or(*worker.older_children)) {
+    if (!worker.older_children->contains(child)) return child;
   }
   return 0;
 }
@@ -50,7 +71,7 @@ Connections::~Connections() {
   std::vector<ConnectedWorker*> left;
   for (auto& [id, worker] : by_id_) {
     worker.connection->control().stop_sending();
-    if (worker.older_children) worker.process = find_new_child(*worker.older_children);
+    if (worker.is_starting) worker.process = find_starting_process(worker);
     if (worker.process != 0) left.push_back(&worker);
   }
   const auto start = Termination::Clock::now();
@@ -60,7 +81,8 @@ Connections::~Connections() {
     if (termination) termination->forward_output(start);
     if (has_ended || (termination && !termination->is_overdue(start))) return has_ended;
     os::kill_group(worker->process);
-    if (termination) termination->announce_kill(worker->connection->control().read_reports().latest);
+    if (termination)
+      termination->announce_kill(report_field(worker->connection->control().read_reports().latest, "unfinished").text);
     for (int attempt = 0; attempt < 1000 && !worker->reap(); ++attempt) pause_briefly();
     return true;
   };

@@ -30,8 +30,9 @@ struct ConnectedWorker {
   Descriptor inheritance;
   /// 0 before the process has started and once it has ended.
   os::ProcessId process = 0;
-  /// While the process is being started, the children that this thread had before. A thread that is terminated inside
-  /// Node's `spawn` has made the process, but never learns its id.
+  /// A thread that is terminated inside Node's `spawn` may have made the process, but never learns its id.
+  bool is_starting = false;
+  /// The children that this thread had before it started the process, where the system lists them.
   std::optional<std::set<os::ProcessId>> older_children;
   /// Set for a worker thread's worker once it takes calls. Before that, the worker has nothing to finish.
   std::optional<Termination> termination;

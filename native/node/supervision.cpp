@@ -15,13 +15,14 @@ napi_value start_worker_process(const Napi::CallbackInfo& info) {
                                   std::move(worker.inheritance)};
   const napi_value numbers[] = {from_integer(env, inherited[0].get()), from_integer(env, inherited[1].get()),
                                 from_integer(env, inherited[2].get())};
+  worker.is_starting = true;
   worker.older_children = os::children_of_this_thread();
   napi_value child = nullptr;
   napi_value pid = nullptr;
   check(napi_call_function(env, env.Undefined(), info[3], std::size(numbers), numbers, &child));
   check(napi_get_named_property(env, child, "pid", &pid));
   if (const Napi::Value id(env, pid); id.IsNumber()) worker.process = static_cast<os::ProcessId>(to_integer(id));
-  worker.older_children.reset();
+  worker.is_starting = false;
   return child;
 }
 

@@ -3,9 +3,6 @@
 #include <utility>
 #include <vector>
 
-#include "core/base/error.h"
-#include "core/value/json.h"
-
 namespace tensorspan {
 namespace {
 
@@ -20,14 +17,6 @@ void write_unless(os::StandardStream stream, std::span<const std::byte> bytes, P
     if (!size || (*size == 0 && is_too_late())) return;
     bytes = bytes.subspan(*size);
   }
-}
-
-std::optional<std::string> unfinished_in(const std::string& report) try {
-  const Value fields = parse_json(report);
-  const Value* unfinished = fields.find("unfinished");
-  return unfinished != nullptr ? std::optional(unfinished->text) : std::nullopt;
-} catch (const Error&) {
-  return std::nullopt;
 }
 
 }  // namespace
@@ -50,9 +39,9 @@ void Termination::forward_output(Clock::time_point start) const {
   }
 }
 
-void Termination::announce_kill(const std::optional<std::string>& latest_report) const {
+void Termination::announce_kill(const std::string& unfinished) const {
   if (notice_.empty()) return;
-  const std::string text = notice_ + unfinished_in(latest_report.value_or("{}")).value_or(unknown_work_) + ".\n";
+  const std::string text = notice_ + (unfinished.empty() ? unknown_work_ : unfinished) + ".\n";
   const auto deadline = Clock::now() + std::chrono::seconds(1);
   write_unless(os::StandardStream::Error, std::as_bytes(std::span(text)), [&] { return Clock::now() > deadline; });
 }

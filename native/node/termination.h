@@ -29,7 +29,7 @@ class Termination {
   /// Forwards what the worker has written. It waits for a slow reader only until the worker is overdue.
   void forward_output(Clock::time_point start) const;
   /// Writes the notice to this process's stderr, unless the notice is empty.
-  void announce_kill(const std::optional<std::string>& latest_report) const;
+  void announce_kill(const std::string& unfinished) const;
 
  private:
   double limit_ms_;

@@ -51,7 +51,7 @@ class SpawnedWorker(NativeWorker):
 
 
 def _shake_hands(control: _native.ControlSocket, addresses: dict[str, str]) -> _native.Connection:
-    send_report(control, protocol=protocol.VERSION, **addresses)
+    send_report(control, protocol=protocol.VERSION, pid=os.getpid(), **addresses)
     while not _native.wait_for_input((control,), None):
         pass
     try:
