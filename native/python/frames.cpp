@@ -15,7 +15,7 @@
 namespace tensorspan::python {
 namespace {
 
-/// From `set_before_frame`, and never freed.
+/// The hook that `set_before_frame` was given. It is never freed.
 PyObject* before_frame = nullptr;
 
 bool must_run_before_frame() { return before_frame != nullptr && has_shared_exports(); }
@@ -25,7 +25,7 @@ Ref set_before_frame(PyObject*, Arguments arguments) {
   return none();
 }
 
-/// Whether the host takes the message's word that the work before it has succeeded: a RESULT, DONE or CALLBACK.
+/// Whether the message tells the host that the device work before it has succeeded, as RESULT, DONE and CALLBACK do.
 bool implies_success(std::span<const std::byte> body) {
   // An array's header comes first, and then the kind.
   const int kind = body.size() > 1 ? static_cast<int>(body[1]) : 0;
@@ -47,7 +47,7 @@ void finish_device_work(const std::vector<Tensor>& tensors, bool must_succeed) {
   }
 }
 
-/// Empties the list.
+/// Moves the tensors out of a Python list.
 std::vector<Tensor> take_all(PyObject* list) {
   const Py_ssize_t count = PyList_Size(list);
   if (count < 0) throw Raised{};
@@ -106,7 +106,8 @@ void pack_head(Link& link, PyObject* list, std::span<const std::byte> body, std:
     try {
       const Ref finished(PyObject_CallNoArgs(before_frame));
     } catch (const Raised&) {
-      // An error would fail the report of itself in the same way, and leave the call unanswered.
+      // If the hook's exception failed this frame, it would also fail the frame that reports it, and leave the call
+      // unanswered.
       if (PyErr_ExceptionMatches(PyExc_Exception) == 0) throw;
       PyErr_WriteUnraisable(before_frame);
     }

@@ -8,6 +8,7 @@ namespace tensorspan::python {
 /// second for an orderly exit, and then kills the process group. It needs no GIL, so stuck native code cannot delay it.
 std::function<void()> arm_watchdog(int signal);
 
+/// Whether this process's host has gone.
 bool watchdog_has_fired();
 
 }  // namespace tensorspan::python

@@ -4,7 +4,7 @@ import type { MessagePort } from "node:worker_threads";
 export interface Frame {
   body: Uint8Array<ArrayBuffer>;
   /** The dtype and the shape of each tensor, as JSON. */
-  layouts: string;
+  descriptions: string;
   /** The elements of each tensor, in row-major order. */
   buffers: Uint8Array<ArrayBuffer>[];
 }

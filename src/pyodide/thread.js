@@ -84,10 +84,10 @@ const host = {
   },
   /** @param {number} size */
   allocate: (size) => new Uint8Array(size),
-  /** @type {(body: Frame["body"], layouts: string, ...buffers: Frame["buffers"]) => void} */
-  send(body, layouts, ...buffers) {
+  /** @type {(body: Frame["body"], descriptions: string, ...buffers: Frame["buffers"]) => void} */
+  send(body, descriptions, ...buffers) {
     const owned = [body, ...buffers].map(({ buffer }) => buffer);
-    parentPort?.postMessage({ body, layouts, buffers }, owned);
+    parentPort?.postMessage({ body, descriptions, buffers }, owned);
   },
 };
 

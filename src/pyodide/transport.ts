@@ -31,10 +31,10 @@ function copyOut(tensor: Tensor): Uint8Array<ArrayBuffer> {
   return bytes;
 }
 
-function copyIn({ layouts, buffers }: Frame): ReceivedTensors {
+function copyIn({ descriptions, buffers }: Frame): ReceivedTensors {
   const ids: number[] = [];
   try {
-    const parsed: [DType, number[]][] = JSON.parse(layouts);
+    const parsed: [DType, number[]][] = JSON.parse(descriptions);
     for (const [at, [dtype, shape]] of parsed.entries()) {
       const { index } = dtypeInfo(dtype);
       const bytes = buffers[at]!;
@@ -85,8 +85,8 @@ export class ThreadTransport implements Transport {
     const tensors = (ids ?? []).map((id) => adopt(addon.tensorRetain(id)));
     try {
       tensors.forEach(checkFits);
-      const layouts = JSON.stringify(tensors.map(({ dtype, shape }) => [dtype, shape]));
-      const frame: Frame = { body: new Uint8Array(body), layouts, buffers: tensors.map(copyOut) };
+      const descriptions = JSON.stringify(tensors.map(({ dtype, shape }) => [dtype, shape]));
+      const frame: Frame = { body: new Uint8Array(body), descriptions, buffers: tensors.map(copyOut) };
       const owned = [frame.body, ...frame.buffers].map(({ buffer }) => buffer);
       this.#frames.port1.postMessage(frame, owned);
     } finally {

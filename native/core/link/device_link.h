@@ -39,7 +39,7 @@ class DeviceLink : public std::enable_shared_from_this<DeviceLink> {
 
   /// Calls `Borrowing::keep` for each borrowed block.
   void keep_all();
-  /// Whether a block from this peer is held that is valid only while its exporter lives.
+  /// Whether this process holds a block from the peer that is valid only while its exporter lives.
   bool borrows_exported_memory();
 
  private:
@@ -68,7 +68,7 @@ class DeviceLink : public std::enable_shared_from_this<DeviceLink> {
   std::mutex announce_mutex_;
   /// Held while the driver maps a segment.
   std::mutex open_mutex_;
-  /// Guards the rest. No segment or block may be dropped under it.
+  /// Guards the members below. No segment or block may be dropped while it is held.
   std::mutex mutex_;
   std::unordered_map<uint64_t, Announced> announced_;
   uint64_t last_serial_ = 0;

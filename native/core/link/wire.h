@@ -6,7 +6,7 @@
 
 #include "core/base/protocol.h"
 
-/// The binary layouts of protocol/README.md.
+/// The binary records of protocol/README.md.
 namespace tensorspan::wire {
 
 static_assert(std::endian::native == std::endian::little);

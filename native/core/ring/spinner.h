@@ -8,10 +8,11 @@ namespace tensorspan {
 
 /// Waits for a ring's input by watching it, which is ten times faster than sleeping and being woken, and a waste of a
 /// core when nothing comes. So each miss in a row doubles the number of waits that go straight to sleep. That covers
-/// long calls, whose threads need the core, and a busy machine, where the peer is not running. For one thread.
+/// long calls, whose threads need the core, and a busy machine, where the peer is not running. One thread at a
+/// time may use a spinner.
 class Spinner {
  public:
-  /// Longer than waking a sleeping peer takes, or two sleepers could never find their way back to spinning.
+  /// A spin must outlast the waking of a sleeping peer, or two sides that both sleep would never spin again.
   static constexpr std::chrono::microseconds kBudget{50};
   static constexpr unsigned kMaxSkips = 127;
 

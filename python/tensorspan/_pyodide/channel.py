@@ -22,12 +22,12 @@ class ThreadChannel:
         self._read_control = read_control
 
     def send(self, tensors: list[Any], body: bytes, /) -> None:
-        layouts = json.dumps([(tensor.dtype, tensor.shape) for tensor in tensors]) if tensors else "[]"
+        descriptions = json.dumps([(tensor.dtype, tensor.shape) for tensor in tensors]) if tensors else "[]"
         buffers = [self._copy_out(tensor.data.cast("B")) for tensor in tensors]
         for tensor in tensors:
             count_copy(tensor.nbytes)
         tensors.clear()
-        self._host.send(self._copy_out(body), layouts, *buffers)
+        self._host.send(self._copy_out(body), descriptions, *buffers)
 
     def receive(self, timeout: float | None, /) -> Frame | None:
         if timeout != 0:
@@ -52,10 +52,10 @@ class ThreadChannel:
         return buffer
 
     def _tensors_of(self, frame: Any) -> list[Tensor] | TensorspanError:
-        if (layouts := frame.layouts) == "[]":
+        if (descriptions := frame.descriptions) == "[]":
             return []
         tensors = []
-        for (dtype, shape), buffer in zip(json.loads(layouts), frame.buffers, strict=True):
+        for (dtype, shape), buffer in zip(json.loads(descriptions), frame.buffers, strict=True):
             try:
                 data = bytearray(len(buffer))
             except MemoryError:

@@ -14,7 +14,7 @@ class Host(Protocol):
 
     def has_frame(self) -> bool: ...
     def take_frame(self) -> Any:
-        """Returns None, or an object with `body`, `layouts` as JSON, and `buffers`."""
+        """Returns None, or an object with `body`, `descriptions` as JSON, and `buffers`."""
 
     def take_control(self) -> Any:
         """Returns None, or a byte array."""
@@ -23,4 +23,4 @@ class Host(Protocol):
         """Keeps the signal coming although no control message waits."""
 
     def allocate(self, size: int, /) -> Any: ...
-    def send(self, body: Any, layouts: str, /, *buffers: Any) -> None: ...
+    def send(self, body: Any, descriptions: str, /, *buffers: Any) -> None: ...
