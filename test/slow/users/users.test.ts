@@ -85,7 +85,7 @@ describe.runIf(process.geteuid?.() === OWNER)("another user can neither call nor
 
     // With the ring, there is nothing to connect to.
     const names = listeningNames(py.pid);
-    expect(names).toHaveLength(transport === "ring" ? 0 : 3);
+    expect(names).toHaveLength(transport === "ring" ? 0 : 2);
     if (transport === "ring") return;
     const folder = join(temporaryFolder(), "made");
     expect(await visit(STRANGER, "call", names, folder)).toBe(0);
