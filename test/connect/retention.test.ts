@@ -8,7 +8,6 @@ import { join, startServer } from "./support.js";
 
 const SIZE = 1 << 16;
 const BYTES = 4 * SIZE;
-const withRangeLocks = test.runIf(features.rangeLocks);
 
 /** The resident bytes of each segment that a process has open, by inode. */
 function segments(pid) {
@@ -52,27 +51,30 @@ async function client(first, second, source) {
 const evaluate = (py, source) => py.call("builtins:eval", [source]);
 const forget = (py, key) => evaluate(py, `__import__("__main__").kept.pop("${key}") is None`);
 
-withRangeLocks("holds only the tensors that a killed server's clients and workers still have", async () => {
-  await using worker = await spawn({ python });
-  const before = segments(process.pid);
-  const server = await startServer();
-  const { py, main } = await join(server);
-  const made = [await main.filled(1), await main.filled(2)];
-  await worker.set("second", made[1]);
-  made[1].dispose();
-  const other = await client(server, server, "globalThis.held = await a.filled(3)");
-  await evaluate(py, `__import__("__main__").note(__import__("__main__").filled(0, ${64 * SIZE}))`);
-  expect(residentSince(before, process.pid)).toBeGreaterThan(64 * BYTES);
+test.runIf(features.rangeLocks)(
+  "holds only the tensors that a killed server's clients and workers still have",
+  async () => {
+    await using worker = await spawn({ python });
+    const before = segments(process.pid);
+    const server = await startServer();
+    const { py, main } = await join(server);
+    const made = [await main.filled(1), await main.filled(2)];
+    await worker.set("second", made[1]);
+    made[1].dispose();
+    const other = await client(server, server, "globalThis.held = await a.filled(3)");
+    await evaluate(py, `__import__("__main__").note(__import__("__main__").filled(0, ${64 * SIZE}))`);
+    expect(residentSince(before, process.pid)).toBeGreaterThan(64 * BYTES);
 
-  await kill(server.child);
-  await eventually(() => expect(residentSince(before, process.pid)).toBe(3 * BYTES));
-  await kill(other.child);
-  await eventually(() => expect(residentSince(before, process.pid)).toBe(2 * BYTES));
-  expect(new Set(made[0].data)).toEqual(new Set([1]));
-  expect(await evaluate(worker, "float(second.min())")).toBe(2);
-});
+    await kill(server.child);
+    await eventually(() => expect(residentSince(before, process.pid)).toBe(3 * BYTES));
+    await kill(other.child);
+    await eventually(() => expect(residentSince(before, process.pid)).toBe(2 * BYTES));
+    expect(new Set(made[0].data)).toEqual(new Set([1]));
+    expect(await evaluate(worker, "float(second.min())")).toBe(2);
+  },
+);
 
-withRangeLocks(
+test.runIf(features.rangeLocks)(
   "holds only the tensors that servers kept from a killed client, also where two share a page",
   async () => {
     const [first, second] = await Promise.all([startServer(), startServer()]);
@@ -100,7 +102,7 @@ withRangeLocks(
   },
 );
 
-withRangeLocks(
+test.runIf(features.rangeLocks)(
   "reuses what a killed client passed on once the receiver drops it, while another client stays",
   async () => {
     const [maker, receiver] = await Promise.all([startServer(), startServer()]);
@@ -119,7 +121,7 @@ withRangeLocks(
   },
 );
 
-withRangeLocks(
+test.runIf(features.rangeLocks)(
   "keeps a tensor for its last receiver when every process between it and the maker is killed",
   async () => {
     const [maker, middle] = await Promise.all([startServer(), startServer()]);
@@ -141,7 +143,7 @@ withRangeLocks(
   },
 );
 
-withRangeLocks("discards nothing that the forked child of a killed receiver still has", async () => {
+test.runIf(features.rangeLocks)("discards nothing that the forked child of a killed receiver still has", async () => {
   const [parent, witness] = await Promise.all([startServer(), startServer()]);
   const [a, b] = await Promise.all([join(parent), join(witness)]);
   const before = segments(witness.child.pid);
