@@ -3,6 +3,7 @@ import { dirname, join } from "node:path";
 import { execa } from "execa";
 import { expect, test } from "vitest";
 import { pathTo } from "../checkpoint/support.js";
+import { findPython } from "../install/runtimes.js";
 import { python, root } from "../support.js";
 import { cli } from "./support.js";
 
@@ -86,19 +87,12 @@ test("quotes defaults as they are written, in a file of any encoding", async () 
   expect(read("m.d.ts")).toContain("Defaults: `a='é'`, `b=0x1F`.");
 });
 
-/** Finds an interpreter that has `type` statements. One that the variable names is taken as it is. */
-async function findRecentPython() {
-  if (process.env.TENSORSPAN_RECENT_PYTHON) return process.env.TENSORSPAN_RECENT_PYTHON;
-  for (const candidate of [python, "python3", "python3.14", "python3.13", "python3.12"]) {
-    if (!(await execa(candidate, ["-c", "type X = int"], { reject: false })).failed) return candidate;
-  }
-  return undefined;
-}
-
-test("reads type statements and type parameters, inherited ones too", async ({ skip }) => {
-  const recent = await findRecentPython();
-  skip(!recent, "Put Python 3.12 or later on the PATH, or name it in TENSORSPAN_RECENT_PYTHON. It needs no packages.");
-  const source = `
+test(
+  "reads type statements and type parameters, inherited ones too",
+  { tags: "network", timeout: 300_000 },
+  async () => {
+    const { path: recent } = await findPython("newest");
+    const source = `
 from dataclasses import dataclass
 type Tree = int | list[Tree]
 type Other = Box
@@ -109,15 +103,16 @@ class Box[V: bool]:
     item: V
     def get(self) -> V: ...
 class Sub(Box[bool]): ...`;
-  const { types, read } = project("generic", { "m.py": source });
-  expect((await types("m.py", "--python", recent)).stderr).not.toContain("no TypeScript type");
-  const text = read("m.d.ts");
-  expect(text).toContain("export type Tree = number | Tree[];");
-  expect(text).toContain("export type Other = Box;");
-  expect(text).toContain(`[items: readonly string[]], ["items"]>): Py.Result<R, string>;`);
-  expect(text).toContain(`[item: boolean], ["item"]>): Py.Result<R, Sub>;`);
-  expect(text).toMatch(/interface Sub .*item: Py.Attribute<boolean>.*Py.Result<R, boolean>/s);
-});
+    const { types, read } = project("generic", { "m.py": source });
+    expect((await types("m.py", "--python", recent)).stderr).not.toContain("no TypeScript type");
+    const text = read("m.d.ts");
+    expect(text).toContain("export type Tree = number | Tree[];");
+    expect(text).toContain("export type Other = Box;");
+    expect(text).toContain(`[items: readonly string[]], ["items"]>): Py.Result<R, string>;`);
+    expect(text).toContain(`[item: boolean], ["item"]>): Py.Result<R, Sub>;`);
+    expect(text).toMatch(/interface Sub .*item: Py.Attribute<boolean>.*Py.Result<R, boolean>/s);
+  },
+);
 
 test("keeps a file that it did not generate, and goes on after a bad module", async () => {
   const { types, read } = project("bad", { "a.py": "", "a.d.ts": "mine", "b.py": "\ndef (", "c.py": "" });

@@ -31,7 +31,7 @@ function outcomeOf(body: string, env = {}) {
 
 describe.concurrent("in a new process", () => {
   const WITHOUT = `
-    const { capabilities } = await import("./src/tensor/compute/capabilities.ts");
+    const { capabilities } = await import("./dist/index.js");
     return [capabilities(), await T.ones([2]).toDevice(device).catch(failure)];`;
 
   test.for([
