@@ -137,7 +137,8 @@ test.runIf(features.rangeLocks)(
     await kill(middle.child);
     await eventually(async () => expect(await a.main.live_blocks()).toBe(blocks + 1));
     await a.main.churn();
-    expect(new Set(far.data)).toEqual(new Set([5]));
+    // A typed array from `data` would hold the block until V8 chose to collect it.
+    expect(new Set(far.toArray())).toEqual(new Set([5]));
     far.dispose();
     await eventually(async () => expect(await a.main.live_blocks()).toBe(blocks));
   },

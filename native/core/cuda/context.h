@@ -37,9 +37,9 @@ void synchronize(int device);
 
 /// Runs `release` on a background thread, since freeing may stall on the whole device. In a forked child it never runs.
 void release_later(std::function<void()> release) noexcept;
-/// The same, once the work that this process has queued on the device so far has ended or failed.
+/// As `release_later`, but only once the work that this process has queued on the device so far has ended or failed.
 void release_after_work(int device, std::function<void()> release) noexcept;
-/// Blocks until all that those two were given before has run. Not for use inside a `release`.
+/// Blocks until every release that was queued before this call has run. Not for use inside a `release`.
 void finish_releases();
 
 /// A non-blocking stream, so it is not ordered with the default one. Streams are reused. For one thread at a time.

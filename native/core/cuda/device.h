@@ -10,7 +10,7 @@
 /// The GPUs that this process sees. All of it is thread-safe, and loads the driver on first use.
 namespace tensorspan::cuda {
 
-/// Ordinals differ between processes, so this is what crosses.
+/// Names a device to other processes, whose ordinals may differ.
 using Uuid = std::array<uint8_t, 16>;
 
 struct DeviceInfo {

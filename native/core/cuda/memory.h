@@ -12,7 +12,7 @@
 
 namespace tensorspan::cuda {
 
-/// Drops what it is given when it is destroyed, which is how links learn of its owner's end. Thread-safe.
+/// Keeps objects until its owner is destroyed. Their destructors are how links learn of that owner's end. Thread-safe.
 class Dependents {
  public:
   void add(std::shared_ptr<void> dependent) {
@@ -64,7 +64,7 @@ class DeviceSegment {
   AllocationHandle handle_ = 0;
   bool is_virtual_ = false;
   bool is_mapped_ = false;
-  /// A peer's, kept because the driver does not export what it has imported.
+  /// The descriptor of a peer's segment. It is kept because the driver does not export what it has imported.
   Descriptor file_;
   ForkDetector fork_detector_;
 };

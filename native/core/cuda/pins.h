@@ -18,7 +18,7 @@ void allow_pinning();
 
 struct PinnedPiece {
   std::span<std::byte> bytes;
-  /// Keeps them pinned.
+  /// Keeps the bytes pinned.
   std::shared_ptr<const void> hold;
 };
 
@@ -26,7 +26,7 @@ struct PinnedPiece {
 /// they are better staged, or cannot be pinned.
 std::vector<PinnedPiece> pin(int device, Storage& storage, std::span<std::byte> bytes);
 
-/// Whether any of them is. It neither loads the driver nor waits for it.
+/// Whether any of these bytes is pinned. This neither loads the driver nor waits for it.
 bool is_pinned(std::span<const std::byte> bytes);
 
 }  // namespace tensorspan::cuda

@@ -49,7 +49,7 @@ bool Mapping::take(uint64_t offset, uint64_t size) {
 void Mapping::give_back(uint64_t offset, uint64_t size, bool may_have_changed) {
   // This frees what was written, and keeps a pass over a large file from counting all of it as resident.
   if (size >= size_t{64} << 10) os::drop_pages({base_ + offset, size});
-  // The pages at its ends are also its neighbours', so a range that may have changed stays taken.
+  // The pages at the range's ends are also its neighbours', so a range that may have changed stays taken.
   if (may_have_changed || fork_detector_.inherited()) return;
   const std::lock_guard lock(mutex_);
   taken_.erase(offset);

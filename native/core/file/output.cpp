@@ -115,7 +115,7 @@ struct Output::State {
   void resize(uint64_t size) {
     check_limit(size);
     if (!os::resize_file(fd(), size)) fail_with(errno);
-    // That frees what was allocated past the end, unless the file grows.
+    // Resizing frees what was allocated past the end, unless the file grows.
     if (size <= flushed) allocated = 0;
     flushed = size;
     written_back = std::min(written_back, size);
@@ -133,7 +133,7 @@ struct Output::State {
     write_at(flushed, bytes);
     flushed = end;
     ends_in_hole = false;
-    // Whole steps only, since writing to a page that is on its way to the disk has to wait for it.
+    // Only whole steps are sent, since writing to a page that is on its way to the disk has to wait for it.
     if (const uint64_t ready = end / kWritebackStep * kWritebackStep; will_sync && ready > written_back) {
       os::start_writeback(fd(), written_back, ready - written_back);
       written_back = ready;

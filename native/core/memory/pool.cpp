@@ -113,7 +113,8 @@ Pool::Lease Pool::carve(size_t size, size_t alignment) {
   return {arena, start, size};
 }
 
-/// On false the lease is back in the pool. Only /dev/shm has a size that can run out before memory does.
+/// When this returns false, the lease is back in the pool. Only /dev/shm has a size that can run out before memory
+/// does.
 bool Pool::reserve(const Lease& lease) {
   if (backing_ != os::Backing::Shm) return true;
   const size_t first = lease.offset / kChunk;

@@ -8,15 +8,15 @@
 /// that the same thread has recently sent and then freed. Each thread has its own record, so nothing here locks.
 namespace tensorspan::result_sizes {
 
-/// Whether to treat an allocation as a result. A yes uses up one of the few that its size is allowed until the next
-/// such result, so a program that keeps arrays of that size soon gets a no.
+/// Whether to treat an allocation as a result. Each size is allowed a few allocations until its next result, and
+/// this uses one up, so a program that keeps arrays of that size is soon refused.
 bool admit(size_t size) noexcept;
 
 /// Gives back what `admit` used up, for an allocation that was freed.
 void readmit(size_t size) noexcept;
 
-/// Learns from one message. While it lives, it hears of the allocations that libraries free on this thread. Those that
-/// the message's values mostly cover were its results.
+/// Learns result sizes from the sending of one message. While the observer lives, it is told of each allocation that a
+/// library frees on this thread. An allocation that the message's values mostly cover was a result.
 class SendObserver {
  public:
   SendObserver();
@@ -24,7 +24,7 @@ class SendObserver {
   SendObserver& operator=(const SendObserver&) = delete;
   ~SendObserver();
 
-  /// This thread's innermost one, or null.
+  /// This thread's innermost observer, or null.
   static SendObserver* current() noexcept;
 
   /// Values come in address order, and do not overlap.

@@ -36,7 +36,7 @@ class Segment {
   Segment& operator=(const Segment&) = delete;
   ~Segment();
 
-  /// Random, not 0, and the same in every process.
+  /// A random number that names a segment of blocks in every process. It is 0 for any other segment.
   uint64_t id() const { return id_; }
   int fd() const { return claims_->fd(); }
   std::byte* base() const { return base_; }

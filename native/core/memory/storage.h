@@ -8,7 +8,7 @@ namespace tensorspan {
 
 class Block;
 
-/// In the place of a CUDA device's ordinal.
+/// Stands for host memory where a CUDA device's ordinal is expected.
 inline constexpr int kHost = -1;
 
 /// Throws `Code::Device`, with the advice to move the tensor or to call Python.
@@ -38,7 +38,7 @@ class Storage {
   /// Non-null when the bytes lie in shared memory.
   virtual Block* as_block() { return nullptr; }
 
-  /// Comes before anything outside the core can write to the bytes, and before the core does.
+  /// Call this before writing to the bytes, and before letting any code outside the core do so.
   virtual void expose() {}
   /// Non-null when the bytes are still those of a file that a peer can map for itself: for a `MappedRange` or a
   /// `Snapshot` that has not been exposed.
