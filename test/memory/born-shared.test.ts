@@ -27,12 +27,11 @@ async function copiesDuring(work, worker = py) {
 
 describe.each(["numpy", "torch"] as const)("a large result of unmodified %s code", (arrays) => {
   const isRedirected = arrays === "numpy" || features.importRedirection;
-  const whenRedirected = it.runIf(isRedirected);
   const as = kwargs({}, { arrays });
   const warmUp = () => discarding(() => jobs.double(ones([SIZE]), as));
   beforeEach(warmUp);
 
-  whenRedirected("reaches TypeScript with no copy, and is shared from then on", async () => {
+  it.runIf(isRedirected)("reaches TypeScript with no copy, and is shared from then on", async () => {
     const copies = await copiesDuring(async () => {
       const y = await jobs.double(ones([SIZE]), as);
       expect([y.isShared, distinct(y)]).toEqual([true, [2]]);
@@ -43,7 +42,7 @@ describe.each(["numpy", "torch"] as const)("a large result of unmodified %s code
     expect((await py.stats()).sharedAllocator[arrays]).toBe("active");
   });
 
-  whenRedirected.each([true, false])(
+  it.runIf(isRedirected).each([true, false])(
     "obeys sharedAllocator: %s from the call that first imports the library",
     async (isOn) => {
       const other = (await start({ sharedAllocator: isOn })).py;
@@ -66,7 +65,7 @@ describe.each(["numpy", "torch"] as const)("a large result of unmodified %s code
     },
   );
 
-  whenRedirected("needs no copy after temporaries of its size, or as one of several", async () => {
+  it.runIf(isRedirected)("needs no copy after temporaries of its size, or as one of several", async () => {
     await discarding(() => jobs.multiples(ones([SIZE]), 8, as));
     const copies = await copiesDuring(async () => {
       expect((await jobs.multiples(ones([SIZE]), 8, as)).map(distinct).flat()).toEqual([0, 1, 2, 3, 4, 5, 6, 7]);
@@ -75,14 +74,14 @@ describe.each(["numpy", "torch"] as const)("a large result of unmodified %s code
     expect(copies).toBe(0);
   });
 
-  whenRedirected("leaves in ordinary memory all but a few of the arrays that Python keeps", async () => {
+  it.runIf(isRedirected)("leaves in ordinary memory all but a few of the arrays that Python keeps", async () => {
     expect(await scope(() => jobs.count_pooled(ones([SIZE]), 20, as))).toBe(5);
     await discarding(() => jobs.double_and_keep(ones([3 * SIZE]), as));
     await jobs.spoil_kept();
     expect(await scope(() => jobs.count_pooled(ones([3 * SIZE]), 2, as))).toBe(0);
   });
 
-  whenRedirected("needs no copy from a generator or an async function either", async () => {
+  it.runIf(isRedirected)("needs no copy from a generator or an async function either", async () => {
     const copies = await copiesDuring(async () => {
       const results = [await jobs.double_later(ones([SIZE]), as)];
       for await (const y of await jobs.doubles(ones([SIZE]), 3, as)) results.push(y);
@@ -100,7 +99,7 @@ describe.each(["numpy", "torch"] as const)("a large result of unmodified %s code
     expect(copies).toBe(1);
   });
 
-  whenRedirected("keeps its aliases", async () => {
+  it.runIf(isRedirected)("keeps its aliases", async () => {
     const copies = await copiesDuring(async () => {
       const [whole, tail, transposed] = await jobs.aliases(ones([SIZE]), as);
       whole.data[1] = 7;
@@ -113,7 +112,7 @@ describe.each(["numpy", "torch"] as const)("a large result of unmodified %s code
     await scope(async () => expect(distinct(await jobs.double_in_a_thread(ones([SIZE]), as))).toEqual([2]));
   });
 
-  whenRedirected("is the parent's alone after a fork, and still needs no copy", async () => {
+  it.runIf(isRedirected)("is the parent's alone after a fork, and still needs no copy", async () => {
     const copies = await copiesDuring(async () => {
       const [y, status] = await jobs.double_then_fork(ones([SIZE]), as);
       expect([distinct(y), status]).toEqual([[3], 0]);
@@ -122,7 +121,7 @@ describe.each(["numpy", "torch"] as const)("a large result of unmodified %s code
     expect(copies).toBe(0);
   });
 
-  whenRedirected("loses no write that another thread makes during a fork", async () => {
+  it.runIf(isRedirected)("loses no write that another thread makes during a fork", async () => {
     expect(await scope(() => jobs.writes_lost_to_forks(ones([SIZE]), as))).toBe(0);
   });
 });

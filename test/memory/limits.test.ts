@@ -36,9 +36,9 @@ describe.runIf(canMount || process.env.CI)("with a 64 MB /dev/shm", () => {
 });
 
 describe.each(["memfd", "shm"])("on %s", (backing) => {
-  const onBacking = it.runIf(backing === "shm" || features.memfd);
+  const hasBacking = backing === "shm" || features.memfd;
 
-  onBacking("5,000 live results on both sides take no more descriptors or mappings than 100", async () => {
+  it.runIf(hasBacking)("5,000 live results on both sides take no more descriptors or mappings than 100", async () => {
     const source = `${BEGIN}
       const lines = (await import("node:readline")).createInterface({ input: process.stdin })[Symbol.asyncIterator]();
       const results = [];
@@ -64,7 +64,7 @@ describe.each(["memfd", "shm"])("on %s", (backing) => {
     expect(await child).toMatchObject({ exitCode: 0, stdout: expect.stringContaining("intact: true") });
   });
 
-  onBacking("killing host and worker together leaves no file, even during start-up", async () => {
+  it.runIf(hasBacking)("killing host and worker together leaves no file, even during start-up", async () => {
     const env = { TENSORSPAN_SHM: backing, TMPDIR: temporaryFolder() };
     for (const isStarting of [true, false]) {
       const source = `const x = T.ones([1000]); ${BEGIN} await jobs.keep(await jobs.double(x)); await jobs.sleep();`;
