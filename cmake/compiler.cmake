@@ -18,6 +18,10 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 
 add_compile_options(-Wall -Wextra)
+# GCC 12 reports an overlap in `"text" + std::string(...)`, depending on what it inlines (its bug 105329).
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION MATCHES "^12\\.")
+  add_compile_options(-Wno-restrict)
+endif()
 # Off for users: a warning that only a newer compiler knows must not break their install.
 if(TENSORSPAN_WARNINGS_AS_ERRORS)
   add_compile_options(-Werror)
