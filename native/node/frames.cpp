@@ -13,7 +13,7 @@ namespace tensorspan {
 namespace {
 
 /// The start of the buffer that `ringReceive` fills. The body follows, if it fits.
-struct InboxHeader {
+struct ReceivedHeader {
   double body_size;
   double first_tensor;
   double tensor_count;
@@ -60,8 +60,8 @@ void send_on_ring(const Napi::CallbackInfo& info) {
 napi_value receive_from_ring(const Napi::CallbackInfo& info) {
   ConnectedWorker& worker = to_worker(info[0]);
   Ring& ring = worker.connection->ring();
-  const std::span<std::byte> inbox = to_bytes(info[1]);
-  if (inbox.size() < sizeof(InboxHeader)) fail(Code::InvalidArgument, "The inbox is too small.");
+  const std::span<std::byte> receive_buffer = to_bytes(info[1]);
+  if (receive_buffer.size() < sizeof(ReceivedHeader)) fail(Code::InvalidArgument, "The receive buffer is too small.");
   worker.body = {};
   ring.flush();
   if (info[2].As<Napi::Boolean>().Value()) worker.connection->spin();
@@ -70,16 +70,17 @@ napi_value receive_from_ring(const Napi::CallbackInfo& info) {
 
   Link::Received received = worker.connection->link().unpack(*frame);
   copy_small_parts(received.tensors);
-  InboxHeader header{static_cast<double>(received.body.size()), 0, static_cast<double>(received.tensors.size()),
-                     ring.has_input() ? 1.0 : 0.0};
+  ReceivedHeader header{static_cast<double>(received.body.size()), 0, static_cast<double>(received.tensors.size()),
+                        ring.has_input() ? 1.0 : 0.0};
   // Ids count up, so the first names them all.
   for (Tensor& tensor : received.tensors) {
     const TensorId id = tensors(info.Env()).add(std::move(tensor));
     if (header.first_tensor == 0) header.first_tensor = static_cast<double>(id);
   }
-  std::memcpy(inbox.data(), &header, sizeof header);
+  std::memcpy(receive_buffer.data(), &header, sizeof header);
   worker.body = received.body;
-  if (worker.body.size() <= inbox.size() - sizeof header) std::ranges::copy(worker.body, inbox.data() + sizeof header);
+  if (worker.body.size() <= receive_buffer.size() - sizeof header)
+    std::ranges::copy(worker.body, receive_buffer.data() + sizeof header);
   if (received.refusal) return make_error(info.Env(), received.refusal->code(), received.refusal->what());
   return Napi::Boolean::New(info.Env(), true);
 }

@@ -23,7 +23,7 @@ constexpr auto kIdleLifetime = std::chrono::seconds(1);
 
 struct Job {
   int64_t id = 0;
-  const void* lane = nullptr;
+  const void* queue = nullptr;
   Work work;
   Task task;
   /// A job is claimed by the thread that runs it, or by a cancel that came first. Guarded by the runner's mutex, as is
@@ -47,9 +47,9 @@ class Runner {
     join(&Runner::ended_);
     const std::lock_guard lock(mutex_);
     if (is_stopped_) fail(Code::Aborted, "No work can start once the program is exiting.");
-    if (const auto lane = lanes_.find(job->lane); lane != lanes_.end()) return lane->second.push_back(job);
+    if (const auto queue = queues_.find(job->queue); queue != queues_.end()) return queue->second.push_back(job);
     if (ready_.size() >= idle_ && threads_.size() < most_threads_) add_thread();
-    if (job->lane != nullptr) lanes_.try_emplace(job->lane);
+    if (job->queue != nullptr) queues_.try_emplace(job->queue);
     ready_.push_back(job);
     has_work_.notify_one();
   }
@@ -117,7 +117,7 @@ class Runner {
         lock.lock();
         mark_done(*job);
       }
-      if (job->lane != nullptr) advance(job->lane);
+      if (job->queue != nullptr) advance(job->queue);
     }
   }
 
@@ -130,11 +130,11 @@ class Runner {
   }
 
   void advance(const void* key) {
-    const auto lane = lanes_.find(key);
-    if (lane->second.empty()) {
-      lanes_.erase(lane);
+    const auto queue = queues_.find(key);
+    if (queue->second.empty()) {
+      queues_.erase(queue);
     } else {
-      ready_.splice(ready_.end(), lane->second, lane->second.begin());
+      ready_.splice(ready_.end(), queue->second, queue->second.begin());
     }
   }
 
@@ -149,8 +149,8 @@ class Runner {
   std::mutex mutex_;
   std::condition_variable has_work_;
   std::list<JobPtr> ready_;
-  /// For each lane that has a job ready or running, this map lists those that wait for it.
-  std::unordered_map<const void*, std::list<JobPtr>> lanes_;
+  /// For each queue that has a job ready or running, this map lists those that wait for it.
+  std::unordered_map<const void*, std::list<JobPtr>> queues_;
   std::vector<int64_t> done_;
   Threads threads_;
   Threads ended_;
@@ -175,11 +175,11 @@ class Jobs {
     check(napi_add_env_cleanup_hook(env_, [](void* jobs) { static_cast<Jobs*>(jobs)->stop(); }, this));
   }
 
-  int64_t start(Work work, const void* lane) {
+  int64_t start(Work work, const void* queue) {
     if (bell_ == nullptr) fail(Code::InvalidArgument, "Nothing is listening for jobs.");
     const auto job = std::make_shared<Job>();
     job->id = ++last_id_;
-    job->lane = lane;
+    job->queue = queue;
     job->work = std::move(work);
     runner_.add(job);
     jobs_.emplace(job->id, job);
@@ -255,8 +255,8 @@ void listen(const Napi::CallbackInfo& info) {
 
 }  // namespace
 
-napi_value start_job(napi_env env, Work work, const void* lane) {
-  return from_integer(env, state<Jobs>(env).start(std::move(work), lane));
+napi_value start_job(napi_env env, Work work, const void* queue) {
+  return from_integer(env, state<Jobs>(env).start(std::move(work), queue));
 }
 
 void register_jobs(Napi::Env, Napi::Object exports) {

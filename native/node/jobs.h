@@ -17,9 +17,9 @@ using Finish = std::function<napi_value(Napi::Env)>;
 /// ends cancels its tasks and waits for them.
 using Work = std::function<Finish(Task&)>;
 
-/// Returns the id that `runJob` in src/job.ts takes. Jobs with the same non-null `lane` run one at a time, in
+/// Returns the id that `runJob` in src/job.ts takes. Jobs with the same non-null `queue` run one at a time, in
 /// the order that they were started.
-napi_value start_job(napi_env env, Work work, const void* lane = nullptr);
+napi_value start_job(napi_env env, Work work, const void* queue = nullptr);
 
 void register_jobs(Napi::Env env, Napi::Object exports);
 

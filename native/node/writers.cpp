@@ -12,7 +12,7 @@
 namespace tensorspan {
 namespace {
 
-/// Only the jobs of its own lane touch an open writer. The job that takes `writer` also empties the box, and so is the
+/// Only the jobs of its own queue touch an open writer. The job that takes `writer` also empties the box, and so is the
 /// last.
 struct OpenWriter {
   std::unique_ptr<Writer> writer;

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from ._errors import Cancelled, FormatError, JavaScriptError, TensorspanError
 
-# Such a build would load the extension, whose objects have the standard build's layout, and crash.
+# Such a build would load the extension, which assumes the standard build's object structs, and crash.
 if "t" in getattr(_sys, "abiflags", ""):
     raise ImportError(
         f"tensorspan cannot run on {_sys.executable}, a free-threaded build of Python {_sys.version.split()[0]}, "

@@ -146,6 +146,7 @@ def digest_with(isa):
 
 
 @pytest.mark.parametrize(("isa", "features"), [("avx2", ["AVX2", "FMA3"]), ("avx512", ["AVX512_SKX", "AVX512VNNI"])])
+@pytest.mark.slow
 def test_every_instruction_set_gives_the_bytes_of_the_portable_kernels(isa, features):
     if not all(__cpu_features__.get(feature) for feature in features):
         pytest.skip(f"This processor lacks {isa}.")

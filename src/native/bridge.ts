@@ -83,11 +83,11 @@ export interface BridgeAddon {
   /** Like `packFrame`, and sends the frame. What does not fit goes during later calls of the functions below. */
   ringSend(connection: ConnectionId, tensors: readonly number[] | undefined, body: Buffer): void;
   /**
-   * False when no whole frame has come; an error when one has, with a bad record. `inbox` gets four float64s: the size
+   * False when no whole frame has come; an error when one has, with a bad record. `receiveBuffer` gets four float64s: the size
    * of the body, the first of the tensors' consecutive ids, their count, and 1 if more input waits. Then comes the body.
    */
-  ringReceive(connection: ConnectionId, inbox: Buffer, maySpin: boolean): boolean | Error;
-  /** The body of the last frame, where it was too large for the inbox. */
+  ringReceive(connection: ConnectionId, receiveBuffer: Buffer, maySpin: boolean): boolean | Error;
+  /** The body of the last frame, where it was too large for the receive buffer. */
   ringBody(connection: ConnectionId): Buffer;
   /** Asks the worker for a wake signal. False when there is something to do already. */
   ringSleep(connection: ConnectionId): boolean;

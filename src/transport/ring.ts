@@ -12,8 +12,8 @@ const FRAMES_PER_POLL = 256;
 const HEADER_BYTES = 32;
 
 // Frames are delivered one at a time and decoded at once, so all rings share one buffer.
-const inbox = Buffer.allocUnsafeSlow(64 * 1024);
-const header = new Float64Array(inbox.buffer, inbox.byteOffset, HEADER_BYTES / 8);
+const receiveBuffer = Buffer.allocUnsafeSlow(64 * 1024);
+const header = new Float64Array(receiveBuffer.buffer, receiveBuffer.byteOffset, HEADER_BYTES / 8);
 let sliceEnd = 0;
 
 function receivedIds(): number[] | undefined {
@@ -102,11 +102,11 @@ export class RingTransport implements Transport {
     const receiver = this.#receiver;
     if (!receiver) return false;
     try {
-      const outcome = addon.ringReceive(this.#id, inbox, maySpin);
+      const outcome = addon.ringReceive(this.#id, receiveBuffer, maySpin);
       if (outcome === false) return false;
       const tensors = outcome === true ? receivedIds() : outcome;
       const end = HEADER_BYTES + header[0]!;
-      if (end <= inbox.length) receiver.receive(tensors, inbox, HEADER_BYTES, end);
+      if (end <= receiveBuffer.length) receiver.receive(tensors, receiveBuffer, HEADER_BYTES, end);
       else receiver.receive(tensors, addon.ringBody(this.#id), 0, header[0]!);
       return true;
     } catch (error) {

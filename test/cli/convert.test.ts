@@ -37,7 +37,7 @@ describe("tensorspan convert", () => {
     small = await saved("small.safetensors", { b: tensor([1, 2]), a: tensor([3, 4]) }, { metadata: { by: "me" } });
   });
 
-  it("writes what each format's own library reads, from every format", { timeout: 120_000 }, async () => {
+  it("writes what each format's own library reads, from every format", { tags: "slow", timeout: 120_000 }, async () => {
     const cwd = newFolder();
     // The library makes the sources, waits for a line, and checks the results: one import of PyTorch serves both.
     const checker = oracle(cwd);
@@ -150,7 +150,7 @@ describe("tensorspan convert", () => {
     expect(readdirSync(cwd)).toEqual([]);
   });
 
-  it("casts within 256 MiB beyond the largest tensor", { timeout: 60_000 }, async () => {
+  it("casts within 256 MiB beyond the largest tensor", { tags: "slow", timeout: 60_000 }, async () => {
     const report = 'data:text/javascript,process.on("exit",()=>console.error(process.resourceUsage().maxRSS))';
     const env = { NODE_OPTIONS: `--import=${encodeURI(report)}` };
     const args = ["convert", hollowFloats(2, 512 * MIB), pathTo("x.zt"), "--dtype", "bfloat16", "--compress"];

@@ -1,3 +1,4 @@
+// @module-tag slow
 import { readdirSync, readlinkSync, statSync } from "node:fs";
 import { expect, onTestFinished, test } from "vitest";
 import { spawn } from "../../src/index.js";

@@ -8,7 +8,7 @@ from vectors import VECTORS
 
 import tensorspan
 from tensorspan import _protocol as protocol
-from tensorspan._remote import outbox
+from tensorspan._remote import frame_sender
 
 # The steps of native/fuzz/wire.cpp. The other targets take a body as VALUE, and the kinds of chunk as they are.
 VALUE, COPIED_TENSORS, FRAME, NOTICES, ANNOUNCEMENT, LEND, RETURN, DROP, LOSE_PEER = range(9)
@@ -109,8 +109,8 @@ def message_seeds():
     ]
     yield from (step(VALUE, body) for body in bodies)
     for sent in ([], tensors()):
-        chunks = outbox.Outbox()
-        chunks.frames.append(outbox.pack(sent, encode([protocol.KIND_RESULT, 1, None, REFERRING[1]]), 2**16))
+        chunks = frame_sender.FrameSender()
+        chunks.frames.append(frame_sender.pack(sent, encode([protocol.KIND_RESULT, 1, None, REFERRING[1]]), 2**16))
         first, *rest = parts = [(kind[0], bytes(piece)) for kind, piece in chunks.due()]
         for variant in (parts, [(1, first[1][:40]), (2, first[1][40:]), *rest], [first, (4, b"")]):
             yield b"".join(step(*part) for part in variant)

@@ -20,7 +20,7 @@ with atheris.instrument_imports(include=["tensorspan"]):
     from tensorspan._bridge.messages.references import References
     from tensorspan._bridge.messages.router import MessageRouter
     from tensorspan._bridge.messages.sender import MessageSender
-    from tensorspan._remote.inbox import Inbox
+    from tensorspan._remote.frame_assembler import FrameAssembler
     from tensorspan._values.hints import Hint
 
 BODY = 0
@@ -73,7 +73,7 @@ def compare_readers(body):
 def take_steps(data):
     """Each step is a kind, a length of two bytes and a payload."""
     frames = []
-    inbox = Inbox(LIMIT, frames.append, lambda _: None)
+    assembler = FrameAssembler(LIMIT, frames.append, lambda _: None)
     while len(data) >= 3:
         kind, end = data[0] % 5, 3 + int.from_bytes(data[1:3], "little")
         payload, data = data[3:end], data[end:]
@@ -81,7 +81,7 @@ def take_steps(data):
             frames.append((TENSORS, payload))
             continue
         try:
-            inbox.take(bytes([kind]), memoryview(payload))
+            assembler.take(bytes([kind]), memoryview(payload))
         except (ValueError, tensorspan.TensorspanError):
             break
     for frame in frames:

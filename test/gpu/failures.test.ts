@@ -84,7 +84,7 @@ describe.concurrent("in a new process", () => {
     expect(await outcomeOf(body)).toBeLessThan(2 ** 31);
   });
 
-  driverTest("the pool discards no page that is still pinned", async () => {
+  driverTest("the pool discards no page that is still pinned", { tags: "slow" }, async () => {
     const body = `
       const { setTimeout: sleep } = await import("node:timers/promises");
       const [pinned, other] = [T.ones([2 ** 22]), T.ones([2 ** 23])];

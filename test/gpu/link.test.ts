@@ -334,7 +334,7 @@ describe.each(onHardware ? ["stand-in", "torch"] : ["stand-in"])("device tensors
   );
 });
 
-driverTest("a PyTorch that cannot use CUDA says so", async () => {
+driverTest("a PyTorch that cannot use CUDA says so", { tags: "slow" }, async () => {
   await using py = await spawn({ python });
   using x = onGpu([1]);
   await py.call("builtins:exec", ["import torch; torch.cuda.is_available = lambda: False"]);

@@ -44,6 +44,7 @@ describe.each(["numpy", "torch"] as const)("a large result of unmodified %s code
 
   it.runIf(isRedirected).each([true, false])(
     "obeys sharedAllocator: %s from the call that first imports the library",
+    { tags: "slow" },
     async (isOn) => {
       const other = (await start({ sharedAllocator: isOn })).py;
       const make = (size) => async () => {

@@ -1,3 +1,4 @@
+// @module-tag slow
 import { readdirSync, readFileSync } from "node:fs";
 import { execaSync } from "execa";
 import { describe, expect, it } from "vitest";

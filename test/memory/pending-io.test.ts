@@ -11,40 +11,47 @@ import { MiB, start, temporaryFolder } from "../process/support.js";
 
 const isAll = (bytes, size, value) => bytes.equals(Buffer.alloc(size, value));
 
-test("slow and fast HTTP clients each get only their own bytes, and memory stays bounded", async () => {
-  // More than the kernel's socket buffers hold, so a reply to a client that does not read stays pending.
-  const size = 16 * MiB;
-  const { py } = await start();
-  const np = await py.import("numpy");
-  const replies = new Map();
-  async function reply(request, response) {
-    const id = Number(request.url.slice(1));
-    using out = await np.full(size, id, "uint8");
-    replies.set(id, response.end(out.data));
-  }
-  const server = createServer((request, response) => void reply(request, response)).listen(0, "127.0.0.1");
-  onTestFinished(() => void server.close());
-  await once(server, "listening");
-  const request = async (id) => {
-    const [response] = await once(get(`http://127.0.0.1:${server.address().port}/${id}`, { agent: false }), "response");
-    return response;
-  };
+test(
+  "slow and fast HTTP clients each get only their own bytes, and memory stays bounded",
+  { tags: "slow" },
+  async () => {
+    // More than the kernel's socket buffers hold, so a reply to a client that does not read stays pending.
+    const size = 16 * MiB;
+    const { py } = await start();
+    const np = await py.import("numpy");
+    const replies = new Map();
+    async function reply(request, response) {
+      const id = Number(request.url.slice(1));
+      using out = await np.full(size, id, "uint8");
+      replies.set(id, response.end(out.data));
+    }
+    const server = createServer((request, response) => void reply(request, response)).listen(0, "127.0.0.1");
+    onTestFinished(() => void server.close());
+    await once(server, "listening");
+    const request = async (id) => {
+      const [response] = await once(
+        get(`http://127.0.0.1:${server.address().port}/${id}`, { agent: false }),
+        "response",
+      );
+      return response;
+    };
 
-  const slowIds = [1, 2, 3, 4];
-  const slow = await Promise.all(slowIds.map(request));
-  let peak = 0;
-  for (let id = 10; id < 110; id += 4) {
-    const ids = [id, id + 1, id + 2, id + 3];
-    const bodies = await Promise.all(ids.map(async (each) => buffer(await request(each))));
-    expect(ids.filter((each, index) => !isAll(bodies[index], size, each))).toEqual([]);
-    for (const each of ids) replies.delete(each);
-    peak = Math.max(peak, stats().liveBytes);
-  }
-  expect(slowIds.map((id) => replies.get(id).writableFinished)).toEqual([false, false, false, false]);
-  const bodies = await Promise.all(slow.map((response) => buffer(response)));
-  expect(slowIds.filter((id, index) => !isAll(bodies[index], size, id))).toEqual([]);
-  expect(peak).toBeLessThan(768 * MiB);
-});
+    const slowIds = [1, 2, 3, 4];
+    const slow = await Promise.all(slowIds.map(request));
+    let peak = 0;
+    for (let id = 10; id < 110; id += 4) {
+      const ids = [id, id + 1, id + 2, id + 3];
+      const bodies = await Promise.all(ids.map(async (each) => buffer(await request(each))));
+      expect(ids.filter((each, index) => !isAll(bodies[index], size, each))).toEqual([]);
+      for (const each of ids) replies.delete(each);
+      peak = Math.max(peak, stats().liveBytes);
+    }
+    expect(slowIds.map((id) => replies.get(id).writableFinished)).toEqual([false, false, false, false]);
+    const bodies = await Promise.all(slow.map((response) => buffer(response)));
+    expect(slowIds.filter((id, index) => !isAll(bodies[index], size, id))).toEqual([]);
+    expect(peak).toBeLessThan(768 * MiB);
+  },
+);
 
 test("a file stream and zlib finish with the data of tensors whose scopes have ended", async () => {
   const path = join(temporaryFolder(), "out");

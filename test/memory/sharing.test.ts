@@ -104,7 +104,7 @@ it("holds the argument of a pending call that was disposed at once", async () =>
   expect(await Promise.all(results)).toEqual(results.map((_, i) => [i, i]));
 });
 
-it("lets PyTorch write into 256 MiB ten times with no copy, growth or warning", async () => {
+it("lets PyTorch write into 256 MiB ten times with no copy, growth or warning", { tags: "slow" }, async () => {
   const { py, jobs, stderr } = await start({ arrays: "torch" });
   using x = zeros([64 * MiB]);
   const { copies, segmentsCreated, liveBytes } = stats();
@@ -115,7 +115,7 @@ it("lets PyTorch write into 256 MiB ten times with no copy, growth or warning", 
   expect(stderr.text).toBe("");
 });
 
-it("shows PyTorch's writes to a reversed tensor, also those of a later call", async () => {
+it("shows PyTorch's writes to a reversed tensor, also those of a later call", { tags: "slow" }, async () => {
   const { py } = await start({ arrays: "torch" });
   await py.call("builtins:exec", ["def write(x, keeps):\n global kept; kept = x if keeps else None; x[0] += 10"]);
   const write = await py.call("builtins:eval", ["write"]);

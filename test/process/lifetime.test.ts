@@ -141,13 +141,17 @@ describe("when Node ends", () => {
     expect(await child).toMatchObject({ exitCode: 0, stdout: "sleep started\nsleep finally\nstill here" });
   });
 
-  it("SIGKILL ends, within 2 s, a worker that holds the GIL and its DataLoader children", async () => {
-    const { child, stdout } = host(`${BEGIN} await jobs.hold_gil_with_data_loader();`);
-    await eventually(() => expect(stdout.text).toContain("holding"), 55_000);
-    const tree = JSON.parse(stdout.text.split("\n")[0]);
-    expect(tree.filter(isRunning)).toHaveLength(3);
-    child.kill("SIGKILL");
-    await child;
-    await eventually(() => expect(tree.filter(isRunning)).toEqual([]), 2000);
-  });
+  it(
+    "SIGKILL ends, within 2 s, a worker that holds the GIL and its DataLoader children",
+    { tags: "slow" },
+    async () => {
+      const { child, stdout } = host(`${BEGIN} await jobs.hold_gil_with_data_loader();`);
+      await eventually(() => expect(stdout.text).toContain("holding"), 55_000);
+      const tree = JSON.parse(stdout.text.split("\n")[0]);
+      expect(tree.filter(isRunning)).toHaveLength(3);
+      child.kill("SIGKILL");
+      await child;
+      await eventually(() => expect(tree.filter(isRunning)).toEqual([]), 2000);
+    },
+  );
 });

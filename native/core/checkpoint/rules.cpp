@@ -200,9 +200,9 @@ std::vector<size_t> find_ties(std::span<const CompactItem> items) {
 
 void undo_rules(Index& index) {
   decode_metadata(index.metadata);
-  if (const std::optional<Value> layout = index.structure ? std::nullopt : index.metadata.take(kNestingKey)) {
+  if (const std::optional<Value> nesting = index.structure ? std::nullopt : index.metadata.take(kNestingKey)) {
     on_key(kNestingKey, "does not fit the file", [&] {
-      index.structure = from_nesting_json(text_of(*layout), index.entries);
+      index.structure = from_nesting_json(text_of(*nesting), index.entries);
       add_unmentioned(*index.structure, index.entries);
     });
   }

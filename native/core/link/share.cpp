@@ -33,7 +33,7 @@ void rebase(Tensor& tensor, StoragePtr storage, int64_t offset) {
   tensor = Tensor(std::move(storage), tensor.dtype(), tensor.shape(), tensor.strides(), offset);
 }
 
-/// Transposed and broadcast layouts are cheapest copied as they are. Gaps are not worth keeping, and PyTorch cannot
+/// Transposed and broadcast views are cheapest copied as they are. Gaps are not worth keeping, and PyTorch cannot
 /// take a reversed one back.
 bool keeps_layout(const HostValue& value) {
   const Tensor& tensor = *value.tensor;

@@ -11,14 +11,14 @@ from .._bridge.channel import Frame
 from .._bridge.messages.failures import ErrorFields
 from .._errors import TensorspanError
 from . import wire
-from .outbox import Outbox, pack
+from .frame_sender import FrameSender, pack
 
 
 class RemoteChannel:
     has_backlog = False
 
     def __init__(self, limit: int, listener: _native.WakeSignal) -> None:
-        self.outbox = Outbox()
+        self.sender = FrameSender()
         self._limit = limit
         self._listener = listener
         self._frames: deque[Frame] = deque()
@@ -48,7 +48,7 @@ class RemoteChannel:
         if kind == protocol.KIND_RESULT and sum(map(len, frame.pieces)) > wire.WINDOW and len(frame.pieces) > 1:
             packed_fields = msgspec.msgpack.decode(body, type=list[msgspec.Raw])
             frame.call = msgspec.msgpack.decode(packed_fields[protocol.MESSAGE_FIELD_ID])
-        self.outbox.frames.append(frame)
+        self.sender.frames.append(frame)
         return self._listener.send()
 
     def flush(self, seconds: float) -> None:

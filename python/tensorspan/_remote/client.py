@@ -19,7 +19,7 @@ from .._serve.executor import Executor
 from .._serve.worker import ServedWorker
 from . import wire
 from .channel import RemoteChannel
-from .inbox import Inbox
+from .frame_assembler import FrameAssembler
 
 _MAX_CONTROL_BYTES = 1024
 
@@ -75,15 +75,17 @@ class Client(ClientThread):
         self._targets = targets
         self._allocators = allocators
         self._channel = RemoteChannel(limits[1], listener)
-        self._inbox = Inbox(limits[0], self._channel.deliver, lambda total: send(wire.CREDIT, wire.COUNT.pack(total)))
+        self._assembler = FrameAssembler(
+            limits[0], self._channel.deliver, lambda total: send(wire.CREDIT, wire.COUNT.pack(total))
+        )
         self.thread.start()
 
     def take(self, kind: bytes, payload: memoryview) -> None:
         """Raises `ValueError` for what breaks the protocol."""
         if kind in (wire.FRAME, wire.DATA, wire.ABANDON):
-            self._inbox.take(kind, payload)
+            self._assembler.take(kind, payload)
         elif kind == wire.CREDIT and len(payload) == wire.COUNT.size:
-            self._channel.outbox.credit(*wire.COUNT.unpack(payload))
+            self._channel.sender.credit(*wire.COUNT.unpack(payload))
         else:
             raise ValueError(f"the kind {kind!r:.20} with {len(payload)} bytes is unknown")
 
@@ -93,11 +95,11 @@ class Client(ClientThread):
         with suppress(msgspec.DecodeError, ValueError, RecursionError):
             match msgspec.msgpack.decode(body):
                 case [protocol.CONTROL_CANCEL, call, *_]:
-                    self._channel.outbox.abandon(call)
+                    self._channel.sender.abandon(call)
         self._controls.put(body)
 
     def flush(self) -> None:
-        for part in self._channel.outbox.due():
+        for part in self._channel.sender.due():
             self._send(*part)
 
     def close_soon(self) -> None:
@@ -107,9 +109,9 @@ class Client(ClientThread):
 
     def drop(self) -> None:
         """Stops the client's calls and frees its handles."""
-        self._inbox.close()
+        self._assembler.close()
         self._channel.close()
-        self._channel.outbox.frames.clear()
+        self._channel.sender.frames.clear()
         self._controls.put(None)
 
     def _open_channel(self) -> RemoteChannel:

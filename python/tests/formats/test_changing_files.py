@@ -106,6 +106,7 @@ def test_converts_a_tensor_that_is_read_in_pieces(tmp_path, options):
         ("b.mega", {"compress": 1, "shuffle": True}),
     ],
 )
+@pytest.mark.slow
 def test_every_writer_keeps_the_values_of_tensors_that_are_read_in_pieces(tmp_path, name, options):
     x = np.arange(4200 * 1024, dtype=np.float32).reshape(4200, 1024)
     tensors = {"x": x, "same": x.copy(), "differs_at_the_end": np.where(x == x[-1, -1], 0, x)}

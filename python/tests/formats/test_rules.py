@@ -114,6 +114,7 @@ def test_metadata_of_any_type_comes_back(path, options):
 
 
 @pytest.mark.parametrize("name", ["safetensors", "ztensor", "mega", "gguf"])
+@pytest.mark.slow
 def test_a_vocabulary_of_250_000_tokens_comes_back(path, name):
     metadata = {"tokens": [f"▁t{number}" for number in range(250_000)]}
     tensorspan.save(path, {"a": np.ones(1)}, metadata=metadata, format=name)

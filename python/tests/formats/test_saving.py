@@ -81,6 +81,7 @@ def test_saving_over_a_loaded_file_leaves_the_loaded_tensors(tmp_path, extension
     assert [np.unique(each).tolist() for each in (old["a"], old["b"], new["a"], new["b"])] == [[1], [2], [2], [1]]
 
 
+@pytest.mark.slow
 def test_a_reader_and_a_kill_at_any_moment_find_one_whole_checkpoint(tmp_path):
     script = """
     random.seed(1)
@@ -239,6 +240,7 @@ def test_a_missing_folder_is_reported(tmp_path):
         tensorspan.save(tmp_path / "gone" / "a.zt", {})
 
 
+@pytest.mark.slow
 def test_two_gibibytes_with_a_tie_and_a_transpose_are_saved_in_bounded_memory(tmp_path):
     script = """
     embeddings = np.arange(2**25, dtype=np.int32).reshape(2**13, 2**12)

@@ -109,6 +109,7 @@ def test_saving_our_own_tensor_waits_for_a_library_that_writes_to_it(tmp_path):
 @pytest.mark.parametrize(
     ("name", "options"), [("a.zt", {}), ("a.zt", {"version": "1.2", "compress": 1}), ("a.npz", {"compress": 1})]
 )
+@pytest.mark.slow
 def test_one_large_tensor_goes_both_ways_in_bounded_host_memory(driver, tmp_path, name, options):
     path = tmp_path / name
     tensorspan.save(

@@ -74,15 +74,15 @@ void run_steps(const std::vector<Step>& steps, bool keeps_apart, Work&& work) {
   }
   starts.push_back(steps.size());
   const size_t count = starts.size() - 1;
-  const size_t lanes = keeps_apart ? threads : 1;
-  const size_t lane_length = (count + lanes - 1) / lanes;
+  const size_t ranges = keeps_apart ? threads : 1;
+  const size_t range_length = (count + ranges - 1) / ranges;
   const auto run_batch = [&](size_t turn) {
-    const size_t batch = turn % lanes * lane_length + turn / lanes;
+    const size_t batch = turn % ranges * range_length + turn / ranges;
     if (batch >= count) return;
     Window window;
     for (size_t at = starts[batch]; at < starts[batch + 1]; ++at) work(steps[at], window);
   };
-  parallel_for(lanes * lane_length, run_batch, threads);
+  parallel_for(ranges * range_length, run_batch, threads);
 }
 
 uint64_t size_of(const StoredPart& part) {

@@ -55,8 +55,8 @@ class Turns {
 };
 
 /// The buffers and the uploader of one thread.
-struct Lane {
-  Lane(const ReadOptions& options, Turns& shared) : uploader(options.device), turns(shared) {}
+struct ThreadBuffers {
+  ThreadBuffers(const ReadOptions& options, Turns& shared) : uploader(options.device), turns(shared) {}
 
   /// Small parts share a buffer, and so one wait.
   std::span<std::byte> take(size_t size) {
@@ -102,43 +102,43 @@ class PartUploader {
     }
   }
 
-  void run(const UploadStep& step, Lane& lane) {
+  void run(const UploadStep& step, ThreadBuffers& buffers) {
     reader_.task_.advance();
-    if (!step.size) return verify(part_.checksum, part_.offset, part_.stored_size, lane);
+    if (!step.size) return verify(part_.checksum, part_.offset, part_.stored_size, buffers);
     const uint64_t start = step.first < step.end ? reader_.starts_[step.first] : 0;
-    if (*step.size > kBuffer) return send_in_runs(reader_.pieces_[step.first], start, lane);
-    const std::span<std::byte> out = lane.take(*step.size);
+    if (*step.size > kBuffer) return send_in_runs(reader_.pieces_[step.first], start, buffers);
+    const std::span<std::byte> out = buffers.take(*step.size);
     for (size_t at = step.first; at < step.end; ++at) {
       const Piece& piece = reader_.pieces_[at];
-      reader_.decode(piece, out.subspan(reader_.starts_[at] - start, piece.size), lane.window);
+      reader_.decode(piece, out.subspan(reader_.starts_[at] - start, piece.size), buffers.window);
     }
-    send(out, start, lane);
+    send(out, start, buffers);
   }
 
  private:
-  void verify(const Checksum& checksum, uint64_t offset, uint64_t size, Lane& lane) const {
-    verify_stored(checksum, *part_.file, offset, size, lane.window, reader_.task_);
+  void verify(const Checksum& checksum, uint64_t offset, uint64_t size, ThreadBuffers& buffers) const {
+    verify_stored(checksum, *part_.file, offset, size, buffers.window, reader_.task_);
   }
 
-  void send_in_runs(const Piece& piece, uint64_t start, Lane& lane) {
+  void send_in_runs(const Piece& piece, uint64_t start, ThreadBuffers& buffers) {
     const auto consume = [&](const stream::Fill& fill) {
       for (uint64_t at = 0; at < piece.size; at += kBuffer) {
-        const std::span<std::byte> out = lane.take(std::min(kBuffer, piece.size - at));
+        const std::span<std::byte> out = buffers.take(std::min(kBuffer, piece.size - at));
         fill(out);
-        send(out, start + at, lane);
+        send(out, start + at, buffers);
         reader_.task_.advance(piece.shuffle == 0 ? out.size() : 0);
       }
     };
     if (piece.shuffle != 0) {
       // The bytes of one element lie all over the piece.
       const StoragePtr whole = allocate_private(piece.size);
-      reader_.decode(piece, {whole->data(), piece.size}, lane.window);
+      reader_.decode(piece, {whole->data(), piece.size}, buffers.window);
       return consume([next = whole->data()](std::span<std::byte> out) mutable {
         std::copy_n(std::exchange(next, next + out.size()), out.size(), out.data());
       });
     }
-    if (reader_.options_.verify && piece.checksum) verify(piece.checksum, piece.offset, piece.stored_size, lane);
-    const stream::Source in = lane.window.source(*part_.file, piece.offset, piece.stored_size, reader_.task_);
+    if (reader_.options_.verify && piece.checksum) verify(piece.checksum, piece.offset, piece.stored_size, buffers);
+    const stream::Source in = buffers.window.source(*part_.file, piece.offset, piece.stored_size, reader_.task_);
     if (piece.is_zstd) return zstd::decompress_stream(in, piece.size, consume);
     if (const auto& range = piece.deflated) {
       return flate::decompress_stream(in, range->skipped, piece.size, range->is_last, reader_.task_, consume);
@@ -148,8 +148,8 @@ class PartUploader {
     });
   }
 
-  void send(std::span<std::byte> bytes, uint64_t start, Lane& lane) {
-    if (reader_.checks_decoded_) hash(bytes, start, lane.turns);
+  void send(std::span<std::byte> bytes, uint64_t start, ThreadBuffers& buffers) {
+    if (reader_.checks_decoded_) hash(bytes, start, buffers.turns);
     if (bytes.empty()) return;
     if (reader_.needs_swap()) {
       const size_t width = alignment_of(part_.dtype);
@@ -158,7 +158,7 @@ class PartUploader {
       }
       swap_bytes(bytes, width);
     }
-    lane.uploader.send(reader_.storage_->address() + start, bytes);
+    buffers.uploader.send(reader_.storage_->address() + start, bytes);
   }
 
   void hash(std::span<const std::byte> bytes, uint64_t start, Turns& turns) {
@@ -211,13 +211,13 @@ void upload_parts(std::deque<PartReader>& readers, const ReadOptions& options, c
   std::atomic<size_t> next{0};
   const auto drain = [&](size_t) {
     try {
-      Lane lane(options, turns);
+      ThreadBuffers buffers(options, turns);
       for (size_t batch = 0; (batch = next++) + 1 < starts.size();) {
         for (const UploadStep& step : std::span(steps).subspan(starts[batch], starts[batch + 1] - starts[batch])) {
-          explain(step.reader, [&] { parts[step.reader].run(step, lane); });
+          explain(step.reader, [&] { parts[step.reader].run(step, buffers); });
         }
       }
-      lane.uploader.finish();
+      buffers.uploader.finish();
     } catch (const Abandoned&) {
       return;
     } catch (const std::exception&) {

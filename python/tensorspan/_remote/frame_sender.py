@@ -40,7 +40,7 @@ def pack(tensors: list[Any], body: bytes, limit: int) -> Packed:
     return Packed(deque([memoryview(first), *(memoryview(block) for block in blocks)]))
 
 
-class Outbox:
+class FrameSender:
     """Any thread may append to `frames`. Only the listener's thread may use the rest."""
 
     def __init__(self) -> None:

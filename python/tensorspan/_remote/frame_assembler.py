@@ -11,7 +11,7 @@ Chunk = memoryview | None
 """None means that the sender has abandoned the frame."""
 
 
-class Inbox:
+class FrameAssembler:
     """Raises `ValueError` for what breaks the protocol."""
 
     def __init__(self, limit: int, deliver: Callable[[Frame], None], credit: Callable[[int], None]) -> None:
