@@ -44,11 +44,15 @@ class FastPath {
         status_(channel_.get().status()),
         cancels_read_(static_cast<uint64_t>(to_integer(arguments[0]))),
         handles_(arguments[1]),
-        unpack_(arguments[2]),
-        invoke_(arguments[3]),
-        pack_result_(arguments[4]),
-        route_(arguments[5]) {
-    if (!PyDict_Check(handles_)) fail(Code::InvalidArgument, "Expected the session's handles as a dict.");
+        cancelled_(arguments[2]),
+        plain_types_(arguments[3]),
+        unpack_(arguments[4]),
+        pack_(arguments[5]),
+        invoke_(arguments[6]),
+        route_(arguments[7]) {
+    if (!PyDict_Check(handles_) || !PySet_Check(cancelled_) || !PyTuple_Check(plain_types_)) {
+      fail(Code::InvalidArgument, "Expected the session's handles, cancelled calls and plain types.");
+    }
   }
 
   Ref serve() {
@@ -80,15 +84,20 @@ class FastPath {
     status_.set_running(call);
     PyObject* const returned = invoke(message.get(), wrap_all(received.tensors).get(), objects->get());
     status_.set_running(0);
+    PyObject* const call_id = PyList_GetItem(message.get(), MessageField::kId);
+    PyObject* const form = PyList_GetItem(message.get(), CallField::kForm);
     if (returned == nullptr) {
       const Ref error = take_error();
-      return Ref(PyTuple_Pack(3, message.get(), Py_None, error.get()));
+      return Ref(PyTuple_Pack(4, call_id, form, Py_None, error.get()));
     }
     const Ref result(returned);
     objects.reset();
     received.tensors.clear();
-    if (!fork_detector_.inherited() && send_plain_result(message.get(), result.get())) return std::nullopt;
-    return Ref(PyTuple_Pack(3, message.get(), result.get(), Py_None));
+    if (form != Py_None || !may_send_as_it_is(result.get())) {
+      return Ref(PyTuple_Pack(4, call_id, form, result.get(), Py_None));
+    }
+    send_result(call_id, result.get());
+    return std::nullopt;
   }
 
   /// Returns None for a body that cannot be read, which the ordinary path then refuses.
@@ -152,24 +161,32 @@ class FastPath {
                                         field(CallField::kArrays), may_cancel, tensors, objects, nullptr);
   }
 
-  /// Returns false, having sent nothing, when the ordinary path must answer the call.
-  bool send_plain_result(PyObject* message, PyObject* result) {
-    if (PyList_GetItem(message, CallField::kForm) != Py_None || may_have_queued_work()) return false;
-    const Ref packed = call_python(pack_result_, PyList_GetItem(message, MessageField::kId), result);
-    if (packed.get() == Py_None) return false;
+  /// Whether the answer takes no more than packing `result`.
+  bool may_send_as_it_is(PyObject* result) const {
+    bool is_plain = small_integer(result).has_value();
+    for (Py_ssize_t index = PyTuple_Size(plain_types_); !is_plain && index-- > 0;) {
+      is_plain = PyTuple_GetItem(plain_types_, index) == reinterpret_cast<PyObject*>(Py_TYPE(result));
+    }
+    return is_plain && PySet_Size(cancelled_) == 0 && !fork_detector_.inherited() && !may_have_queued_work();
+  }
+
+  void send_result(PyObject* call_id, PyObject* result) {
+    const Ref kind(PyLong_FromLong(protocol::Kind::kResult));
+    const Ref packed = call_python(pack_, Ref(PyTuple_Pack(4, kind.get(), call_id, Py_None, result)).get());
     const Bytes body(packed.get());
     channel_.get().link().pack({}, body.span().size(), head_);
     channel_.send(head_, body.span());
-    return true;
   }
 
   OwnedConnection& channel_;
   Status& status_;
   uint64_t cancels_read_;
   PyObject* handles_;
+  PyObject* cancelled_;
+  PyObject* plain_types_;
   PyObject* unpack_;
+  PyObject* pack_;
   PyObject* invoke_;
-  PyObject* pack_result_;
   PyObject* route_;
   std::vector<std::byte> head_;
   PyObject* modules_ = PyImport_GetModuleDict();

@@ -114,17 +114,20 @@ class Connection:
         self,
         cancels_read: int,
         handles: dict[int, object],
+        cancelled: set[int],
+        plain_types: tuple[type, ...],
         unpack: Callable[[bytes], Any],
+        pack: Callable[[Any], bytes],
         invoke: Callable[[int, Any, Any, Any, Any, Any, bool, tuple[Tensor, ...], tuple[object, ...]], object],
-        pack_result: Callable[[int, object], bytes | None],
         route: Callable[[tuple[tuple[Tensor, ...] | TensorspanError, bytes]], None],
         /,
-    ) -> tuple[list[Any], object, BaseException | None] | None:
-        """Runs each call that arrives with `invoke`, and sends the answer that `pack_result` gives for its result.
+    ) -> tuple[int, Any, object, BaseException | None] | None:
+        """Runs each call that arrives with `invoke`, and sends a result that is an integer or of `plain_types`.
 
-        When it cannot answer a call that it has run, it returns the call's message, result and exception. It returns
-        None after a signal, and after it has passed a frame to `route`: one that is no queued call, that refers to
-        anything but `handles`, or that arrives when the host has sent more cancels than `cancels_read`.
+        After any other outcome, and while `cancelled` is not empty, it returns the call's id, form, result and
+        exception. It returns None after a signal, and after it has passed a frame to `route`: one that is no queued
+        call, that refers to anything but `handles`, or that arrives when the host has sent more cancels than
+        `cancels_read`.
         """
 
 _Progress: TypeAlias = Callable[[int, int], object] | None

@@ -10,6 +10,7 @@ import type { ConnectionId } from "../native/bridge.js";
 const SLICE_MS = 0.5;
 const FRAMES_PER_POLL = 256;
 const HEADER_BYTES = 32;
+const RESOLVED = Promise.resolve();
 
 // Frames are delivered one at a time and decoded at once, so all rings share one buffer.
 const receiveBuffer = Buffer.allocUnsafeSlow(64 * 1024);
@@ -63,13 +64,17 @@ export class RingTransport implements Transport {
     this.#receiver = undefined;
   }
 
-  /** A tick runs once the promise jobs are done, so the caller has sent all that it is going to before any spin. */
   #schedule(): void {
     if (this.#isPollDue) return;
     this.#isPollDue = true;
+    this.#queuePoll();
+  }
+
+  /** A tick that a promise job queues runs after all such jobs, so callers have sent their calls before any spin. */
+  readonly #queuePoll = (): void => {
     if (performance.now() < sliceEnd) nextTick(this.#poll);
     else setImmediate(this.#resume);
-  }
+  };
 
   readonly #resume = (): void => {
     sliceEnd = performance.now() + SLICE_MS;
@@ -81,7 +86,10 @@ export class RingTransport implements Transport {
     if (this.#deliver(this.#isBusy)) {
       for (let count = 1; count < FRAMES_PER_POLL && header[3] === 1 && this.#deliver(false); count++);
       this.#receiver?.endBatch();
-      this.#schedule();
+      if (this.#isPollDue) return;
+      // A tick that this tick queued would run before the callers resume, and put the ring to sleep for nothing.
+      this.#isPollDue = true;
+      void RESOLVED.then(this.#queuePoll);
     } else if (this.#receiver) {
       this.#sleep(this.#receiver);
     }

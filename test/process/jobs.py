@@ -87,6 +87,14 @@ def ignore_cancel():
             pass
 
 
+def return_when_stopped():
+    try:
+        print("waiting")
+        time.sleep(600)
+    except BaseException:
+        return 1
+
+
 def sleep_after_finalizer():
     class Slow:
         def __del__(self):

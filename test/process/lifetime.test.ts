@@ -26,6 +26,19 @@ describe("close()", () => {
     expect(stderr.text).toBe("");
   });
 
+  it.each([
+    ["return_when_stopped", "waiting"],
+    ["sleep_after_finalizer", "finalizing"],
+  ])("needs no kill when %s loses the exception that stops it", async (name, started) => {
+    const { py, jobs, stdout, stderr } = await start();
+    await jobs.say_at_exit("goodbye");
+    const failure = failureOf(jobs[name]());
+    await stdout.shows(started);
+    await py.close();
+    expect(await failure).toMatchObject(CLOSED);
+    expect([stdout.text.endsWith("goodbye\n"), stderr.text]).toEqual([true, ""]);
+  });
+
   it("runs the finally of a suspended generator", async () => {
     const { py, jobs, stdout } = await start();
     const iterator = (await jobs.announced_steps())[Symbol.asyncIterator]();

@@ -6,23 +6,23 @@ a plain result. It has no rules of its own: `Invoker` runs each call that needs 
 ordinary path whenever a cancel is under way.
 """
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from msgspec.msgpack import Decoder, Encoder
 
 from .._errors import TensorspanError
-from .._protocol import KIND_RESULT
-from .._values.encode import AS_IS, INT64
+from .._values.encode import AS_IS
 from .calls.invoker import Invoker
 from .calls.runner import CallRunner
 from .cancel.interrupts import Interrupts
-from .messages.incoming import Call
+from .messages.incoming import Unanswered
 from .messages.references import References
 from .messages.router import MessageRouter
 
 if TYPE_CHECKING:
     from .._native import Connection
 
+_PLAIN_TYPES = tuple(AS_IS)
 _pack = Encoder().encode
 _unpack = Decoder().decode
 
@@ -52,21 +52,21 @@ class FastPath:
         # While Python holds a JavaScript function, another thread may be reading the ring for a callback's answer.
         if self._references.function_count or interrupts.cancelled or interrupts.status.cancels_sent > cancels_read:
             return False
-        serve_calls, handles = self._ring.serve_calls, self._references.objects
-        invoke, pack_result, route = self._invoker.invoke, self._pack_result, router.route
+        serve_calls, handles, cancelled = self._ring.serve_calls, self._references.objects, interrupts.cancelled
+        invoke, route = self._invoker.invoke, router.route
         while not (runner.event_loop or interrupts.is_stopping):
             try:
-                unanswered = serve_calls(cancels_read, handles, _unpack, invoke, pack_result, route)
+                unanswered = serve_calls(cancels_read, handles, cancelled, _PLAIN_TYPES, _unpack, _pack, invoke, route)
             except TensorspanError as refusal:
                 router.refuse_frame(refusal)
                 break
             if unanswered is None:
                 break
-            fields, result, error = unanswered
-            call = Call(fields, (), ())
-            call.result = result
-            del unanswered, fields, result
-            interrupts.end_call(call.id)
+            call = Unanswered()
+            call.id, call.form, call.result, error = unanswered
+            del unanswered
+            if cancelled:
+                interrupts.end_call(call.id)
             try:
                 if error is None:
                     runner.finish(call)
@@ -77,11 +77,3 @@ class FastPath:
                 del call, error
         router.drop_released()
         return True
-
-    def _pack_result(self, call: int, result: Any, /) -> bytes | None:
-        """The body of a call's answer, or None when the answer takes more than packing `result` as it is."""
-        interrupts = self._interrupts
-        is_plain = type(result) in AS_IS or (type(result) is int and result in INT64)
-        if is_plain and not interrupts.cancelled and not interrupts.is_stopping:
-            return _pack((KIND_RESULT, call, None, result))
-        return None

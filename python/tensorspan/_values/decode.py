@@ -61,9 +61,11 @@ class Decoder:
 
     def decode_each(self, args: list[Any], hints: Hints) -> list[Any]:
         values: list[Any] = []
+        positional = hints.positional
         try:
-            for wire in args:
-                values.append(self._value(wire, hints.at(len(values)), 0))
+            for index, wire in enumerate(args):
+                hint = positional[index] if index < len(positional) else hints.other_positional
+                values.append(wire if type(wire) in _SCALARS and not hint.is_float else self._value(wire, hint, 0))
         except BadValue as bad:
             raise bad.error("receive", f"args[{len(values)}]") from None
         return values

@@ -74,7 +74,7 @@ class Encoder:
     _ACTION = "send"
 
     def __init__(
-        self, to_tensor: Callable[[Any], Any], *, keeps_parameters: bool = True, invoke: Invoke | None = None
+        self, to_tensor: Callable[[Any], Any], keeps_parameters: bool = True, invoke: Invoke | None = None
     ) -> None:
         """`invoke` is how the receiver's own functions are called. Another host's are objects like any other."""
         self._invoke = invoke

@@ -4,9 +4,10 @@ import re
 import sys
 import typing
 from collections.abc import Iterator, Mapping
+from functools import partial
 from types import BuiltinFunctionType, FunctionType, MethodType
 from typing import Any, cast
-from weakref import WeakKeyDictionary
+from weakref import ref
 
 
 class Hint:
@@ -31,9 +32,6 @@ class Hints:
         self.named: dict[str, Hint] = {}
         self.other_named = NO_HINT
 
-    def at(self, index: int) -> Hint:
-        return self.positional[index] if index < len(self.positional) else self.other_positional
-
     def of(self, name: str) -> Hint:
         return self.named.get(name, self.other_named)
 
@@ -53,8 +51,9 @@ _SPELLINGS: dict[object, str] = {
 # The attribute that holds the type which each of these stands for.
 _MEANINGS = {"TypeAliasType": "__value__", "NewType": "__supertype__", "TypeVar": "__bound__"}
 
-_of_functions: WeakKeyDictionary[Any, Hints] = WeakKeyDictionary()
-_of_methods: WeakKeyDictionary[Any, Hints] = WeakKeyDictionary()
+# These are keyed by id, which is several times quicker than by weak reference. An entry goes when its function does.
+_of_functions: dict[int, tuple[Hints, ref[Any]]] = {}
+_of_methods: dict[int, tuple[Hints, ref[Any]]] = {}
 
 
 def _leaves(annotation: Any, scope: dict[str, Any], depth: int = 0) -> Iterator[object]:
@@ -148,16 +147,24 @@ def _behind(function: Any) -> Any:
 
 def hints_for(function: Any) -> Hints:
     kind = type(function)
-    if kind is BuiltinFunctionType:
-        return NO_HINTS
-    if kind is not FunctionType and kind is not MethodType and not isinstance(function, type):
-        function = _behind(function)
-    cache, key = (_of_methods, function.__func__) if type(function) is MethodType else (_of_functions, function)
+    cache, key = _of_functions, function
+    if kind is not FunctionType:
+        if kind is BuiltinFunctionType:
+            return NO_HINTS
+        if kind is not MethodType and not isinstance(function, type):
+            key = function = _behind(function)
+        if type(function) is MethodType:
+            cache, key = _of_methods, function.__func__
+    known = cache.get(id(key))
+    return known[0] if known else _remember(cache, key, function)
+
+
+def _remember(cache: dict[int, tuple[Hints, ref[Any]]], key: Any, function: Any) -> Hints:
     try:
-        return cache[key]
-    except KeyError:
-        hints = cache[key] = _read(function)
-        return hints
+        watch = ref(key, partial(cache.pop, id(key)))
     except TypeError:
-        # The function cannot be hashed or weakly referenced, so it is written in C and has no annotations.
+        # The function cannot be weakly referenced, so it is written in C and has no annotations.
         return NO_HINTS
+    hints = _read(function)
+    cache[id(key)] = (hints, watch)
+    return hints

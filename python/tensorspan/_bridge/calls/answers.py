@@ -7,7 +7,7 @@ from ..._errors import Cancelled, TensorspanError
 from ..._values.encode import AS_IS
 from ..forks import ForkDetector, exit_forked_child
 from ..messages.codec import ValueCodec
-from ..messages.incoming import Call
+from ..messages.incoming import Unanswered
 from ..messages.sender import MessageSender
 from .operations import Exhausted
 
@@ -22,7 +22,7 @@ class Answers:
         self._interrupts = interrupts
         self._forks = forks
 
-    def send_result(self, call: Call) -> None:
+    def send_result(self, call: Unanswered) -> None:
         """Takes the result out of `call`. A result that cannot be sent, or is no longer wanted, becomes an error."""
         if self._forks.is_in_child:
             # The user's code forked, and the child has returned from the call as well.
@@ -46,7 +46,7 @@ class Answers:
             call.result = None
             self._sender.send_error(call.id, failure)
 
-    def send_exception(self, call: Call, error: BaseException) -> None:
+    def send_exception(self, call: Unanswered, error: BaseException) -> None:
         if self._forks.is_in_child:
             exit_forked_child(error)
         if type(error) is not Exhausted:

@@ -11,7 +11,7 @@ from typing import Any
 from ..._errors import Cancelled
 from ..cancel.interrupts import Interrupts
 from ..channel import Channel
-from ..messages.incoming import Call
+from ..messages.incoming import Unanswered
 from ..modes.swapping import OwnModes, Stepped
 from .answers import Answers
 from .iterators import close_async_generators
@@ -96,7 +96,7 @@ class EventLoop:
         self._interrupts = interrupts
         self._is_sleeping = False
 
-    def start(self, call: Call, answers: Answers) -> None:
+    def start(self, call: Unanswered, answers: Answers) -> None:
         """Runs the coroutine that is the call's result, and answers the call when that ends."""
         job, call.result = call.result, None
 

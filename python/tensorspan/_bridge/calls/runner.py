@@ -4,7 +4,7 @@ from collections.abc import Callable
 from types import CoroutineType
 from typing import TYPE_CHECKING
 
-from ..messages.incoming import Call
+from ..messages.incoming import Call, Unanswered
 from .answers import Answers
 from .invoker import Invoker
 
@@ -47,14 +47,14 @@ class CallRunner:
         else:
             self.finish(call)
 
-    def finish(self, call: Call) -> None:
+    def finish(self, call: Unanswered) -> None:
         """Answers a call that has returned, or starts the coroutine that it returned."""
         if type(call.result) is CoroutineType:
             self._started_event_loop().start(call, self._answers)
         else:
             self._answers.send_result(call)
 
-    def fail(self, call: Call, error: BaseException) -> None:
+    def fail(self, call: Unanswered, error: BaseException) -> None:
         """Answers a call that has raised. A worker that is stopping answers nothing, and raises the error again."""
         if self._interrupts.is_stopping:
             try:

@@ -26,6 +26,7 @@ SIGNAL = signal.SIGURG
 """SIGURG is ignored by default. Unlike SIGUSR1, it is not taken by job schedulers and training frameworks."""
 RETRY_INTERVAL = 0.02
 """The longest time between two attempts to stop a call."""
+_NO_CALL = -1
 _FIRST_RETRY_INTERVAL = 0.001
 
 
@@ -95,9 +96,11 @@ class Interrupts:
         report = sys.unraisablehook
 
         def on_unraisable(failure: "sys.UnraisableHookArgs") -> None:
+            # Python drops an exception that lands in a finalizer, so ours must be raised again.
             if failure.exc_type is Cancelled:
-                # The cancel landed in a finalizer, where Python drops exceptions, so it must be raised again.
                 self.unshield(self.status.running)
+            elif failure.exc_type is Shutdown:
+                self._has_raised_shutdown = False
             else:
                 report(failure)
 
@@ -208,6 +211,8 @@ class Interrupts:
     def finish(self) -> None:
         """Keeps signals from raising anything more, so that exit handlers run whole."""
         self._has_raised_shutdown = self.is_stopping = True
+        # A call may catch `Shutdown`. The fast path, which watches only this set, then learns that it must not go on.
+        self.cancelled.add(_NO_CALL)
 
     def _must_shut_down(self) -> bool:
         return self.is_stopping and not self._has_raised_shutdown

@@ -18,7 +18,8 @@ class ValueCodec:
         self._invoke = invoke
 
     def encoder(self, *, keeps_parameters: bool = True) -> Encoder:
-        return Encoder(self._to_tensor, keeps_parameters=keeps_parameters, invoke=self._invoke)
+        # A class that is called with keywords builds a dict for them.
+        return Encoder(self._to_tensor, keeps_parameters, self._invoke)
 
     def decoder(self, tensors: Sequence[Any], objects: Sequence[Any], arrays: str | None) -> Decoder:
         return Decoder(tensors, objects, arrays or self.default_arrays, self._to_array, arrays)

@@ -22,43 +22,40 @@ def malformed(what: str) -> TensorspanError:
     return TensorspanError("ERR_PROTOCOL", f"The worker received a malformed message: {what}.")
 
 
-class Call:
+class Unanswered:
+    """What it takes to answer a call that has run."""
+
+    __slots__ = ("form", "id", "result")
+    id: int
+    form: Any
+    result: Any
+
+
+class Call(Unanswered):
     """A CALL, from its arrival until it is answered.
 
     Only the call may refer to its tensors, objects and result, and it lets go of them before the answer is packed. That
     is when the worker gives the arguments back, and when it sees whether anything else still uses the result's memory.
     """
 
-    __slots__ = (
-        "args",
-        "arrays",
-        "form",
-        "id",
-        "kwargs",
-        "may_cancel",
-        "objects",
-        "result",
-        "target",
-        "tensors",
-        "within",
-    )
+    __slots__ = ("args", "arrays", "kwargs", "may_cancel", "objects", "target", "tensors", "within")
 
     def __init__(self, fields: Fields, tensors: Sequence[Any] | TensorspanError, objects: Sequence[Any]) -> None:
         """When `tensors` is an error, the call fails with it in its turn."""
         if len(fields) <= protocol.CALL_FIELD_FORM:
             tensors = malformed("a call lacks some of its fields")
             fields = fields + [None] * (protocol.CALL_FIELD_MAY_CANCEL - len(fields))
-        self.id: int = fields[protocol.MESSAGE_FIELD_ID]
+        self.id = fields[protocol.MESSAGE_FIELD_ID]
         self.within: Any = fields[protocol.CALL_FIELD_WITHIN]
         self.target: Any = fields[protocol.CALL_FIELD_TARGET]
         self.args: Any = fields[protocol.CALL_FIELD_ARGS]
         self.kwargs: Any = fields[protocol.CALL_FIELD_KWARGS]
         self.arrays: Any = fields[protocol.CALL_FIELD_ARRAYS]
-        self.form: Any = fields[protocol.CALL_FIELD_FORM]
+        self.form = fields[protocol.CALL_FIELD_FORM]
         self.may_cancel = len(fields) > protocol.CALL_FIELD_MAY_CANCEL
         self.tensors = tensors
         self.objects = objects
-        self.result: Any = None
+        self.result = None
 
 
 class Hello(NamedTuple):
