@@ -43,6 +43,7 @@ class MemoryReports:
     def __init__(self) -> None:
         self._reported = 0
         self._next_measurement = 0.0
+        self._last_cost = 0.0
 
     def take(self) -> int | None:
         """The bytes in use, if they differ much from the last figure that this gave."""
@@ -50,7 +51,10 @@ class MemoryReports:
         if start < self._next_measurement:
             return None
         used = _bytes_in_use()
-        self._next_measurement = start + min((perf_counter() - start) * _PAUSE_PER_COST, 0.1)
+        # One slow measurement may only have lost the processor, and gigabytes could pile up in the pause after it.
+        cost = perf_counter() - start
+        self._next_measurement = start + min(min(cost, self._last_cost) * _PAUSE_PER_COST, 0.1)
+        self._last_cost = cost
         if abs(used - self._reported) < _LEAST_CHANGE:
             return None
         self._reported = used
