@@ -3,7 +3,9 @@ import { type ErrorCode, TensorspanError } from "./errors.js";
 
 /** A short, single-line rendering of any value for a message, with control characters escaped. */
 export function describe(value: unknown): string {
-  return inspect(value, { depth: 0, maxArrayLength: 8, maxStringLength: 60, breakLength: Infinity, compact: true });
+  const limits = { depth: 0, maxArrayLength: 8, maxStringLength: 60, breakLength: Infinity, compact: true };
+  // A value that renders itself, such as a tensor or an error, may take many lines whatever the limits.
+  return inspect(value, limits).replace(/\n.*/s, " ...");
 }
 
 /** Words every argument error alike: the name, what was wanted and what arrived. */

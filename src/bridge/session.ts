@@ -87,7 +87,7 @@ export class Session implements WorkerCalls, Receiver {
   }
 
   /** Sends HELLO, which must be the first message, and waits for its answer. */
-  async greet(arrays: ArrayLibrary, sharedAllocator: boolean): Promise<void> {
+  async sendHello(arrays: ArrayLibrary, sharedAllocator: boolean): Promise<void> {
     const outcome = await new Promise((resolve) => {
       this.submit(awaitedCall("@hello", undefined, this, undefined, resolve), (_, id) => ({
         kind: Kind.hello,

@@ -1,4 +1,4 @@
-// The life of a worker of any kind, from its greeting to its end.
+// The life of a worker of any kind, from HELLO to its end.
 import { closedReason, type EndReason } from "../bridge/calls/errors.js";
 import type { ArrayLibrary } from "../bridge/calls/options.js";
 import { Session } from "../bridge/session.js";
@@ -16,7 +16,7 @@ export interface LifecycleOptions {
   stderr?: OutputTarget | undefined;
 }
 
-/** A worker of any kind that has answered its greeting. `PythonWorker` and the pool are built on this interface. */
+/** A worker of any kind that has answered HELLO. `PythonWorker` and the pool are built on this interface. */
 export interface StartedWorker {
   readonly pid: number;
   readonly calls: WorkerCalls;
@@ -62,9 +62,9 @@ class Lifecycle implements StartedWorker {
     supervisor.onEnding?.(() => void (this.#ending ??= this.#awaitEnd()));
   }
 
-  async greet(): Promise<void> {
+  async sendHello(): Promise<void> {
     const { arrays = "numpy", sharedAllocator } = this.#options;
-    await this.calls.greet(arrays, sharedAllocator);
+    await this.calls.sendHello(arrays, sharedAllocator);
     if (this.calls.isOpen && !this.#ending) this.#supervisor.keepAlive(false);
   }
 
@@ -84,11 +84,11 @@ class Lifecycle implements StartedWorker {
   }
 }
 
-/** Opens a session with the supervisor's worker, and greets it. When that fails, nothing of the worker is left. */
+/** Opens a session with the supervisor's worker, and sends HELLO. When that fails, nothing of the worker is left. */
 export async function openWorker(supervisor: Supervisor, options: LifecycleOptions): Promise<StartedWorker> {
   const worker = new Lifecycle(supervisor, options);
   try {
-    await worker.greet();
+    await worker.sendHello();
   } catch (error) {
     await worker.close();
     throw error;

@@ -1,6 +1,6 @@
 import { inspect } from "node:util";
 import { expect, test } from "vitest";
-import { keep, kwargs, scope } from "../../src/index.js";
+import { keep, kwargs, scope, zeros } from "../../src/index.js";
 import { collect, expectError } from "../support.js";
 import { expectRejection } from "../bridge/support.js";
 import { spawnInFixtures, type Subject } from "./kind.js";
@@ -51,6 +51,8 @@ export function handles(w: Subject) {
     expect(await w.py.value(list)).toEqual([1, 2]);
     using counter = await w.lib.Counter();
     await expectRejection(w.py.value(counter), "ERR_VALUE", "Counter has no JavaScript value");
+    using table = zeros([128, 2]);
+    await expectRejection(w.py.value(table), "ERR_INVALID_ARGUMENT", /got Tensor float32\[128, 2\] \.{4}$/);
   });
 
   test("an object that appears twice in a result is one handle", async () => {

@@ -22,7 +22,7 @@ test.concurrent.for([...toRun])("the samples of %s work", async (page, { expect:
 });
 
 test("every block names a language that is run, or is known not to be", () => {
-  const known = ["ts", "js", "python", "sh", "console", "c", "text"];
+  const known = ["ts", "js", "python", "sh", "console", "c", "text", "mermaid"];
   expect(blocks.filter(({ language }) => !known.includes(language))).toEqual([]);
 });
 

@@ -200,7 +200,7 @@ driverTest.each(["cuMemcpyHtoDAsync_v2", "cuStreamSynchronize", "cuEventCreate",
     }),
 );
 
-driverTest("idle device memory, pinned memory and pool pages all go back", { tags: "slow" }, async () => {
+driverTest("idle device memory, pinned memory and pool pages all go back", async () => {
   // The `data` of an earlier test holds its pinned block until it is collected.
   await collect();
   await eventually(() => {

@@ -92,6 +92,8 @@ struct OwnShards {
 struct Format {
   /// What the option `format` takes, and what an opened checkpoint reports.
   std::string_view name;
+  /// False for a format that is only read. Its `create` then throws, and says what to save as instead.
+  bool is_written;
   FileNames files;
   std::variant<NoShards, IndexedShards, SplitShards, OwnShards> shards;
   /// Null, unless a file is one bare array with no name, nesting or metadata. For such a format, this is the format

@@ -180,7 +180,7 @@ def test_what_a_format_cannot_hold_is_refused_by_name_before_any_writing(path, n
     ("bad", "cause"),
     [
         ({"format": "onnx"}, 'format must be one of .*"mega"'),
-        ({"format": None}, "extension does not tell the format"),
+        ({"format": None}, r"extension does not tell the format(?!.*ggml)"),
         ({"compress": 23}, "compress must be .*got 23"),
         ({"checksum": "md5"}, 'checksum must be .*got "md5"'),
         ({"max_shard_size": "5 bananas"}, "max_shard_size must be"),

@@ -49,10 +49,7 @@ async function expectUnreadable(py) {
   return name;
 }
 
-/**
- * The real client, with only the server's own check in its way: it is told that it is the owner of a name, and as a
- * stranger it makes a default key of its own.
- */
+/** Calls with the real client, which as a stranger makes a default key of its own. */
 async function callAs(user, address, folder) {
   const config = temporaryFolder();
   chownSync(config, user, user);
@@ -60,7 +57,6 @@ async function callAs(user, address, folder) {
     // This loads what connecting needs, since another user may be unable to read the checkout.
     await (await T.connect(${JSON.stringify(address)})).close();
     process.setuid(${user});
-    if (!"${address}".startsWith("tcp:")) process.geteuid = () => ${OWNER};
     if (${user !== OWNER}) process.env.XDG_CONFIG_HOME = "${config}";
     try {
       await (await T.connect(${JSON.stringify(address)})).call("os:mkdir", [${JSON.stringify(folder)}]);
@@ -95,8 +91,17 @@ describe.runIf(process.geteuid?.() === OWNER)("another user can neither call nor
     await eventually(() => expect(existsSync(folder)).toBe(true));
   });
 
+  it("a server whose address it dials directly", async () => {
+    const address = `tensorspan/${OWNER}/${(await startServer()).name}`;
+    expect(await visit(STRANGER, "dial", address)).toMatchObject({
+      error: "Only its own user may connect.",
+      hasHungUp: true,
+    });
+    expect(await visit(OWNER, "dial", address)).toMatchObject({ python: expect.any(String), hasHungUp: false });
+  });
+
   it.each([
-    ["a process that serves a name", async () => (await startServer()).name, /only its own user/],
+    ["a process that serves a name", async () => (await startServer()).name, /no Python process of this user/],
     ["a remote server that was given no keys", async () => (await serve()).address, /only its own user's default key/],
   ])("%s", async (_, listen, refusal) => {
     const address = await listen();

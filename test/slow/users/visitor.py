@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import socket
 import struct
 import sys
 
@@ -13,10 +14,10 @@ from zmq.utils.monitor import recv_monitor_message
 CALL = 1
 
 
-def is_admitted(socket, name):
-    monitor = socket.get_monitor_socket(zmq.EVENT_HANDSHAKE_SUCCEEDED | zmq.EVENT_DISCONNECTED)
-    socket.set(zmq.RECONNECT_IVL, -1)
-    socket.connect(f"ipc://{name}")
+def is_admitted(each, name):
+    monitor = each.get_monitor_socket(zmq.EVENT_HANDSHAKE_SUCCEEDED | zmq.EVENT_DISCONNECTED)
+    each.set(zmq.RECONNECT_IVL, -1)
+    each.connect(f"ipc://{name}")
     return recv_monitor_message(monitor)["event"] == zmq.EVENT_HANDSHAKE_SUCCEEDED
 
 
@@ -24,15 +25,24 @@ def call(names, folder):
     """Has a spawned worker make `folder`. Gives the number of sockets that let it in."""
     context = zmq.Context()
     sockets = [(context.socket(kind), name) for name in names for kind in (zmq.PUSH, zmq.PULL)]
-    admitted = [socket for socket, name in sockets if is_admitted(socket, name)]
+    admitted = [each for each, name in sockets if is_admitted(each, name)]
     frame = struct.pack("<II", 8, 0) + msgspec.msgpack.encode(
         [CALL, 1000, None, 0, "os:mkdir", [folder], None, None, None]
     )
-    for socket in admitted:
-        if socket.type == zmq.PUSH:
-            socket.send(frame)
+    for each in admitted:
+        if each.type == zmq.PUSH:
+            each.send(frame)
     context.destroy(linger=10_000)
     return len(admitted)
+
+
+def dial(address):
+    """Gives a server's greeting, and whether the server then hung up. `address` is an abstract name."""
+    with socket.socket(socket.AF_UNIX) as control:
+        control.connect(f"\0{address}")
+        with control.makefile("rb") as reports:
+            greeting = json.loads(reports.readline())
+            return {**greeting, "hasHungUp": "error" in greeting and reports.read() == b""}
 
 
 def read(places, secret):

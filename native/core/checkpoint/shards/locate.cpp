@@ -36,9 +36,11 @@ const Format* format_of_listed(const FormatTable& formats, const std::string& na
 }
 
 template <typename Field>
-std::string list_formats(const FormatTable& formats, Field&& field) {
+std::string list_written_formats(const FormatTable& formats, Field&& field) {
   std::string list;
-  for (const Format* format : formats.rows) list += (list.empty() ? "" : ", ") + quote(field(*format));
+  for (const Format* format : formats.rows) {
+    if (format->is_written) list += (list.empty() ? "" : ", ") + quote(field(*format));
+  }
   return list;
 }
 
@@ -174,8 +176,8 @@ Destination locate_destination(const FormatTable& formats, const std::string& pa
         find_format(formats, [&](const Format& format) { return format.name == lower_case(options.format); });
     if (destination.format == nullptr) {
       fail(Code::InvalidArgument, "The option format must be one of ",
-           list_formats(formats, [](const Format& format) { return format.name; }), "; got ", quote(options.format),
-           ".");
+           list_written_formats(formats, [](const Format& format) { return format.name; }), "; got ",
+           quote(options.format), ".");
     }
   }
   const bool is_new_set = options.max_shard_size && extension_of(path).empty() && !exists(file_or_index(formats, path));
@@ -191,7 +193,7 @@ Destination locate_destination(const FormatTable& formats, const std::string& pa
   if (destination.format == nullptr) destination.format = format_by_extension(formats, destination.path);
   if (destination.format == nullptr) {
     fail(Code::InvalidArgument, "Cannot save ", path, ": its extension does not tell the format. End it with one of ",
-         list_formats(formats, [](const Format& format) { return format.files.extension; }),
+         list_written_formats(formats, [](const Format& format) { return format.files.extension; }),
          ", or with \"/\" for a folder, or set the option format.");
   }
   if (destination.needs_index && !destination.format->indexed_shards()) {

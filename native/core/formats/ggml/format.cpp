@@ -141,6 +141,7 @@ Abilities abilities(std::string_view) {
 
 constinit const Format kGgml{
     .name = "ggml",
+    .is_written = false,
     .files = {.extension = ".ggml",
               .other_extensions = {},
               .read_only_extensions = {},

@@ -28,6 +28,7 @@ Abilities abilities(std::string_view) {
 
 constinit const Format kGguf{
     .name = "gguf",
+    .is_written = true,
     .files = {.extension = ".gguf",
               .other_extensions = {},
               .read_only_extensions = {},

@@ -34,6 +34,7 @@ Abilities abilities(std::string_view) {
 
 constinit const Format kMega{
     .name = "mega",
+    .is_written = true,
     .files = {.extension = ".mega",
               .other_extensions = {},
               .read_only_extensions = {},

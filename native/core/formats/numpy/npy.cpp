@@ -107,6 +107,7 @@ Abilities npy_abilities(std::string_view) {
 
 constinit const Format kNpy{
     .name = "npy",
+    .is_written = true,
     .files = {.extension = ".npy",
               .other_extensions = {},
               .read_only_extensions = {},

@@ -107,6 +107,7 @@ Index read_npz(const FilePtr& file) {
 
 constinit const Format kNpz{
     .name = "npz",
+    .is_written = true,
     .files = {.extension = ".npz",
               .other_extensions = {},
               .read_only_extensions = {},

@@ -56,6 +56,7 @@ void note_stand_ins(const Value& root, Notes& notes) {
 
 constinit const Format kPyTorch{
     .name = "pytorch",
+    .is_written = true,
     .files = {.extension = ".pt",
               .other_extensions = kOtherExtensions,
               .read_only_extensions = kReadOnlyExtensions,

@@ -37,6 +37,7 @@ Abilities abilities(std::string_view) {
 
 constinit const Format kSafetensors{
     .name = "safetensors",
+    .is_written = true,
     .files = {.extension = ".safetensors",
               .other_extensions = {},
               .read_only_extensions = {},

@@ -69,6 +69,7 @@ bool is_shard(const std::string& name, const std::set<std::string>& checkpoints)
 
 constinit const Format kZTensor{
     .name = "ztensor",
+    .is_written = true,
     .files = {.extension = ".zt",
               .other_extensions = {},
               .read_only_extensions = {},
