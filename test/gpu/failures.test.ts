@@ -1,3 +1,4 @@
+// @module-tag slow
 import { describe, expect, test } from "vitest";
 import { capabilities, empty } from "../../src/index.js";
 import { checkGpu } from "../../src/cli/doctor/gpu.js";
@@ -84,7 +85,7 @@ describe.concurrent("in a new process", () => {
     expect(await outcomeOf(body)).toBeLessThan(2 ** 31);
   });
 
-  driverTest("the pool discards no page that is still pinned", { tags: "slow" }, async () => {
+  driverTest("the pool discards no page that is still pinned", async () => {
     const body = `
       const { setTimeout: sleep } = await import("node:timers/promises");
       const [pinned, other] = [T.ones([2 ** 22]), T.ones([2 ** 23])];

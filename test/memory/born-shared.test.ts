@@ -1,3 +1,4 @@
+// @module-tag slow
 import { fileURLToPath } from "node:url";
 import { afterAll, beforeAll, beforeEach, describe, expect, it } from "vitest";
 import { kwargs, ones, scope, spawn, stats } from "../../src/index.js";
@@ -44,7 +45,7 @@ describe.each(["numpy", "torch"] as const)("a large result of unmodified %s code
 
   it.runIf(isRedirected).each([true, false])(
     "obeys sharedAllocator: %s from the call that first imports the library",
-    { tags: "slow" },
+
     async (isOn) => {
       const other = (await start({ sharedAllocator: isOn })).py;
       const make = (size) => async () => {

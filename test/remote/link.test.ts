@@ -1,3 +1,4 @@
+// @module-tag slow
 import { once } from "node:events";
 import { networkInterfaces } from "node:os";
 import { expect, onTestFinished, test } from "vitest";

@@ -1,3 +1,4 @@
+// @module-tag slow
 import { spawn } from "../../../src/index.js";
 import { fixtures } from "../kind.js";
 import { conform } from "../suite.js";

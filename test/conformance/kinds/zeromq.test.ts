@@ -1,3 +1,4 @@
+// @module-tag slow
 import { spawnInFixtures } from "../kind.js";
 import { conform } from "../suite.js";
 
