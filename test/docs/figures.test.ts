@@ -54,6 +54,7 @@ const CLAIMS = {
   "small mapping": () => `up to ${worst("checkpoint:load-small", /^ztensor/)} for 50,000 small tensors`,
   "repeated load": () =>
     `repeatedly takes up to ${worst("checkpoint:read-again", /^safetensors/)} the time of \`safetensors\``,
+  "first load": () => `a first load up to ${worst("checkpoint:read-first", /^safetensors/)}`,
   casts: () => `casts take up to ${worst("compute:casts-", /^PyTorch/)} PyTorch's time`,
   Ray: () => `a small call on Ray ${worst("ray:call", /^Ray/)} that of Ray's own client`,
 };
