@@ -117,6 +117,18 @@ export const Tag = {
   function: 10,
   composite: 11,
   object: 12,
+  floats: 13,
+  undefined: 14,
+  date: 15,
+  text: 16,
+  slice: 17,
+  ellipsis: 18,
+  classes: 19,
+  instance: 20,
+  record: 21,
+  kept: 22,
+  iterator: 23,
+  table: 24,
 } as const;
 
 /** How a handle's object can be iterated. */

@@ -94,6 +94,18 @@ TAG_HANDLE: Final = 9
 TAG_FUNCTION: Final = 10
 TAG_COMPOSITE: Final = 11
 TAG_OBJECT: Final = 12
+TAG_FLOATS: Final = 13
+TAG_UNDEFINED: Final = 14
+TAG_DATE: Final = 15
+TAG_TEXT: Final = 16
+TAG_SLICE: Final = 17
+TAG_ELLIPSIS: Final = 18
+TAG_CLASSES: Final = 19
+TAG_INSTANCE: Final = 20
+TAG_RECORD: Final = 21
+TAG_KEPT: Final = 22
+TAG_ITERATOR: Final = 23
+TAG_TABLE: Final = 24
 
 # How a handle's object can be iterated.
 ITERABILITY_NONE: Final = 0

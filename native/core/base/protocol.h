@@ -124,6 +124,18 @@ struct Tag {
   static constexpr uint8_t kFunction = 10;
   static constexpr uint8_t kComposite = 11;
   static constexpr uint8_t kObject = 12;
+  static constexpr uint8_t kFloats = 13;
+  static constexpr uint8_t kUndefined = 14;
+  static constexpr uint8_t kDate = 15;
+  static constexpr uint8_t kText = 16;
+  static constexpr uint8_t kSlice = 17;
+  static constexpr uint8_t kEllipsis = 18;
+  static constexpr uint8_t kClasses = 19;
+  static constexpr uint8_t kInstance = 20;
+  static constexpr uint8_t kRecord = 21;
+  static constexpr uint8_t kKept = 22;
+  static constexpr uint8_t kIterator = 23;
+  static constexpr uint8_t kTable = 24;
 };
 
 /// How a handle's object can be iterated.
