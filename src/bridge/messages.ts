@@ -33,7 +33,7 @@ export interface Call {
   /** Names and values in turn. */
   kwargs: Wire[] | null;
   arrays: string | null;
-  form: "handle" | "value" | null;
+  form: "handle" | "value" | "arrays" | null;
   /** Whether the call has a signal or a timeout. */
   mayCancel: boolean;
 }

@@ -9,4 +9,8 @@ export class PoolModule extends Reference {
     super(pool, 0, sample.label, sample.iterability);
     this.name = name;
   }
+
+  override get isInEveryWorker(): boolean {
+    return true;
+  }
 }

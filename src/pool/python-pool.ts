@@ -40,11 +40,16 @@ export class PythonPool implements AsyncDisposable {
   readonly call: PythonWorker["call"];
   /** Works like a worker's `import`, but the module is in every worker, replacements included. */
   readonly import: PythonWorker["import"];
+  readonly eval: PythonWorker["eval"];
   readonly value: PythonWorker["value"];
   readonly getattr: PythonWorker["getattr"];
   readonly setattr: PythonWorker["setattr"];
   readonly getitem: PythonWorker["getitem"];
   readonly setitem: PythonWorker["setitem"];
+  readonly len: PythonWorker["len"];
+  readonly contains: PythonWorker["contains"];
+  readonly isinstance: PythonWorker["isinstance"];
+  readonly repr: PythonWorker["repr"];
   readonly mimeBundle: PythonWorker["mimeBundle"];
   readonly release: PythonWorker["release"];
   readonly #dispatcher: Dispatcher;
@@ -63,11 +68,16 @@ export class PythonPool implements AsyncDisposable {
     const py = workerInterfaceOf(dispatcher);
     this.call = py.call.bind(py);
     this.import = py.import.bind(py);
+    this.eval = py.eval.bind(py);
     this.value = py.value.bind(py);
     this.getattr = py.getattr.bind(py);
     this.setattr = py.setattr.bind(py);
     this.getitem = py.getitem.bind(py);
     this.setitem = py.setitem.bind(py);
+    this.len = py.len.bind(py);
+    this.contains = py.contains.bind(py);
+    this.isinstance = py.isinstance.bind(py);
+    this.repr = py.repr.bind(py);
     this.mimeBundle = py.mimeBundle.bind(py);
     this.release = py.release.bind(py);
   }

@@ -8,3 +8,4 @@ export { collectBuffersIfDue } from "./outliving-buffers.js";
 export { checkAttributes, checkDescription, isAttributes } from "./parts.js";
 export { currentScope, type Scope, untrack } from "./scope.js";
 export { adopt, type Description, idOf, retain } from "./tensor.js";
+export { isPlain, objectsIn } from "./tree.js";

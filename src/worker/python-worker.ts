@@ -1,12 +1,15 @@
 import { fileURLToPath } from "node:url";
-import { invalidArgument } from "../arguments.js";
+import { checkOptions, invalidArgument } from "../arguments.js";
 import { type CallOptions, checkCallOptions, Kwargs, mergeOptions, CALL_SETTINGS } from "../bridge/calls/options.js";
 import { memberOf } from "../bridge/handles/proxy.js";
 import type { Caller, Member } from "../bridge/handles/reference.js";
+import { optionsToCall } from "../bridge/handles/result-forms.js";
 import type { Handle, Remote } from "../bridge/handles/types.js";
 import { displayable, type MimeBundle } from "../mime.js";
 import { keep, type MemoryStats } from "../tensor/index.js";
 import type { StartedWorker } from "./lifecycle.js";
+import { checkAssignable, optionsToOperate } from "./subjects.js";
+import { evaluateOrConfigure } from "./template.js";
 
 // oxlint-disable-next-line typescript/no-explicit-any -- Python's values have no type until the caller gives one
 type Untyped = any;
@@ -16,6 +19,11 @@ type Subject = Handle | PromiseLike<unknown>;
 
 /** How `tensorspan types` declares a function or a method, which at run time is a handle's member. */
 type DeclaredFunction = (...args: never) => Promise<unknown>;
+
+type Settings = Omit<CallOptions, "kwargs">;
+
+/** A class, as a handle, a member or a target. */
+type PythonClass = string | Subject | DeclaredFunction;
 
 export interface WorkerStats extends Omit<MemoryStats, "liveTensors"> {
   /** Blocks of shared memory that the worker keeps alive. Views of one block count once. */
@@ -40,6 +48,10 @@ function checkHandle(value: unknown, name = "the first argument"): Member {
   const member = memberOf(value);
   if (!member) throw invalidArgument(name, "a handle", value);
   return member;
+}
+
+function isTarget(value: unknown): value is string {
+  return typeof value === "string" && value.includes(":") && value.isWellFormed();
 }
 
 function camelCase(name: string): string {
@@ -71,14 +83,15 @@ export class PythonWorker implements AsyncDisposable {
     options?: CallOptions,
   ): Promise<Result> {
     try {
-      const callee =
-        typeof target === "string" && target.includes(":") && target.isWellFormed() ? target : memberOf(target);
+      const callee = isTarget(target) ? target : memberOf(target);
       if (!callee) throw invalidArgument("the target", '"package.module:name", "./file.py:name" or a handle', target);
       if (!Array.isArray(args)) throw invalidArgument("args", "an array", args);
       if (options !== undefined) checkCallOptions(options);
       const last: unknown = args.at(-1);
-      if (!(last instanceof Kwargs)) return this.#request(callee, args, options);
-      return this.#request(callee, args.slice(0, -1), mergeOptions(last.options, options));
+      const hasKwargs = last instanceof Kwargs;
+      const merged = hasKwargs ? mergeOptions(last.options, options) : options;
+      const settings = typeof callee === "string" ? merged : optionsToCall(callee.reference, merged);
+      return this.#request(callee, hasKwargs ? args.slice(0, -1) : args, settings);
     } catch (error) {
       return Promise.reject(error);
     }
@@ -86,46 +99,113 @@ export class PythonWorker implements AsyncDisposable {
 
   /**
    * Imports a module by its name, its path from the worker's `cwd`, or its file URL. No scope disposes the handle.
+   * With `result: "handle"`, its calls give handles, and the arrays that come from those stay in Python too.
    *
    * @example
    * const jobs = await py.import<Jobs>(new URL("jobs.py", import.meta.url));
    */
-  async import<Module = Untyped>(module: string | URL): Promise<Remote<Module>> {
+  async import<Module = Untyped>(
+    module: string | URL,
+    options: { result?: "handle" | undefined } = {},
+  ): Promise<Remote<Module>> {
     const isUrl =
       module instanceof URL ? module.protocol === "file:" : typeof module === "string" && module.startsWith("file:");
     const name = isUrl ? fileURLToPath(module) : module;
     if (typeof name !== "string" || name === "")
       throw invalidArgument("the module", "a name, a path or a file URL", module);
-    return keep(await this.#request<Remote<Module>>("@import", [name], { result: "handle" }));
+    checkOptions("options", options, ["result"]);
+    const { result } = options;
+    if (result !== undefined && result !== "handle") throw invalidArgument("result", '"handle"', result);
+    const handle = keep(await this.#request<Remote<Module>>("@import", [name], { result: "handle" }));
+    if (result) checkHandle(handle).reference.keeps = "results";
+    return handle;
   }
 
   /**
-   * Fetches what a handle refers to. A `torch.nn.Parameter` comes as a tensor.
+   * Runs Python in one round trip, and gives the value of its last expression. What is interpolated is a value, and
+   * never source text. Given options, it returns a tag that uses them.
+   *
+   * @example
+   * const total = await py.eval`(${a} @ ${b}).sum()`;
+   * using product = await py.eval({ result: "handle" })`${a} @ ${b}`;
+   */
+  eval<Result = Untyped>(strings: TemplateStringsArray, ...values: unknown[]): Promise<Result>;
+  eval(options: Settings): <Result = Untyped>(strings: TemplateStringsArray, ...values: unknown[]) => Promise<Result>;
+  eval(first: unknown, ...values: unknown[]): unknown {
+    return evaluateOrConfigure(this.#caller, first, values);
+  }
+
+  /**
+   * Fetches what a handle refers to. A `torch.nn.Parameter` comes as a tensor, and a value as an equal one.
    *
    * @example
    * const weight = await py.value<Tensor>(model.linear.weight);
    */
-  async value<Value = Untyped>(handle: Subject): Promise<Value> {
-    checkHandle(handle);
-    return await this.#request<Value>("@read", [handle], { result: "value" });
+  async value<Value = Untyped>(
+    subject: unknown,
+    options: Pick<CallOptions, "signal" | "timeout"> = {},
+  ): Promise<Value> {
+    checkCallOptions(options, ["signal", "timeout"]);
+    return await this.#request<Value>("@read", [subject], optionsToOperate(subject, { ...options, result: "value" }));
   }
 
   /** Reads an attribute, also one whose name a handle reserves. */
-  getattr<Value = Untyped>(handle: Subject, name: string, options?: Omit<CallOptions, "kwargs">): Promise<Value> {
-    return this.#operate("builtins:getattr", [handle, name], options);
+  getattr<Value = Untyped>(subject: unknown, name: string, options?: Settings): Promise<Value> {
+    return this.#read("builtins:getattr", subject, name, options);
   }
 
-  setattr(handle: Subject, name: string, value: unknown, options?: Omit<CallOptions, "kwargs">): Promise<void> {
-    return this.#operate("builtins:setattr", [handle, name, value], options);
+  async setattr(handle: Subject, name: string, value: unknown, options?: Settings): Promise<void> {
+    checkAssignable("setattr", handle);
+    return await this.#builtIn("builtins:setattr", [handle, name, value], options);
   }
 
-  /** Python's `handle[key]`. */
-  getitem<Value = Untyped>(handle: Subject, key: unknown, options?: Omit<CallOptions, "kwargs">): Promise<Value> {
-    return this.#operate("operator:getitem", [handle, key], options);
+  /**
+   * Python's `subject[key]`. An array that holds a slice or an ellipsis is a tuple.
+   *
+   * @example
+   * using rows = await py.getitem(x, [slice(0, 2), ellipsis]);
+   */
+  getitem<Value = Untyped>(subject: unknown, key: unknown, options?: Settings): Promise<Value> {
+    return this.#read("@getitem", subject, key, options);
   }
 
-  setitem(handle: Subject, key: unknown, value: unknown, options?: Omit<CallOptions, "kwargs">): Promise<void> {
-    return this.#operate("operator:setitem", [handle, key, value], options);
+  async setitem(handle: Subject, key: unknown, value: unknown, options?: Settings): Promise<void> {
+    checkAssignable("setitem", handle);
+    return await this.#builtIn("@setitem", [handle, key, value], options);
+  }
+
+  /** Python's `len(subject)`. Like any `int`, a length past 2^53 - 1 is a bigint. */
+  len<Length extends number | bigint = number>(subject: unknown, options?: Omit<Settings, "result">): Promise<Length> {
+    return this.#builtIn("@len", [subject], options);
+  }
+
+  /** Python's `item in container`. */
+  contains(container: unknown, item: unknown, options?: Omit<Settings, "result">): Promise<boolean> {
+    return this.#builtIn("operator:contains", [container, item], options);
+  }
+
+  /**
+   * Python's `isinstance`, for a class or for any of several.
+   *
+   * @example
+   * await py.isinstance(layer, [torch.nn.Linear, "torch.nn:Conv2d"]);
+   */
+  async isinstance(
+    subject: unknown,
+    classes: PythonClass | readonly PythonClass[],
+    options?: Omit<Settings, "result">,
+  ): Promise<boolean> {
+    const listed: unknown[] = [classes].flat();
+    for (const each of listed) {
+      if (isTarget(each) || memberOf(each)) continue;
+      throw invalidArgument("the class", '"package.module:name", "./file.py:name" or a handle', each);
+    }
+    return await this.#builtIn("@isinstance", [subject, listed], options);
+  }
+
+  /** Python's `repr(subject)`. */
+  repr(subject: unknown, options?: Omit<Settings, "result">): Promise<string> {
+    return this.#builtIn("builtins:repr", [subject], options);
   }
 
   /**
@@ -134,7 +214,7 @@ export class PythonWorker implements AsyncDisposable {
    * @example
    * using weights = await py.get<Tensor>("weights");
    */
-  get<Value = Untyped>(name: string, options?: Omit<CallOptions, "kwargs">): Promise<Value> {
+  get<Value = Untyped>(name: string, options?: Settings): Promise<Value> {
     return this.#builtIn("@get", [name], options);
   }
 
@@ -189,9 +269,9 @@ export class PythonWorker implements AsyncDisposable {
     return this.#close();
   }
 
-  async #operate<Result>(target: string, args: unknown[], options: CallOptions | undefined): Promise<Result> {
-    checkHandle(args[0]);
-    return await this.call<Result>(target, args, options);
+  async #read<Result>(target: string, subject: unknown, key: unknown, options: Settings | undefined): Promise<Result> {
+    if (options !== undefined) checkCallOptions(options, CALL_SETTINGS);
+    return await this.#request<Result>(target, [subject, key], optionsToOperate(subject, options));
   }
 
   async #builtIn<Result>(target: string, args: unknown[], options: CallOptions | undefined): Promise<Result> {

@@ -103,12 +103,13 @@ export function calls(w: Subject) {
       w.py.call("math:sqrt", [4], { timeout: -1 }),
       w.py.call("math:sqrt", [4], { signal: new EventTarget() }),
       w.py.call("math:sqrt", [4], { arrays: "cupy" }),
-      w.py.call("math:sqrt", [4], { result: "value" }),
+      w.py.call("math:sqrt", [4], { result: "arrays" }),
       w.py.call("math:sqrt", [4], { kwargs: new Map() }),
       w.py.import(""),
       w.py.import(new URL("data:text/plain,a")),
-      w.py.value({}),
-      w.py.getattr(1, "a"),
+      w.py.import("math", { result: "value" }),
+      w.py.value(1, { result: "handle" }),
+      w.py.getattr(1, "real", { kwargs: {} }),
     ];
     await Promise.all(attempts.map((attempt) => expectRejection(attempt, "ERR_INVALID_ARGUMENT", "Expected")));
     expect(() => kwargs([])).toThrow("plain object");

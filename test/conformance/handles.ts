@@ -52,7 +52,7 @@ export function handles(w: Subject) {
     using counter = await w.lib.Counter();
     await expectRejection(w.py.value(counter), "ERR_VALUE", "Counter has no JavaScript value");
     using table = zeros([128, 2]);
-    await expectRejection(w.py.value(table), "ERR_INVALID_ARGUMENT", /got Tensor float32\[128, 2\] \.{4}$/);
+    await expectRejection(w.py.mimeBundle(table), "ERR_INVALID_ARGUMENT", /got Tensor float32\[128, 2\] \.{4}$/);
   });
 
   test("an object that appears twice in a result is one handle", async () => {

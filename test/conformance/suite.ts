@@ -7,6 +7,8 @@ import { generators } from "./generators.js";
 import { handles } from "./handles.js";
 import { type Kind, SPAWNED, type Subject } from "./kind.js";
 import { memory } from "./memory.js";
+import { operations } from "./operations.js";
+import { templates } from "./templates.js";
 import { tensors } from "./tensors.js";
 import { values } from "./values.js";
 
@@ -22,7 +24,19 @@ export function conform({ start, differences }: Kind) {
     await w.py?.close(w.isPool ? { timeout: 0 } : undefined);
     for (const cleanUp of cleanUps) await cleanUp();
   });
-  for (const part of [calls, values, tensors, memory, handles, generators, callbacks, cancelling, closing]) {
+  for (const part of [
+    calls,
+    values,
+    tensors,
+    memory,
+    handles,
+    operations,
+    templates,
+    generators,
+    callbacks,
+    cancelling,
+    closing,
+  ]) {
     describe(part.name, () => {
       part(w);
     });

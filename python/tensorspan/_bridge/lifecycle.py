@@ -52,6 +52,8 @@ class Worker(ABC):
     """Turns an array into what the kind's channel sends."""
     to_array: Callable[[Any, str], Any]
     """Turns a tensor from the kind's channel into an array of the named library."""
+    shares_memory = True
+    """Whether a shared tensor arrives as the host's own memory."""
 
     def __init__(
         self,
@@ -80,7 +82,7 @@ class Worker(ABC):
             codec,
             interrupts,
             targets or Targets(os.getcwd()),
-            Namespace(variables),
+            Namespace(variables, shares_memory=self.shares_memory),
             ImportUpkeep(redirected),
             lambda: describe_worker(self._memory_figures(), allocators, len(references)),
         )

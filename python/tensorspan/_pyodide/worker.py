@@ -23,6 +23,7 @@ _SHARED_MEMORY_FIGURES = (
 class PyodideWorker(Worker):
     to_tensor = staticmethod(arrays.to_tensor)
     to_array = staticmethod(arrays.to_array)
+    shares_memory = False
 
     def __init__(self, host: Host) -> None:
         interrupts = PolledInterrupts(host, self.obey)

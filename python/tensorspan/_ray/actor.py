@@ -52,6 +52,7 @@ def _host_tensor(array: Any) -> _native.Tensor:
 
 class ActorWorker(NativeWorker):
     to_tensor = staticmethod(_host_tensor)
+    shares_memory = False
     interrupts: ClientInterrupts
 
     def __init__(self, channel: ActorChannel, targets: Targets) -> None:

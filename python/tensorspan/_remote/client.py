@@ -25,6 +25,7 @@ _MAX_CONTROL_BYTES = 1024
 
 
 class RemoteWorker(ServedWorker):
+    shares_memory = False
     # The channel copies each tensor, so it needs nothing but a view.
     to_tensor = staticmethod(from_dlpack)
 

@@ -12,15 +12,17 @@ export interface CallOptions {
   /** Cancels the call after this many milliseconds, with `ERR_TIMEOUT`. Each step of a returned generator gets as long again. */
   timeout?: number | undefined;
   arrays?: ArrayLibrary | undefined;
-  /** `"handle"` leaves the result in Python, whatever its type. */
-  result?: "handle" | undefined;
+  /** `"handle"` leaves the result in Python, whatever its type. `"value"` converts it as `py.value` does. */
+  result?: "handle" | "value" | undefined;
   /** In a pool, how many more times the call may start after its worker has died running it. The default is 0. */
   retries?: number | undefined;
 }
 
 export interface RequestOptions extends Omit<CallOptions, "result"> {
-  /** `"value"` asks for a result by value even where it would be a handle. */
-  result?: "handle" | "value" | undefined;
+  /** `"arrays"` leaves the result's arrays and tensors in Python, and sends the rest as usual. */
+  result?: CallOptions["result"] | "arrays";
+  /** Whether the handles in the result leave the arrays of their own results in Python. */
+  handlesKeepArrays?: boolean | undefined;
   /** Nobody waits for the answer, so the request does not keep Node alive. */
   isUnawaited?: boolean | undefined;
 }
@@ -62,7 +64,9 @@ export function checkCallOptions(options: CallOptions, known: readonly string[] 
   checkDelay("timeout", timeout);
   checkArrays(arrays);
   checkCount("retries", options.retries, 0);
-  if (result !== undefined && result !== "handle") throw invalidArgument("result", '"handle"', result);
+  if (result !== undefined && result !== "handle" && result !== "value") {
+    throw invalidArgument("result", '"handle" or "value"', result);
+  }
 }
 
 export declare const kwargsTypes: unique symbol;

@@ -1,6 +1,7 @@
 import { Iterability } from "../../protocol.js";
 import { dispose, keep } from "../../tensor/index.js";
 import type { Member } from "./reference.js";
+import { optionsToRead } from "./result-forms.js";
 
 /** What a step gives when the iterator has ended. */
 export const DONE = Symbol("done");
@@ -10,7 +11,7 @@ export async function* iterate(member: Member, source: object): AsyncGenerator<u
   const { reference } = member;
   const { caller } = reference;
   const isIterator = member.path.length === 0 && reference.iterability === Iterability.iterator;
-  const options = isIterator ? reference.stepOptions : undefined;
+  const options = optionsToRead(reference, isIterator ? reference.stepOptions : undefined);
   const iterator = isIterator ? source : keep(await caller.call("@iterate", [source], { result: "handle" }));
 
   let outcome: "left" | "done" | "failed" = "left";

@@ -30,6 +30,11 @@ export class Reference {
   readonly iterability: number;
   /** The signal and timeout of the call that returned an iterator, which its steps inherit. */
   stepOptions: CallOptions | undefined;
+  /**
+   * What stays in Python, of the results that come through this object. A module that was imported with
+   * `result: "handle"` keeps its calls' whole results, and each handle that comes from it keeps the arrays.
+   */
+  keeps: "results" | "arrays" | undefined;
   isReleased = false;
   #pins = 0;
 
@@ -40,6 +45,11 @@ export class Reference {
     this.iterability = iterability;
     forgotten.register(this, { caller, id }, this);
     caller.track?.(id);
+  }
+
+  /** Whether each worker of a pool has an object of its own for this reference. */
+  get isInEveryWorker(): boolean {
+    return false;
   }
 
   /** Puts off the worker's freeing of the object until `unpin`, for the sake of a call that has yet to be sent. */

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from ..._errors import Cancelled, TensorspanError
@@ -14,7 +15,7 @@ from ..modes.swapping import SavedModes
 from .import_upkeep import ImportUpkeep
 from .iterators import iterator_for
 from .namespace import Namespace
-from .operations import OPERATIONS
+from .operations import OPERATIONS, is_instance_of_any
 from .targets import Targets
 
 if TYPE_CHECKING:
@@ -43,8 +44,10 @@ class Invoker:
             **OPERATIONS,
             "@get": namespace.get,
             "@set": namespace.set,
+            "@eval": namespace.evaluate,
             "@tensors": namespace.list_tensors,
             "@import": targets.module,
+            "@isinstance": partial(is_instance_of_any, targets.find),
             "@stats": stats,
         }
 
@@ -124,9 +127,18 @@ class Invoker:
 
 
 def _decode_keywords(kwargs: list[Any], decoder: Decoder, hints: Hints) -> dict[str, Any]:
-    """`kwargs` has names and values in turn."""
-    names, values = kwargs[::2], kwargs[1::2]
-    if not all(type(name) is str for name in names):
-        raise malformed("a keyword is not text")
-    pairs = zip(names, values, strict=True)
-    return {name: decoder.decode(value, f"kwargs.{name}", hints.of(name)) for name, value in pairs}
+    """`kwargs` has names and values in turn. A value with no name is a mapping to spread, and a later keyword wins."""
+    named: dict[str, Any] = {}
+    for name, value in zip(kwargs[::2], kwargs[1::2], strict=True):
+        if type(name) is str:
+            named[name] = decoder.decode(value, f"kwargs.{name}", hints.of(name))
+        elif name is None:
+            mapping = decoder.decode(value, "kwargs")
+            # `update` would also take pairs, which `**` does not.
+            if not hasattr(mapping, "keys"):
+                problem = f"Expected kwargs to be a mapping, but got a Python {type(mapping).__name__}."
+                raise TensorspanError("ERR_INVALID_ARGUMENT", problem)
+            named.update(mapping)
+        else:
+            raise malformed("a keyword is not text")
+    return named

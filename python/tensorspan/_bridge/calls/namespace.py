@@ -1,5 +1,6 @@
 """The global variables that a host reads, writes and lists: a notebook's, or those of `exec` and `eval`."""
 
+import builtins
 import sys
 from keyword import iskeyword
 from typing import Any
@@ -20,7 +21,8 @@ _KINDS = (
 
 
 class Namespace:
-    def __init__(self, variables: dict[str, Any] | None) -> None:
+    def __init__(self, variables: dict[str, Any] | None, *, shares_memory: bool) -> None:
+        self._shares_memory = shares_memory
         self._variables: dict[str, Any] = {"__name__": "__main__"} if variables is None else variables
 
     def get(self, name: object) -> Any:
@@ -31,6 +33,13 @@ class Namespace:
 
     def set(self, name: object, value: Any) -> None:
         self._variables[_identifier(name)] = value
+
+    def evaluate(self, *values: Any, parts: Any, arrivals: Any) -> Any:
+        from .templates import run_template
+
+        # `exec` adds this too. An extension that imports a module looks for it among its caller's globals.
+        self._variables.setdefault("__builtins__", vars(builtins))
+        return run_template(parts, arrivals, values, self._variables, shares_memory=self._shares_memory)
 
     def add_to_eval_args(self, args: list[Any], named: dict[str, Any]) -> list[Any]:
         """Given no globals, `eval` and `exec` would take those of their caller, which is the worker's own code."""

@@ -12,6 +12,35 @@ def _read(value: Any) -> Any:
     return value
 
 
+def _key(key: Any) -> Any:
+    """No library takes a list of slices, so such a list stands for the tuple that Python's `x[a:b, ...]` makes."""
+    is_tuple = type(key) is list and any(type(item) is slice or item is ... for item in key)
+    return tuple(key) if is_tuple else key
+
+
+def _getitem(subject: Any, key: Any) -> Any:
+    return subject[_key(key)]
+
+
+def _setitem(subject: Any, key: Any, value: Any) -> None:
+    subject[_key(key)] = value
+
+
+def _len(subject: Any) -> Any:
+    try:
+        return len(subject)
+    except OverflowError:
+        # `len` stops at the size of a pointer, which in Pyodide is 32 bits.
+        if type(subject) is range:
+            return (subject[-1] - subject[0]) // subject.step + 1
+        return type(subject).__len__(subject)
+
+
+def is_instance_of_any(find: Callable[[str], Any], subject: Any, classes: Any) -> bool:
+    """`find` gives the class that a target names."""
+    return isinstance(subject, tuple(find(each) if type(each) is str else each for each in classes))
+
+
 def _iterate(value: Any) -> Any:
     return aiter(value) if hasattr(type(value), "__aiter__") else iter(value)
 
@@ -55,6 +84,9 @@ def _mime(value: Any) -> Any:
 
 OPERATIONS: dict[str, Callable[..., Any]] = {
     "@read": _read,
+    "@getitem": _getitem,
+    "@setitem": _setitem,
+    "@len": _len,
     "@iterate": _iterate,
     "@next": _next,
     "@close": _close,
