@@ -64,6 +64,8 @@ export const WorkerErrorField = {
   type: 5,
   traceback: 6,
   missing: 7,
+  details: 8,
+  exception: 9,
 } as const;
 
 /** The positions of the fields of an ERROR from the host. */

@@ -2,8 +2,9 @@ import { AsyncLocalStorage, AsyncResource } from "node:async_hooks";
 import type { Caller } from "./handles/reference.js";
 
 /** Python is waiting for a running callback, so the calls that the callback makes must not queue in the worker. */
-interface RunningCallback {
+export interface RunningCallback {
   owner: Callbacks;
+  caller: Caller;
   id: number;
   isRunning: boolean;
   outer: RunningCallback | undefined;
@@ -27,6 +28,19 @@ let lastIdentity = 0;
 export function identityOf(callback: object): number {
   if (!identities.has(callback)) identities.set(callback, ++lastIdentity);
   return identities.get(callback)!;
+}
+
+/** The callback that the current code runs inside. Call it only from the start of a callback's function. */
+export function currentCallback(): RunningCallback | undefined {
+  return runningCallbacks.getStore();
+}
+
+/** How many running callbacks of one worker enclose `callback`, counting itself. */
+export function depthOf(callback: RunningCallback): number {
+  let depth = 1;
+  for (let { outer } = callback; outer; outer = outer.outer)
+    if (outer.owner === callback.owner && outer.isRunning) depth++;
+  return depth;
 }
 
 /** Captures the scope and the async context that are current now. */
@@ -81,7 +95,7 @@ export class Callbacks {
     const callback = entry?.value;
     if (!entry || typeof callback !== "function")
       throw new TypeError("The worker called something that is no function.");
-    const running: RunningCallback = { owner: this, id, isRunning: true, outer: undefined };
+    const running: RunningCallback = { owner: this, caller: entry.caller, id, isRunning: true, outer: undefined };
     runningCount++;
     this.#running.add(running);
     try {

@@ -63,6 +63,10 @@ export interface CallError {
   traceback: unknown;
   /** The module that could not be imported. */
   missing: unknown;
+  /** The exception's bases, attributes, cause and members. */
+  details: unknown;
+  /** A handle of the exception, while a `py.with` block is open. */
+  exception: unknown;
 }
 
 /** The answer to `"@next"` when the iterator has ended. */
@@ -152,6 +156,8 @@ export function unpackMessage(source: Buffer, start: number, end: number): Worke
         type: fields[WorkerErrorField.type],
         traceback: fields[WorkerErrorField.traceback],
         missing: fields[WorkerErrorField.missing],
+        details: fields[WorkerErrorField.details],
+        exception: fields[WorkerErrorField.exception],
       };
     case Kind.done:
       return { kind, id, references };

@@ -2,6 +2,8 @@ import { messageOf, TensorspanError } from "../errors.js";
 import type { ReceivedTensors } from "../native/bridge.js";
 import { Kind } from "../protocol.js";
 import { collectBuffersIfDue, currentScope } from "../tensor/internal.js";
+import { Block, type BlockOwner } from "./blocks/block.js";
+import { KeptExceptions } from "./blocks/kept-exceptions.js";
 import { Callbacks } from "./callbacks.js";
 import { startTrace, type Trace } from "./calls/diagnostics.js";
 import type { EndReason } from "./calls/errors.js";
@@ -50,7 +52,7 @@ export interface SessionOptions {
 type Encode = (outgoing: Outgoing, id: number) => HostMessage;
 
 /** The calls, callbacks and references between this process and one worker. Every call settles exactly once. */
-export class Session implements WorkerCalls, Receiver {
+export class Session implements WorkerCalls, Receiver, BlockOwner {
   readonly ended: Promise<EndReason>;
   readonly #options: SessionOptions;
   readonly #transport: Transport;
@@ -107,6 +109,7 @@ export class Session implements WorkerCalls, Receiver {
   ): Promise<unknown> {
     options?.signal?.throwIfAborted();
     if (this.#endReason) throw this.#endReason(nameOfTarget(target), false);
+    const block = Block.around(this, options);
     const within = this.#callbacks.enclosing();
     const trace = startTrace(target);
     trace?.send(this.#options.pid, within === 0 && this.#pending.size > 0);
@@ -122,8 +125,13 @@ export class Session implements WorkerCalls, Receiver {
       throw new Failure(error).toThrow();
     }
     const unwatch = options && this.#watch(id, target, options, resolve);
+    const untrack = block?.track((failure) => {
+      resolve(failure);
+      this.cancel(id);
+    });
     const outcome = await settled;
     unwatch?.();
+    untrack?.();
     trace?.publish(outcome);
     if (outcome instanceof Failure) throw outcome.toThrow();
     return outcome;
@@ -144,6 +152,10 @@ export class Session implements WorkerCalls, Receiver {
     this.#options.status.countCancel();
     this.#watchdog.watch(id);
     if (!call.onCancelAnswered) this.#pending.stopAwaiting(id);
+  }
+
+  callsFor(): number {
+    return this.#pending.size;
   }
 
   wasQueued(id: number): boolean {
@@ -257,7 +269,7 @@ export class Session implements WorkerCalls, Receiver {
     const call = this.#pending.get(id);
     if (!call) {
       throw answer.kind === Kind.error
-        ? this.#errorOf(answer, incoming)
+        ? this.#errorOf(answer, incoming, this)
         : new Error("It answers no call that was made.");
     }
     this.#pending.delete(id);
@@ -278,7 +290,7 @@ export class Session implements WorkerCalls, Receiver {
         if (call.trace) call.trace.receivedBytes += incoming.tensorBytes;
         return result;
       }
-      if (answer.kind === Kind.error) return new Failure(this.#errorOf(answer, incoming));
+      if (answer.kind === Kind.error) return new Failure(this.#errorOf(answer, incoming, call.caller));
       if (call.target === "@next") return DONE;
       return new Failure(new TensorspanError("ERR_PROTOCOL", "The worker ended a call that is no iteration."));
     } catch (error) {
@@ -286,8 +298,12 @@ export class Session implements WorkerCalls, Receiver {
     }
   }
 
-  #errorOf(message: CallError, incoming: Incoming): TensorspanError {
-    return errorFromWorker(message, incoming.function(0), (packages) => this.#options.installCommand(packages));
+  #errorOf(message: CallError, incoming: Incoming, caller: Caller): TensorspanError {
+    const decode = (wire: unknown): unknown => incoming.decode(wire, "the exception", caller);
+    const thrown = (index: number): unknown => incoming.function(index);
+    const error = errorFromWorker(message, { decode, thrown }, (packages) => this.#options.installCommand(packages));
+    if (message.exception) KeptExceptions.add(caller, error, () => decode(message.exception));
+    return error;
   }
 
   async #runCallback({ id, reference, args }: Callback, incoming: Incoming): Promise<void> {

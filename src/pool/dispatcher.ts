@@ -1,11 +1,12 @@
+import { Block, type BlockOwner } from "../bridge/blocks/block.js";
 import type { EndReason } from "../bridge/calls/errors.js";
 import { Failure } from "../bridge/calls/failure.js";
 import type { RequestOptions } from "../bridge/calls/options.js";
 import { type Caller, type Member, nameOfTarget } from "../bridge/handles/reference.js";
 import { TensorspanError } from "../errors.js";
 import { CallQueue } from "./call-queue.js";
-import { type CallRunner, PoolCall } from "./pool-call.js";
-import type { PoolWorker } from "./pool-worker.js";
+import { type CallRunner, PoolCall, type Request } from "./pool-call.js";
+import { PoolWorker } from "./pool-worker.js";
 import { prepareRequest } from "./request.js";
 import type { PoolSettings } from "./settings.js";
 
@@ -18,14 +19,26 @@ interface WorkerCallback {
 /** `maxQueue` spares these steps, since an iteration has back-pressure of its own and one refusal would end it. */
 const ITERATION_STEPS = new Set<unknown>(["@next", "@close"]);
 
+/** A `py.with` block may read and iterate the objects of other workers, which have no need of its manager's state. */
+const READS = new Set<unknown>(["@read", "@iterate", ...ITERATION_STEPS]);
+
 /** Prefers the lighter load, then a worker that needs no recycling, and then the one that got its last call earlier. */
 function isBetter(worker: PoolWorker, other: PoolWorker): boolean {
   const order = worker.load - other.load || Number(worker.needsRecycling) - Number(other.needsRecycling);
   return (order || worker.lastSerial - other.lastSerial) < 0;
 }
 
+function outsideBlock({ target }: Request): Failure {
+  const problem = `${nameOfTarget(target)} needs an object in another worker of the pool than its py.with block's manager`;
+  const advice =
+    "Make the manager in that object's worker, as with await pool.eval`(${object}, ${torch}.no_grad())[1]`.";
+  return new Failure(
+    new TensorspanError("ERR_UNSUPPORTED", `${problem}, so it would run outside the manager. ${advice}`),
+  );
+}
+
 /** Decides which worker runs each call, and when. A call waits in a queue until a worker has room for it. */
-export class Dispatcher implements Caller {
+export class Dispatcher implements Caller, BlockOwner {
   /** The workers that have been set up, some of which may have just ended. */
   readonly workers = new Set<PoolWorker>();
   readonly #settings: PoolSettings;
@@ -65,19 +78,28 @@ export class Dispatcher implements Caller {
     const enclosing = this.#enclosingCallback();
     // A call that is being drained may need its callbacks' calls in order to finish.
     if (this.#endReason && (this.#isStopped || !enclosing)) throw this.#endReason(nameOfTarget(target), false);
+    const block = Block.around(this, options);
     let call: PoolCall;
     try {
-      call = new PoolCall(prepareRequest(this, this.#settings.source.copier, target, args, options), this.#forget);
+      const request = prepareRequest(this, this.#settings.source.copier, target, args, options);
+      if (block?.worker instanceof PoolWorker) request.requiredWorker ??= block.worker;
+      call = new PoolCall(request, this.#forget);
     } catch (error) {
       // The encoder's frames would fill V8's ten, and leave the user's line out of the stack.
       throw new Failure(error).toThrow();
     }
     if (this.#unsettled.add(call).size === 1) this.#keepAliveTimer.ref();
-    this.#admit(call, enclosing, isBounded);
+    const untrack = block?.track((failure) => call.cancel(failure));
+    this.#admit(call, enclosing, isBounded, block);
     const outcome = await call.outcome;
+    untrack?.();
     call.request.trace?.publish(outcome);
     if (outcome instanceof Failure) throw outcome.toThrow();
     return outcome;
+  }
+
+  callsFor(worker: Caller): number {
+    return this.#queue.size + (worker instanceof PoolWorker ? worker.load + worker.queue.size : 0);
   }
 
   /** The dispatcher's only handles are modules, and Python keeps an imported module anyway. */
@@ -131,16 +153,22 @@ export class Dispatcher implements Caller {
   };
 
   /** Runs a new call at once, queues it, or refuses it. */
-  #admit(call: PoolCall, enclosing: WorkerCallback | undefined, isBounded: boolean): void {
+  #admit(call: PoolCall, enclosing: WorkerCallback | undefined, isBounded: boolean, block: Block | undefined): void {
     const { requiredWorker, target, options } = call.request;
     // While the call was encoded, a getter among its arguments may have aborted its signal or closed its worker.
     if (options?.signal?.aborted) return call.cancel(new Failure(options.signal.reason, false));
     const endReason = this.#isStopped ? this.#endReason : requiredWorker?.endReason;
     if (endReason) return call.failBecause(endReason, false);
 
+    const isInBlock = block !== undefined && Object.is(block.worker, requiredWorker);
+    if (block && !isInBlock && !READS.has(target) && target !== this.#settings.source.copier?.offer) {
+      return call.cancel(outsideBlock(call.request));
+    }
+
     if (enclosing) {
       const callback = this.#callbackToRunIn(requiredWorker, enclosing);
-      this.#madeInside.set(call, enclosing);
+      // Other calls may go ahead through the callbacks that are listed, and must not get into a block that way.
+      if (!isInBlock) this.#madeInside.set(call, enclosing);
       if (callback) return callback.worker.run(call, callback.id);
     }
 

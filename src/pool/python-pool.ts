@@ -50,6 +50,8 @@ export class PythonPool implements AsyncDisposable {
   readonly contains: PythonWorker["contains"];
   readonly isinstance: PythonWorker["isinstance"];
   readonly repr: PythonWorker["repr"];
+  /** Works like a worker's `with`. All the block's calls go to the manager's worker. */
+  readonly with: PythonWorker["with"];
   readonly mimeBundle: PythonWorker["mimeBundle"];
   readonly release: PythonWorker["release"];
   readonly #dispatcher: Dispatcher;
@@ -78,6 +80,7 @@ export class PythonPool implements AsyncDisposable {
     this.contains = py.contains.bind(py);
     this.isinstance = py.isinstance.bind(py);
     this.repr = py.repr.bind(py);
+    this.with = py.with.bind(py);
     this.mimeBundle = py.mimeBundle.bind(py);
     this.release = py.release.bind(py);
   }

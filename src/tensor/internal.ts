@@ -6,6 +6,6 @@ export type { TypedArray } from "./dtype.js";
 export { ItemTable } from "./item-table.js";
 export { collectBuffersIfDue } from "./outliving-buffers.js";
 export { checkAttributes, checkDescription, isAttributes } from "./parts.js";
-export { currentScope, type Scope, untrack } from "./scope.js";
+export { currentScope, disposablesIn, disposeQuietly, type Scope, untrack } from "./scope.js";
 export { adopt, type Description, idOf, retain } from "./tensor.js";
 export { isPlain, objectsIn } from "./tree.js";

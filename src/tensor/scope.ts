@@ -7,6 +7,9 @@ const context = new AsyncLocalStorage<Scope>();
 const owners = new WeakMap<object, Scope>();
 let openScopes = 0;
 
+/** A method under this key is called in place of `Symbol.dispose`, which may complain of how `using` was used. */
+export const disposeQuietly = Symbol("tensorspan.disposeQuietly");
+
 /** A scope holds what one call of {@link scope} will dispose. */
 export class Scope {
   readonly #parent = currentScope();
@@ -71,12 +74,16 @@ function heldBy(tree: unknown): Disposable[] {
   return [...objectsIn(tree, true)].filter(isDisposable);
 }
 
+export function disposablesIn(tree: unknown): Disposable[] {
+  return [...objectsIn(tree, false)].filter(isDisposable);
+}
+
 /** One failure does not spare the rest. The first is thrown at the end. */
-function disposeAll(items: Iterable<Disposable>): void {
+function disposeAll(items: Iterable<Disposable & { [disposeQuietly]?: () => void }>): void {
   const errors: unknown[] = [];
   for (const item of items) {
     try {
-      item[Symbol.dispose]();
+      (item[disposeQuietly] ?? item[Symbol.dispose]).call(item);
     } catch (error) {
       errors.push(error);
     }
@@ -139,5 +146,5 @@ export function keep<T>(tree: T): T {
  * dispose({ images, labels: [train, test] });
  */
 export function dispose(tree: unknown): void {
-  disposeAll([...objectsIn(tree, false)].filter(isDisposable));
+  disposeAll(disposablesIn(tree));
 }

@@ -1,12 +1,13 @@
 import { fileURLToPath } from "node:url";
 import { checkOptions, invalidArgument } from "../arguments.js";
+import { runWith } from "../bridge/blocks/with.js";
 import { type CallOptions, checkCallOptions, Kwargs, mergeOptions, CALL_SETTINGS } from "../bridge/calls/options.js";
 import { memberOf } from "../bridge/handles/proxy.js";
 import type { Caller, Member } from "../bridge/handles/reference.js";
 import { optionsToCall } from "../bridge/handles/result-forms.js";
 import type { Handle, Remote } from "../bridge/handles/types.js";
 import { displayable, type MimeBundle } from "../mime.js";
-import { keep, type MemoryStats } from "../tensor/index.js";
+import { dispose, keep, type MemoryStats } from "../tensor/index.js";
 import type { StartedWorker } from "./lifecycle.js";
 import { checkAssignable, optionsToOperate } from "./subjects.js";
 import { evaluateOrConfigure } from "./template.js";
@@ -209,6 +210,22 @@ export class PythonWorker implements AsyncDisposable {
   }
 
   /**
+   * Python's `with` or `async with`. The block's calls see the manager's state, and all other calls wait until it has
+   * been left. Resolves with the block's result, or with `undefined` if the manager suppresses what the block throws.
+   *
+   * @example
+   * const logits = await py.with(torch.no_grad(), () => model(x));
+   */
+  with<Result, Value = Untyped>(
+    manager: Subject,
+    block: (value: Value) => Result,
+    options?: Pick<CallOptions, "signal" | "timeout">,
+  ): Promise<Awaited<Result>> {
+    // The user names the type of the value that Python gives.
+    return runWith(this.#caller, manager, block as (value: unknown) => Result, options) as Promise<Awaited<Result>>;
+  }
+
+  /**
    * Reads a global variable: one of the notebook or script that was connected to, or of `exec` in a spawned worker.
    *
    * @example
@@ -244,7 +261,7 @@ export class PythonWorker implements AsyncDisposable {
   release(handle: Handle): void {
     if (checkHandle(handle).path.length > 0)
       throw invalidArgument("the argument", "a handle, not a member of one", handle);
-    handle[Symbol.dispose]();
+    dispose(handle);
   }
 
   /** The worker's use of tensor memory. Like any call, it waits its turn. */

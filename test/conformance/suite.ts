@@ -1,8 +1,10 @@
 import { afterAll, beforeAll, describe } from "vitest";
+import { blocks } from "./blocks.js";
 import { callbacks } from "./callbacks.js";
 import { calls } from "./calls.js";
 import { cancelling } from "./cancelling.js";
 import { closing } from "./closing.js";
+import { errors } from "./errors.js";
 import { generators } from "./generators.js";
 import { handles } from "./handles.js";
 import { type Kind, SPAWNED, type Subject } from "./kind.js";
@@ -34,6 +36,8 @@ export function conform({ start, differences }: Kind) {
     templates,
     generators,
     callbacks,
+    errors,
+    blocks,
     cancelling,
     closing,
   ]) {

@@ -71,6 +71,8 @@ struct WorkerErrorField {
   static constexpr uint8_t kType = 5;
   static constexpr uint8_t kTraceback = 6;
   static constexpr uint8_t kMissing = 7;
+  static constexpr uint8_t kDetails = 8;
+  static constexpr uint8_t kException = 9;
 };
 
 /// The positions of the fields of an ERROR from the host.

@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING, Any
 from .. import _protocol as protocol
 from .._errors import Cancelled
 from .calls.answers import Answers
+from .calls.blocks import Blocks
 from .calls.callbacks import Callbacks
 from .calls.import_upkeep import ImportUpkeep
 from .calls.invoker import Invoker
@@ -85,9 +86,12 @@ class Worker(ABC):
             Namespace(variables, shares_memory=self.shares_memory),
             ImportUpkeep(redirected),
             lambda: describe_worker(self._memory_figures(), allocators, len(references)),
+            lambda manager, block: blocks.run(manager, block),
         )
-        runner = CallRunner(invoker, Answers(sender, codec, interrupts, forks), interrupts, self._new_event_loop)
+        answers = Answers(sender, codec, interrupts, forks)
+        runner = CallRunner(invoker, answers, interrupts, self._new_event_loop)
         callbacks: Callbacks = Callbacks(router, sender, codec, interrupts, forks, runner.run_nested)
+        blocks: Blocks = Blocks(callbacks, runner, router, sender, answers, interrupts)
         handshake = Handshake(sender, codec, redirected)
         self.session = Session(router, sender, references, handshake, runner, interrupts)
         self._runner = runner

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from math import inf
 from typing import Any
 
-from .._bridge.calls.coroutines import EventLoop, Job
+from .._bridge.calls.coroutines import EventLoop, Job, running_loop_set_aside
 from .channel import ThreadChannel
 from .interrupts import PolledInterrupts
 
@@ -55,17 +55,8 @@ def replace_event_loop(interrupts: PolledInterrupts, has_frame: Callable[[], boo
 
 class ThreadlessLoop(EventLoop):
     def finish_now(self, call: int, job: Job) -> Any:
-        outer = asyncio._get_running_loop()
-        if outer is None:
+        if asyncio._get_running_loop() is None:
             return super().finish_now(call, job)
-        # There is no other thread to run a second loop on, so the first steps aside.
-        task = asyncio.current_task()
-        if task:
-            asyncio._leave_task(outer, task)
-        asyncio._set_running_loop(None)
-        try:
+        # There is no other thread to run a second loop on.
+        with running_loop_set_aside():
             return asyncio.run(self._supervise(call, job), loop_factory=asyncio.new_event_loop)  # type: ignore[call-arg, unused-ignore]
-        finally:
-            asyncio._set_running_loop(outer)
-            if task:
-                asyncio._enter_task(outer, task)

@@ -3,21 +3,44 @@ import type { Exit } from "../../process/worker-process.js";
 
 const STDERR_LINES = 20;
 
+export interface PythonErrorOptions extends ErrorOptions {
+  attributes?: Record<string, unknown>;
+  bases?: readonly string[];
+  /** The `cause`, where that is the next exception of Python's chain, which the traceback shows already. */
+  chained?: PythonError;
+}
+
 /** An exception that Python raised. Its `stack` has Python's traceback above the JavaScript frames. */
 export class PythonError extends TensorspanError {
   /** The name of the exception's class, such as `"ValueError"`. */
   readonly type: string;
   /** The traceback as Python prints it, with chained exceptions. */
   declare readonly traceback: string;
+  /** The names of the classes that the exception's class inherits from, nearest first, such as `"LookupError"`. */
+  declare readonly bases: readonly string[];
+  /** Copies of the exception's `args` and public attributes. One that is no data, or is very large, is a label such as `"<Linear>"`. */
+  // oxlint-disable-next-line typescript/no-explicit-any -- Python's values have no type until the caller gives one
+  declare readonly attributes: Record<string, any>;
 
-  constructor(type: string, text: string, traceback: string, options?: ErrorOptions) {
+  constructor(type: string, text: string, traceback: string, options: PythonErrorOptions = {}) {
+    const { attributes = {}, bases = [], chained } = options;
     super("ERR_PYTHON", text ? `${type}: ${text}` : type, options);
     this.type = type;
-    // The traceback is not enumerable, or printing the error would show it twice.
-    Object.defineProperty(this, "traceback", { value: traceback });
+    // These are not enumerable, or printing the error would repeat what its stack says.
+    Object.defineProperties(this, {
+      traceback: { value: traceback },
+      bases: { value: bases },
+      attributes: { value: attributes },
+    });
+    if (chained) defineUnprintedCause(this, chained);
   }
 }
 PythonError.prototype.name = "PythonError";
+
+/** Node prints any `cause` that is a value, enumerable or not, but calls no getter. */
+function defineUnprintedCause(error: Error, cause: unknown): void {
+  Object.defineProperty(error, "cause", { get: () => cause, set: (value) => (cause = value), configurable: true });
+}
 
 /** The worker's process ended while it was still wanted. */
 export class WorkerExitedError extends TensorspanError {
@@ -79,6 +102,10 @@ export class TimeoutError extends TensorspanError {
 }
 TimeoutError.prototype.name = "TimeoutError";
 
+export function indentedTraceback(error: PythonError): string {
+  return error.traceback.trimEnd().replaceAll(/^/gm, "    ");
+}
+
 /**
  * Replaces the stack of an error that was made when a message arrived with that of the code awaiting it. V8 finds
  * those frames only now, so a call that succeeds never pays for a stack.
@@ -87,6 +114,5 @@ export function replaceStack(error: TensorspanError, below: () => unknown): void
   Error.captureStackTrace(error, below);
   if (!(error instanceof PythonError) || error.stack === undefined) return;
   const end = error.stack.indexOf(error.message) + error.message.length;
-  const traceback = error.traceback.trimEnd().replaceAll(/^/gm, "    ");
-  error.stack = `${error.stack.slice(0, end)}\n${traceback}${error.stack.slice(end)}`;
+  error.stack = `${error.stack.slice(0, end)}\n${indentedTraceback(error)}${error.stack.slice(end)}`;
 }

@@ -1,8 +1,9 @@
 import { inspect } from "node:util";
 import { TensorspanError } from "../../errors.js";
 import { Iterability } from "../../protocol.js";
-import { untrack } from "../../tensor/internal.js";
+import { disposeQuietly } from "../../tensor/internal.js";
 import { Kwargs } from "../calls/options.js";
+import { disposerOf, releaseHandle } from "./disposal.js";
 import { iterate } from "./iterate.js";
 import { STATE } from "./mark.js";
 import { Member } from "./reference.js";
@@ -49,12 +50,8 @@ function bySymbol(member: Member, symbol: symbol, proxy: Disposable): unknown {
   if (symbol === Symbol.asyncIterator && (path.length > 0 || reference.iterability !== Iterability.none)) {
     return () => iterate(member, proxy);
   }
-  if (symbol === Symbol.dispose && path.length === 0) {
-    return () => {
-      reference.release();
-      untrack(proxy);
-    };
-  }
+  if (symbol === Symbol.dispose && path.length === 0) return disposerOf(reference, proxy);
+  if (symbol === disposeQuietly && path.length === 0) return () => releaseHandle(reference, proxy);
   return undefined;
 }
 

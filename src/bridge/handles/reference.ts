@@ -10,6 +10,7 @@ export interface Caller {
   release(references: number[]): void;
 }
 
+let created = 0;
 let collected = 0;
 
 const forgotten = new FinalizationRegistry<{ caller: Caller; id: number }>(({ caller, id }) => {
@@ -20,6 +21,11 @@ const forgotten = new FinalizationRegistry<{ caller: Caller; id: number }>(({ ca
 /** How many handles, of all workers, the garbage collector has released. */
 export function forgottenCount(): number {
   return collected;
+}
+
+/** How many references, of all workers, have been made. */
+export function referenceCount(): number {
+  return created;
 }
 
 /** An object that a worker keeps for this process. The object's handle and each of its members share one reference. */
@@ -35,6 +41,10 @@ export class Reference {
    * `result: "handle"` keeps its calls' whole results, and each handle that comes from it keeps the arrays.
    */
   keeps: "results" | "arrays" | undefined;
+  /** The value of `referenceCount` once this reference had been made. */
+  readonly serial = ++created;
+  /** Whether the object is a context manager with nothing to close, and no message has referred to it yet. */
+  isUnusedManager = false;
   isReleased = false;
   #pins = 0;
 

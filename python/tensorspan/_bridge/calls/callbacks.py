@@ -4,7 +4,8 @@ import sys
 import time
 from collections.abc import Callable
 from itertools import count
-from typing import TYPE_CHECKING, Any
+from threading import local
+from typing import TYPE_CHECKING, Any, Protocol
 
 from ... import _protocol as protocol
 from ..._errors import Cancelled, JavaScriptError, TensorspanError
@@ -13,13 +14,27 @@ from ..cancel.call_stack import inspect_call
 from ..forks import ForkDetector
 from ..messages.codec import ValueCodec
 from ..messages.incoming import BadCallbackAnswer, Call, CallbackAnswer, CallbackError
-from ..messages.router import MessageRouter
+from ..messages.router import CallbackQueue, MessageRouter
 from ..messages.sender import MessageSender
 
 if TYPE_CHECKING:
     from ..cancel.interrupts import Interrupts
 
-_CANCEL_CHECK_SECONDS = 0.05
+CANCEL_CHECK_SECONDS = 0.05
+
+
+class BlockCalls(Protocol):
+    """Serves the calls of a callback that is a `py.with` block."""
+
+    def run(self, call: Call) -> None: ...
+
+    def wait(self, queue: CallbackQueue) -> None:
+        """Returns when `queue` may have an item, and within `CANCEL_CHECK_SECONDS`."""
+
+
+class _ThreadState(local):
+    block = 0
+    """The callback of the innermost `py.with` block that the thread is in."""
 
 
 def _javascript_error(answer: CallbackError) -> JavaScriptError:
@@ -45,8 +60,11 @@ class Callbacks:
         self._forks = forks
         self._run_nested = run_nested
         self._ids = count(1)
+        self._thread = _ThreadState()
 
-    def invoke(self, function: Function, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def invoke(
+        self, function: Function, args: tuple[Any, ...], kwargs: dict[str, Any], block: BlockCalls | None = None
+    ) -> Any:
         """Calls `function` and waits for its result. Any thread may do so."""
         if self._forks.is_in_child:
             raise TensorspanError("ERR_UNSUPPORTED", "A JavaScript function cannot be called from a forked process.")
@@ -56,7 +74,9 @@ class Callbacks:
         # An exception from a signal would tear a half-written frame, so the wait looks for a cancel by itself.
         call = running.shield() if running else 0
         try:
-            return self._exchange(function, [*args, kwargs] if kwargs else list(args), call, interrupts.cancelled)
+            return self._exchange(
+                function, [*args, kwargs] if kwargs else list(args), call, interrupts.cancelled, block
+            )
         except Cancelled:
             if call:
                 interrupts.interrupted, call = call, 0
@@ -65,26 +85,38 @@ class Callbacks:
             if call:
                 interrupts.unshield(call)
 
-    def _exchange(self, function: Function, args: list[Any], call: int, cancelled: set[int]) -> Any:
+    def _exchange(
+        self, function: Function, args: list[Any], call: int, cancelled: set[int], block: BlockCalls | None
+    ) -> Any:
         callback = next(self._ids)
+        outer_block = self._thread.block
+        self._thread.block = callback if block else outer_block
+        is_unanswered = False
         queue = self._router.open_callback_queue(callback)
         try:
             encoder = self._codec.encoder()
             encoded = [encoder.encode(arg, f"the callback's args[{index}]") for index, arg in enumerate(args)]
             self._sender.send(protocol.KIND_CALLBACK, callback, encoder, function.reference, encoded)
-            sent = time.monotonic()
+            sent, is_unanswered = time.monotonic(), True
             while True:
                 if call in cancelled and inspect_call(sys._getframe(), time.monotonic() - sent).may_end_wait:
                     raise Cancelled
                 self._interrupts.check_host()
                 if not queue:
-                    self._router.wait(queue, _CANCEL_CHECK_SECONDS)
+                    # A call that runs for long may drop many functions and iterators.
+                    self._sender.send_releases()
+                    if block:
+                        block.wait(queue)
+                    else:
+                        self._router.wait(queue, CANCEL_CHECK_SECONDS)
                 elif isinstance(message := queue.popleft(), Call):
-                    self._run_nested(message)
+                    (block.run if block else self._run_nested)(message)
                 else:
+                    is_unanswered = False
                     return self._result_of(message, function.library)
         finally:
-            self._router.close_callback_queue(callback)
+            self._router.close_callback_queue(callback, self._thread.block if is_unanswered else 0)
+            self._thread.block = outer_block
 
     def _result_of(self, answer: CallbackAnswer, arrays: str | None) -> Any:
         if isinstance(answer, BadCallbackAnswer):

@@ -1,9 +1,10 @@
 """Runs `async def` calls on the session's thread, between the ordinary ones."""
 
 import asyncio
-from collections.abc import Callable, Coroutine, Generator
+from collections.abc import Callable, Coroutine, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from functools import partial
 from inspect import CORO_CLOSED, getcoroutinestate
 from types import CoroutineType
 from typing import Any
@@ -15,6 +16,7 @@ from ..messages.incoming import Unanswered
 from ..modes.swapping import OwnModes, Stepped
 from .answers import Answers
 from .iterators import close_async_generators
+from .task_gate import TaskGate
 
 Job = Coroutine[Any, Any, Any]
 
@@ -66,7 +68,9 @@ class _SteppedCall:
                 resume, value = job.throw, error
 
 
-def _task_with_own_modes(loop: asyncio.AbstractEventLoop, job: Any, **options: Any) -> asyncio.Task[Any]:
+def _task_with_own_modes(
+    gate: TaskGate, loop: asyncio.AbstractEventLoop, job: Any, **options: Any
+) -> asyncio.Task[Any]:
     """Makes the tasks that calls start, which also pause while other calls run."""
     if not asyncio.iscoroutine(job):
         raise TypeError(f"a coroutine was expected, got {job!r}")
@@ -83,7 +87,23 @@ def _task_with_own_modes(loop: asyncio.AbstractEventLoop, job: Any, **options: A
         finally:
             del args
 
-    return asyncio.Task(Stepped(job, step), loop=loop, **options)
+    return asyncio.Task(gate.guard_task(Stepped(job, step)), loop=loop, **options)
+
+
+@contextmanager
+def running_loop_set_aside() -> Iterator[None]:
+    """Lets another loop run on a thread whose own loop is waiting for a callback."""
+    outer = asyncio._get_running_loop()
+    task = asyncio.current_task() if outer else None
+    if outer and task:
+        asyncio._leave_task(outer, task)
+    asyncio._set_running_loop(None)
+    try:
+        yield
+    finally:
+        asyncio._set_running_loop(outer)
+        if outer and task:
+            asyncio._enter_task(outer, task)
 
 
 class EventLoop:
@@ -91,12 +111,13 @@ class EventLoop:
 
     def __init__(self, interrupts: Interrupts, loop: asyncio.AbstractEventLoop | None = None) -> None:
         self._loop = loop or asyncio.new_event_loop()
-        self._loop.set_task_factory(_task_with_own_modes)
+        self.gate = TaskGate(self._loop)
+        self._loop.set_task_factory(partial(_task_with_own_modes, self.gate))
         self._tasks: dict[int, asyncio.Task[Any] | None] = {}
         self._interrupts = interrupts
         self._is_sleeping = False
 
-    def start(self, call: Unanswered, answers: Answers) -> None:
+    def start(self, call: Unanswered, answers: Answers) -> "asyncio.Task[None]":
         """Runs the coroutine that is the call's result, and answers the call when that ends."""
         job, call.result = call.result, None
 
@@ -110,11 +131,25 @@ class EventLoop:
             else:
                 answers.send_result(call)
 
-        asyncio.Task(run(), loop=self._loop)
+        return asyncio.Task(self.gate.guard_call(run()), loop=self._loop)
+
+    @property
+    def asyncio_loop(self) -> asyncio.AbstractEventLoop:
+        return self._loop
+
+    @property
+    def can_run_here(self) -> bool:
+        return self._interrupts.on_this_thread() is self._interrupts and asyncio._get_running_loop() is None
+
+    def stand_in(self) -> "EventLoop":
+        """A new loop for where this one cannot run. Cancels reach its calls through this one."""
+        other = EventLoop(self._interrupts)
+        other._tasks = self._tasks
+        return other
 
     def finish_now(self, call: int, job: Job) -> Any:
         """Runs to its end the coroutine of a call that a callback made, whose caller is waiting on this very thread."""
-        if self._interrupts.on_this_thread() is self._interrupts and asyncio._get_running_loop() is None:
+        if self.can_run_here:
             return self._loop.run_until_complete(self._supervise(call, job))
         with ThreadPoolExecutor(1) as elsewhere:
             return elsewhere.submit(asyncio.run, self._supervise(call, job)).result()
@@ -144,7 +179,7 @@ class EventLoop:
 
     def wake(self) -> None:
         """Any thread may call this."""
-        self._loop.call_soon_threadsafe(self._end_sleep)
+        self._loop.call_soon_threadsafe(self.end_sleep)
 
     def turn(self) -> None:
         """Runs what is ready, without waiting."""
@@ -154,7 +189,7 @@ class EventLoop:
     def sleep(self, channel: Channel | None) -> None:
         """Runs until `channel` has input or `wake` is called."""
         if channel is not None:
-            self._loop.add_reader(channel, self._end_sleep)
+            self._loop.add_reader(channel, self.end_sleep)
         self._is_sleeping = True
         try:
             self._loop.run_forever()
@@ -163,7 +198,8 @@ class EventLoop:
             if channel is not None:
                 self._loop.remove_reader(channel)
 
-    def _end_sleep(self) -> None:
+    def end_sleep(self) -> None:
+        """Only the loop itself may call this."""
         if self._is_sleeping:
             self._loop.stop()
 

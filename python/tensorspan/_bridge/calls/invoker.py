@@ -33,6 +33,7 @@ class Invoker:
         namespace: Namespace,
         upkeep: ImportUpkeep,
         stats: Callable[[], dict[str, Any]],
+        run_block: Callable[[Any, Any], bool],
     ) -> None:
         self._codec = codec
         self._interrupts = interrupts
@@ -49,6 +50,7 @@ class Invoker:
             "@import": targets.module,
             "@isinstance": partial(is_instance_of_any, targets.find),
             "@stats": stats,
+            "@with": run_block,
         }
 
     def invoke(

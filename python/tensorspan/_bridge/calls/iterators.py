@@ -7,10 +7,11 @@ modes when it leaves the block.
 import gc
 import sys
 import weakref
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from contextvars import copy_context
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from contextvars import Context, copy_context
 from functools import partial
+from threading import local
 from types import AsyncGeneratorType, BuiltinMethodType, CoroutineType, GeneratorType, MethodType, MethodWrapperType
 from typing import TYPE_CHECKING, Any
 
@@ -34,8 +35,29 @@ class PausedIterator:
         self._id = id(iterator)
         self._modes = OwnModes()
         self._first_context = copy_context()
-        self._context = copy_context()
+        self._context = Context()
+        self._tokens = {
+            variable: self._context.run(variable.set, value) for variable, value in self._first_context.items()
+        }
+        """Only a token can take a variable's value away again."""
         self._is_running = False
+        self._has_left_block = False
+        if _thread.started_in_block is not None:
+            _thread.started_in_block.add(self)
+
+    def leave_block(self) -> None:
+        """Takes back what the iterator has inherited from the manager of the `py.with` block that started it."""
+        if self._is_running:
+            return
+        self._has_left_block = True
+        self._modes.restart()
+        first, own, now = self._first_context, self._context, copy_context()
+        for variable in {*first, *now} - set(changed_variables(first, own)):
+            if variable in now:
+                self._tokens.setdefault(variable, own.run(variable.set, now[variable]))
+            elif token := self._tokens.pop(variable, None):
+                own.run(variable.reset, token)
+        self._first_context = now
 
     def has_changes(self) -> bool:
         for iterator in self.held:
@@ -75,6 +97,9 @@ class PausedIterator:
 
     def _finish(self) -> None:
         self.forget()
+        # A `with` of the iterator's own has put back the block's modes, which is what it had found.
+        if self._has_left_block:
+            return
         self._modes.keep()
         for variable in changed_variables(self._first_context, self._context):
             variable.set(self._context[variable])
@@ -118,6 +143,28 @@ _paused: dict[int, PausedIterator] = {}
 """The key is the iterator's id. A server's clients can share an iterator, so there is one table for the process."""
 _released: dict[int, PausedIterator] = {}
 """The paused iterators that may have no handle left."""
+
+
+class _ThreadState(local):
+    started_in_block: "weakref.WeakSet[PausedIterator] | None" = None
+
+
+_thread = _ThreadState()
+
+
+@contextmanager
+def iterators_leaving_block() -> Iterator[None]:
+    """Goes around a `py.with` block and its manager, whose modes must not live on in the iterators that it starts."""
+    outer = _thread.started_in_block
+    started = _thread.started_in_block = weakref.WeakSet()
+    try:
+        yield
+    finally:
+        _thread.started_in_block = outer
+        for paused in list(started):
+            paused.leave_block()
+            if outer is not None:
+                outer.add(paused)
 
 
 def _is_async_def(function: Any) -> bool:

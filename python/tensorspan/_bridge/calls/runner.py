@@ -36,12 +36,18 @@ class CallRunner:
         else:
             self.finish(call)
 
-    def run_nested(self, call: Call) -> None:
-        """Runs a call that a callback has made, to its end, on whichever thread is waiting for that callback."""
+    def run_nested(self, call: Call, start_coroutine: Callable[[Call], None] | None = None) -> None:
+        """Runs a call that a callback has made, on whichever thread is waiting for that callback.
+
+        A coroutine that the call returns is run to its end, unless there is `start_coroutine` to take the call over.
+        """
         try:
             self._invoke(call, is_interruptible=self._interrupts.on_this_thread() is self._interrupts)
             if type(call.result) is CoroutineType:
-                call.result = self._started_event_loop().finish_now(call.id, call.result)
+                if start_coroutine:
+                    start_coroutine(call)
+                    return
+                call.result = self.started_event_loop().finish_now(call.id, call.result)
         except BaseException as error:
             self.fail(call, error)
         else:
@@ -50,7 +56,7 @@ class CallRunner:
     def finish(self, call: Unanswered) -> None:
         """Answers a call that has returned, or starts the coroutine that it returned."""
         if type(call.result) is CoroutineType:
-            self._started_event_loop().start(call, self._answers)
+            self.started_event_loop().start(call, self._answers)
         else:
             self._answers.send_result(call)
 
@@ -70,6 +76,11 @@ class CallRunner:
         if self.event_loop:
             self.event_loop.cancel(call)
 
+    def started_event_loop(self) -> "EventLoop":
+        if self.event_loop is None:
+            self.event_loop = self._new_event_loop()
+        return self.event_loop
+
     def _invoke(self, call: Call, *, is_interruptible: bool) -> None:
         fields = (
             call.id,
@@ -85,8 +96,3 @@ class CallRunner:
         call.tensors = call.objects = ()
         invoke = self._invoker.invoke
         call.result = self._interrupts.run(call.id, invoke, fields) if is_interruptible else invoke(*fields)
-
-    def _started_event_loop(self) -> "EventLoop":
-        if self.event_loop is None:
-            self.event_loop = self._new_event_loop()
-        return self.event_loop

@@ -28,6 +28,8 @@ class MessageRouter(SharedReader):
         self.requests: deque[Request] = deque()
         """The session serves these in order."""
         self._callback_queues: dict[float, CallbackQueue] = {}
+        self._abandoned: dict[float, int] = {}
+        """For each callback that Python has stopped waiting for inside a `py.with` block, the block's own callback."""
         self._references = references
         self._sender = sender
 
@@ -35,9 +37,15 @@ class MessageRouter(SharedReader):
         queue = self._callback_queues[callback] = deque()
         return queue
 
-    def close_callback_queue(self, callback: int) -> None:
-        """The calls that are left in the callback's queue become ordinary requests."""
-        self._move_calls_to_requests(self._callback_queues.pop(callback))
+    def close_callback_queue(self, callback: int, block: int = 0) -> None:
+        """The calls that are left in the callback's queue, or come later, become ordinary requests.
+
+        `block` is for a callback that has not been answered, and that is or is inside a `py.with` block. Its calls
+        then go to that block, and fail if the block has been left.
+        """
+        if block:
+            self._abandoned[callback] = block
+        self._pass_calls_on(callback, self._callback_queues.pop(callback))
 
     def route(self, frame: Frame) -> None:
         """Only the thread that is reading the channel may call this."""
@@ -74,12 +82,19 @@ class MessageRouter(SharedReader):
         queue.append(message)
         # The callback's thread may have closed the queue just before the append, so this check comes after it.
         if callback not in self._callback_queues:
-            self._move_calls_to_requests(queue)
+            self._pass_calls_on(callback, queue)
 
-    def _move_calls_to_requests(self, queue: CallbackQueue) -> None:
+    def _pass_calls_on(self, callback: float, queue: CallbackQueue) -> None:
         try:
             while True:
-                if type(message := queue.popleft()) is Call:
+                message, block = queue.popleft(), self._abandoned.get(callback)
+                if type(message) is not Call:
+                    self._abandoned.pop(callback, None)
+                elif block and block != callback:
+                    self._route_to_callback(block, message)
+                else:
+                    if block:
+                        message.tensors = TensorspanError("ERR_ABORTED", "The call's py.with block has been left.")
                     self.requests.append(message)
         except IndexError:
             self._wake_waiters()

@@ -4,17 +4,18 @@ from typing import Any
 
 from ... import _protocol as protocol
 from ..._values.encode import Encoder
-from ..._values.function import is_function_of
 from ..channel import Channel
 from ..memory_reports import MemoryReports
 from .codec import ValueCodec
-from .failures import describe, javascript_cause
+from .failures import DetailsEncoder, describe, drop_tracebacks
 from .packing import pack
 from .references import References
 
 
 class MessageSender:
     def __init__(self, channel: Channel, references: References, codec: ValueCodec) -> None:
+        self.open_blocks: set[object] = set()
+        """While a `py.with` block is open, an ERROR has a handle of its exception, which `__exit__` may need."""
         self._channel = channel
         self._references = references
         self._codec = codec
@@ -34,12 +35,18 @@ class MessageSender:
             raise
 
     def send_error(self, identifier: int, error: BaseException) -> None:
+        fields = describe(error)
+        if fields.code != "ERR_PYTHON":
+            return self.send(protocol.KIND_ERROR, identifier, None, *fields)
         encoder = self._codec.encoder()
-        if is_function_of(cause := javascript_cause(error), self._references.invoke):
-            encoder.objects.append(cause)
-        self.send(protocol.KIND_ERROR, identifier, encoder, *describe(error))
+        details = DetailsEncoder(encoder, self._codec.encoder, self._references.invoke).encode(error)
+        exception = None
+        if self.open_blocks:
+            drop_tracebacks(error)
+            exception = encoder.handle(error)
+        return self.send(protocol.KIND_ERROR, identifier, encoder, *fields, details, exception)
 
     def send_releases(self) -> None:
         """Tells the host which of its functions Python has dropped."""
-        if dropped := self._references.take_dropped():
+        if self._references.dropped and (dropped := self._references.take_dropped()):
             self.send(protocol.KIND_RELEASE, 0, None, dropped)

@@ -44,6 +44,14 @@ class OwnModes:
             triples = zip(self._own, self._first, outer, strict=True)
             library_modes.write([now if own == first else own for own, first, now in triples], outer)
 
+    def restart(self) -> None:
+        """Gives the thread's present value to each mode that the work has not changed."""
+        outer = library_modes.read()
+        self._catch_up(outer)
+        triples = zip(self._own, self._first, outer, strict=True)
+        self._own = [now if own == first else own for own, first, now in triples]
+        self._first = outer
+
     def _catch_up(self, outer: library_modes.Values) -> None:
         if added := outer[len(self._own) :]:
             self._first, self._own = self._first + added, self._own + added

@@ -1,0 +1,126 @@
+// A `py.with` block. The worker enters the manager and calls the block as a callback, so all other calls wait for it.
+import { AsyncLocalStorage } from "node:async_hooks";
+import { currentCallback, depthOf, type RunningCallback } from "../callbacks.js";
+import { Failure } from "../calls/failure.js";
+import type { RequestOptions } from "../calls/options.js";
+import type { Caller } from "../handles/reference.js";
+import { KeptExceptions } from "./kept-exceptions.js";
+
+/** A session or a pool's dispatcher. A block concerns only the calls that go through its own. */
+export interface BlockOwner {
+  /** How many calls are running in `worker` or waiting for it. */
+  callsFor(worker: Caller): number;
+}
+
+export interface BlockOptions extends RequestOptions {
+  /** The block whose manager this request enters. */
+  opens?: Block;
+}
+
+type Cancel = (failure: Failure) => void;
+
+const STALL_MS = 5000;
+const STALL_WARNING =
+  `A py.with block has made no call for ${STALL_MS / 1000} s, and other calls to its worker are waiting for it to end. ` +
+  "If the block awaits one of those, it never will: await that call before py.with, or make it inside the block.";
+
+const runningBlocks = new AsyncLocalStorage<Block>();
+/** The blocks whose functions have started and not settled. A cancelled one stays, so that its later calls are refused. */
+let runningCount = 0;
+
+export class Block {
+  /** Why the block was cut short. */
+  failure: Failure | undefined;
+  /** Resolves when `failure` is set. */
+  readonly failed: Promise<void>;
+  readonly #outer: Block | undefined = runningCount === 0 ? undefined : runningBlocks.getStore();
+  readonly #stop = new AbortController();
+  readonly #calls = new Set<Cancel>();
+  #owner: BlockOwner | undefined;
+  #callback: RunningCallback | undefined;
+  #isRunning = false;
+  #stallTimer: NodeJS.Timeout | undefined;
+  #onIdle: (() => void) | undefined;
+  #leaveOuter: (() => void) | undefined;
+  #exceptions: KeptExceptions | undefined;
+  #resolveFailed!: () => void;
+
+  constructor() {
+    this.failed = new Promise((resolve) => (this.#resolveFailed = resolve));
+  }
+
+  /** Finds the block that a call being made on `owner` belongs to, and throws if that block has been cut short. */
+  static around(owner: BlockOwner, options: BlockOptions | undefined): Block | undefined {
+    let block = runningCount === 0 ? undefined : runningBlocks.getStore();
+    while (block && !(block.#isRunning && block.#owner === owner)) block = block.#outer;
+    if (block?.failure) throw block.failure.error;
+    const inner = options?.opens;
+    if (inner) {
+      inner.#owner = owner;
+      inner.#leaveOuter = block?.track((failure) => inner.fail(failure));
+    }
+    return block;
+  }
+
+  /** Cancels the request that enters the manager. */
+  get signal(): AbortSignal {
+    return this.#stop.signal;
+  }
+
+  /** The caller of the worker that has entered the manager. */
+  get worker(): Caller | undefined {
+    return this.#callback?.caller;
+  }
+
+  /** Has the block wait for a call before it ends, and cancel that call if it fails. Returns the function that undoes this. */
+  track(cancel: Cancel): () => void {
+    this.#calls.add(cancel);
+    return () => {
+      if (!this.#calls.delete(cancel) || this.#calls.size > 0) return;
+      this.#stallTimer?.refresh();
+      this.#onIdle?.();
+    };
+  }
+
+  /** Runs the block's function, from the callback that the worker waits for. It settles after the function's calls have. */
+  async run<Result>(body: () => Result): Promise<Awaited<Result>> {
+    const callback = (this.#callback = currentCallback()!);
+    this.#exceptions = new KeptExceptions(callback.caller);
+    this.#stallTimer = setInterval(() => this.#warnIfStalled(callback), STALL_MS).unref();
+    this.#isRunning = true;
+    runningCount++;
+    try {
+      return await runningBlocks.run(this, async () => await body());
+    } finally {
+      this.#isRunning = callback.isRunning = false;
+      // On Node 20, every promise in the process is slower while the storage is enabled.
+      if (--runningCount === 0) runningBlocks.disable();
+      if (this.#calls.size > 0) await new Promise<void>((resolve) => (this.#onIdle = resolve));
+    }
+  }
+
+  fail(failure: Failure): void {
+    if (this.failure) return;
+    this.failure = failure;
+    // The block's calls are cancelled first, or the worker could leave the manager and then start one of them.
+    for (const cancel of this.#calls) cancel(new Failure(failure.error, false));
+    this.#stop.abort(failure.error);
+    this.#resolveFailed();
+  }
+
+  /** Call it once the request that entered the manager has settled. */
+  end(): void {
+    clearInterval(this.#stallTimer);
+    this.#stallTimer = undefined;
+    this.#exceptions?.end();
+    this.#leaveOuter?.();
+  }
+
+  /** Nothing can tell what a promise is waiting for, so a deadlock looks like a block that is slow. */
+  #warnIfStalled(callback: RunningCallback): void {
+    if (this.#calls.size > 0 || this.#owner!.callsFor(callback.caller) <= depthOf(callback)) return;
+    clearInterval(this.#stallTimer);
+    this.#stallTimer = undefined;
+    process.emitWarning(STALL_WARNING, "TensorspanWarning");
+  }
+}

@@ -1,0 +1,27 @@
+import { TensorspanError } from "../../errors.js";
+import { untrack } from "../../tensor/internal.js";
+import type { Reference } from "./reference.js";
+
+export function releaseHandle(reference: Reference, handle: Disposable): void {
+  reference.release();
+  untrack(handle);
+}
+
+/**
+ * Makes a handle's `Symbol.dispose` method. `using` reads that at its own line, but only the end of its block shows
+ * whether a context manager was declared for `py.with` or in the belief that `using` enters it.
+ */
+export function disposerOf(reference: Reference, handle: Disposable): () => void {
+  const neverEntered = reference.isUnusedManager
+    ? new TensorspanError(
+        "ERR_UNSUPPORTED",
+        `This ${reference.label} is a context manager that was never entered: \`using\` only releases a handle. ` +
+          "Write await py.with(manager, async (value) => { ... }), or py.release(manager) if it is not needed.",
+      )
+    : undefined;
+  return () => {
+    const isMistake = reference.isUnusedManager && !reference.isReleased;
+    releaseHandle(reference, handle);
+    if (isMistake && neverEntered) throw neverEntered;
+  };
+}
