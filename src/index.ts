@@ -18,5 +18,6 @@ export { connect, type ConnectOptions } from "./start/connect.js";
 export { spawn } from "./start/spawn.js";
 export { type Capabilities, capabilities, type Gpu, setThreads } from "./tensor/compute/capabilities.js";
 export * from "./tensor/index.js";
-export { float, type Float, tuple } from "./values/markers.js";
+export { ellipsis, float, type Float, slice, type Slice, tuple } from "./values/markers.js";
 export { PythonObject } from "./values/python-object.js";
+export { PythonValue, type PythonValueType } from "./values/python-value.js";

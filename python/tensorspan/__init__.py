@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from ._serve import Server, serve
     from ._show import show
     from ._values.python_object import PythonObject
+    from ._values.registry import register
 
 __all__ = [
     "Cancelled",
@@ -42,6 +43,7 @@ __all__ = [
     "load",
     "open",
     "quantize",
+    "register",
     "save",
     "serve",
     "share",
@@ -54,6 +56,7 @@ _HOMES = {
     "PythonObject": "_values.python_object",
     "Tensor": "_native",
     "from_dlpack": "_arrays",
+    "register": "_values.registry",
     "show": "_show",
     **dict.fromkeys(("QuantizedTensor", "RawTensor", "quantize"), "_items"),
     **dict.fromkeys(("Server", "serve"), "_serve"),
@@ -63,7 +66,7 @@ _HOMES = {
 }
 if _sys.platform == "emscripten":
     # Pyodide cannot load the extension. Its own module stands in for each name that needs it, and for `_native` itself.
-    _PORTABLE = ("PythonObject", "QuantizedTensor", "RawTensor")
+    _PORTABLE = ("PythonObject", "QuantizedTensor", "RawTensor", "register")
     _HOMES = {name: _HOMES[name] if name in _PORTABLE else "_pyodide.public" for name in (*_HOMES, "_native")}
 
 if not TYPE_CHECKING:

@@ -11,9 +11,9 @@ from scipy import sparse
 import tensorspan
 from tensorspan import RawTensor, TensorspanError, _native
 from tensorspan._arrays import from_dlpack, to_array
-from tensorspan._values.decode import Decoder
-from tensorspan._values.encode import Encoder
-from tensorspan._values.hints import hints_for
+from tensorspan._values.message_decoder import MessageDecoder
+from tensorspan._values.message_encoder import MessageEncoder
+from tensorspan._values.signatures import hints_for
 
 # PyTorch says so once, for the first matrix below.
 warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
@@ -48,9 +48,11 @@ def path(tmp_path):
 
 
 def over_the_bridge(value, library, function=None):
-    encoder = Encoder(from_dlpack)
+    encoder = MessageEncoder(from_dlpack, {})
     wire = msgspec.msgpack.decode(msgspec.msgpack.encode(encoder.encode(value, "value")))
-    return Decoder(encoder.tensors, (), library, to_array).decode_each([wire], hints_for(function or print))[0]
+    return MessageDecoder(encoder.tensors, (), {}, library, to_array).decode_each([wire], hints_for(function or print))[
+        0
+    ]
 
 
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float8_e4m3fn", "float8_e5m2", "int32", "bool"])

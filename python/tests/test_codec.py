@@ -3,16 +3,18 @@ import sys
 
 import msgspec
 import pytest
-from vectors import VECTORS, build, each
+from vectors import VARIABLES, VECTORS, build, each
 
 from tensorspan import TensorspanError
 from tensorspan import _protocol as protocol
-from tensorspan._values.decode import Decoder
-from tensorspan._values.encode import Encoder
+from tensorspan._values.message_decoder import MessageDecoder
+from tensorspan._values.message_encoder import MessageEncoder
 
 
 def read(vector):
-    return Decoder((), (), "numpy", None).decode(msgspec.msgpack.decode(bytes.fromhex(vector["hex"])), "value")
+    return MessageDecoder((), (), VARIABLES, "numpy", None).decode(
+        msgspec.msgpack.decode(bytes.fromhex(vector["hex"])), "value"
+    )
 
 
 def test_the_vectors_are_for_this_version():
@@ -27,7 +29,10 @@ def test_reads(vector):
 
 @each("values", "writers")
 def test_writes(vector):
-    assert msgspec.msgpack.encode(Encoder(None).encode(build(vector["value"]), "value")).hex() == vector["hex"]
+    assert (
+        msgspec.msgpack.encode(MessageEncoder(None, VARIABLES).encode(build(vector["value"]), "value")).hex()
+        == vector["hex"]
+    )
 
 
 @each("invalidValues")
@@ -42,7 +47,8 @@ def test_the_codec_and_the_session_need_no_sockets_extension_or_numpy():
 import sys
 sys.modules.update(dict.fromkeys(["zmq", "numpy", "tensorspan._native"]))
 from tensorspan._bridge import lifecycle
-from tensorspan._values import decode, encode
-print(decode.Decoder((), (), "numpy", None).decode(encode.Encoder(None).encode({"a": (1,)}, "x"), "x"))
+from tensorspan._bridge.messages.codec import ValueCodec
+codec = ValueCodec(None, None, None, {})
+print(codec.decoder((), (), None).decode(codec.encoder().encode({"a": (1,)}, "x"), "x"))
 """
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "{'a': (1,)}\n"

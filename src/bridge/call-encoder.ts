@@ -1,4 +1,4 @@
-import { Encoder } from "../codec/encode.js";
+import { MessageEncoder } from "../codec/message-encoder.js";
 import { BadValue } from "../codec/path.js";
 import { Kind, Tag } from "../protocol.js";
 import type { Wire } from "../values/tags.js";
@@ -9,7 +9,7 @@ import type { Member } from "./handles/reference.js";
 import type { Call } from "./messages.js";
 
 /** Encodes calls, handles and callbacks. Each abstract method returns an index among the message's references. */
-export abstract class CallEncoder extends Encoder {
+export abstract class CallEncoder extends MessageEncoder {
   protected abstract referToObject(member: Member): number;
   abstract registerCallback(callback: unknown): number;
 

@@ -1,4 +1,5 @@
-import { decode, type Referents } from "../codec/decode.js";
+import { decode } from "../codec/decode.js";
+import type { Referents } from "../codec/referents.js";
 import { addon } from "../native/addon.js";
 import type { ReceivedTensors } from "../native/bridge.js";
 import { Iterability } from "../protocol.js";
@@ -23,6 +24,7 @@ export class Incoming implements Referents {
   readonly #tensorIds: readonly number[];
   readonly #tensors: (Tensor | undefined)[] = [];
   readonly #handles: (Disposable | undefined)[] = [];
+  #kept: (Reference | undefined)[] | undefined;
   #caller!: Caller;
   #limits: Limits | undefined;
 
@@ -45,6 +47,7 @@ export class Incoming implements Referents {
       value = decode(wire, this, name);
     } catch (error) {
       for (const item of [...this.#tensors, ...this.#handles]) item?.[Symbol.dispose]();
+      for (const reference of this.#kept ?? []) reference?.release();
       throw error;
     }
     if (scope) for (const item of [...this.#tensors, ...this.#handles]) if (item) scope.track(item);
@@ -60,7 +63,9 @@ export class Incoming implements Referents {
     const ids = this.#tensorIds;
     for (let i = 0; i < ids.length; i++) if (!this.#tensors[i]) addon.tensorRelease(ids[i]!);
     if (this.references.length === 0) return;
-    const unclaimed = this.references.filter((reference, index) => reference > 0 && !this.#handles[index]);
+    const unclaimed = this.references.filter(
+      (reference, index) => reference > 0 && !this.#handles[index] && !this.#kept?.[index],
+    );
     if (unclaimed.length > 0) session.release(unclaimed);
   }
 
@@ -75,12 +80,19 @@ export class Incoming implements Referents {
     return (this.#handles[index] ??= this.#createHandle(id, label, iterability));
   }
 
+  kept(index: number): Reference | undefined {
+    const id = this.references[index];
+    if (id === undefined || !(id > 0)) return undefined;
+    return ((this.#kept ??= [])[index] ??= new Reference(this.#caller, id, "object", Iterability.none));
+  }
+
   function(index: number): unknown {
     return this.#callbacks.get(this.references[index] ?? 0);
   }
 
   #createHandle(id: number, label: string, iterability: number): Disposable {
     const reference = new Reference(this.#caller, id, label, iterability);
+    this.#caller.track?.(id);
     if (iterability === Iterability.iterator && this.#limits) {
       reference.stepOptions = { signal: this.#limits.signal, timeout: this.#limits.timeout };
     }

@@ -1,7 +1,8 @@
 import type { AsyncResource } from "node:async_hooks";
+import type { Kept } from "../values/origin.js";
 import { CallEncoder, foreignHandle } from "./call-encoder.js";
 import type { Callbacks } from "./callbacks.js";
-import type { Caller, Member } from "./handles/reference.js";
+import { type Caller, type Member, Reference } from "./handles/reference.js";
 
 /** The tensors and references of one message to a worker. */
 export class Outgoing extends CallEncoder {
@@ -29,6 +30,11 @@ export class Outgoing extends CallEncoder {
   /** Forgets the callbacks of a message that will not be sent. */
   abandon(): void {
     for (const reference of this.references ?? []) this.#callbacks.delete(reference);
+  }
+
+  protected referToKept(kept: Kept): number | undefined {
+    const isHere = kept instanceof Reference && kept.caller === this.#caller && !kept.isReleased;
+    return isHere ? this.addReference(kept.id) : undefined;
   }
 
   protected referToObject(member: Member): number {

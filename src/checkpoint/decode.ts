@@ -1,20 +1,18 @@
-import { decode, type Referents } from "../codec/decode.js";
+import { decode } from "../codec/decode.js";
+import type { Referents } from "../codec/referents.js";
 import { addon } from "../native/addon.js";
 import type { Loaded } from "../native/checkpoint.js";
 import type { Tensor } from "../tensor/index.js";
 import { adopt, assemble, type Composite, type Description, type Scope } from "../tensor/internal.js";
 import { unpack } from "../values/msgpack.js";
 import { rememberIfDense } from "./attributes.js";
-import { remember } from "./fidelity.js";
 
 type Described = [number, string, string, number[], Description["attributes"], ...(string | number)[]];
 
 const absent = (): undefined => undefined;
 
 export function decodeWire<T>(wire: unknown, name: string, tensor: Referents["tensor"] = absent): T {
-  const value = decode(wire, { tensor, handle: absent, function: absent }, name, "load");
-  remember(wire, value);
-  return value as T;
+  return decode(wire, { tensor, handle: absent, function: absent, kept: absent }, name, "load") as T;
 }
 
 /** A value from the core that has no tensors. */

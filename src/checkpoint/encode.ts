@@ -14,7 +14,6 @@ import {
 import { Tag } from "../protocol.js";
 import type { Wire } from "../values/tags.js";
 import { describeDense, hasAttributes } from "./attributes.js";
-import { restoreEntries, restoreChildren } from "./fidelity.js";
 
 /** Encodes metadata and attributes, which hold no tensors. */
 export class DataEncoder extends Encoder {
@@ -22,14 +21,6 @@ export class DataEncoder extends Encoder {
 
   override encode(value: unknown, name: string): Wire {
     return super.encode(value, name, "save");
-  }
-
-  protected override itemsOf(container: object, children: readonly unknown[]): readonly unknown[] {
-    return restoreChildren(container, children);
-  }
-
-  protected override entriesOf(container: object, entries: [unknown, unknown][]): [unknown, unknown][] {
-    return restoreEntries(container, entries);
   }
 
   protected override encodeFunction(): Wire {

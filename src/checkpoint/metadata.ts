@@ -6,6 +6,7 @@ import type { NumberType, PackedList } from "../native/checkpoint.js";
 import type { Tensor } from "../tensor/index.js";
 import type { Attributes, TypedArray } from "../tensor/internal.js";
 import { Float } from "../values/markers.js";
+import { entriesAsReturned, Marked } from "../values/origin.js";
 import type { Wire } from "../values/tags.js";
 import { DataEncoder } from "./encode.js";
 import { ARRAYS, unpackList } from "./packed-lists.js";
@@ -73,15 +74,6 @@ function typeOf(value: unknown): unknown {
 }
 
 class MetadataEncoder extends DataEncoder {
-  /** The keys and values of the outermost dict, in the order that they were written. */
-  entries: [unknown, unknown][] | undefined;
-
-  protected override entriesOf(container: object, entries: [unknown, unknown][]): [unknown, unknown][] {
-    const restored = super.entriesOf(container, entries);
-    this.entries ??= restored;
-    return restored;
-  }
-
   protected override encodeValue(value: unknown, depth: number): Wire {
     return super.encodeValue(value instanceof TypedNumber ? value.value : value, depth);
   }
@@ -93,12 +85,11 @@ class MetadataEncoder extends DataEncoder {
 
 /** The core's two options for it, each a name and a value. */
 export function encodeMetadata(metadata: Attributes): Wire[] {
-  const encoder = new MetadataEncoder();
   // This refuses cycles, so `typeOf` meets none.
-  const values = encoder.encode(metadata, "metadata");
+  const values = new MetadataEncoder().encode(metadata, "metadata");
   const numbers = numberTypes.get(metadata);
-  const chosen = (encoder.entries ?? []).map(([key, given]) => {
-    const value = given instanceof Float ? given.value : given;
+  const chosen = entriesAsReturned(metadata).map(([key, given]) => {
+    const value = given instanceof Float || given instanceof Marked ? given.value : given;
     const original = numbers?.get(key);
     return original && Object.is(original.value, value) ? original.type : typeOf(value);
   });

@@ -3,6 +3,7 @@ import { TensorspanError } from "../errors.js";
 import { Tensor } from "../tensor/index.js";
 import { Composite, descriptionOf, idOf, snapshot, type TypedArray } from "../tensor/internal.js";
 import { Float, isTuple } from "../values/markers.js";
+import { entriesAsReturned, itemsAsReturned, Marked } from "../values/origin.js";
 import { OBJECT_FIELDS, PythonObject } from "../values/python-object.js";
 import { CONTAINER_VALUES, MAX_DEPTH, MAX_FRAME_BYTES, MAX_VALUES, Tag } from "../protocol.js";
 import { OBJECT_TAGS, type Wire } from "../values/tags.js";
@@ -14,6 +15,10 @@ function encodeNumber(value: number): Wire {
   // msgpackr would pack -0 as an integer, and an integer past 32 bits as a float.
   if ((value | 0) === value) return value === 0 && 1 / value < 0 ? [Tag.float, "-0"] : value;
   return Number.isSafeInteger(value) ? BigInt(value) : value;
+}
+
+function encodeFloat(value: number): Wire {
+  return [Tag.float, Object.is(value, -0) ? "-0" : value];
 }
 
 function isPlain(value: object): boolean {
@@ -44,7 +49,7 @@ function tooLarge(limit: string): BadValue {
   return new BadValue(`a message holds at most ${limit}. Pass bulk data as a tensor.`, "ERR_TOO_LARGE");
 }
 
-/** Encodes the values of one message, and gathers the tensors that they refer to. */
+/** Encodes the data that both messages and files can hold, and gathers the tensors that it refers to. */
 export abstract class Encoder {
   /** These are the ids of the message's tensors, in the order that the values count them. */
   tensorIds: number[] | undefined;
@@ -61,7 +66,7 @@ export abstract class Encoder {
 
   encode(value: unknown, name: string, action = "send"): Wire {
     try {
-      return this.encodeValue(value, 0);
+      return this.encodeWhole(value);
     } catch (error) {
       throw BadValue.explain(error, action, name);
     }
@@ -69,11 +74,14 @@ export abstract class Encoder {
 
   /** Gives the elements of `values` with no tag. */
   encodeEach(values: readonly unknown[], name: string): Wire[] {
+    const out: Wire[] = [];
     try {
-      return this.#items([], values, values, 0);
+      this.#spendItems(values.length);
+      for (const value of itemsAsReturned(values, values)) out.push(this.encodeWhole(value));
     } catch (error) {
-      throw BadValue.explain(error, "send", name);
+      throw BadValue.explain(BadValue.inside(error, values, out.length), "send", name);
     }
+    return out;
   }
 
   /** Gives the size of the tensors and typed arrays met so far, each counted once. */
@@ -94,13 +102,19 @@ export abstract class Encoder {
     if (this.#snapshots) for (const copy of this.#snapshots) copy.dispose();
   }
 
-  /** These two give what is written for a list or a set, and for a dict. */
-  protected itemsOf(_container: object, items: readonly unknown[]): readonly unknown[] {
-    return items;
+  /** Encodes a value that is inside no other. */
+  protected encodeWhole(value: unknown): Wire {
+    return this.encodeValue(value, 0);
   }
 
-  protected entriesOf(_container: object, entries: [unknown, unknown][]): [unknown, unknown][] {
-    return entries;
+  /** Gives the encoding of an object that is no data, or undefined to refuse it. */
+  protected encodeOther(_value: object, _depth: number): Wire | undefined {
+    return undefined;
+  }
+
+  /** Gives what stands for a property that is undefined. */
+  protected encodeUndefinedProperty(): Wire {
+    return null;
   }
 
   protected encodeComposite(value: Composite<Tensor>, depth: number): Wire {
@@ -126,34 +140,42 @@ export abstract class Encoder {
       case "function":
         return this.encodeFunction(value);
       case "object":
-        return value === null ? null : this.#object(value, depth);
+        return value === null ? null : this.encodeObject(value, depth);
       default:
-        throw new BadValue(`${this.refusal} a symbol.`);
+        return this.encodeSymbol(value);
     }
   }
 
-  #object(value: object, depth: number): Wire {
+  protected encodeSymbol(_value: unknown): Wire {
+    throw new BadValue(`${this.refusal} a symbol.`);
+  }
+
+  protected encodeObject(value: object, depth: number): Wire {
     if (value instanceof Tensor) return this.encodeTensor(value);
     if (Buffer.isBuffer(value)) {
       this.#spendBytes(value.length);
       return value;
     }
-    if (value instanceof Float) return [Tag.float, Object.is(value.value, -0) ? "-0" : value.value];
+    if (value instanceof Float) return encodeFloat(value.value);
+    if (value instanceof Marked) {
+      return value.isFloat ? encodeFloat(Number(value.value)) : this.encodeValue(value.value, depth);
+    }
     if (ArrayBuffer.isView(value) && types.isTypedArray(value)) return this.encodeTensor(value);
     if (depth >= MAX_DEPTH) throw new BadValue();
     if (Array.isArray(value)) return this.#items([isTuple(value) ? Tag.tuple : Tag.list], value, value, depth + 1);
-    if (isPlain(value)) return this.#dict(value, Object.entries(value), depth + 1);
-    if (types.isMap(value)) return this.#dict(value, [...value], depth + 1);
+    if (isPlain(value) || types.isMap(value)) return this.#dict(value, depth + 1);
     if (types.isSet(value)) return this.#items([Tag.set], value, [...value], depth + 1);
     if (value instanceof Composite) return this.encodeComposite(value, depth + 1);
     if (value instanceof PythonObject) return this.#pythonObject(value, depth + 1);
-    throw refuse(value, this.refusal);
+    const other = this.encodeOther(value, depth + 1);
+    if (other === undefined) throw refuse(value, this.refusal);
+    return other;
   }
 
   #pythonObject(value: PythonObject, depth: number): Wire {
     this.#spendItems(OBJECT_FIELDS.length);
     const out: Wire[] = [Tag.object, this.encodeValue(value.name, depth), Boolean(value.usesNew as unknown)];
-    const fields = new Map(this.entriesOf(value, Object.entries(value)));
+    const fields = new Map(entriesAsReturned(value));
     for (const field of OBJECT_FIELDS) {
       try {
         out.push(asField(this.encodeValue(fields.get(field), depth), OBJECT_TAGS[field]));
@@ -174,7 +196,7 @@ export abstract class Encoder {
 
   #items(out: Wire[], container: object, given: readonly unknown[], depth: number): Wire[] {
     this.#spendItems(given.length);
-    const items = this.itemsOf(container, given);
+    const items = itemsAsReturned(container, given);
     let index = 0;
     try {
       for (; index < items.length; index++) out.push(this.encodeValue(items[index], depth));
@@ -184,14 +206,16 @@ export abstract class Encoder {
     return out;
   }
 
-  #dict(container: object, entries: [unknown, unknown][], depth: number): Wire {
+  #dict(container: object, depth: number): Wire {
+    const entries = entriesAsReturned(container);
     this.#spendItems(2 * entries.length);
     const out: Wire[] = [Tag.dict];
-    for (const [key, item] of this.entriesOf(container, entries)) {
+    for (const [key, item] of entries) {
       try {
-        out.push(this.encodeValue(key, depth), this.encodeValue(item, depth));
+        out.push(this.encodeValue(key, depth));
+        out.push(item === undefined ? this.encodeUndefinedProperty() : this.encodeValue(item, depth));
       } catch (error) {
-        throw BadValue.inside(error, container, key);
+        throw BadValue.inside(error, container, key instanceof Marked ? key.value : key);
       }
     }
     return out;

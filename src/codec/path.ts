@@ -39,3 +39,7 @@ export class BadValue extends Error {
     return error.message ? refuse(path, error.message) : refuse(root, `it is nested over ${MAX_DEPTH} levels deep.`);
   }
 }
+
+export function malformed(what: string): BadValue {
+  return new BadValue(`it is malformed (${what}).`, "ERR_PROTOCOL");
+}

@@ -8,6 +8,7 @@ import type { Outgoing } from "../bridge/outgoing.js";
 import { addon } from "../native/addon.js";
 import { keep, Tensor } from "../tensor/index.js";
 import { idOf, retain, snapshot, type TypedArray } from "../tensor/internal.js";
+import type { Kept } from "../values/origin.js";
 import type { Wire } from "../values/tags.js";
 
 /**
@@ -15,6 +16,8 @@ import type { Wire } from "../values/tags.js";
  * its own references to the tensors and handles in it.
  */
 export class EncodedCall extends CallEncoder {
+  /** The objects that workers keep for the call's values. The call can run without them, unlike its handles. */
+  readonly kept = new Set<Reference>();
   readonly #checkHandle: (member: Member) => void;
   readonly #message: Call;
   /** `isCopy` marks a copy that this call made. Python's writes to such a tensor must not reach a later attempt. */
@@ -38,7 +41,10 @@ export class EncodedCall extends CallEncoder {
     }
   }
 
-  /** Fills `outgoing`, which must be empty, and returns the message. `idOfHandle` gives a handle's id in that worker. */
+  /**
+   * Fills `outgoing`, which must be empty, and returns the message. `idOfHandle` gives a reference's id in that worker,
+   * or 0 for a kept object of another.
+   */
   toMessage(
     outgoing: Outgoing,
     id: number,
@@ -63,6 +69,13 @@ export class EncodedCall extends CallEncoder {
 
   registerCallback(callback: unknown): number {
     return this.#referents.push({ callback, context: callbackContext() }) - 1;
+  }
+
+  protected referToKept(kept: Kept): number | undefined {
+    if (!(kept instanceof Reference) || kept.isReleased) return undefined;
+    kept.pin();
+    this.kept.add(kept);
+    return this.#referents.push(kept) - 1;
   }
 
   protected referToObject(member: Member): number {

@@ -26,7 +26,7 @@ export interface Request {
   target: string | Member;
   options: RequestOptions | undefined;
   encoded: EncodedCall;
-  /** The worker that has the call's first handle. No other worker can run the call. */
+  /** The worker that has the call's first handle, or else the original of one of its values. No other worker can run the call. */
   requiredWorker: CallRunner | undefined;
   /** The modules that a worker must have imported first. */
   modules: ReadonlySet<PoolModule>;

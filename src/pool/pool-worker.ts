@@ -181,10 +181,11 @@ export class PoolWorker implements Caller, CallRunner {
       if ((within === 0 && this.#calls.wasQueued(sentId)) || call.retriesLeft-- > 0) this.dispatcher.requeue(call);
       else call.settle(outcome);
     };
-    const idOf = (reference: Reference): number =>
-      reference instanceof PoolModule
-        ? this.#modules.get(reference.name)!.id
-        : (copies?.get(reference)?.reference ?? reference).id;
+    const idOf = (reference: Reference): number => {
+      if (reference instanceof PoolModule) return this.#modules.get(reference.name)!.id;
+      const { caller, id } = copies?.get(reference)?.reference ?? reference;
+      return caller === this ? id : 0;
+    };
     trace?.send(this.#worker.pid, false);
     const sentId = this.#submit(call, { target, options, scope: call.scope, trace, resolve }, (outgoing, id) =>
       encoded.toMessage(outgoing, id, within, idOf, call.retriesLeft > 0),

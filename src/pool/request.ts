@@ -21,6 +21,14 @@ function refuseModuleAssignment(target: string | Member, args: readonly unknown[
   throw new TensorspanError("ERR_UNSUPPORTED", message);
 }
 
+/** Gives the first of the pool's living workers that keeps the original of a value, such as a tensor's autograd graph. */
+function keeperOf(kept: Iterable<Reference>, dispatcher: Caller): PoolWorker | undefined {
+  for (const { caller } of kept) {
+    if (caller instanceof PoolWorker && caller.dispatcher === dispatcher && caller.isReady) return caller;
+  }
+  return undefined;
+}
+
 /** Encodes a call on a pool, and finds from its handles which worker must run it and what that worker needs first. */
 export function prepareRequest(
   dispatcher: Caller,
@@ -51,5 +59,6 @@ export function prepareRequest(
     toCopy &&
     copier &&
     new Map([...toCopy].map((original) => [original, new ObjectCopy(original, dispatcher, copier)]));
-  return { target, options, encoded, requiredWorker: first?.worker, modules, copies, trace };
+  const requiredWorker = first?.worker ?? keeperOf(encoded.kept, dispatcher);
+  return { target, options, encoded, requiredWorker, modules, copies, trace };
 }

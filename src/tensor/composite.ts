@@ -1,3 +1,5 @@
+import { releaseOriginal } from "../values/origin.js";
+
 /** What a file records about a tensor besides its data. A `Map` only where a key is not text. */
 export type Attributes = Readonly<Record<string, unknown>> | ReadonlyMap<unknown, unknown>;
 
@@ -46,6 +48,7 @@ export abstract class Composite<P extends Part> implements Disposable {
   /** Disposes every part. Safe to repeat. */
   dispose(): void {
     for (const { tensor } of this.#description.parts) tensor.dispose();
+    releaseOriginal(this);
   }
 
   [Symbol.dispose](): void {

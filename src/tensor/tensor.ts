@@ -12,6 +12,7 @@ import type { TensorId } from "../native/ids.js";
 import type { JobId } from "../native/jobs.js";
 import type { Weights } from "../native/quantized.js";
 import type { Float } from "../values/markers.js";
+import { releaseOriginal } from "../values/origin.js";
 import { checkBlockType, QUANTIZED, type QuantizedDType, type QuantizeType } from "./block-types.js";
 import { createBuffer } from "./buffer.js";
 import { Composite, type ItemDescription } from "./composite.js";
@@ -337,6 +338,7 @@ export class Tensor<D extends DType = DType> implements Disposable {
     else addon.tensorRelease(id);
     this.#data = undefined;
     untrack(this);
+    releaseOriginal(this);
   }
 
   [Symbol.dispose](): void {

@@ -124,8 +124,11 @@ describe("layouts", () => {
     ["np.zeros(1, ml_dtypes.int4)", "ERR_DTYPE"],
     ["torch.ones(2, 2).to_sparse(1)", "ERR_UNSUPPORTED"],
     ["torch.ones(1, device='meta')", "ERR_UNSUPPORTED"],
-  ])("%s is refused by its path, and the worker lives", async (source, code) => {
-    await expectRejection(w.lib.evaluate(`{'a': ${source}}`), code, "result['a']");
+  ])("%s is a handle among the values that cross, and py.value says why", async (source, code) => {
+    const { a, b } = await w.lib.evaluate(`{'a': ${source}, 'b': 1}`);
+    expect([String(a), b]).toEqual([expect.stringMatching(/^\[Python \w+\]$/), 1]);
+    await expectRejection(w.py.value(a), code, "has no JavaScript value: ");
+    w.py.release(a);
     expect(await w.lib.evaluate("1")).toBe(1);
   });
 });
@@ -165,7 +168,6 @@ test("an optimizer built and stepped from TypeScript changes the model's own wei
   using model = await torch.nn.Linear(2, 1);
   using optimizer = await torch.optim.Adam(await model.parameters(), kwargs({ lr: 0.5 }));
   using before = await w.py.value(model.weight);
-  // The graph cannot leave Python, so the output stays there.
   using output = await model(tensor([[1, 1]]), kwargs({}, { result: "handle" }));
   await output.backward();
   await optimizer.step();

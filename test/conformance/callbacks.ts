@@ -32,8 +32,8 @@ export function callbacks(w: Subject) {
     const error = await expectRejection(w.lib.apply(raise(thrown)), "ERR_PYTHON", "JavaScriptError: RangeError");
     expect(error.cause).toBe(thrown);
     await expectRejection(w.lib.apply(raise(Object.create(null))), "ERR_PYTHON", "cannot be printed");
-    const dated = () => new Date();
-    await expectRejection(w.lib.apply(dated), "ERR_PYTHON", "the callback's result");
+    const unsendable = () => /a/;
+    await expectRejection(w.lib.apply(unsendable), "ERR_PYTHON", "the callback's result");
   });
 
   test("a callback that throws leaves none of its caller's objects alive", async () => {

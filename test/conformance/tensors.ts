@@ -109,11 +109,13 @@ export function tensors(w: Subject) {
 
   test.runIf(w.hasNumpy).each([
     ["np.array([None])", "ERR_DTYPE"],
-    ["np.array(['a'])", "ERR_DTYPE"],
     ["np.zeros(1, 'M8[s]')", "ERR_DTYPE"],
     ["np.ma.masked_array([1], [True])", "ERR_VALUE"],
-  ])("%s is refused by its path, and the worker lives", async (source, code) => {
-    await expectRejection(w.lib.evaluate(`{'a': ${source}}`), code, "result['a']");
+  ])("%s is a handle among the values that cross, and py.value says why", async (source, code) => {
+    const { a, b } = await w.lib.evaluate(`{'a': ${source}, 'b': 1}`);
+    expect([String(a), b]).toEqual([expect.stringMatching(/^\[Python \w+\]$/), 1]);
+    await expectRejection(w.py.value(a), code, "has no JavaScript value: ");
+    w.py.release(a);
     expect(await w.lib.echo(1)).toBe(1);
   });
 

@@ -80,8 +80,7 @@ export function values(w: Subject) {
     const cycle: any = { list: [] };
     cycle.list.push(cycle);
     await expectRejection(w.lib.echo(cycle), "ERR_VALUE", "args[0].list[0]: it is args[0], a cycle");
-    await expectRejection(w.lib.cyclic(), "ERR_VALUE", "result['a'][1]: it is result['a'], a cycle");
-    await expectRejection(w.lib.echo({ a: [new Date()] }), "ERR_VALUE", /args\[0\]\.a\[0\].*Date/);
+    await expectRejection(w.lib.echo({ a: [/a/] }), "ERR_VALUE", /args\[0\]\.a\[0\].*RegExp/);
     await expectRejection(w.lib.echo(kwargs({ value: [Symbol()] })), "ERR_VALUE", "kwargs.value[0]");
     await expectRejection(w.lib.echo(Promise.resolve()), "ERR_VALUE", "await");
     await expectRejection(w.lib.echo(new ArrayBuffer(1)), "ERR_VALUE", "typed array");
@@ -92,9 +91,10 @@ export function values(w: Subject) {
     await expectRejection(w.lib.echo({ gone }), "ERR_DISPOSED", "args[0].gone");
   });
 
-  test("keys that only one language tells apart are refused, not merged", async () => {
+  test("keys that only one language tells apart are never merged", async () => {
     await expectRejection(w.lib.echo(new Set([1, true])), "ERR_VALUE", "equal in Python");
-    await expectRejection(w.lib.evaluate("{float('nan'): 1, float('nan'): 2}"), "ERR_VALUE", "equal in JavaScript");
+    using twins = await w.lib.evaluate("{float('nan'): 1, float('nan'): 2}");
+    await expectRejection(w.py.value(twins), "ERR_VALUE", "equal in JavaScript");
   });
 
   test("values nest 200 levels deep and no deeper", async () => {

@@ -14,13 +14,13 @@ from msgspec.msgpack import decode
 with atheris.instrument_imports(include=["tensorspan"]):
     import tensorspan
     from tensorspan._arrays import from_dlpack, to_array
-    from tensorspan._bridge.messages import plain_msgpack
     from tensorspan._bridge.messages.codec import ValueCodec
     from tensorspan._bridge.messages.incoming import Call, CallbackResult
     from tensorspan._bridge.messages.references import References
     from tensorspan._bridge.messages.router import MessageRouter
     from tensorspan._bridge.messages.sender import MessageSender
     from tensorspan._remote.frame_assembler import FrameAssembler
+    from tensorspan._values import plain_msgpack
     from tensorspan._values.hints import Hint
 
 BODY = 0
@@ -40,7 +40,7 @@ def receive(frame):
     compare_readers(frame[1])
     references = References(lambda *_: None)
     references.register([1])
-    codec = ValueCodec(from_dlpack, to_array, references.invoke)
+    codec = ValueCodec(from_dlpack, to_array, references.invoke, {})
     router = MessageRouter(Channel(), references, MessageSender(Channel(), references, codec), list.clear)
     answers = router.open_callback_queue(1)
     router.route(frame)

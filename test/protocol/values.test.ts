@@ -1,18 +1,22 @@
 import { expect, test } from "vitest";
 import { VERSION } from "../../src/protocol.js";
 import { decode } from "../../src/codec/decode.js";
-import { Encoder } from "../../src/codec/encode.js";
+import { MessageEncoder } from "../../src/codec/message-encoder.js";
 import { pack, unpack } from "../../src/values/msgpack.js";
 import { expectError } from "../support.js";
 import { build, vectors } from "./vectors.js";
 
-class PlainEncoder extends Encoder {
+class PlainEncoder extends MessageEncoder {
+  referToKept(): never {
+    throw new Error("No vector has a reference.");
+  }
+
   encodeFunction(): never {
     throw new Error("No vector has a function.");
   }
 }
 
-const nothing = { tensor: () => undefined, handle: () => undefined, function: () => undefined };
+const nothing = { tensor: () => undefined, handle: () => undefined, function: () => undefined, kept: () => undefined };
 const read = (hex) => decode(unpack(Buffer.from(hex, "hex")), nothing, "value");
 
 test("the vectors are for this version", () => {
@@ -25,6 +29,11 @@ test.each(vectors.values.filter(({ readers }) => readers.includes("host")))("rea
 
 test.each(vectors.values.filter(({ writers }) => writers.includes("host")))("writes $name", ({ hex, value }) => {
   expect(pack(new PlainEncoder().encode(build(value, true), "value")).toString("hex")).toBe(hex);
+});
+
+const withClasses = vectors.values.filter(({ value }) => /"(instance|record)"/.test(JSON.stringify(value)));
+test.each(withClasses)("writes back $name as it was read", ({ hex }) => {
+  expect(pack(new PlainEncoder().encode(read(hex), "value")).toString("hex")).toBe(hex);
 });
 
 test.each(vectors.invalidValues)("refuses $name", ({ hex, error }) => {

@@ -1,5 +1,5 @@
 import { readFileSync } from "node:fs";
-import { float, PythonObject, tuple } from "../../src/index.js";
+import { ellipsis, float, PythonObject, PythonValue, slice, tuple } from "../../src/index.js";
 
 export const vectors = JSON.parse(readFileSync(new URL("../../protocol/vectors.json", import.meta.url), "utf8"));
 
@@ -15,7 +15,13 @@ export function build(notation, toSend = false) {
     utf16: () => Buffer.from(content, "hex").toString("utf16le"),
     list: () => each(content),
     tuple: () => tuple(...each(content)),
-    named: () => tuple(...each(content.map(([, item]) => item))),
+    instance: () => build(content[1], toSend),
+    record: () => Object.fromEntries(content[1].map(each)),
+    date: () => new Date(content),
+    text: () => new PythonValue(content[0], content[1]),
+    slice: () => slice(...(each(content) as [unknown, unknown, unknown])),
+    ellipsis: () => ellipsis,
+    undefined: () => undefined,
     set: () => new Set(each(content)),
     object: () => {
       const [name, usesNew, args, kwargs, state, items, entries] = each(content);

@@ -117,7 +117,7 @@ struct Tag {
   static constexpr uint8_t kTuple = 1;
   static constexpr uint8_t kDict = 2;
   static constexpr uint8_t kSet = 3;
-  static constexpr uint8_t kNamedTuple = 4;
+  static constexpr uint8_t kFloats = 4;
   static constexpr uint8_t kBigInt = 5;
   static constexpr uint8_t kFloat = 6;
   static constexpr uint8_t kUtf16 = 7;
@@ -126,18 +126,17 @@ struct Tag {
   static constexpr uint8_t kFunction = 10;
   static constexpr uint8_t kComposite = 11;
   static constexpr uint8_t kObject = 12;
-  static constexpr uint8_t kFloats = 13;
-  static constexpr uint8_t kUndefined = 14;
-  static constexpr uint8_t kDate = 15;
-  static constexpr uint8_t kText = 16;
-  static constexpr uint8_t kSlice = 17;
-  static constexpr uint8_t kEllipsis = 18;
-  static constexpr uint8_t kClasses = 19;
-  static constexpr uint8_t kInstance = 20;
-  static constexpr uint8_t kRecord = 21;
-  static constexpr uint8_t kKept = 22;
-  static constexpr uint8_t kIterator = 23;
-  static constexpr uint8_t kTable = 24;
+  static constexpr uint8_t kUndefined = 13;
+  static constexpr uint8_t kDate = 14;
+  static constexpr uint8_t kText = 15;
+  static constexpr uint8_t kSlice = 16;
+  static constexpr uint8_t kEllipsis = 17;
+  static constexpr uint8_t kClasses = 18;
+  static constexpr uint8_t kInstance = 19;
+  static constexpr uint8_t kRecord = 20;
+  static constexpr uint8_t kKept = 21;
+  static constexpr uint8_t kIterator = 22;
+  static constexpr uint8_t kTable = 23;
 };
 
 /// How a handle's object can be iterated.

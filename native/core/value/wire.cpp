@@ -152,16 +152,11 @@ class Unpacker {
     return result;
   }
 
-  /// The children after the tag are values, except for a named tuple's names.
   Value array(uint64_t count, size_t depth) {
     if (count > rest_.size() || depth > kMaxValueDepth + 1) malformed();
     std::vector<Value> children;
     children.reserve(count);
-    while (children.size() < count) {
-      const bool is_names =
-          children.size() == 1 && children[0].is(Kind::Int) && children[0].integer == Tag::kNamedTuple;
-      children.push_back(is_names ? raw(depth + 1) : value(depth + 1));
-    }
+    while (children.size() < count) children.push_back(value(depth + 1));
     return Value::of(Kind::List, std::move(children));
   }
 
@@ -197,9 +192,9 @@ class Unpacker {
   static Value untag(std::vector<Value> children) {
     if (children.empty() || !children[0].is(Kind::Int)) malformed();
     const int64_t tag = children[0].integer;
-    children.erase(children.begin(), children.begin() + (tag == Tag::kNamedTuple && children.size() > 1 ? 2 : 1));
+    children.erase(children.begin());
     if (tag == Tag::kList) return Value::of(Kind::List, std::move(children));
-    if (tag == Tag::kTuple || tag == Tag::kNamedTuple) return Value::of(Kind::Tuple, std::move(children));
+    if (tag == Tag::kTuple) return Value::of(Kind::Tuple, std::move(children));
     if (tag == Tag::kSet) return Value::of(Kind::Set, std::move(children));
     if (tag == Tag::kDict && children.size() % 2 == 0) return Value::of(Kind::Dict, std::move(children));
     if (tag == Tag::kObject) {

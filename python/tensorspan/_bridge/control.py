@@ -7,9 +7,9 @@ from threading import Event
 from .. import _native
 from .. import _protocol as protocol
 from .._errors import TensorspanError
+from .._values.packing import pack
 from .cancel.interrupts import RETRY_INTERVAL
 from .lifecycle import Worker
-from .messages.packing import pack
 
 
 def send_report(control: _native.ControlSocket, **fields: object) -> None:

@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, Any
 
 from .. import _protocol as protocol
 from .._errors import Cancelled
+from .._values.packing import DecodeError, unpack
 from .calls.answers import Answers
 from .calls.blocks import Blocks
 from .calls.callbacks import Callbacks
@@ -31,7 +32,6 @@ from .channel import Channel
 from .forks import ForkDetector
 from .handshake import Handshake
 from .messages.codec import ValueCodec
-from .messages.packing import DecodeError, unpack
 from .messages.references import References
 from .messages.router import MessageRouter
 from .messages.sender import MessageSender
@@ -76,7 +76,8 @@ class Worker(ABC):
         redirected = None if isinstance(allocators, str) else allocators
         forks = ForkDetector(interrupts.detach_status)
         references = References(lambda function, args, kwargs: callbacks.invoke(function, args, kwargs))
-        codec = ValueCodec(self.to_tensor, self.to_array, references.invoke)
+        variables = {"__name__": "__main__"} if variables is None else variables
+        codec = ValueCodec(self.to_tensor, self.to_array, references.invoke, variables)
         sender = MessageSender(channel, references, codec)
         router = MessageRouter(channel, references, sender, drop_handles)
         invoker = Invoker(

@@ -11,8 +11,11 @@ from .._arrays import from_dlpack, from_each, library_of
 from .._errors import FormatError, TensorspanError
 from .._items import RawTensor
 from .._values.decode import Decoder
-from .._values.encode import Encoder
+from .._values.encode import SEQUENCE_TAGS, Encoder, item_of, plain_number
+from .._values.libraries import is_instance
 from .._values.paths import BadValue
+from .._values.python_object import PythonObject
+from .._values.subclasses import CONTAINERS, base_of, contents_of
 from .attributes import loaded, with_attributes
 
 _pack = msgspec.msgpack.encode
@@ -30,7 +33,35 @@ class _FileEncoder(Encoder):
     __slots__ = ()
     _ACTION = "save"
 
-    def handle(self, value: object) -> NoReturn:
+    def _container(self, value: Any, depth: int) -> Any:
+        if depth >= protocol.MAX_DEPTH:
+            raise BadValue(None)
+        self._spend_items(2 * len(value) if isinstance(value, dict) else len(value))
+        if isinstance(value, dict):
+            return self._dict(value, depth + 1)
+        tag = next((tag for base, tag in SEQUENCE_TAGS.items() if isinstance(value, base)), protocol.TAG_SET)
+        return self._items([tag], value, depth + 1)
+
+    def _other(self, value: Any, depth: int) -> Any:
+        if type(value) is PythonObject:
+            return self._object(value, depth)
+        if seen := self._seen.get(id(value)):
+            return seen[0]
+        is_scalar = is_instance(value, "numpy", "generic")
+        if is_scalar and (number := plain_number(value)) is not None:
+            return self._value(number, depth)
+        if hasattr(type(value), "__dlpack__") and not is_scalar:
+            encoded = self._tensor(value, depth)
+        elif item := item_of(value):
+            encoded = self._item(item, depth)
+        elif (base := base_of(type(value))) is None:
+            self._refuse(value)
+        else:
+            return self._container(value, depth) if base in CONTAINERS else self._value(contents_of(value, base), depth)
+        self._seen[id(value)] = (encoded, value)
+        return encoded
+
+    def _refuse(self, value: object) -> NoReturn:
         kind = type(value)
         name = kind.__qualname__ if kind.__module__ == "builtins" else f"{kind.__module__}.{kind.__qualname__}"
         advice = " Save its state_dict()." if hasattr(kind, "state_dict") else ""
@@ -74,7 +105,7 @@ class _AttributeEncoder(_FileEncoder):
 
 
 def _item_encoder() -> _FileEncoder:
-    return (_AttributeEncoder if loaded else _FileEncoder)(from_dlpack, keeps_parameters=False)
+    return (_AttributeEncoder if loaded else _FileEncoder)(from_dlpack)
 
 
 def encode_root(value: object, name: str) -> tuple[bytes | list[str], list[Any]]:
@@ -100,7 +131,7 @@ def _refuse_tensor(_: object) -> NoReturn:
 
 
 def encode_options(**options: object) -> bytes:
-    encoder = _FileEncoder(_refuse_tensor, keeps_parameters=False)
+    encoder = _FileEncoder(_refuse_tensor)
     wire: list[Any] = [protocol.TAG_DICT]
     for name, value in options.items():
         if value is not None:
@@ -111,7 +142,7 @@ def encode_options(**options: object) -> bytes:
 def decode(encoded: bytes, path: str, name: str, items: Sequence[Any] = ()) -> Any:
     """`items` take the place of the value's tensors as they are."""
     try:
-        return Decoder(items, (), "", lambda item, _: item).decode(_unpack(encoded), name)
+        return Decoder(items, "", lambda item, _: item).decode(_unpack(encoded), name)
     except TensorspanError as error:
         # Such as the keys 1 and 1.0, which a file can tell apart and a dict cannot.
         cause = str(error).removeprefix("Cannot receive ")

@@ -6,7 +6,7 @@ from importlib import import_module
 from typing import Any
 
 from .._errors import TensorspanError
-from .._values.encode import is_instance
+from .._values.libraries import is_instance
 from .tensor import FORMATS, Tensor
 
 copied = {"copies": 0, "copied_bytes": 0}

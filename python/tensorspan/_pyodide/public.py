@@ -5,7 +5,7 @@ from typing import Any, NoReturn
 
 from .._allocation import Library, read_allocation
 from .._errors import TensorspanError
-from .._values.encode import is_instance
+from .._values.libraries import is_instance
 from .arrays import to_array, to_tensor
 from .tensor import Tensor
 

@@ -1,4 +1,4 @@
-"""Decodes values from their form on the wire."""
+"""Decodes the data that both messages and files can hold."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -7,17 +7,13 @@ from typing import Any
 from .. import _protocol as protocol
 from .._errors import TensorspanError
 from .._items import RawTensor, check_sparse, library_for_parts, put_together
-from .function import Function
-from .hints import NO_HINT, Hint, Hints
-from .paths import BadValue, key_step
+from .hints import NO_HINT, Hint
+from .paths import BadValue, key_step, malformed
 from .python_object import FIELDS, PythonObject
 
-_SCALARS = frozenset((type(None), bool, int, float, str, bytes))
+SCALARS = frozenset((type(None), bool, int, float, str, bytes))
 _HEX = re.compile(r"-?[0-9a-f]+")
-
-
-def _malformed(what: str) -> BadValue:
-    return BadValue(f"it is malformed ({what}).", "ERR_PROTOCOL")
+_UNDEFINED = [protocol.TAG_UNDEFINED]
 
 
 def _hashable(value: Any) -> Any:
@@ -33,14 +29,13 @@ def _hashable(value: Any) -> Any:
 
 
 class Decoder:
-    """Decodes the values of one message."""
+    """A hint chooses what tensors and whole numbers become."""
 
-    __slots__ = ("_arrays", "_asked", "_library", "_objects", "_tensors", "_to_array")
+    __slots__ = ("_arrays", "_asked", "_library", "_tensors", "_to_array")
 
     def __init__(
         self,
         tensors: Sequence[Any],
-        objects: Sequence[Any],
         library: str,
         to_array: Callable[[Any, str], Any],
         asked: str | None = None,
@@ -48,46 +43,33 @@ class Decoder:
         """`asked` is `library` again where the call chose it, and None where that is the worker's default."""
         self._asked = asked
         self._tensors = tensors
-        self._objects = objects
         self._library = library
         self._to_array = to_array
         self._arrays: dict[tuple[int, str], Any] = {}
 
     def decode(self, wire: Any, name: str, hint: Hint = NO_HINT) -> Any:
         try:
-            return self._value(wire, hint, 0)
+            return self._whole(wire, hint)
         except BadValue as bad:
             raise bad.error("receive", name) from None
 
-    def decode_each(self, args: list[Any], hints: Hints) -> list[Any]:
-        values: list[Any] = []
-        positional = hints.positional
-        try:
-            for index, wire in enumerate(args):
-                hint = positional[index] if index < len(positional) else hints.other_positional
-                values.append(wire if type(wire) in _SCALARS and not hint.is_float else self._value(wire, hint, 0))
-        except BadValue as bad:
-            raise bad.error("receive", f"args[{len(values)}]") from None
-        return values
+    def _whole(self, wire: Any, hint: Hint) -> Any:
+        return self._value(wire, hint, 0)
 
     def _value(self, wire: Any, hint: Hint, depth: int) -> Any:
         kind = type(wire)
         if kind is not list:
             if kind is int and hint.is_float and abs(wire) <= 2**53:
                 return float(wire)
-            if kind in _SCALARS:
+            if kind in SCALARS:
                 return wire
-            raise _malformed(f"a {kind.__name__}")
+            raise malformed(f"a {kind.__name__}")
         if not wire or type(tag := wire[0]) is not int:
-            raise _malformed("an array with no tag")
+            raise malformed("an array with no tag")
         if tag == protocol.TAG_TENSOR:
             return self._array(wire, hint)
-        if tag == protocol.TAG_HANDLE:
-            return self._member(wire)
         if not protocol.TAG_LIST <= tag <= protocol.TAG_SET:
-            if tag == protocol.TAG_OBJECT:
-                return self._object(wire, hint, depth)
-            return self._item(wire, hint, depth) if tag == protocol.TAG_COMPOSITE else self._leaf(wire)
+            return self._other(wire, hint, depth)
         if depth >= protocol.MAX_DEPTH:
             raise BadValue(None)
         if tag == protocol.TAG_DICT:
@@ -104,37 +86,44 @@ class Decoder:
 
     def _items(self, wire: list[Any], hint: Hint, depth: int) -> list[Any]:
         items = wire[1:]
-        if not hint.is_float and _SCALARS.issuperset(map(type, items)):
+        each = hint.item(0) if hint.has_like_items else None
+        if each and not each.is_float and SCALARS.issuperset(map(type, items)):
             return items
         for index, item in enumerate(items):
             try:
-                items[index] = self._value(item, hint, depth)
+                items[index] = self._value(item, each or hint.item(index), depth)
             except BadValue as bad:
                 raise bad.inside(wire, f"[{index}]") from None
         return items
 
     def _dict(self, wire: list[Any], hint: Hint, depth: int) -> dict[Any, Any]:
         if len(wire) % 2 == 0:
-            raise _malformed("a key with no value")
+            raise malformed("a key with no value")
         out = {}
         for key, item in zip(wire[1::2], wire[2::2], strict=True):
             try:
                 name = key if type(key) is str else _hashable(self._value(key, NO_HINT, depth))
                 if name in out:
                     raise BadValue("another key is equal to it in Python.")
-                out[name] = self._value(item, hint, depth)
+                if item != _UNDEFINED:
+                    out[name] = self._value(item, hint.value(name), depth)
+                elif not hint.has_fields:
+                    out[name] = None
             except BadValue as bad:
                 raise bad.inside(wire, "[...]" if type(key) is list else key_step(key)) from None
         return out
 
     def _entry(self, wire: list[Any], table: Sequence[Any]) -> Any:
         if len(wire) < 2 or type(wire[1]) is not int or not 0 <= wire[1] < len(table):
-            raise _malformed("an index outside the message's table")
+            raise malformed("an index outside the message's table")
         return table[wire[1]]
+
+    def _library_for(self, wire: list[Any], hint: Hint) -> str:
+        return self._library if not hint.libraries or self._library in hint.libraries else hint.libraries[0]
 
     def _array(self, wire: list[Any], hint: Hint) -> Any:
         tensor = self._entry(wire, self._tensors)
-        library = self._library if not hint.libraries or self._library in hint.libraries else hint.libraries[0]
+        library = self._library_for(wire, hint)
         key = (wire[1], library)
         array = self._arrays.get(key)
         if array is None:
@@ -161,8 +150,8 @@ class Decoder:
             ) % 3 == 0 and all(type(dim) in (int, float) and dim % 1 == 0 for dim in shape):
                 pass
             case _:
-                raise _malformed("an item that lacks some of its fields")
-        library = self._library if not hint.libraries or self._library in hint.libraries else hint.libraries[0]
+                raise malformed("an item that lacks some of its fields")
+        library = self._library_for(wire, hint)
         for_parts = Hint((library_for_parts(layout, library),))
         parts, types = {}, {}
         for role, kind, tensor in zip(rest[::3], rest[1::3], rest[2::3], strict=True):
@@ -170,7 +159,7 @@ class Decoder:
                 case str(), str(), [protocol.TAG_TENSOR, *_] if role not in parts:
                     parts[role], types[role] = self._array(tensor, for_parts), kind
                 case _:
-                    raise _malformed("a part that is not a new role, a type and a tensor")
+                    raise malformed("a part that is not a new role, a type and a tensor")
         attributes = self._value(attributes, NO_HINT, depth + 1)
         try:
             item = RawTensor(layout, dtype, [int(dim) for dim in shape], parts, attributes, types)
@@ -188,39 +177,34 @@ class Decoder:
             or type(name := self._value(wire[1], NO_HINT, depth + 1)) is not str
             or type(wire[2]) is not bool
         ):
-            raise _malformed("a Python object with these fields")
+            raise malformed("a Python object with these fields")
         fields: dict[str, Any] = {}
         for (field, kind), inner in zip(FIELDS.items(), wire[3:], strict=False):
             try:
                 fields[field] = self._value(inner, hint, depth + 1)
                 if inner is not None and not isinstance(fields[field], kind):
-                    raise _malformed("a value of another type")
+                    raise malformed("a value of another type")
             except BadValue as bad:
                 raise bad.inside(wire, f".{field}") from None
         return PythonObject(name, uses_new=wire[2], **fields)
 
-    def _member(self, wire: list[Any]) -> Any:
-        value = self._entry(wire, self._objects)
-        for name in wire[2:]:
-            if type(name) is not str:
-                raise _malformed("a member's name that is not text")
-            value = getattr(value, name)
-        return value
-
-    def _leaf(self, wire: list[Any]) -> Any:
+    def _other(self, wire: list[Any], hint: Hint, depth: int) -> Any:
+        """Decodes whatever is no dense tensor and no container."""
         try:
             match wire:
-                case [protocol.TAG_BIG_INT, str(digits), *_] if _HEX.fullmatch(digits):
-                    return int(digits, 16)
                 case [protocol.TAG_FLOAT, "-0" | int() | float() as number, *_] if type(number) is not bool:
                     return float(number)
+                case [protocol.TAG_BIG_INT, str(digits), *_] if _HEX.fullmatch(digits):
+                    return int(digits, 16)
                 case [protocol.TAG_UTF16, bytes(units), *_]:
                     return units.decode("utf-16-le", "surrogatepass")
-                case [protocol.TAG_FUNCTION, _, int() | float() as identity, str(name), *_]:
-                    function = self._entry(wire, self._objects)
-                    if type(function) is Function:
-                        function.identity, function.__name__, function.library = identity, name, self._asked
-                        return function
         except ValueError as error:
-            raise _malformed(str(error)) from None
-        raise _malformed(f"tag {wire[0]} with these fields")
+            raise malformed(str(error)) from None
+        match wire:
+            case [protocol.TAG_FLOATS, *numbers] if all(type(number) is float for number in numbers):
+                return numbers
+            case [protocol.TAG_OBJECT, *_]:
+                return self._object(wire, hint, depth)
+            case [protocol.TAG_COMPOSITE, *_]:
+                return self._item(wire, hint, depth)
+        raise malformed(f"tag {wire[0]} with these fields")

@@ -1,25 +1,22 @@
-"""Encodes Python values in their form on the wire."""
+"""Encodes the data that both messages and files can hold. A subclass decides what becomes of everything else."""
 
 import re
-import sys
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from typing import Any
 
 from .. import _protocol as protocol
 from .._errors import TensorspanError
 from .._items import RawTensor, take_apart
-from .._text import printable
-from .function import Invoke, is_function_of
 from .paths import BadValue, key_step
 from .python_object import FIELDS, PythonObject
 
 AS_IS = frozenset((type(None), bool, float))
-"""Every value of these types stands for itself on the wire."""
+"""A result of one of these types stands for itself on the wire."""
 _NOT_FOR_UTF8 = re.compile(r"^\ufeff|[\ud800-\udfff]")
-_ARRAY_TYPES: set[type] = set()
-"""The libraries' own classes that have been met, which spares each later array the tests of `_is_array`."""
 INT64 = range(-(2**63), 2**63)
 """The integers that stand for themselves on the wire."""
+SEQUENCE_TAGS: dict[type, int] = {list: protocol.TAG_LIST, tuple: protocol.TAG_TUPLE, set: protocol.TAG_SET}
 
 _MAX_TEXT = 2**29 - 24
 
@@ -28,134 +25,75 @@ def _too_large(limit: str) -> BadValue:
     return BadValue(f"a message holds at most {limit}. Pass bulk data as a tensor.", "ERR_TOO_LARGE")
 
 
-def _iterability(kind: type) -> int:
-    if hasattr(kind, "__next__") or hasattr(kind, "__anext__"):
-        return protocol.ITERABILITY_ITERATOR
-    # A PyTorch Dataset has only the older protocol.
-    if any(hasattr(kind, method) for method in ("__iter__", "__aiter__", "__getitem__")):
-        return protocol.ITERABILITY_ITERABLE
-    return protocol.ITERABILITY_NONE
-
-
-def is_instance(value: object, module: str, name: str) -> bool:
-    """`isinstance` for a class whose module may never have been imported."""
-    return isinstance(value, getattr(sys.modules.get(module), name, ()))
-
-
-def _field_names(value: tuple[Any, ...]) -> list[str] | None:
-    # `__match_args__` is how tuples defined in C, such as the result of torch.max, name their fields.
-    names = getattr(value, "_fields", None) or getattr(type(value), "__match_args__", None)
-    if isinstance(names, tuple) and len(names) == len(value) and all(type(name) is str for name in names):
-        return list(names)
-    return None
-
-
-def _take_apart(value: object) -> RawTensor | None:
+def item_of(value: object) -> RawTensor | None:
+    """Gives the parts of a sparse, quantized or raw tensor, and None for anything else."""
     try:
         return take_apart(value)
     except TensorspanError as error:
         raise BadValue(str(error), error.code) from None
 
 
-class Encoder:
-    """Encodes the values of one message, and gathers the tensors and objects that they refer to."""
+class Encoder(ABC):
+    """Encodes values, and gathers the tensors that they refer to."""
 
-    __slots__ = (
-        "_bytes_left",
-        "_invoke",
-        "_items_left",
-        "_keeps_parameters",
-        "_seen",
-        "_to_tensor",
-        "objects",
-        "tensors",
-    )
+    __slots__ = ("_bytes_left", "_items_left", "_seen", "_to_tensor", "tensors")
 
     _ACTION = "send"
 
-    def __init__(
-        self, to_tensor: Callable[[Any], Any], keeps_parameters: bool = True, invoke: Invoke | None = None
-    ) -> None:
-        """`invoke` is how the receiver's own functions are called. Another host's are objects like any other."""
-        self._invoke = invoke
+    def __init__(self, to_tensor: Callable[[Any], Any]) -> None:
         self.tensors: list[Any] = []
-        self.objects: list[object] = []
         self._to_tensor = to_tensor
-        self._keeps_parameters = keeps_parameters
         self._items_left = protocol.MAX_VALUES
         self._bytes_left = protocol.MAX_FRAME_BYTES
-        # By id. Each object is kept, or a temporary's id could pass to another.
-        self._seen: dict[int, tuple[list[Any], object]] = {}
+        self._seen: dict[int, tuple[Any, object]] = {}
+        """The encoding of each object that must be one object on the other side too, however often it appears.
+
+        The key is its id. The object is kept, or a temporary's id could pass to another.
+        """
 
     def encode(self, value: object, name: str) -> Any:
         try:
-            return self._value(value, 0)
+            return self._whole(value)
         except BadValue as bad:
             raise bad.error(self._ACTION, name) from None
         finally:
             self._seen.clear()
 
-    def handle(self, value: object) -> list[Any]:
-        kind = type(value)
-        self.objects.append(value)
-        if is_function_of(value, self._invoke):
-            return [protocol.TAG_FUNCTION, len(self.objects) - 1]
-        label = printable(f"module {getattr(value, '__name__', '')}") if kind is type(sys) else kind.__name__
-        return [protocol.TAG_HANDLE, len(self.objects) - 1, label, _iterability(kind)]
+    def _whole(self, value: object) -> Any:
+        return self._value(value, 0)
+
+    @abstractmethod
+    def _container(self, value: Any, depth: int) -> Any:
+        """Encodes a list, dict, tuple or set that is of no subclass."""
+
+    @abstractmethod
+    def _other(self, value: Any, depth: int) -> Any: ...
 
     def _value(self, value: Any, depth: int) -> Any:
         kind = type(value)
-        if kind in AS_IS:
-            return value
-        if kind is int:
-            return value if value in INT64 else [protocol.TAG_BIG_INT, format(value, "x")]
         if kind is str:
             return self._text(value)
-        if kind is bytes:
-            return self._bytes(value)
-        is_array = kind in _ARRAY_TYPES
-        if not is_array and isinstance(value, (list, dict, tuple, set, frozenset)):
-            if depth >= protocol.MAX_DEPTH:
-                raise BadValue(None)
-            return self._container(value, depth + 1)
-        if kind is PythonObject:
-            return self._object(value, depth)
-        # An object that appears twice is sent once, and is one object on the other side too.
-        if seen := self._seen.get(id(value)):
-            return seen[0]
-        encoded = self._tensor(value, depth) if is_array or self._is_array(value) else self._other(value, depth)
-        self._seen[id(value)] = (encoded, value)
-        return encoded
+        if kind is int:
+            return value if value in INT64 else [protocol.TAG_BIG_INT, format(value, "x")]
+        if kind is float:
+            # JavaScript's reader of MessagePack could not tell a whole float from an integer.
+            return [protocol.TAG_FLOAT, value] if value.is_integer() else value
+        if kind in AS_IS:
+            return value
+        if kind in SEQUENCE_TAGS or kind is dict:
+            return self._container(value, depth)
+        return self._bytes(value) if kind is bytes else self._other(value, depth)
 
-    def _is_array(self, value: object) -> bool:
-        if not hasattr(type(value), "__dlpack__") or is_instance(value, "numpy", "generic"):
-            return False
-        if is_instance(value, "torch.nn", "Parameter"):
-            return not self._keeps_parameters
-        if type(value).__module__ in ("numpy", "torch"):
-            _ARRAY_TYPES.add(type(value))
-        return True
-
-    def _container(self, value: Any, depth: int) -> list[Any]:
-        self._items_left -= protocol.CONTAINER_VALUES + (2 * len(value) if isinstance(value, dict) else len(value))
+    def _spend_items(self, count: int) -> None:
+        self._items_left -= protocol.CONTAINER_VALUES + count
         if self._items_left < 0:
             raise _too_large(f"{protocol.MAX_VALUES} values")
-        if isinstance(value, dict):
-            # SciPy's DOK matrices are dicts.
-            item = type(value) is not dict and _take_apart(value)
-            return self._item(item, depth) if item else self._dict(value, depth)
-        if isinstance(value, list):
-            return self._items([protocol.TAG_LIST], value, depth)
-        if not isinstance(value, tuple):
-            return self._items([protocol.TAG_SET], value, depth)
-        names = None if type(value) is tuple else _field_names(value)
-        return self._items([protocol.TAG_NAMED_TUPLE, names] if names else [protocol.TAG_TUPLE], value, depth)
 
     def _items(self, out: list[Any], items: Iterable[Any], depth: int) -> list[Any]:
         start = len(out)
         try:
             for item in items:
-                out.append(item if type(item) in AS_IS else self._value(item, depth))
+                out.append(self._value(item, depth))
         except BadValue as bad:
             raise bad.inside(items, f"[{len(out) - start}]") from None
         return out
@@ -172,9 +110,7 @@ class Encoder:
     def _object(self, value: PythonObject, depth: int) -> list[Any]:
         if depth >= protocol.MAX_DEPTH:
             raise BadValue(None)
-        self._items_left -= protocol.CONTAINER_VALUES + len(FIELDS)
-        if self._items_left < 0:
-            raise _too_large(f"{protocol.MAX_VALUES} values")
+        self._spend_items(len(FIELDS))
         out = [protocol.TAG_OBJECT, self._text(value.name), bool(value.uses_new)]
         for field, kind in FIELDS.items():
             inner = getattr(value, field)
@@ -212,7 +148,7 @@ class Encoder:
             self.tensors.append(self._to_tensor(value))
         except TensorspanError as error:
             # PyTorch has one class for all layouts. Asking only after a refusal costs dense tensors nothing.
-            if item := _take_apart(value):
+            if item := item_of(value):
                 return self._item(item, depth)
             raise BadValue(str(error), error.code) from None
         except Exception as error:
@@ -239,22 +175,11 @@ class Encoder:
             out += (role, item.part_types.get(role, ""), tensor)
         return out
 
-    def _other(self, value: Any, depth: int) -> Any:
-        if is_instance(value, "numpy", "generic") and value.dtype.kind not in "mM":
-            plain = value.item()
-            if isinstance(plain, (int, float)):
-                return self._value(plain, 0)
-            # A long double stays a handle unless a double holds it exactly.
-            if value.dtype.kind == "f" and (float(value) == value or value != value):
-                return float(value)
-        # A subclass, such as an IntEnum, is read by its base's methods, since its own may say something else.
-        if isinstance(value, int):
-            return self._value(int.__add__(value, 0), 0)
-        if isinstance(value, float):
-            return float.__float__(value)
-        if isinstance(value, str):
-            return self._text(str.__str__(value))
-        if isinstance(value, (bytes, bytearray)):
-            return self._bytes(bytes(value))
-        item = _take_apart(value)
-        return self._item(item, depth) if item else self.handle(value)
+
+def plain_number(value: Any) -> bool | int | float | None:
+    """Gives the value of a NumPy scalar, or None where no number of Python's holds it exactly."""
+    if value.dtype.kind in "mM":
+        return None
+    if isinstance(plain := value.item(), (int, float)):
+        return plain
+    return float(value) if value.dtype.kind == "f" and (float(value) == value or value != value) else None

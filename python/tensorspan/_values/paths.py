@@ -9,29 +9,42 @@ class BadValue(Exception):
 
     def __init__(self, reason: str | None, code: str = "ERR_VALUE") -> None:
         """`reason` is None for nesting that is too deep, which is how a cycle shows."""
-        self._reason = reason
-        self._code = code
+        self.reason = reason
+        self.code = code
         self._steps: list[tuple[int, str]] = []
 
     def inside(self, container: object, step: str) -> "BadValue":
         self._steps.append((id(container), step))
         return self
 
+    def copy(self) -> "BadValue":
+        copy = BadValue(self.reason, self.code)
+        copy._steps = list(self._steps)
+        return copy
+
+    @property
+    def depth(self) -> int:
+        return len(self._steps)
+
     def error(self, action: str, root: str) -> TensorspanError:
         path = root
         seen: dict[int, str] = {}
         for container, step in reversed(self._steps):
             if container in seen:
-                return TensorspanError(self._code, f"Cannot {action} {path}: it is {seen[container]}, a cycle.")
+                return TensorspanError(self.code, f"Cannot {action} {path}: it is {seen[container]}, a cycle.")
             seen[container] = path
             path += step
-        if self._reason is None:
-            return TensorspanError(self._code, f"Cannot {action} {root}: it is nested over {MAX_DEPTH} levels deep.")
+        if self.reason is None:
+            return TensorspanError(self.code, f"Cannot {action} {root}: it is nested over {MAX_DEPTH} levels deep.")
         # A total is no fault of the value at which it ran out.
-        if self._code == "ERR_TOO_LARGE" and len(self._steps) > 1:
+        if self.code == "ERR_TOO_LARGE" and len(self._steps) > 1:
             path = root
-        return TensorspanError(self._code, f"Cannot {action} {path}: {self._reason}")
+        return TensorspanError(self.code, f"Cannot {action} {path}: {self.reason}")
 
 
 def key_step(key: object) -> str:
     return f"[{key!r:.60}]"
+
+
+def malformed(what: str) -> BadValue:
+    return BadValue(f"it is malformed ({what}).", "ERR_PROTOCOL")

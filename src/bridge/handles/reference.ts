@@ -54,7 +54,6 @@ export class Reference {
     this.label = label;
     this.iterability = iterability;
     forgotten.register(this, { caller, id }, this);
-    caller.track?.(id);
   }
 
   /** Whether each worker of a pool has an object of its own for this reference. */

@@ -5,7 +5,7 @@ import { escape, formatBytes, formatCount, plural } from "../text.js";
 import { type Contents, type Row, totalsOf } from "./contents.js";
 import { type ListingOptions, list } from "./listing.js";
 import { buildTree, flatList, tidy } from "./tree.js";
-import { entriesOf } from "./values.js";
+import { entriesAsReturned } from "../../values/origin.js";
 
 export interface ReportOptions {
   stats?: boolean;
@@ -89,7 +89,7 @@ export function report(path: string, contents: Contents, options: ReportOptions)
     ...(fileCount > 1 ? [plural(fileCount, "file")] : []),
     ...(structure instanceof PythonObject ? [structure.name] : []),
   ];
-  const pairs = flatList(entriesOf(metadata).map(([key, value]) => ({ path: [{ key: String(key) }], value })));
+  const pairs = flatList(entriesAsReturned(metadata).map(([key, value]) => ({ path: [{ key: String(key) }], value })));
   const shown = all || options.flat ? leaves : leaves.filter((leaf) => "row" in leaf || !leaf.isUnused);
   const hidden = plural(leaves.length - shown.length, "empty private attribute");
   const nodes = options.flat ? flatList(shown) : tidy(buildTree(shown), !showsEveryTensor);

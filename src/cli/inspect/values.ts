@@ -1,14 +1,14 @@
 // The values of a checkpoint that are not tensors, written much as Python would.
-import { restoreEntries, restoreChildren } from "../../checkpoint/fidelity.js";
 import { TensorSlot } from "../../checkpoint/inspection.js";
-import { Float, isTuple } from "../../values/markers.js";
+import { isTuple } from "../../values/markers.js";
+import { entriesAsReturned, itemsAsReturned, Marked } from "../../values/origin.js";
 import { PythonObject } from "../../values/python-object.js";
 import { fit, widthOf } from "../columns.js";
 import { escape, plural, quote } from "../text.js";
 
 export function isContainer(value: unknown): value is object {
   if (typeof value !== "object" || value === null) return false;
-  return !(Buffer.isBuffer(value) || value instanceof Float || value instanceof TensorSlot);
+  return !(Buffer.isBuffer(value) || value instanceof Marked || value instanceof TensorSlot);
 }
 
 function isSequence(value: unknown): value is unknown[] | Set<unknown> {
@@ -19,16 +19,11 @@ function isDict(value: unknown): value is object {
   return isContainer(value) && !isSequence(value) && !(value instanceof PythonObject);
 }
 
-/** In the file's order. */
-export function entriesOf(dict: object): [unknown, unknown][] {
-  return restoreEntries(dict, dict instanceof Map ? [...dict] : Object.entries(dict));
-}
-
 /** A record's attributes and contents count as its own children. */
 export function childrenOf(container: object): [key: string, value: unknown][] {
-  if (isSequence(container)) return restoreChildren(container, [...container]).map((child, at) => [String(at), child]);
+  if (isSequence(container)) return itemsAsReturned(container, [...container]).map((child, at) => [String(at), child]);
   if (!(container instanceof PythonObject)) {
-    return entriesOf(container).map(([key, child]) => [typeof key === "string" ? key : show(key), child]);
+    return entriesAsReturned(container).map(([key, child]) => [typeof key === "string" ? key : show(key), child]);
   }
   const { args, kwargs, state, items, entries } = container;
   return [
@@ -42,13 +37,13 @@ export function childrenOf(container: object): [key: string, value: unknown][] {
 export function isShallow(value: unknown): boolean {
   if (!isContainer(value)) return !(value instanceof TensorSlot);
   if (isSequence(value)) return (Array.isArray(value) ? value : [...value]).every(isShallow);
-  if (!(value instanceof PythonObject)) return entriesOf(value).length === 0;
+  if (!(value instanceof PythonObject)) return entriesAsReturned(value).length === 0;
   return [value.args, value.kwargs, value.state, value.items, value.entries].every(isShallow);
 }
 
 export function isEmpty(value: unknown): boolean {
   if (isSequence(value)) return (Array.isArray(value) ? value.length : value.size) === 0;
-  return value === null || (isDict(value) && entriesOf(value).length === 0);
+  return value === null || (isDict(value) && entriesAsReturned(value).length === 0);
 }
 
 /** A float32 is written with the digits that it has, not those of its widening. */
@@ -70,7 +65,7 @@ function showBytes(bytes: Buffer): string {
 export function show(value: unknown, most = Infinity): string {
   if (typeof value === "string") return quote(value.slice(0, most));
   if (typeof value === "number") return showNumber(value);
-  if (value instanceof Float) return showNumber(value.value).replace(/^-?\d+$/, "$&.0");
+  if (value instanceof Marked) return showNumber(Number(value.value)).replace(/^-?\d+$/, "$&.0");
   if (Buffer.isBuffer(value)) return showBytes(value.subarray(0, most));
   if (value instanceof TensorSlot) return "tensor";
   if (!isContainer(value)) return String(value);
@@ -87,8 +82,8 @@ export function show(value: unknown, most = Infinity): string {
   }
   if (value instanceof Set) return value.size > 0 ? `{${list(value)}}` : "set()";
   if (!Array.isArray(value))
-    return `{${list(entriesOf(value), ([key, child]) => `${show(key, most)}: ${show(child, most)}`)}}`;
-  const children = list(restoreChildren(value, value.slice(0, most)));
+    return `{${list(entriesAsReturned(value), ([key, child]) => `${show(key, most)}: ${show(child, most)}`)}}`;
+  const children = list(itemsAsReturned(value, value.slice(0, most)));
   return isTuple(value) ? `(${children})` : `[${children}]`;
 }
 
@@ -96,7 +91,7 @@ function lengthOf(value: unknown): string {
   if (typeof value === "string") return plural(value.length, "character");
   if (Buffer.isBuffer(value)) return plural(value.length, "byte");
   if (isSequence(value)) return plural(Array.isArray(value) ? value.length : value.size, "item");
-  return isDict(value) ? plural(entriesOf(value).length, "key") : "";
+  return isDict(value) ? plural(entriesAsReturned(value).length, "key") : "";
 }
 
 /** The start of a value, and its length, in about `width` columns. Undefined when all of it fits, or is a number. */

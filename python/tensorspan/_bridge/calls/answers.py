@@ -34,13 +34,9 @@ class Answers:
             if form is None and type(call.result) in AS_IS:
                 self._sender.send(protocol.KIND_RESULT, call.id, None, call.result)
                 return
-            encoder = self._codec.encoder(keeps_parameters=form != "value")
+            encoder = self._codec.encoder(form)
             encoded = encoder.handle(call.result) if form == "handle" else encoder.encode(call.result, "result")
             call.result = None
-            if form == "value":
-                match encoded:
-                    case [protocol.TAG_HANDLE, _, label, _]:
-                        raise TensorspanError("ERR_VALUE", f"A Python {label} has no JavaScript value.")
             self._sender.send(protocol.KIND_RESULT, call.id, encoder, encoded)
         except (Exception, Cancelled) as failure:
             call.result = None

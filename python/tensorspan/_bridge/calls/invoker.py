@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from ..._errors import Cancelled, TensorspanError
 from ..._protocol import TAG_HANDLE
-from ..._values.decode import Decoder
-from ..._values.hints import Hints, hints_for
+from ..._values.message_decoder import MessageDecoder
+from ..._values.signatures import Hints, hints_for
 from ..messages.codec import ValueCodec
 from ..messages.incoming import malformed
 from ..modes.swapping import SavedModes
@@ -96,6 +96,7 @@ class Invoker:
         named = _NO_KWARGS
         if args or kwargs:
             decoder, hints = self._codec.decoder(tensors, objects, arrays), hints_for(function)
+            decoder.callee = function
             args = decoder.decode_each(args, hints)
             if kwargs:
                 named = _decode_keywords(kwargs, decoder, hints)
@@ -128,7 +129,7 @@ class Invoker:
         return result
 
 
-def _decode_keywords(kwargs: list[Any], decoder: Decoder, hints: Hints) -> dict[str, Any]:
+def _decode_keywords(kwargs: list[Any], decoder: MessageDecoder, hints: Hints) -> dict[str, Any]:
     """`kwargs` has names and values in turn. A value with no name is a mapping to spread, and a later keyword wins."""
     named: dict[str, Any] = {}
     for name, value in zip(kwargs[::2], kwargs[1::2], strict=True):

@@ -6,7 +6,7 @@ from io import BytesIO
 from typing import Any
 
 from ..._errors import TensorspanError
-from ..._values.encode import is_instance
+from ..._values.libraries import is_instance
 
 _METHODS = {
     "text/html": "_repr_html_",

@@ -21,9 +21,9 @@ _KINDS = (
 
 
 class Namespace:
-    def __init__(self, variables: dict[str, Any] | None, *, shares_memory: bool) -> None:
+    def __init__(self, variables: dict[str, Any], *, shares_memory: bool) -> None:
         self._shares_memory = shares_memory
-        self._variables: dict[str, Any] = {"__name__": "__main__"} if variables is None else variables
+        self._variables = variables
 
     def get(self, name: object) -> Any:
         try:

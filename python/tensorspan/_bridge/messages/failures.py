@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 from ..._errors import JavaScriptError, TensorspanError
 from ..._text import printable
-from ..._values.encode import Encoder
 from ..._values.function import Invoke, is_function_of
+from ..._values.message_encoder import MessageEncoder
 from .. import PACKAGE_FOLDER
 from .exception_attributes import AttributeCopier
 
@@ -76,7 +76,7 @@ def _cause_of(error: BaseException) -> BaseException | None:
 class DetailsEncoder:
     """Makes the `details` field of one ERROR message: the bases, attributes, cause and members of its exception."""
 
-    def __init__(self, encoder: Encoder, new_encoder: Callable[[], Encoder], invoke: Invoke) -> None:
+    def __init__(self, encoder: MessageEncoder, new_encoder: Callable[[], MessageEncoder], invoke: Invoke) -> None:
         """`encoder` is the message's. `invoke` is how the functions of the message's receiver are called."""
 
         def is_data(value: object) -> bool:

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple, Protocol
 
 from ... import _protocol as protocol
 from ..._errors import TensorspanError
+from ..._values.packing import DecodeError, unpack
 from ..channel import Frame
-from .packing import DecodeError, unpack
 
 Fields = list[Any]
 """A message as MessagePack gives it. Only this file reads one."""

@@ -11,7 +11,7 @@ from .incoming import malformed
 
 
 class References:
-    """A positive reference names an object here, and a negative one a value in the host."""
+    """A positive reference names an object here, and a negative one a value in the host. Zero names nothing."""
 
     def __init__(self, invoke: Invoke) -> None:
         self.dropped: deque[int] = deque()
@@ -43,7 +43,7 @@ class References:
         functions = {ref: Function(ref, self.invoke, self.dropped) for ref in references if ref < 0}
         self.function_count += len(functions)
         try:
-            return [functions[ref] if ref < 0 else self.objects[ref] for ref in references]
+            return [functions[ref] if ref < 0 else self.objects[ref] if ref else None for ref in references]
         except KeyError as error:
             raise TensorspanError("ERR_DISPOSED", f"The worker has no handle {error}.") from None
 

@@ -3,12 +3,12 @@
 from typing import Any
 
 from ... import _protocol as protocol
-from ..._values.encode import Encoder
+from ..._values.message_encoder import MessageEncoder
+from ..._values.packing import pack
 from ..channel import Channel
 from ..memory_reports import MemoryReports
 from .codec import ValueCodec
 from .failures import DetailsEncoder, describe, drop_tracebacks
-from .packing import pack
 from .references import References
 
 
@@ -21,7 +21,7 @@ class MessageSender:
         self._codec = codec
         self._memory_reports = MemoryReports()
 
-    def send(self, kind: int, identifier: int, encoder: Encoder | None, *fields: Any) -> None:
+    def send(self, kind: int, identifier: int, encoder: MessageEncoder | None, *fields: Any) -> None:
         """`fields` are in the protocol's order. `encoder` has the tensors and objects that they refer to, if any."""
         references = None
         if encoder and encoder.objects:

@@ -1,0 +1,331 @@
+"""Converts a decoded argument to what its annotation names.
+
+Inside a record every value is checked against its field's annotation. Elsewhere only the types that no plain value can
+stand in for are checked, because Python itself checks none, and libraries often take more than their annotations say.
+"""
+
+import re
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from typing import Annotated, Any, Literal
+
+from .annotations import Annotation
+from .checks import convert_scalar
+from .hints import NO_HINT, STRICT, Allowed, Hint, Shape, is_fixed_tuple, item_annotation, value_annotation
+from .kinds import record_of
+from .libraries import is_instance
+from .paths import BadValue, key_step
+from .records import NO_DEFAULT, Dataclass
+from .registry import registration_of
+from .signatures import class_hint
+from .texts import TEXT_TYPES, text_type_of
+
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,99}")
+_SEQUENCES = (list, tuple, set)
+_MOST_LISTED = 12
+
+
+def describe_failure(cls: Any, error: Exception) -> BadValue:
+    """Words what a class's own code has raised over a value."""
+    if not is_instance(error, "pydantic_core", "ValidationError"):
+        return BadValue(f"{cls.__name__} raised {type(error).__name__}: {error}")
+    problems = [
+        ("".join(f".{step}" if str(step).isidentifier() else key_step(step) for step in each["loc"]), each["msg"])
+        for each in error.errors()  # type: ignore[attr-defined]
+    ]
+    (path, reason), others = problems[0], problems[1:_MOST_LISTED]
+    also = "".join(f" Also, {path.removeprefix('.')}: {reason}." for path, reason in others)
+    return BadValue(f"{reason}.{also}").inside(error, path)
+
+
+def _listed(names: Iterable[object]) -> str:
+    every = [f"{name!r:.60}" for name in names]
+    return ", ".join(every[:_MOST_LISTED]) + (", ..." if len(every) > _MOST_LISTED else "")
+
+
+def _name_of(allowed: Allowed) -> str:
+    origin, args = allowed.option[:2]
+    if origin is Literal:
+        return f"one of {_listed(arg.source for arg in args)}"
+    return "None" if origin is type(None) else getattr(origin, "__name__", "an array")
+
+
+def _is_instance(value: object, cls: Any) -> bool:
+    try:
+        return isinstance(value, cls)
+    except TypeError:
+        # The class is a protocol that cannot be checked at run time.
+        return True
+
+
+def _fits(value: Any, allowed: Allowed) -> bool:
+    """Whether the value is of the type already, though its parts may not be."""
+    shape, option = allowed.shape, allowed.option
+    if shape is Shape.ANYTHING or option.origin is None:
+        return True
+    if option.origin is Literal:
+        return any(type(value) is type(arg.source) and value == arg.source for arg in option.args)
+    if shape is Shape.SCALAR:
+        return type(value) is option.origin
+    if shape is Shape.TYPED_DICT:
+        return type(value) is dict
+    # Some of PyTorch's classes stand for a dtype, which is not checked.
+    return _is_instance(value, option.origin) or (option.library == "torch" and is_instance(value, "torch", "Tensor"))
+
+
+def _may_become(value: Any, allowed: Allowed) -> bool:
+    kind, shape, cls = type(value), allowed.shape, allowed.option.origin
+    if shape is Shape.RECORD:
+        record = record_of(cls)
+        return kind is dict or (value is not None and record is not None and record.validates)
+    if shape is Shape.NAMED_TUPLE:
+        return kind in (list, tuple, dict)
+    if shape in (Shape.TUPLE, Shape.SET) or cls is list:
+        return kind in _SEQUENCES
+    if shape is Shape.TEXT:
+        return kind is str or (kind in (int, float) and text_type_of(cls) == "Decimal")
+    if shape is Shape.BYTES:
+        return kind in (bytes, bytearray)
+    if shape is Shape.ENUM or shape is Shape.REGISTERED:
+        return value is not None
+    return cls is float and kind is int
+
+
+def _constrain(value: Any, allowed: Allowed) -> Any:
+    """Applies msgspec's constraints, such as `Annotated[int, Meta(gt=0)]`."""
+    constraints = [each for each in allowed.option.metadata if is_instance(each, "msgspec", "Meta")]
+    if constraints:
+        try:
+            convert_scalar(value, Annotated[type(value), *constraints])
+        except ValueError as error:
+            raise BadValue(f"{error}.") from None
+    return value
+
+
+def _to_enum(value: Any, cls: Any) -> Any:
+    # msgspec takes no enum whose values are of mixed or other types, and `cls(True)` would take a boolean for 1.
+    with suppress(ValueError, TypeError):
+        member = cls(tuple(value) if type(value) is list else value)
+        if type(value) is not bool or type(member.value) is bool:
+            return member
+    if type(value) is str and value in cls.__members__:
+        return cls[value]
+    raise BadValue(f"{value!r:.60} is no {cls.__name__}, whose values are {_listed(each.value for each in cls)}.")
+
+
+def _to_text_type(value: Any, cls: Any) -> Any:
+    name = text_type_of(cls)
+    try:
+        if name is None or "Path" in name or cls.__module__.startswith(("numpy", "pandas")):
+            return cls(value)
+        if name == "Decimal" or name == "UUID":
+            return convert_scalar(value, cls) if cls.__name__ == name else cls(str(value))
+        return TEXT_TYPES[name].read(cls, value)
+    except (ValueError, ArithmeticError) as error:
+        raise BadValue(f"{value!r:.60} is no {cls.__name__}: {error!s:.200}.") from None
+
+
+class Converter:
+    __slots__ = ("_failures", "_originals")
+
+    def __init__(self, originals: Collection[int]) -> None:
+        """`originals` has the ids of the objects that pass as they are."""
+        self._originals = originals
+        self._failures: dict[tuple[int, int], tuple[BadValue, object]] = {}
+        """The containers that have failed a union. Without this, nested unions would take exponential time."""
+
+    def convert(self, value: Any, hint: Hint, is_checked: bool = False) -> Any:
+        if not (hint.converts or is_checked) or not hint.allowed or id(value) in self._originals:
+            return value
+        if self._failures and (known := self._failures.get((id(value), id(hint)))):
+            raise known[0].copy()
+        candidates = [each for each in hint.allowed if _fits(value, each)]
+        fitting = len(candidates)
+        others = [each for each in hint.allowed if _may_become(value, each) and not _fits(value, each)]
+        if len(others) > 1 and type(value) is dict:
+            # A class may ignore unknown keys, so the one that knows the most is tried first.
+            others.sort(key=lambda each: sum(key not in each.fields for key in value))
+        failures: list[BadValue] = []
+        for position, allowed in enumerate(candidates + others):
+            try:
+                converted = self._as(value, allowed, hint, is_checked, position < fitting)
+                return _constrain(converted, allowed) if is_checked and allowed.option.metadata else converted
+            except BadValue as bad:
+                failures.append(bad)
+        is_strict = any(each.shape in STRICT for each in hint.allowed) and all(
+            each.shape in STRICT or each.option.origin is type(None) for each in hint.allowed
+        )
+        if failures:
+            failure = max(failures, key=lambda bad: bad.depth)
+            if len(failures) > 1 and type(value) in (dict, *_SEQUENCES):
+                self._failures[id(value), id(hint)] = (failure.copy(), value)
+            raise failure
+        if is_checked or is_strict:
+            shown = "None" if value is None else f"{value!r:.60}" if type(value) in (bool, int, float, str) else None
+            wanted = " or ".join(dict.fromkeys(map(_name_of, hint.allowed)))
+            raise BadValue(f"expected {wanted}, but got {shown or f'a {type(value).__name__}'}.")
+        return value
+
+    def convert_children(self, value: Any, hint: Hint) -> Any:
+        """Converts the contents of a container that has a class of its own."""
+        allowed = next((each for each in hint.allowed if _fits(value, each)), None)
+        return self._as(value, allowed, hint, False, True) if allowed else value
+
+    def _as(self, value: Any, allowed: Allowed, hint: Hint, is_checked: bool, fits: bool) -> Any:
+        shape, cls = allowed.shape, allowed.option.origin
+        if shape is Shape.DICT and type(value) is dict:
+            return self._dict(value, allowed, hint, is_checked)
+        if shape in (Shape.ITEMS, Shape.TUPLE, Shape.SET) and type(value) in _SEQUENCES:
+            return self._sequence(value, allowed, hint, is_checked, fits)
+        if shape is Shape.TYPED_DICT:
+            return self._typed_dict(value, allowed, hint, is_checked)
+        if fits:
+            return value
+        if shape is Shape.ENUM:
+            return _to_enum(value, cls)
+        if shape is Shape.TEXT:
+            return _to_text_type(value, cls)
+        if shape is Shape.SCALAR or shape is Shape.BYTES:
+            return convert_scalar(value, cls) if cls is float else cls(value)
+        try:
+            if registration := registration_of(cls):
+                return registration.from_value(value)
+            if shape is Shape.NAMED_TUPLE and type(value) is not dict:
+                if len(value) > len(cls._fields):
+                    raise BadValue(f"{cls.__name__} has {len(cls._fields)} fields, but it has {len(value)} items.")
+                value = dict(zip(cls._fields, value, strict=False))
+            record = record_of(cls)
+            if record and record.validates:
+                return record.construct(cls, value)
+            return cls(**self._arguments(value, allowed, hint, is_checked or record is not None))
+        except BadValue:
+            raise
+        except Exception as error:
+            raise describe_failure(cls, error) from None
+
+    def _sequence(self, value: Any, allowed: Allowed, hint: Hint, is_checked: bool, fits: bool) -> Any:
+        cls, args = allowed.option[:2]
+        is_fixed = is_fixed_tuple(allowed)
+        if is_fixed and len(value) != len(args):
+            if is_checked or any(self._part(hint, arg).converts for arg in args):
+                raise BadValue(f"expected {len(args)} items, but got {len(value)}.")
+            return value
+        each = self._part(hint, item_annotation(allowed, 0))
+        items = value
+        if is_fixed or is_checked or each.converts:
+            items = []
+            try:
+                for item in value:
+                    if is_fixed:
+                        each = self._part(hint, args[len(items)])
+                    items.append(self.convert(item, each, is_checked))
+            except BadValue as bad:
+                raise bad.inside(value, f"[{len(items)}]") from None
+        kind = type(value) if fits else cls if cls in (list, tuple, frozenset) else set
+        try:
+            return items if type(items) is kind else kind(items)
+        except TypeError as error:
+            raise BadValue(f"it cannot be a set: {error}.") from None
+
+    def _dict(self, value: dict[Any, Any], allowed: Allowed, hint: Hint, is_checked: bool) -> Any:
+        args = allowed.option.args
+        if len(args) != 2:
+            return value
+        for_keys, for_values = self._part(hint, args[0]), self._part(hint, args[1])
+        origins = [each.option.origin for each in for_keys.allowed]
+        takes_numbers = any(isinstance(origin, type) and int in origin.__mro__ for origin in origins)
+        reads_numbers = takes_numbers and not any(origin in (str, Any, None) for origin in origins)
+        out = {}
+        for key, item in value.items():
+            try:
+                name = int(key) if reads_numbers and type(key) is str and _INTEGER.fullmatch(key) else key
+                name = self.convert(name, for_keys, is_checked)
+                if name in out:
+                    raise BadValue("another key is equal to it in Python.")
+                out[name] = self.convert(item, for_values, is_checked)
+            except BadValue as bad:
+                raise bad.inside(value, key_step(key)) from None
+        return out
+
+    def _typed_dict(self, value: dict[Any, Any], allowed: Allowed, hint: Hint, is_checked: bool) -> Any:
+        out = {}
+        for key, item in value.items():
+            try:
+                out[key] = self.convert(item, self._part(hint, value_annotation(allowed, key)), is_checked)
+            except BadValue as bad:
+                raise bad.inside(value, key_step(key)) from None
+        if is_checked:
+            # Where annotations are text, `__required_keys__` does not see `NotRequired`.
+            required = (name for name, (field, _) in allowed.fields.items() if field.default is NO_DEFAULT)
+            names = [name for name in required if "NotRequired" not in str(allowed.fields[name][0].annotation)]
+            if missing := [name for name in names if name not in out]:
+                raise BadValue(f"it lacks {_listed(missing)}, which {allowed.option.origin.__name__} requires.")
+        return out
+
+    def _arguments(
+        self,
+        value: dict[Any, Any],
+        allowed: Allowed,
+        hint: Hint,
+        is_checked: bool,
+        trusted: Collection[str] | None = None,
+    ) -> dict[str, Any]:
+        """Gives the keywords for the constructor of a record or a named tuple.
+
+        For a record that Python returned, `trusted` names the fields that Node has not changed.
+        """
+        cls, fields = allowed.option.origin, allowed.fields
+        record = record_of(cls)
+        for key in value.keys() - fields.keys():
+            if not (record and record.ignores(cls, key, value[key])):
+                known = _listed(dict.fromkeys(field.name for field, _ in fields.values()))
+                raise BadValue(f"{cls.__name__} has no field {key!r:.60}. Its fields are {known}.")
+        arguments = {}
+        for key, item in value.items():
+            field, annotation = fields.get(key, (None, None))
+            # An object that was copied from a result also has the fields that the class computes.
+            if field is None or field.keyword is None:
+                continue
+            try:
+                if field.keyword in arguments:
+                    raise BadValue("the field is also given under its other name.")
+                is_as_given = key in (trusted or ()) or (item is None and field.default is None)
+                arguments[field.keyword] = (
+                    item if is_as_given else self.convert(item, self._part(hint, annotation), is_checked)
+                )
+            except BadValue as bad:
+                raise bad.inside(value, f".{key}") from None
+        required = (field for field, _ in fields.values() if field.default is NO_DEFAULT and field.keyword)
+        if trusted is not None and record:
+            required = (field for field in required if field.name in record.names)
+        if missing := dict.fromkeys(field.name for field in required if field.keyword not in arguments):
+            raise BadValue(f"it lacks {_listed(missing)}, which {cls.__name__} requires.")
+        return arguments
+
+    def update_record(
+        self, cls: type, record: Dataclass, value: dict[Any, Any], state: Any, unchanged: Collection[str]
+    ) -> Any:
+        """Makes a record that Node has changed. Its class validates it, and what Node left alone stays as it was."""
+        hint = class_hint(cls)
+        (allowed,) = hint.allowed
+        if record.validates:
+            made = record.construct(cls, value["root"] if getattr(cls, "__pydantic_root_model__", False) else value)
+        else:
+            arguments = self._arguments(value, allowed, hint, True, unchanged)
+            if not record.is_made_from_fields(cls):
+                return record.put_together(cls, {**value, **arguments}, state)
+            made = cls(**arguments)
+        fields, new_state = record.take_apart(made)
+        for name, item in value.items():
+            field = allowed.fields[name][0] if name in allowed.fields else None
+            is_argument = field is None or field.keyword is not None
+            is_computed = field is not None and not is_argument and field.default is NO_DEFAULT and name in fields
+            if name in unchanged:
+                fields[name] = fields[name] if is_computed else item
+            elif not is_argument:
+                fields[name] = item
+        return record.put_together(cls, fields, record.merge_states(state, new_state, unchanged))
+
+    @staticmethod
+    def _part(hint: Hint, annotation: Annotation | None) -> Hint:
+        return hint.of_annotation(annotation) if annotation else NO_HINT

@@ -1,0 +1,235 @@
+"""Decodes the values of a message: data, what goes back as what it was, and what annotations convert."""
+
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from enum import Enum
+from typing import Any
+
+from .. import _protocol as protocol
+from . import subclasses, text_arrays, texts
+from .class_names import find_class
+from .convert import Converter, describe_failure
+from .decode import SCALARS, Decoder
+from .function import Function
+from .hints import NO_HINT, Hint
+from .kinds import Kind, crossing_of, record_of
+from .libraries import ARRAY_CLASSES, is_subclass
+from .packing import DecodeError, unpack
+from .paths import BadValue, malformed
+from .registry import registration_of
+from .signatures import Hints, class_hint
+
+_NEVER_DIFFERENTIATE = ("numpy", "scipy", "sklearn", "pandas", "matplotlib")
+"""These libraries refuse a tensor that requires a gradient, so they get its numbers."""
+
+
+class MessageDecoder(Decoder):
+    __slots__ = ("_classes", "_objects", "_originals", "_variables", "callee")
+
+    def __init__(
+        self,
+        tensors: Sequence[Any],
+        objects: Sequence[Any],
+        variables: Mapping[str, Any],
+        library: str,
+        to_array: Callable[[Any, str], Any],
+        asked: str | None = None,
+    ) -> None:
+        """`variables` are the globals of `exec`."""
+        Decoder.__init__(self, tensors, library, to_array, asked)
+        self.callee: Any = None
+        """The function whose arguments these are."""
+        self._objects = objects
+        self._variables = variables
+        self._classes: Sequence[tuple[type | None, list[str] | None]] = ()
+        self._originals: dict[int, object] = {}
+        """The objects that came from Python as what they are, by id. No annotation converts or checks them."""
+
+    def decode_each(self, args: list[Any], hints: Hints) -> list[Any]:
+        values: list[Any] = []
+        positional = hints.positional
+        try:
+            for index, wire in enumerate(args):
+                hint = positional[index] if index < len(positional) else hints.other_positional
+                is_plain = type(wire) in SCALARS and not hint.is_float and not hint.converts
+                values.append(wire if is_plain else self._whole(wire, hint))
+        except BadValue as bad:
+            raise bad.error("receive", f"args[{len(values)}]") from None
+        return values
+
+    def _whole(self, wire: Any, hint: Hint) -> Any:
+        value = self._with_classes(wire, hint, 0)
+        return Converter(self._originals).convert(value, hint) if hint.converts else value
+
+    def _with_classes(self, wire: Any, hint: Hint, depth: int) -> Any:
+        if type(wire) is not list or len(wire) < 3 or wire[0] != protocol.TAG_CLASSES:
+            return self._value(wire, hint, depth)
+        if type(wire[1]) is not list:
+            raise malformed("a table of classes that is no array")
+        outer, self._classes = self._classes, list(map(self._class, wire[1]))
+        value = self._value(wire[2], hint, depth)
+        self._classes = outer
+        return value
+
+    def _class(self, row: Any) -> tuple[type | None, list[str] | None]:
+        match row:
+            case [str(name), None | list() as fields, index, *_] if all(type(each) is str for each in fields or ()):
+                found = find_class(name, self._variables) if index is None else self._entry([0, index], self._objects)
+                return found if isinstance(found, type) else None, fields
+        raise malformed("a class with these fields")
+
+    def _original(self, value: Any) -> Any:
+        # One small number or short text is one object wherever it appears.
+        if type(value) not in SCALARS:
+            self._originals[id(value)] = value
+        return value
+
+    def _library_for(self, wire: list[Any], hint: Hint) -> str:
+        # A tensor inside an instance names the library that it came from. A worker that has not imported that
+        # library has no code that expects it.
+        was = wire[2] if wire[0] == protocol.TAG_TENSOR and len(wire) > 2 and self._asked is None else None
+        if type(was) is str and was in (hint.libraries or ARRAY_CLASSES) and was in sys.modules:
+            return was
+        return self._library if not hint.libraries or self._library in hint.libraries else hint.libraries[0]
+
+    def _array(self, wire: list[Any], hint: Hint) -> Any:
+        if hint.takes_bytes:
+            tensor = self._entry(wire, self._tensors)
+            if tensor.dtype == "uint8" and len(tensor.shape) == 1 and tensor.device == "cpu":
+                array = self._to_array(tensor, "numpy")
+                return array.data.tobytes()
+        return Decoder._array(self, wire, hint)
+
+    def _other(self, wire: list[Any], hint: Hint, depth: int) -> Any:
+        tag = wire[0]
+        if tag == protocol.TAG_HANDLE:
+            return self._original(self._member(wire))
+        if tag in (protocol.TAG_RECORD, protocol.TAG_INSTANCE, protocol.TAG_KEPT, protocol.TAG_SLICE):
+            if depth >= protocol.MAX_DEPTH:
+                raise BadValue(None)
+            if len(wire) < (3 if tag in (protocol.TAG_RECORD, protocol.TAG_KEPT) else 4):
+                raise malformed(f"tag {tag} with these fields")
+            if tag == protocol.TAG_SLICE:
+                return slice(*(self._value(bound, NO_HINT, depth + 1) for bound in wire[1:4]))
+            if tag == protocol.TAG_KEPT:
+                return self._kept(wire, hint, depth + 1)
+            return (self._record if tag == protocol.TAG_RECORD else self._instance)(wire, hint, depth + 1)
+        match wire:
+            case [protocol.TAG_FUNCTION, _, int() | float() as identity, str(name), *_]:
+                function = self._entry(wire, self._objects)
+                if type(function) is Function:
+                    function.identity, function.__name__, function.library = identity, name, self._asked
+                    return function
+            case [protocol.TAG_ELLIPSIS, *_]:
+                return ...
+            case [protocol.TAG_DATE | protocol.TAG_TEXT, *_]:
+                return self._text_value(wire, depth)
+        return Decoder._other(self, wire, hint, depth)
+
+    def _member(self, wire: list[Any]) -> Any:
+        value = self._entry(wire, self._objects)
+        for name in wire[2:]:
+            if type(name) is not str:
+                raise malformed("a member's name that is not text")
+            value = getattr(value, name)
+        return value
+
+    def _text_value(self, wire: list[Any], depth: int) -> Any:
+        try:
+            match wire:
+                case [protocol.TAG_DATE, int() | float() as milliseconds]:
+                    return texts.decode_instant(milliseconds)
+                case [protocol.TAG_DATE, int() | float(), str(), None | str(), 0 | 1, *_]:
+                    return texts.decode_instant(*wire[1:5])
+                case [protocol.TAG_TEXT, str(name), str() | [protocol.TAG_UTF16, *_] as text, *_]:
+                    if name in texts.TEXT_TYPES:
+                        return texts.TEXT_TYPES[name].parse(self._value(text, NO_HINT, depth))
+        except (ValueError, TypeError, ArithmeticError, OSError, ImportError) as error:
+            name = "datetime" if wire[0] == protocol.TAG_DATE else wire[1]
+            raise BadValue(f"Python cannot make a {name} of it: {error!s:.200}") from None
+        raise malformed(f"tag {wire[0]} with these fields")
+
+    def _kept(self, wire: list[Any], hint: Hint, depth: int) -> Any:
+        original, inner = self._entry(wire, self._objects), wire[2]
+        graphs = sys.modules.get(f"{__package__}.graph_tensors")
+        if not (graphs and type(original) is graphs.GraphTensor):
+            return self._value(inner, hint, depth) if original is None else self._original(original)
+        if not self._wants_graph(hint) or type(inner) is not list or not inner:
+            return self._value(inner, hint, depth)
+        if inner[0] != protocol.TAG_TENSOR:
+            return original.original
+        return original.take_back(self._entry(inner, self._tensors))
+
+    def _wants_graph(self, hint: Hint) -> bool:
+        if hint.libraries:
+            return "torch" in hint.libraries
+        if self._asked:
+            return self._asked == "torch"
+        callee = getattr(self.callee, "__func__", self.callee)
+        module = getattr(callee, "__module__", None) or type(callee).__module__
+        return str(module).partition(".")[0] not in _NEVER_DIFFERENTIATE
+
+    def _state(self, wire: list[Any], depth: int) -> Any:
+        if type(wire[2]) is not bytes:
+            return None if wire[2] is None else self._entry(wire[1:], self._objects)
+        try:
+            unpacked = unpack(wire[2])
+        except (DecodeError, ValueError, RecursionError):
+            raise malformed("state that is no value") from None
+        return self._with_classes(unpacked, NO_HINT, depth)
+
+    def _record(self, wire: list[Any], hint: Hint, depth: int) -> Any:
+        cls, names = self._entry(wire, self._classes)
+        if names is None or len(names) != len(wire) - 3:
+            raise malformed("a record without its fields")
+        record = record_of(cls) if cls and not hint.wants_other_than(cls) else None
+        # Its fields go back as they were, whatever their own annotations say.
+        inner = NO_HINT if record else hint
+        fields = {}
+        for name, field in zip(names, wire[3:], strict=True):
+            try:
+                fields[name] = self._value(field, inner.value(name), depth)
+            except BadValue as bad:
+                raise bad.inside(wire, f".{name}") from None
+        if record is None:
+            return fields
+        state = self._state(wire, depth)
+        try:
+            return self._original(record.put_together(cls, fields, state))
+        except Exception as error:
+            raise describe_failure(cls, error) from None
+
+    def _instance(self, wire: list[Any], hint: Hint, depth: int) -> Any:
+        cls, _ = self._entry(wire, self._classes)
+        if cls is type:
+            return self._entry(wire[2:], self._classes)[0]
+        if cls is None or hint.wants_other_than(cls):
+            return self._value(wire[3], hint, depth)
+        kind, record = crossing_of(cls).kind, record_of(cls)
+        is_changed_record = record is not None and len(wire) > 4 and type(wire[4]) is list
+        inner = class_hint(cls) if is_changed_record else NO_HINT if kind is Kind.REGISTERED else hint
+        contents, state = self._value(wire[3], inner, depth), self._state(wire, depth)
+        try:
+            if record and is_changed_record and type(contents) is dict:
+                made = Converter(self._originals).update_record(cls, record, contents, state, wire[4])
+            else:
+                made = self._put_together(cls, kind, contents, state, hint)
+        except BadValue:
+            raise
+        except Exception as error:
+            raise describe_failure(cls, error) from None
+        return made if made is contents else self._original(made)
+
+    def _put_together(self, cls: type, kind: Kind, contents: Any, state: Any, hint: Hint) -> Any:
+        if registration := registration_of(cls):
+            return registration.from_value(contents)
+        if issubclass(cls, Enum) or kind is Kind.NUMPY_SCALAR:
+            return cls(contents)
+        if kind is Kind.TEXT and cls.__module__.startswith("pandas"):
+            return texts.put_together(cls, contents, state)
+        if is_subclass(cls, "numpy", "ndarray"):
+            return text_arrays.put_together(contents, state)
+        if kind is Kind.CONTAINER and hint.converts and not hint.has_fields:
+            converted = Converter(self._originals).convert_children(contents, hint)
+            contents = converted if type(converted) is type(contents) else contents
+        return subclasses.put_together(cls, contents, state)

@@ -1,0 +1,341 @@
+"""Encodes the values of a message. Each crosses as data with what it was, or else stays in Python behind a handle."""
+
+import sys
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from .. import _protocol as protocol
+from .._errors import TensorspanError
+from . import subclasses, text_arrays, texts
+from .attributes import read_attributes
+from .class_names import name_of
+from .encode import INT64, SEQUENCE_TAGS, Encoder, item_of, plain_number
+from .function import Invoke, is_function_of
+from .handles import encode_handle
+from .kinds import Crossing, Kind, crossing_of
+from .libraries import ARRAY_CLASSES, is_instance
+from .packing import pack
+from .paths import BadValue
+from .records import Dataclass
+from .registry import registration_of
+
+_CANNOT_CROSS = ("ERR_VALUE", "ERR_DTYPE", "ERR_SHAPE", "ERR_UNSUPPORTED", "ERR_DLPACK")
+"""These errors are about the value itself. Others, such as a lack of memory, fail the message."""
+_ARRAYS = (Kind.ARRAY, Kind.ARRAY_SUBCLASS)
+_ONLY_FLOAT, _ONLY_INT, _ONLY_TEXT = {float}, {int}, {str}
+_STATE_VALUES = 1 << 20
+"""How many values of hidden state one message carries. Any more state stays in the worker."""
+_STATE_BYTES = 16 << 20
+
+
+class MessageEncoder(Encoder):
+    """Gathers the objects that the values refer to, as well as the tensors."""
+
+    __slots__ = (
+        "_classes",
+        "_cyclic",
+        "_form",
+        "_invoke",
+        "_open",
+        "_open_instances",
+        "_states",
+        "_variables",
+        "objects",
+    )
+
+    def __init__(
+        self,
+        to_tensor: Callable[[Any], Any],
+        variables: Mapping[str, Any],
+        invoke: Invoke | None = None,
+        form: str | None = None,
+    ) -> None:
+        """`invoke` is how the receiver's own functions are called. Another host's are objects like any other.
+
+        `variables` are the globals of `exec`, and `form` is the field of a CALL.
+        """
+        Encoder.__init__(self, to_tensor)
+        self.objects: list[object] = []
+        self._variables = variables
+        self._invoke = invoke
+        self._form = form
+        self._classes: dict[tuple[type, tuple[str, ...] | None], tuple[int, list[Any]]] = {}
+        """The table of classes, with each row's position."""
+        self._open: dict[int, object] = {}
+        """The containers around the value that is being encoded, by id, outermost first."""
+        self._cyclic: dict[int, object] = {}
+        """The containers that are known to contain themselves."""
+        self._open_instances = 0
+        self._states: _StateEncoder | None = None
+
+    def handle(self, value: object) -> list[Any]:
+        index = self._keep(value)
+        return [protocol.TAG_FUNCTION, index] if is_function_of(value, self._invoke) else encode_handle(value, index)
+
+    def _keep(self, value: object) -> int:
+        self.objects.append(value)
+        return len(self.objects) - 1
+
+    def _whole(self, value: object) -> Any:
+        tensors, objects, items, size = len(self.tensors), len(self.objects), self._items_left, self._bytes_left
+        try:
+            while True:
+                cycles = len(self._cyclic)
+                wire = self._value(value, 0)
+                if len(self._cyclic) == cycles:
+                    break
+                # A container shows that it is on a cycle only once it has been entered, so the walk starts again.
+                del self.tensors[tensors:], self.objects[objects:]
+                self._items_left, self._bytes_left = items, size
+                self._seen.clear()
+                self._classes.clear()
+            if self._classes:
+                return [protocol.TAG_CLASSES, [row for _, row in self._classes.values()], wire]
+            return wire
+        finally:
+            self._classes.clear()
+            self._cyclic.clear()
+            self._open.clear()
+
+    def _stay(self, value: object, depth: int, reason: str | None = None, code: str = "ERR_VALUE") -> Any:
+        """Gives a handle for a value that cannot cross, unless the value is all that `py.value` has asked for."""
+        if depth == 0 and self._form == "value":
+            refusal = f"A Python {encode_handle(value, 0)[2]} has no JavaScript value"
+            if not is_function_of(value, self._invoke):
+                raise TensorspanError(code, f"{refusal}: {reason}" if reason else f"{refusal}.")
+        seen = self._seen.get(id(value))
+        if seen and seen[0][0] in (protocol.TAG_HANDLE, protocol.TAG_FUNCTION):
+            return seen[0]
+        self._spend_items(0)
+        wire = self.handle(value)
+        self._seen[id(value)] = (wire, value)
+        return wire
+
+    def _obstacle(self, value: object, depth: int, levels: int = 1) -> str | None:
+        """Gives the reason why a container cannot be entered, or else enters it."""
+        key = id(value)
+        if key in self._open:
+            for each, container in reversed(self._open.items()):
+                self._cyclic[each] = container
+                if each == key:
+                    break
+        if key in self._cyclic:
+            return "it contains itself."
+        if depth + levels > protocol.MAX_DEPTH:
+            return "it is nested too deep."
+        self._open[key] = value
+        return None
+
+    def _container(self, value: Any, depth: int) -> Any:
+        kind = type(value)
+        if kind is list and depth < protocol.MAX_DEPTH:
+            kinds = set(map(type, value))
+            if kinds == _ONLY_FLOAT or (kinds == _ONLY_INT and min(value) in INT64 and max(value) in INT64):
+                self._spend_items(len(value))
+                return [protocol.TAG_FLOATS if kinds == _ONLY_FLOAT else protocol.TAG_LIST, *value]
+        elif (kind is set or kind is dict) and _has_two_nans(value):
+            return self._stay(value, depth, "two of its keys are NaN, which are equal in JavaScript.")
+        if obstacle := self._obstacle(value, depth):
+            return self._stay(value, depth, obstacle)
+        self._spend_items(2 * len(value) if kind is dict else len(value))
+        wire = self._dict(value, depth + 1) if kind is dict else self._items([SEQUENCE_TAGS[kind]], value, depth + 1)
+        del self._open[id(value)]
+        return wire
+
+    def _other(self, value: Any, depth: int) -> Any:
+        if seen := self._seen.get(id(value)):
+            return self._with_library(value, seen[0])
+        crossing = crossing_of(type(value))
+        kind, wants_values = crossing.kind, self._form == "value"
+        if kind is Kind.RECORD or (kind is Kind.RECORD_WITH_METHODS and wants_values):
+            return self._record(value, crossing.detail, depth)
+        if kind in _ARRAYS or (kind is Kind.PARAMETER and wants_values):
+            return self._array(value, kind, depth)
+        if kind is Kind.TEXT or kind is Kind.NUMPY_SCALAR:
+            return self._scalar(value, crossing, depth)
+        if kind in (Kind.CONTAINER, Kind.SCALAR, Kind.REGISTERED) or (kind is Kind.ENUM and wants_values):
+            return self._subclass(value, crossing, depth)
+        if kind is Kind.PYTHON_OBJECT or (kind is Kind.MAPPING and wants_values):
+            return self._other_container(value, kind, depth)
+        if kind is Kind.MISLEADING_ARRAY:
+            return self._stay(value, depth, _MISLEADS)
+        return self._array(value, kind, depth) if kind is Kind.OTHER else self._stay(value, depth)
+
+    def _other_container(self, value: Any, kind: Kind, depth: int) -> Any:
+        if obstacle := self._obstacle(value, depth, 2):
+            return self._stay(value, depth, obstacle)
+        wire = self._object(value, depth) if kind is Kind.PYTHON_OBJECT else self._container(dict(value), depth)
+        del self._open[id(value)]
+        return wire
+
+    def _class(self, cls: type, fields: tuple[str, ...] | None = None) -> int:
+        known = self._classes.get((cls, fields))
+        if known is None:
+            name = name_of(cls, self._variables)
+            row = [name or "", fields, None if name else self._keep(cls)]
+            known = self._classes[cls, fields] = (len(self._classes), row)
+        return known[0]
+
+    def _state(self, state: object) -> bytes | int | None:
+        """Packs what JavaScript does not see of an instance, or keeps it here if it is more than data."""
+        if state is None:
+            return None
+        if self._states is None:
+            self._states = _StateEncoder(self._variables)
+        packed = self._states.pack(state)
+        return self._keep(state) if packed is None else packed
+
+    def _instance(self, cls: type, state: object, wire: Any, fields: tuple[str, ...] | None = None) -> list[Any]:
+        self._spend_items(0)
+        return [protocol.TAG_INSTANCE, self._class(cls, fields), self._state(state), wire]
+
+    def _record(self, value: Any, record: Dataclass, depth: int) -> Any:
+        fields, state = record.take_apart(value)
+        names = tuple(fields)
+        if names != record.names and not all(type(name) is str and self._text(name) is name for name in names):
+            return self._stay(value, depth, "the name of a field is not valid text.")
+        # A record that Node changes comes back one level deeper.
+        if obstacle := self._obstacle(value, depth, 2):
+            return self._stay(value, depth, obstacle)
+        self._spend_items(2 * len(names))
+        self._open_instances += 1
+        head = [protocol.TAG_RECORD, self._class(type(value), names), self._state(state)]
+        wire = self._items(head, fields.values(), depth + 2)
+        self._open_instances -= 1
+        del self._open[id(value)]
+        return wire
+
+    def _subclass(self, value: Any, crossing: Crossing, depth: int) -> Any:
+        """Encodes an object that JavaScript sees as a plainer one."""
+        if depth == 0 and crossing.detail in (int, float, str):
+            # At the top of a value there is no container to remember the class.
+            return self._value(subclasses.contents_of(value, crossing.detail), 0)
+        if obstacle := self._obstacle(value, depth, 2):
+            return self._stay(value, depth, obstacle)
+        cls, state, fields = type(value), None, None
+        if crossing.kind is Kind.ENUM:
+            contents = value.value
+        elif registration := crossing.kind is Kind.REGISTERED and registration_of(cls):
+            cls, contents = registration.cls, registration.to_value(value)
+        else:
+            contents = subclasses.contents_of(value, crossing.detail)
+            state = subclasses.state_of(value, crossing.detail)
+            fields = subclasses.field_names(value) if crossing.detail is tuple else None
+        # An array that stands for the object must be a tensor of its own, in case it also appears as itself.
+        seen = self._seen.pop(id(contents), None)
+        self._open_instances += 1
+        wire = self._value(contents, depth + 1)
+        self._open_instances -= 1
+        self._seen.pop(id(contents), None)
+        if seen:
+            self._seen[id(contents)] = seen
+        del self._open[id(value)]
+        if type(wire) is list and wire[0] == protocol.TAG_HANDLE:
+            return self._stay(value, depth)
+        return self._instance(cls, state, wire, fields)
+
+    def _scalar(self, value: Any, crossing: Crossing, depth: int) -> Any:
+        if depth >= protocol.MAX_DEPTH:
+            return self._stay(value, depth)
+        if crossing.kind is Kind.NUMPY_SCALAR and value.dtype.kind != "m":
+            number = plain_number(value)
+            if number is None:
+                return self._stay(value, depth)
+            return self._instance(type(value), None, self._value(number, depth)) if depth else self._value(number, 0)
+        try:
+            wire, state, is_whole = texts.take_apart(value, crossing.detail)
+        except (ValueError, TypeError, ArithmeticError):
+            # This is a missing time, or a duration in months.
+            return self._stay(value, depth)
+        self._spend_items(0)
+        if wire[0] == protocol.TAG_TEXT:
+            wire[2] = self._text(wire[2])
+        if not is_whole:
+            return [protocol.TAG_KEPT, self._keep(value), wire]
+        return self._instance(type(value), state, wire) if state else wire
+
+    def _array(self, value: Any, kind: Kind, depth: int) -> Any:
+        """Encodes a tensor of any layout, and leaves anything else in Python."""
+        if self._form == "arrays" or depth >= protocol.MAX_DEPTH:
+            return self._stay(value, depth)
+        if kind is Kind.ARRAY_SUBCLASS and read_attributes(value):
+            return self._stay(value, depth, _MISLEADS)
+        try:
+            if kind is not Kind.OTHER:
+                wire = self._tensor(value, depth)
+            elif item := item_of(value):
+                wire = self._item(item, depth)
+            else:
+                return self._stay(value, depth)
+        except BadValue as bad:
+            if bad.code not in _CANNOT_CROSS:
+                raise
+            return self._text_array(value, depth) or self._stay(value, depth, bad.reason, bad.code)
+        self._with_library(value, wire)
+        if is_instance(value, "torch", "Tensor") and value.requires_grad and kind is not Kind.PARAMETER:
+            from .graph_tensors import GraphTensor
+
+            wire = [protocol.TAG_KEPT, self._keep(GraphTensor(value)), wire]
+        self._seen[id(value)] = (wire, value)
+        return wire
+
+    def _with_library(self, value: object, wire: list[Any]) -> list[Any]:
+        """A class depends on the kind of its arrays, so a tensor inside an instance names its library."""
+        if self._open_instances and wire[0] == protocol.TAG_TENSOR and len(wire) == 2:
+            wire += (library for library, name in ARRAY_CLASSES.items() if is_instance(value, library, name))
+        return wire
+
+    def _text_array(self, value: Any, depth: int) -> list[Any] | None:
+        if not is_instance(value, "numpy", "ndarray") or depth + value.ndim >= protocol.MAX_DEPTH:
+            return None
+        if value.dtype.kind in "USTO" and value.size > self._items_left:
+            self._spend_items(value.size)
+        parts = text_arrays.take_apart(value)
+        return parts and self._instance(sys.modules["numpy"].ndarray, parts[1], self._value(parts[0], depth + 1))
+
+
+_MISLEADS = "its numbers alone would mislead. Take them in Python, as with numpy.asarray() or filled()."
+
+
+def _has_two_nans(keys: Any) -> bool:
+    if len(keys) < 2 or set(map(type, keys)) == _ONLY_TEXT:
+        return False
+    numbers = (key for key in keys if isinstance(key, float) or is_instance(key, "numpy", "floating"))
+    return sum(number != number for number in numbers) > 1
+
+
+class _NotData(Exception):
+    pass
+
+
+def _refuse_tensor(_: object) -> Any:
+    raise TensorspanError("ERR_TOO_LARGE", "State holds no tensors.")
+
+
+class _StateEncoder(MessageEncoder):
+    """Encodes the hidden state of a message's instances, which may refer to nothing but classes that have names."""
+
+    __slots__ = ()
+
+    def __init__(self, variables: Mapping[str, Any]) -> None:
+        super().__init__(_refuse_tensor, variables)
+        self._items_left, self._bytes_left = _STATE_VALUES, _STATE_BYTES
+
+    def pack(self, state: object) -> bytes | None:
+        try:
+            return pack(self._whole(state))
+        except (_NotData, BadValue, RecursionError):
+            return None
+
+    def handle(self, value: object) -> list[Any]:
+        # The factory of a defaultdict is often a class. A function is never named, since its receiver would call it.
+        if not isinstance(value, type):
+            raise _NotData
+        return [protocol.TAG_INSTANCE, self._class(type), None, self._class(value)]
+
+    def _keep(self, value: object) -> int:
+        raise _NotData
+
+    def _state(self, state: object) -> None:
+        if state is not None:
+            raise _NotData

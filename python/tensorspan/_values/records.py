@@ -1,0 +1,253 @@
+"""Records: dataclasses, attrs classes, pydantic models and msgspec structs. Each library is one class here."""
+
+import sys
+from collections.abc import Callable, Collection
+from types import FunctionType, MethodDescriptorType, WrapperDescriptorType
+from typing import Any, NamedTuple
+
+from .attributes import read_attributes, write_attributes
+from .libraries import is_subclass
+
+HOOKS = frozenset(
+    (
+        *("__new__", "__init__", "__post_init__", "__del__", "__init_subclass__", "__class_getitem__"),
+        *("__repr__", "__str__", "__format__", "__rich_repr__", "__hash__"),
+        *("__eq__", "__ne__", "__lt__", "__le__", "__gt__", "__ge__"),
+        *("__setattr__", "__delattr__", "__getstate__", "__setstate__", "__reduce__", "__reduce_ex__"),
+        *("__copy__", "__deepcopy__", "__replace__", "__annotate__", "__annotate_func__", "__subclasshook__"),
+        *("__attrs_init__", "__attrs_pre_init__", "__attrs_post_init__", "__attrs_init_subclass__"),
+        *("model_post_init", "__get_pydantic_core_schema__", "__get_pydantic_json_schema__"),
+    )
+)
+"""Only Python and libraries call these methods, so a record that has them is still data."""
+_METHODS = (FunctionType, classmethod, staticmethod, property, MethodDescriptorType, WrapperDescriptorType)
+_LIBRARIES = ("pydantic", "msgspec", "typing", "abc")
+NO_DEFAULT: Any = object()
+COMPUTED_DEFAULT: Any = object()
+
+
+class Field(NamedTuple):
+    name: str
+    annotation: Any
+    default: Any = NO_DEFAULT
+    keyword: str | None = None
+    """The constructor's name for the field, or None if it does not take it."""
+    alias: str | None = None
+    """Another name under which an argument may give the field."""
+
+
+class Dataclass:
+    validates = False
+    """Whether the constructor converts and checks the fields by itself."""
+
+    def __init__(self, cls: Any) -> None:
+        self.names = tuple(field.name for field in self.fields(cls) if field.name not in self._arguments_only(cls))
+
+    def fields(self, cls: Any) -> list[Field]:
+        import dataclasses
+
+        def default_of(field: Any) -> Any:
+            if field.default_factory is not dataclasses.MISSING:
+                return COMPUTED_DEFAULT
+            return NO_DEFAULT if field.default is dataclasses.MISSING else field.default
+
+        stored, arguments_only = dataclasses.fields(cls), self._arguments_only(cls)
+        return [
+            Field(name, field.type, default_of(field), name if field.init else None)
+            for name, field in cls.__dataclass_fields__.items()
+            if field in stored or name in arguments_only
+        ]
+
+    def _arguments_only(self, cls: Any) -> Collection[str]:
+        """The names that are annotated `InitVar`."""
+        fields = getattr(cls, "__dataclass_fields__", {})
+        return [name for name, field in fields.items() if field._field_type.name == "_FIELD_INITVAR"]
+
+    def is_made_from_fields(self, cls: Any) -> bool:
+        """Whether an instance's fields are all that its constructor takes."""
+        return not self._arguments_only(cls) and getattr(getattr(cls, "__dataclass_params__", None), "init", True)
+
+    def hooks(self, cls: Any) -> Collection[object]:
+        """The names or functions of the class's validators."""
+        return ()
+
+    def ignores(self, cls: Any, key: object, value: object) -> bool:
+        """Whether an argument may have an entry that is no field."""
+        return False
+
+    def take_apart(self, value: Any) -> tuple[dict[str, Any], Any]:
+        """Gives the fields that have a value, and any other state."""
+        attributes = read_attributes(value)
+        # A field that the constructor does not take has its default in the class alone.
+        defaults = type(value)
+        fields = {
+            name: attributes.pop(name) if name in attributes else getattr(value, name)
+            for name in self.names
+            if name in attributes or (hasattr(defaults, name) and hasattr(value, name))
+        }
+        attributes.pop("_attrs_cached_hash", None)
+        attributes.pop("__orig_class__", None)
+        return fields, attributes or None
+
+    def put_together(self, cls: Any, fields: dict[str, Any], state: Any) -> Any:
+        """Runs none of the class's code, which might change a value a second time."""
+        made = object.__new__(cls)
+        write_attributes(made, {**fields, **state} if state else fields)
+        return made
+
+    def construct(self, cls: Any, arguments: dict[str, Any]) -> Any:
+        return cls(**arguments)
+
+    def merge_states(self, old: Any, new: Any, unchanged: Collection[str]) -> Any:
+        """Gives the state of a record that has been constructed again. What the constructor computed is the newer."""
+        return {**(old or {}), **(new or {})}
+
+
+class Attrs(Dataclass):
+    def fields(self, cls: Any) -> list[Field]:
+        attr = sys.modules["attr"]
+        return [
+            Field(
+                field.name,
+                Any if field.converter or field.type is None else field.type,
+                NO_DEFAULT if field.default is attr.NOTHING else field.default,
+                field.alias if field.init else None,
+                field.alias,
+            )
+            for field in cls.__attrs_attrs__
+        ]
+
+    def hooks(self, cls: Any) -> Collection[object]:
+        found: list[object] = []
+        for field in cls.__attrs_attrs__:
+            found += (*getattr(field.validator, "_validators", [field.validator]), field.converter)
+            found.append(getattr(field.default, "factory", None))
+        return found
+
+    def put_together(self, cls: Any, fields: dict[str, Any], state: Any) -> Any:
+        made = super().put_together(cls, fields, state)
+        if "_attrs_cached_hash" in getattr(getattr(cls.__hash__, "__code__", None), "co_names", ()):
+            write_attributes(made, {"_attrs_cached_hash": None})
+        return made
+
+
+class Struct(Dataclass):
+    def __init__(self, cls: Any) -> None:
+        self.names = cls.__struct_fields__
+
+    def fields(self, cls: Any) -> list[Field]:
+        from inspect import get_annotations
+
+        annotations = {
+            name: annotation for base in reversed(cls.__mro__) for name, annotation in get_annotations(base).items()
+        }
+        missing = sys.modules["msgspec"].NODEFAULT
+        defaults = [missing] * (len(self.names) - len(cls.__struct_defaults__)) + list(cls.__struct_defaults__)
+        return [
+            Field(name, annotations.get(name, Any), NO_DEFAULT if default is missing else default, name, alias)
+            for name, alias, default in zip(self.names, cls.__struct_encode_fields__, defaults, strict=True)
+        ]
+
+    def ignores(self, cls: Any, key: object, value: object) -> bool:
+        config = cls.__struct_config__
+        return bool(value == config.tag if key == config.tag_field else not config.forbid_unknown_fields)
+
+    def take_apart(self, value: Any) -> tuple[dict[str, Any], Any]:
+        fields, state = super().take_apart(value)
+        unset = sys.modules["msgspec"].UNSET
+        return {name: field for name, field in fields.items() if field is not unset}, state
+
+    def put_together(self, cls: Any, fields: dict[str, Any], state: Any) -> Any:
+        # Only its constructor can make a struct, and `__post_init__` may change fields, so they are written again.
+        msgspec = sys.modules["msgspec"]
+        fields = {**dict.fromkeys(self.names, msgspec.UNSET), **fields}
+        made = cls(**fields)
+        if hasattr(cls, "__post_init__"):
+            for name, field in fields.items():
+                msgspec.structs.force_setattr(made, name, field)
+        write_attributes(made, state or {})
+        return made
+
+
+def _pydantic_hooks(cls: Any) -> Collection[object]:
+    decorators = cls.__pydantic_decorators__
+    kinds = ("validators", "field_validators", "root_validators", "model_validators")
+    return [name for kind in (*kinds, "field_serializers", "model_serializers") for name in getattr(decorators, kind)]
+
+
+def _validate(cls: Any, arguments: object) -> Any:
+    # A result has the fields' names, so an argument may have those besides the aliases. That needs pydantic 2.11.
+    takes_names = "validate_by_name" in sys.modules["pydantic"].ConfigDict.__annotations__
+    if not cls.__pydantic_complete__ and hasattr(cls, "model_rebuild"):
+        cls.model_rebuild()
+    return cls.__pydantic_validator__.validate_python(arguments, **({"by_name": True} if takes_names else {}))
+
+
+class PydanticDataclass(Dataclass):
+    validates = True
+
+    def hooks(self, cls: Any) -> Collection[object]:
+        return _pydantic_hooks(cls)
+
+    def construct(self, cls: Any, arguments: Any) -> Any:
+        return _validate(cls, arguments)
+
+
+class PydanticModel(PydanticDataclass):
+    def fields(self, cls: Any) -> list[Field]:
+        return [
+            Field(name, info.annotation, NO_DEFAULT if info.is_required() else info.default, name, info.alias)
+            for name, info in cls.model_fields.items()
+        ]
+
+    def take_apart(self, value: Any) -> tuple[dict[str, Any], Any]:
+        fields = {name: field for name, field in vars(value).items() if name in type(value).model_fields}
+        fields.update(value.__pydantic_extra__ or ())
+        unset = [name for name in fields if name not in value.__pydantic_fields_set__]
+        private = value.__pydantic_private__
+        return fields, (unset, private and dict(private)) if unset or private else None
+
+    def put_together(self, cls: Any, fields: dict[str, Any], state: Any) -> Any:
+        unset, private = state or ((), None)
+        made = object.__new__(cls)
+        attributes = {name: field for name, field in fields.items() if name in cls.model_fields}
+        extra = {name: field for name, field in fields.items() if name not in attributes}
+        attributes["__pydantic_fields_set__"] = {name for name in fields if name not in unset}
+        if not cls.__pydantic_root_model__:
+            attributes["__pydantic_extra__"] = extra if cls.model_config.get("extra") == "allow" else None
+            attributes["__pydantic_private__"] = dict(private or ()) if cls.__private_attributes__ else None
+        write_attributes(made, attributes)
+        return made
+
+    def merge_states(self, old: Any, new: Any, unchanged: Collection[str]) -> Any:
+        (old_unset, old_private), (new_unset, new_private) = old or ((), None), new or ((), None)
+        return [*new_unset, *(name for name in old_unset if name in unchanged)], old_private or new_private
+
+
+def library_of(cls: type) -> Callable[[Any], Dataclass] | None:
+    """Gives None for a class that is no record."""
+    if is_subclass(cls, "pydantic.main", "BaseModel"):
+        return PydanticModel if hasattr(cls, "__pydantic_validator__") else None
+    if is_subclass(cls, "msgspec", "Struct"):
+        return Struct
+    if hasattr(cls, "__attrs_attrs__"):
+        return Attrs
+    if hasattr(cls, "__dataclass_fields__"):
+        return PydanticDataclass if "__pydantic_validator__" in vars(cls) else Dataclass
+    return None
+
+
+def has_methods(cls: type, record: Dataclass) -> bool:
+    """Whether a plain object would lack something that a user of the class calls or reads."""
+    hooks = record.hooks(cls)
+    for base in cls.__mro__[:-1]:
+        if str(base.__module__).partition(".")[0] in _LIBRARIES:
+            continue
+        for name, member in vars(base).items():
+            is_private = name.startswith("_") and not name.endswith("__")
+            if is_private or name in HOOKS or name in record.names or any(hook is member for hook in hooks):
+                continue
+            is_method = isinstance(member, _METHODS) or hasattr(member, "func") or hasattr(member, "__wrapped__")
+            if is_method and name not in hooks:
+                return True
+    return False

@@ -1,0 +1,76 @@
+// Decodes the tagged values that hold no others.
+import { Tag } from "../protocol.js";
+import { Marked, noteOrigin } from "../values/origin.js";
+import { isPythonValueType, PythonValue } from "../values/python-value.js";
+import type { Wire } from "../values/tags.js";
+import { malformed } from "./path.js";
+import type { Referents } from "./referents.js";
+
+const MAX_SAFE = BigInt(Number.MAX_SAFE_INTEGER);
+const NO_WRAPPERS = [] as const;
+
+export function narrow(value: bigint): number | bigint {
+  return value >= -MAX_SAFE && value <= MAX_SAFE ? Number(value) : value;
+}
+
+export function markFloat(value: number): Marked {
+  return new Marked(value, true, NO_WRAPPERS);
+}
+
+function textOf(wire: unknown): string | undefined {
+  if (typeof wire === "string") return wire;
+  const units: unknown = Array.isArray(wire) && wire[0] === Tag.utf16 ? wire[1] : undefined;
+  return Buffer.isBuffer(units) && units.length % 2 === 0 ? units.toString("utf16le") : undefined;
+}
+
+function decodeDate([, milliseconds, text, zone, fold]: unknown[]): Date | undefined {
+  if (typeof milliseconds !== "number" && typeof milliseconds !== "bigint") return undefined;
+  const date = new Date(Number(milliseconds));
+  if (Number.isNaN(date.getTime())) return undefined;
+  if (text === undefined) return date;
+  if (typeof text !== "string" || (zone !== null && typeof zone !== "string") || (fold !== 0 && fold !== 1)) {
+    return undefined;
+  }
+  noteOrigin(date).date = [Tag.date, milliseconds, text, zone, fold] satisfies Wire[];
+  return date;
+}
+
+function decodeByTag(wire: unknown[], referents: Referents): unknown {
+  const [tag, field, second, third] = wire;
+  switch (tag) {
+    case Tag.bigInt:
+      if (typeof field !== "string" || !/^-?[\da-f]+$/.test(field)) return undefined;
+      return narrow(field.startsWith("-") ? -BigInt(`0x${field.slice(1)}`) : BigInt(`0x${field}`));
+    case Tag.float:
+      return field === "-0" || typeof field === "number" || typeof field === "bigint"
+        ? markFloat(Number(field))
+        : undefined;
+    case Tag.utf16:
+      return textOf(wire);
+    case Tag.date:
+      return decodeDate(wire);
+    case Tag.text: {
+      const text = textOf(second);
+      return isPythonValueType(field) && text !== undefined ? new PythonValue(field, text) : undefined;
+    }
+    case Tag.tensor: {
+      const tensor = typeof field === "number" ? referents.tensor(field) : undefined;
+      if (tensor && typeof second === "string") noteOrigin(tensor).library = second;
+      return tensor;
+    }
+    case Tag.function:
+      return typeof field === "number" ? referents.function(field) : undefined;
+    case Tag.handle:
+      return typeof field === "number" && typeof second === "string" && typeof third === "number"
+        ? referents.handle(field, second, third)
+        : undefined;
+    default:
+      return undefined;
+  }
+}
+
+export function decodeLeaf(wire: unknown[], referents: Referents): unknown {
+  const value = decodeByTag(wire, referents);
+  if (value === undefined) throw malformed(`tag ${typeof wire[0] === "number" ? wire[0] : "?"} with these fields`);
+  return value;
+}

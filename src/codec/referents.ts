@@ -1,0 +1,14 @@
+import type { Tensor } from "../tensor/index.js";
+import type { Composite } from "../tensor/internal.js";
+import type { Kept } from "../values/origin.js";
+
+/**
+ * The referents are what the values of one message can refer to. Each method gives undefined for an index that is not
+ * there.
+ */
+export interface Referents {
+  tensor(index: number): Tensor | Composite<Tensor> | undefined;
+  handle(index: number, label: string, iterability: number): unknown;
+  function(index: number): unknown;
+  kept(index: number): Kept | undefined;
+}

@@ -1,0 +1,143 @@
+// What a value was in Python or in a file, beyond what JavaScript can show. The decoder notes it on each object that it
+// makes, and the encoder reads it there, so that the value goes back as what it was.
+import { types } from "node:util";
+import type { Wire } from "./tags.js";
+
+/** An object that a worker keeps for a value that it has sent. Any other worker gets the value without it. */
+export interface Kept {
+  release(): void;
+}
+
+/** One row of a message's table of classes. Only a worker reads `name`. */
+export interface PythonClass {
+  readonly name: string;
+  /** The names of a record's or a named tuple's fields. */
+  readonly fields: readonly string[] | null;
+  /** The class itself, where its name does not lead to it. */
+  readonly kept: Kept | undefined;
+}
+
+/** The value stands for an instance of `type`, whose other attributes are packed or kept in the worker. */
+export interface Instance {
+  readonly type: PythonClass;
+  readonly attributes: Buffer | Kept | null;
+}
+
+/** The value stands for an object that the worker keeps, such as a tensor with its autograd graph. */
+export interface Original {
+  readonly original: Kept;
+}
+
+export type Wrapper = Instance | Original;
+
+/** A number or a text with what it was: a whole float, or an instance of a class such as an enum. */
+export class Marked {
+  readonly value: unknown;
+  readonly isFloat: boolean;
+  /** The innermost comes first. */
+  readonly wrappers: readonly Wrapper[];
+
+  constructor(value: unknown, isFloat: boolean, wrappers: readonly Wrapper[]) {
+    this.value = value;
+    this.isFloat = isFloat;
+    this.wrappers = wrappers;
+  }
+}
+
+export class Origin {
+  isTuple = false;
+  /** The innermost comes first. */
+  wrappers: Wrapper[] | undefined;
+  /** The class of a plain object that was a dataclass or the like. */
+  record: Instance | undefined;
+  /** The marked items of an array, by index. */
+  items: (Marked | undefined)[] | undefined;
+  /** The marked values of a dict, by key. */
+  values: Map<unknown, Marked> | undefined;
+  /** The marked keys of a `Map` or members of a `Set`, by their values. */
+  keys: Map<unknown, Marked> | undefined;
+  /** Each key's position, where JavaScript lists an object's keys in another order. */
+  order: Map<unknown, number> | undefined;
+  /** The children that a record, or a container inside one, arrived with. They show what the program has changed. */
+  children: readonly unknown[] | undefined;
+  /** The library of a tensor that was inside an instance of a class. */
+  library: string | undefined;
+  /** The form in which a `Date` arrived, which has its zone and microseconds. */
+  date: Wire[] | undefined;
+}
+
+/** A constructor that returns an object makes that object the `this` of its subclasses. */
+// oxlint-disable-next-line typescript/no-extraneous-class -- see above
+class Adopter {
+  constructor(target: object) {
+    return target;
+  }
+}
+
+/** Adds a private field to any object. No program can see it, and it costs far less than an entry in a `WeakMap`. */
+class WithOrigin extends Adopter {
+  readonly #origin = new Origin();
+
+  static find(this: void, value: object): Origin | undefined {
+    return #origin in value ? value.#origin : undefined;
+  }
+
+  static findOrAdd(this: void, value: object): Origin {
+    return (#origin in value ? value : new WithOrigin(value)).#origin;
+  }
+}
+
+export const originOf = WithOrigin.find;
+export const noteOrigin = WithOrigin.findOrAdd;
+
+/** Lets the worker free what it keeps for a tensor that is being disposed. */
+export function releaseOriginal(value: object): void {
+  const wrappers = originOf(value)?.wrappers;
+  if (wrappers) for (const wrapper of wrappers) if ("original" in wrapper) wrapper.original.release();
+}
+
+/** Gives the items of an array or the members of a set, with a `Marked` for each that arrived as one. */
+export function itemsAsReturned(container: object, items: readonly unknown[]): readonly unknown[] {
+  const { items: marks, keys } = originOf(container) ?? {};
+  if (keys) return items.map((member) => keys.get(member) ?? member);
+  if (!marks) return items;
+  // An item that has moved, as by sorting, finds its mark by its value.
+  const moved = new Map<unknown, Marked>();
+  marks.forEach((mark, index) => mark && !Object.is(mark.value, items[index]) && moved.set(mark.value, mark));
+  return items.map((item, index) => {
+    const mark = marks[index];
+    if (mark && Object.is(mark.value, item)) return mark;
+    const other = moved.size > 0 ? moved.get(item) : undefined;
+    return other && Object.is(other.value, item) ? other : item;
+  });
+}
+
+/** Gives the entries of a plain object or a `Map` as `itemsAsReturned` does items, in their first order. New keys come last. */
+export function entriesAsReturned(container: object): [unknown, unknown][] {
+  const entries: [unknown, unknown][] = types.isMap(container) ? [...container] : Object.entries(container);
+  const origin = originOf(container);
+  if (!origin) return entries;
+  const { order, keys, values } = origin;
+  if (order) entries.sort(([a], [b]) => (order.get(a) ?? order.size) - (order.get(b) ?? order.size));
+  if (!keys && !values) return entries;
+  return entries.map(([key, value]) => {
+    const mark = values?.get(key);
+    return [keys?.get(key) ?? key, mark && Object.is(mark.value, value) ? mark : value];
+  });
+}
+
+/** Gives a container's children in JavaScript's order, with each key before its value. */
+export function childrenOf(container: object): unknown[] {
+  if (Array.isArray(container) || types.isSet(container)) return [...container];
+  const children: unknown[] = [];
+  for (const [key, value] of types.isMap(container) ? container : Object.entries(container)) children.push(key, value);
+  return children;
+}
+
+/** Whether the program has changed a record or a part of one, at any depth. */
+export function hasChanged(value: unknown): boolean {
+  const before = typeof value === "object" && value !== null ? originOf(value)?.children : undefined;
+  if (!before) return false;
+  const now = childrenOf(value as object);
+  return now.length !== before.length || now.some((child, at) => !Object.is(child, before[at]) || hasChanged(child));
+}
