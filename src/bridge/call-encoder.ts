@@ -7,6 +7,7 @@ import type { RequestOptions } from "./calls/options.js";
 import { memberOf } from "./handles/proxy.js";
 import type { Member } from "./handles/reference.js";
 import type { Call } from "./messages.js";
+import { isIterable, PassedIterable } from "./passed-iterables.js";
 
 /** Encodes calls, handles and callbacks. Each abstract method returns an index among the message's references. */
 export abstract class CallEncoder extends MessageEncoder {
@@ -40,6 +41,13 @@ export abstract class CallEncoder extends MessageEncoder {
     return [Tag.function, this.registerCallback(value), identityOf(value), name || "anonymous"];
   }
 
+  protected override encodeOther(value: object, depth: number): Wire | undefined {
+    const wire = super.encodeOther(value, depth);
+    if (wire !== undefined || !(value instanceof PassedIterable || isIterable(value))) return wire;
+    const passed = value instanceof PassedIterable ? value : new PassedIterable(value);
+    return [Tag.iterator, this.registerCallback(passed), passed.name, passed.isRepeatable];
+  }
+
   #target(member: Member): Wire {
     try {
       return this.#member(member);
@@ -50,6 +58,7 @@ export abstract class CallEncoder extends MessageEncoder {
 
   #member(member: Member): Wire {
     const { reference, path } = member;
+    reference.isUnusedManager = false;
     const wire: Wire[] = [Tag.handle, this.referToObject(member)];
     if (reference.isReleased) {
       const advice = "If a scope made it, return it from there or pass it to keep().";

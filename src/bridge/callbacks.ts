@@ -1,5 +1,6 @@
 import { AsyncLocalStorage, AsyncResource } from "node:async_hooks";
 import type { Caller } from "./handles/reference.js";
+import { PassedIterable } from "./passed-iterables.js";
 
 /** Python is waiting for a running callback, so the calls that the callback makes must not queue in the worker. */
 export interface RunningCallback {
@@ -48,31 +49,44 @@ export function callbackContext(): AsyncResource {
   return new AsyncResource("tensorspan.callback");
 }
 
-/** The functions, and the errors thrown by them, that one worker refers to. Their references are negative. */
+/** The functions, the iterables and the errors thrown by them that one worker refers to. Their references are negative. */
 export class Callbacks {
   readonly #entries = new Map<number, Entry>();
   readonly #running = new Set<RunningCallback>();
   #last = 0;
 
   add(value: unknown, caller: Caller, context = callbackContext()): number {
+    if (value instanceof PassedIterable) value.hold();
     this.#entries.set(--this.#last, { value, caller, context });
     return this.#last;
   }
 
+  /** Gives the program's own object, for a value from Python that refers to it. */
   get(reference: number): unknown {
-    return this.#entries.get(reference)?.value;
+    const value = this.#entries.get(reference)?.value;
+    return value instanceof PassedIterable ? value.handBack() : value;
+  }
+
+  /** How an error names what the callback gives to Python. */
+  nameOfResult(reference: number): string {
+    const value = this.#entries.get(reference)?.value;
+    return value instanceof PassedIterable ? `an item of the ${value.name}` : "the callback's result";
   }
 
   callerOf(reference: number): Caller | undefined {
     return this.#entries.get(reference)?.caller;
   }
 
-  delete(reference: number): void {
+  /** `wasDropped` says that Python had the value, and has let go of it. */
+  delete(reference: number, wasDropped = false): void {
+    const entry = this.#entries.get(reference);
     this.#entries.delete(reference);
+    const value = entry?.value;
+    if (value instanceof PassedIterable) entry?.context.runInAsyncScope(() => value.release(wasDropped));
   }
 
   clear(): void {
-    this.#entries.clear();
+    for (const reference of this.#entries.keys()) this.delete(reference);
   }
 
   /** The id of this worker's innermost callback that the current code runs inside, or 0. */
@@ -92,7 +106,8 @@ export class Callbacks {
   /** Runs a callback. `settle` gets the result as soon as it is known, before other code can dispose what it holds. */
   async run(reference: number, id: number, args: unknown[], settle: (result: unknown) => void): Promise<void> {
     const entry = this.#entries.get(reference);
-    const callback = entry?.value;
+    const value = entry?.value;
+    const callback = value instanceof PassedIterable ? (request: unknown) => value.answer(request) : value;
     if (!entry || typeof callback !== "function")
       throw new TypeError("The worker called something that is no function.");
     const running: RunningCallback = { owner: this, caller: entry.caller, id, isRunning: true, outer: undefined };

@@ -3,7 +3,7 @@ import type { Referents } from "../codec/referents.js";
 import { addon } from "../native/addon.js";
 import type { ReceivedTensors } from "../native/bridge.js";
 import { Iterability } from "../protocol.js";
-import type { Tensor } from "../tensor/index.js";
+import { dispose, type Tensor } from "../tensor/index.js";
 import { adopt, type Scope } from "../tensor/internal.js";
 import type { Callbacks } from "./callbacks.js";
 import type { CallOptions } from "./calls/options.js";
@@ -46,7 +46,7 @@ export class Incoming implements Referents {
     try {
       value = decode(wire, this, name);
     } catch (error) {
-      for (const item of [...this.#tensors, ...this.#handles]) item?.[Symbol.dispose]();
+      dispose([this.#tensors, this.#handles]);
       for (const reference of this.#kept ?? []) reference?.release();
       throw error;
     }
@@ -74,10 +74,10 @@ export class Incoming implements Referents {
     return id === undefined ? undefined : (this.#tensors[index] ??= adopt(id));
   }
 
-  handle(index: number, label: string, iterability: number): unknown {
+  handle(index: number, label: string, iterability: number, isForEntering: boolean): unknown {
     const id = this.references[index];
     if (id === undefined || !(id > 0)) return undefined;
-    return (this.#handles[index] ??= this.#createHandle(id, label, iterability));
+    return (this.#handles[index] ??= this.#createHandle(id, label, iterability, isForEntering));
   }
 
   kept(index: number): Reference | undefined {
@@ -90,9 +90,10 @@ export class Incoming implements Referents {
     return this.#callbacks.get(this.references[index] ?? 0);
   }
 
-  #createHandle(id: number, label: string, iterability: number): Disposable {
+  #createHandle(id: number, label: string, iterability: number, isForEntering: boolean): Disposable {
     const reference = new Reference(this.#caller, id, label, iterability);
     this.#caller.track?.(id);
+    reference.isUnusedManager = isForEntering;
     if (iterability === Iterability.iterator && this.#limits) {
       reference.stepOptions = { signal: this.#limits.signal, timeout: this.#limits.timeout };
     }

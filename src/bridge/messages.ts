@@ -69,7 +69,7 @@ export interface CallError {
   exception: unknown;
 }
 
-/** The answer to `"@next"` when the iterator has ended. */
+/** The answer to `"@next"`, or to the callback of an iterator, when the iterator has ended. */
 export interface Done {
   kind: typeof Kind.done;
   id: number;
@@ -92,7 +92,7 @@ export interface Memory {
   bytes: number;
 }
 
-export type HostMessage = Hello | Call | Result<Wire> | CallbackError | Release;
+export type HostMessage = Hello | Call | Result<Wire> | CallbackError | Done | Release;
 export type Answer = Result<unknown> | CallError | Done;
 export type WorkerMessage = (Answer | Release | Callback | Memory) & { references: readonly number[] };
 
@@ -119,6 +119,9 @@ export function packMessage(message: HostMessage, references: number[] | null): 
     case Kind.error:
       fields[HostErrorField.text] = message.text;
       fields[HostErrorField.stack] = message.stack;
+      break;
+    case Kind.done:
+      fields[ResultField.value] = null;
       break;
     case Kind.release:
       fields[ReleaseField.released] = message.released;

@@ -29,6 +29,7 @@ import {
   type WorkerMessage,
 } from "./messages.js";
 import { Outgoing } from "./outgoing.js";
+import { ENDED } from "./passed-iterables.js";
 import { PendingCalls } from "./pending-calls.js";
 import type { Status } from "./status.js";
 import type { Receiver, Transport } from "./transport.js";
@@ -252,7 +253,7 @@ export class Session implements WorkerCalls, Receiver, BlockOwner {
   #dispatch(message: WorkerMessage, incoming: Incoming, bodyBytes: number): void {
     switch (message.kind) {
       case Kind.release:
-        for (const reference of message.released) this.#callbacks.delete(reference);
+        for (const reference of message.released) this.#callbacks.delete(reference, true);
         return;
       case Kind.memory:
         return this.#handleCollector.noteMemory(message.bytes);
@@ -313,7 +314,8 @@ export class Session implements WorkerCalls, Receiver, BlockOwner {
       const values = args.map((arg: unknown, index) => incoming.decode(arg, `the callback's args[${index}]`, caller));
       await this.#callbacks.run(reference, id, values, (result) =>
         this.#send(id, caller, (outgoing) => {
-          return { kind: Kind.result, id, value: outgoing.encode(result, "the callback's result") };
+          if (result === ENDED) return { kind: Kind.done, id };
+          return { kind: Kind.result, id, value: outgoing.encode(result, this.#callbacks.nameOfResult(reference)) };
         }),
       );
     } catch (thrown) {

@@ -62,7 +62,7 @@ function decodeByTag(wire: unknown[], referents: Referents): unknown {
       return typeof field === "number" ? referents.function(field) : undefined;
     case Tag.handle:
       return typeof field === "number" && typeof second === "string" && typeof third === "number"
-        ? referents.handle(field, second, third)
+        ? referents.handle(field, second, third, wire[4] === true)
         : undefined;
     default:
       return undefined;

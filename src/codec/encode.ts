@@ -163,7 +163,8 @@ export abstract class Encoder {
     if (ArrayBuffer.isView(value) && types.isTypedArray(value)) return this.encodeTensor(value);
     if (depth >= MAX_DEPTH) throw new BadValue();
     if (Array.isArray(value)) return this.#items([isTuple(value) ? Tag.tuple : Tag.list], value, value, depth + 1);
-    if (isPlain(value) || types.isMap(value)) return this.#dict(value, depth + 1);
+    if ((isPlain(value) && !(Symbol.iterator in value || Symbol.asyncIterator in value)) || types.isMap(value))
+      return this.#dict(value, depth + 1);
     if (types.isSet(value)) return this.#items([Tag.set], value, [...value], depth + 1);
     if (value instanceof Composite) return this.encodeComposite(value, depth + 1);
     if (value instanceof PythonObject) return this.#pythonObject(value, depth + 1);

@@ -8,7 +8,7 @@ import type { Kept } from "../values/origin.js";
  */
 export interface Referents {
   tensor(index: number): Tensor | Composite<Tensor> | undefined;
-  handle(index: number, label: string, iterability: number): unknown;
+  handle(index: number, label: string, iterability: number, isForEntering: boolean): unknown;
   function(index: number): unknown;
   kept(index: number): Kept | undefined;
 }

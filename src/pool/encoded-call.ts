@@ -5,6 +5,7 @@ import type { RequestOptions } from "../bridge/calls/options.js";
 import { type Member, Reference } from "../bridge/handles/reference.js";
 import type { Call } from "../bridge/messages.js";
 import type { Outgoing } from "../bridge/outgoing.js";
+import { PassedIterable } from "../bridge/passed-iterables.js";
 import { addon } from "../native/addon.js";
 import { keep, Tensor } from "../tensor/index.js";
 import { idOf, retain, snapshot, type TypedArray } from "../tensor/internal.js";
@@ -60,6 +61,13 @@ export class EncodedCall extends CallEncoder {
       outgoing.encode(isCopy && mayRunAgain ? outgoing.own(keep(tensor.clone())) : tensor, "a tensor");
     }
     return { ...this.#message, id, within };
+  }
+
+  /** Whether Python has taken items from one of the call's iterables, so that the call cannot run again as it was made. */
+  get hasUsedIterable(): boolean {
+    return this.#referents.some(
+      (each) => "callback" in each && each.callback instanceof PassedIterable && each.callback.isUsed,
+    );
   }
 
   dispose(): void {

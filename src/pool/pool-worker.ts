@@ -177,7 +177,7 @@ export class PoolWorker implements Caller, CallRunner {
     const resolve = (outcome: unknown): void => {
       if (this.#calls.isOpen) return this.#finish(call, outcome);
       // A closed worker may still start what it was sent, so only a dead one's status proves anything.
-      if (requiredWorker || !isCrash(outcome)) return call.settle(outcome);
+      if (requiredWorker || !isCrash(outcome) || encoded.hasUsedIterable) return call.settle(outcome);
       if ((within === 0 && this.#calls.wasQueued(sentId)) || call.retriesLeft-- > 0) this.dispatcher.requeue(call);
       else call.settle(outcome);
     };

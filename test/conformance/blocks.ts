@@ -4,7 +4,7 @@ import { dispose, kwargs, scope } from "../../src/index.js";
 import { expectRejection } from "../bridge/support.js";
 import { signalled } from "../connect/support.js";
 import { failureOf } from "../process/support.js";
-import { collect } from "../support.js";
+import { collect, expectError } from "../support.js";
 import type { Subject } from "./kind.js";
 
 function reporter() {
@@ -194,6 +194,15 @@ export function blocks(w: Subject) {
     expect(await manager.seen).toBeNull();
   });
 
+  test.each(["plain", "awaiting"])("`using` on a manager that is %s and never entered throws", async (kind) => {
+    const manager = await lib[kind]("a");
+    const misuse = () => {
+      using _ = manager;
+    };
+    expectError(misuse, "ERR_UNSUPPORTED", "py.with");
+    await expectRejection(manager.gen, "ERR_DISPOSED");
+  });
+
   test("every other way to let go of a manager is quiet", async () => {
     using used = await lib.Itself();
     await w.py.setattr(used, "seen", 1);
@@ -203,6 +212,6 @@ export function blocks(w: Subject) {
     using released = await lib.Itself();
     w.py.release(released);
     dispose([await lib.Itself()]);
-    await scope(async () => void (await lib.Itself()));
+    expect(await scope(async () => [await lib.Itself()].length)).toBe(1);
   });
 }

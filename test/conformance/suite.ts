@@ -7,6 +7,7 @@ import { closing } from "./closing.js";
 import { errors } from "./errors.js";
 import { generators } from "./generators.js";
 import { handles } from "./handles.js";
+import { iterables } from "./iterables.js";
 import { type Kind, SPAWNED, type Subject } from "./kind.js";
 import { memory } from "./memory.js";
 import { operations } from "./operations.js";
@@ -36,6 +37,7 @@ export function conform({ start, differences }: Kind) {
     templates,
     generators,
     callbacks,
+    iterables,
     errors,
     blocks,
     cancelling,

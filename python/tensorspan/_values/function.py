@@ -2,6 +2,8 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any, NoReturn, TypeGuard
 
+from .hints import Hint
+
 Invoke = Callable[["Function", tuple[Any, ...], dict[str, Any]], Any]
 
 
@@ -14,6 +16,9 @@ class Function:
         self.__name__ = "anonymous"
         self.library: str | None = None
         """The `arrays` of the call that passed it, which is what the tensors that it returns become."""
+        self.item_hint: Hint | None = None
+        """The hint for what it returns, if it stands for an iterable."""
+        self.on_drop: Callable[[], None] | None = None
         self._invoke = invoke
         self._dropped = dropped
 
@@ -22,6 +27,8 @@ class Function:
 
     def __del__(self) -> None:
         self._dropped.append(self.reference)
+        if self.on_drop:
+            self.on_drop()
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Function) and other.identity == self.identity and other._invoke is self._invoke

@@ -16,8 +16,15 @@ def _iterability(kind: type) -> int:
     return protocol.ITERABILITY_NONE
 
 
+def _is_for_entering(kind: type) -> bool:
+    """Whether it is a context manager, other than a file, a session or the like, which is of use without `with`."""
+    is_manager = hasattr(kind, "__enter__") or hasattr(kind, "__aenter__")
+    return is_manager and not any(hasattr(kind, method) for method in ("close", "aclose", "shutdown"))
+
+
 def encode_handle(value: object, index: int) -> list[Any]:
     """`index` is the object's place among the message's references."""
     kind = type(value)
     label = printable(f"module {getattr(value, '__name__', '')}") if kind is type(sys) else kind.__name__
-    return [protocol.TAG_HANDLE, index, label, _iterability(kind)]
+    wire = [protocol.TAG_HANDLE, index, label, _iterability(kind)]
+    return [*wire, True] if _is_for_entering(kind) else wire

@@ -12,6 +12,7 @@ from .convert import Converter, describe_failure
 from .decode import SCALARS, Decoder
 from .function import Function
 from .hints import NO_HINT, Hint
+from .iterables import JavaScriptIterable, JavaScriptIterator
 from .kinds import Kind, crossing_of, record_of
 from .libraries import ARRAY_CLASSES, is_subclass
 from .packing import DecodeError, unpack
@@ -120,6 +121,11 @@ class MessageDecoder(Decoder):
                 if type(function) is Function:
                     function.identity, function.__name__, function.library = identity, name, self._asked
                     return function
+            case [protocol.TAG_ITERATOR, _, str(name), bool(is_repeatable), *_]:
+                function = self._entry(wire, self._objects)
+                if type(function) is Function:
+                    function.__name__, function.library, function.item_hint = name, self._asked, hint.item(0)
+                    return self._original((JavaScriptIterable if is_repeatable else JavaScriptIterator)(function))
             case [protocol.TAG_ELLIPSIS, *_]:
                 return ...
             case [protocol.TAG_DATE | protocol.TAG_TEXT, *_]:

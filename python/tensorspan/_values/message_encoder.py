@@ -12,6 +12,7 @@ from .class_names import name_of
 from .encode import INT64, SEQUENCE_TAGS, Encoder, item_of, plain_number
 from .function import Invoke, is_function_of
 from .handles import encode_handle
+from .iterables import function_behind
 from .kinds import Crossing, Kind, crossing_of
 from .libraries import ARRAY_CLASSES, is_instance
 from .packing import pack
@@ -69,8 +70,9 @@ class MessageEncoder(Encoder):
         self._states: _StateEncoder | None = None
 
     def handle(self, value: object) -> list[Any]:
-        index = self._keep(value)
-        return [protocol.TAG_FUNCTION, index] if is_function_of(value, self._invoke) else encode_handle(value, index)
+        if is_function_of(function := function_behind(value), self._invoke):
+            return [protocol.TAG_FUNCTION, self._keep(function)]
+        return encode_handle(value, self._keep(value))
 
     def _keep(self, value: object) -> int:
         self.objects.append(value)

@@ -39,7 +39,13 @@ PythonError.prototype.name = "PythonError";
 
 /** Node prints any `cause` that is a value, enumerable or not, but calls no getter. */
 function defineUnprintedCause(error: Error, cause: unknown): void {
-  Object.defineProperty(error, "cause", { get: () => cause, set: (value) => (cause = value), configurable: true });
+  Object.defineProperty(error, "cause", {
+    get: () => cause,
+    set(value) {
+      cause = value;
+    },
+    configurable: true,
+  });
 }
 
 /** The worker's process ended while it was still wanted. */

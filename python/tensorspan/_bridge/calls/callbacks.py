@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Any, Protocol
 from ... import _protocol as protocol
 from ..._errors import Cancelled, JavaScriptError, TensorspanError
 from ..._values.function import Function
+from ..._values.iterables import ENDED
 from ..cancel.call_stack import inspect_call
 from ..forks import ForkDetector
 from ..messages.codec import ValueCodec
-from ..messages.incoming import BadCallbackAnswer, Call, CallbackAnswer, CallbackError
+from ..messages.incoming import BadCallbackAnswer, Call, CallbackAnswer, CallbackDone, CallbackError, malformed
 from ..messages.router import CallbackQueue, MessageRouter
 from ..messages.sender import MessageSender
 
@@ -68,6 +69,8 @@ class Callbacks:
         """Calls `function` and waits for its result. Any thread may do so."""
         if self._forks.is_in_child:
             raise TensorspanError("ERR_UNSUPPORTED", "A JavaScript function cannot be called from a forked process.")
+        if function.item_hint is not None and function.on_drop is None:
+            function.on_drop = self._sender.prompt_release()
         # In a server, the call that this thread is running may be another client's.
         running = self._interrupts.on_this_thread()
         interrupts = running or self._interrupts
@@ -113,16 +116,22 @@ class Callbacks:
                     (block.run if block else self._run_nested)(message)
                 else:
                     is_unanswered = False
-                    return self._result_of(message, function.library)
+                    return self._result_of(message, function)
         finally:
             self._router.close_callback_queue(callback, self._thread.block if is_unanswered else 0)
             self._thread.block = outer_block
 
-    def _result_of(self, answer: CallbackAnswer, arrays: str | None) -> Any:
+    def _result_of(self, answer: CallbackAnswer, function: Function) -> Any:
         if isinstance(answer, BadCallbackAnswer):
             raise answer.error
         if isinstance(answer, CallbackError):
             # In a local variable, the error would form a cycle with its traceback and keep every frame's tensors alive.
             raise _javascript_error(answer)
-        decoder = self._codec.decoder(answer.tensors, answer.objects, arrays)
+        if isinstance(answer, CallbackDone):
+            if function.item_hint is None:
+                raise malformed("it ends a callback that is no iteration")
+            return ENDED
+        decoder = self._codec.decoder(answer.tensors, answer.objects, function.library)
+        if function.item_hint is not None:
+            return decoder.decode(answer.value, f"an item of the {function.__name__}", function.item_hint)
         return decoder.decode(answer.value, "the callback's result")

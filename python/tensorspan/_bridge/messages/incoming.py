@@ -75,6 +75,12 @@ class CallbackResult(NamedTuple):
     objects: Sequence[Any]
 
 
+class CallbackDone(NamedTuple):
+    """The iterator that the callback steps has no more items."""
+
+    id: int
+
+
 class CallbackError(NamedTuple):
     id: int
     text: str
@@ -97,7 +103,7 @@ class BadMessage(NamedTuple):
     error: TensorspanError
 
 
-CallbackAnswer = CallbackResult | CallbackError | BadCallbackAnswer
+CallbackAnswer = CallbackResult | CallbackDone | CallbackError | BadCallbackAnswer
 Message = Call | Hello | Release | CallbackAnswer | BadMessage
 
 
@@ -137,6 +143,8 @@ def _read_other(fields: Fields, tensors: Sequence[Any] | TensorspanError, object
         released = fields[protocol.RELEASE_FIELD_RELEASED]
         if type(released) is list and all(type(reference) in _NUMBERS for reference in released):
             return Release(released)
+    if kind == protocol.KIND_DONE:
+        return CallbackDone(identifier)
     if kind in (protocol.KIND_RESULT, protocol.KIND_ERROR):
         if isinstance(tensors, TensorspanError):
             return BadCallbackAnswer(identifier, tensors)
