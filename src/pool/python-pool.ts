@@ -6,6 +6,7 @@ import { type Caller, Member } from "../bridge/handles/reference.js";
 import { PythonWorker, type WorkerStats } from "../worker/python-worker.js";
 import { Dispatcher } from "./dispatcher.js";
 import { mapInOrder, type MapOptions } from "./map.js";
+import type { MapItems, MapRest, MapResult, MapTarget } from "./map-types.js";
 import { PoolModule } from "./module.js";
 import type { PoolSettings } from "./settings.js";
 import { WorkerSlots } from "./worker-slots.js";
@@ -97,16 +98,17 @@ export class PythonPool implements AsyncDisposable {
 
   /**
    * Calls `target` with each item, and yields the results in order. Leaving the loop cancels the calls that are ahead.
+   * A declared function's types check the items and the keywords, and give the result, unless a type argument does.
    *
    * @example
-   * for await (using logits of workers.map<Tensor>(jobs.predict, batches)) console.log(logits.shape);
+   * for await (using logits of workers.map(jobs.predict, batches)) console.log(logits.shape);
    */
-  // oxlint-disable-next-line typescript/no-explicit-any -- Python's values have no type until the caller gives one
-  map<Result = any>(
-    target: Parameters<PythonWorker["call"]>[0],
-    items: Iterable<unknown> | AsyncIterable<unknown>,
-    options: MapOptions = {},
-  ): AsyncGenerator<Result, void> {
+  map<Result = never, Target extends MapTarget = MapTarget, Mode extends MapOptions["result"] = MapOptions["result"]>(
+    target: Target,
+    items: MapItems<Target>,
+    ...options: MapRest<Target, Mode>
+  ): AsyncGenerator<[Result] extends [never] ? MapResult<Target, Mode> : NoInfer<Result>, void>;
+  map(target: MapTarget, items: Iterable<unknown> | AsyncIterable<unknown>, options: MapOptions = {}): AsyncGenerator {
     if (typeof target !== "string" && !memberOf(target)) {
       throw invalidArgument("the target", '"package.module:name", "./file.py:name" or a handle', target);
     }
@@ -119,8 +121,7 @@ export class PythonPool implements AsyncDisposable {
     checkCount("ahead", ahead, 1, false);
     const run = (item: unknown, signal: AbortSignal): Promise<unknown> =>
       this.#unbounded.call(target, [item], { ...each, signal });
-    // The user names the type that Python returns.
-    return mapInOrder(run, items, ahead, options.signal) as AsyncGenerator<Result, void>;
+    return mapInOrder(run, items, ahead, options.signal);
   }
 
   /** Asks every worker that takes calls now, so it waits for their running calls, but not for callbacks or the queue. */

@@ -2,6 +2,7 @@ import { fileURLToPath } from "node:url";
 import { checkOptions, invalidArgument } from "../arguments.js";
 import { runWith } from "../bridge/blocks/with.js";
 import { type CallOptions, checkCallOptions, Kwargs, mergeOptions, CALL_SETTINGS } from "../bridge/calls/options.js";
+import type { EnteredOf, Keeping, ValueOf } from "../bridge/handles/operation-types.js";
 import { memberOf } from "../bridge/handles/proxy.js";
 import type { Caller, Member } from "../bridge/handles/reference.js";
 import { optionsToCall } from "../bridge/handles/result-forms.js";
@@ -105,10 +106,12 @@ export class PythonWorker implements AsyncDisposable {
    * @example
    * const jobs = await py.import<Jobs>(new URL("jobs.py", import.meta.url));
    */
-  async import<Module = Untyped>(
+  import<Module = Untyped>(
     module: string | URL,
-    options: { result?: "handle" | undefined } = {},
-  ): Promise<Remote<Module>> {
+    options: { result: "handle" },
+  ): Promise<Keeping<Remote<Module>, "handle">>;
+  import<Module = Untyped>(module: string | URL, options?: { result?: "handle" | undefined }): Promise<Remote<Module>>;
+  async import(module: string | URL, options: { result?: "handle" | undefined } = {}): Promise<Handle> {
     const isUrl =
       module instanceof URL ? module.protocol === "file:" : typeof module === "string" && module.startsWith("file:");
     const name = isUrl ? fileURLToPath(module) : module;
@@ -117,7 +120,7 @@ export class PythonWorker implements AsyncDisposable {
     checkOptions("options", options, ["result"]);
     const { result } = options;
     if (result !== undefined && result !== "handle") throw invalidArgument("result", '"handle"', result);
-    const handle = keep(await this.#request<Remote<Module>>("@import", [name], { result: "handle" }));
+    const handle = keep(await this.#request<Handle>("@import", [name], { result: "handle" }));
     if (result) checkHandle(handle).reference.keeps = "results";
     return handle;
   }
@@ -142,12 +145,12 @@ export class PythonWorker implements AsyncDisposable {
    * @example
    * const weight = await py.value<Tensor>(model.linear.weight);
    */
-  async value<Value = Untyped>(
-    subject: unknown,
+  async value<Value = never, Given = unknown>(
+    subject: Given,
     options: Pick<CallOptions, "signal" | "timeout"> = {},
-  ): Promise<Value> {
+  ): Promise<[Value] extends [never] ? ValueOf<Given> : NoInfer<Value>> {
     checkCallOptions(options, ["signal", "timeout"]);
-    return await this.#request<Value>("@read", [subject], optionsToOperate(subject, { ...options, result: "value" }));
+    return await this.#request("@read", [subject], optionsToOperate(subject, { ...options, result: "value" }));
   }
 
   /** Reads an attribute, also one whose name a handle reserves. */
@@ -216,9 +219,9 @@ export class PythonWorker implements AsyncDisposable {
    * @example
    * const logits = await py.with(torch.no_grad(), () => model(x));
    */
-  with<Result, Value = Untyped>(
-    manager: Subject,
-    block: (value: Value) => Result,
+  with<Result, Value = never, Manager extends Subject = Subject>(
+    manager: Manager,
+    block: (value: [Value] extends [never] ? EnteredOf<Manager> : NoInfer<Value>) => Result,
     options?: Pick<CallOptions, "signal" | "timeout">,
   ): Promise<Awaited<Result>> {
     // The user names the type of the value that Python gives.

@@ -1,34 +1,23 @@
-import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import { execa } from "execa";
 import { expect, test } from "vitest";
-import { pathTo } from "../checkpoint/support.js";
+import { spawn } from "../../src/index.js";
 import { findPython } from "../install/runtimes.js";
 import { python, root } from "../support.js";
 import { cli } from "./support.js";
+import { project } from "./types-support.js";
 
 const fixtures = join(root, "test/cli/fixtures/types");
-
-function project(name, files) {
-  const cwd = pathTo(name);
-  for (const [file, text] of Object.entries<string>(files)) {
-    mkdirSync(dirname(join(cwd, file)), { recursive: true });
-    writeFileSync(join(cwd, file), text);
-  }
-  return {
-    types: (...args) => cli(["types", "--python", python, ...args], { cwd }),
-    read: (file) => readFileSync(join(cwd, file), "utf8"),
-    write: (file, text) => writeFileSync(join(cwd, file), text),
-  };
-}
+const FIXTURES = ["jobs", "net", "values", "tables"];
 
 test("writes the fixtures' declarations as they are kept, and warns of each fallback", async () => {
-  const args = ["types", "--python", python, "--check", "jobs.py", "net.py"];
+  const args = ["types", "--python", python, "--check", ...FIXTURES.map((name) => `${name}.py`)];
   const { stdout, stderr, exitCode } = await cli(args, { cwd: fixtures });
-  expect({ stdout, exitCode }).toEqual({ stdout: "jobs.d.ts: up to date\nnet.d.ts: up to date", exitCode: 0 });
+  expect([stdout.split("\n"), exitCode]).toEqual([FIXTURES.map((name) => `${name}.d.ts: up to date`), 0]);
   expect(stderr.replaceAll(/:\d+:/g, ":").split("\n")).toEqual([
-    "warning: jobs.py: price: Decimal has no TypeScript type, so it is Py.Unknown.",
-    "warning: jobs.py: price: Decimal has no TypeScript type, so it is Py.Value.",
+    "warning: jobs.py: price: Fraction has no TypeScript type, so it is Py.Unknown.",
+    "warning: jobs.py: price: Fraction has no TypeScript type, so it is Py.Value.",
     "warning: jobs.py: then: a handle reserves this name, so it is left out. Use py.getattr().",
   ]);
 });
@@ -37,6 +26,58 @@ test("right calls compile and wrong ones do not", async () => {
   const options = { cwd: root, preferLocal: true, reject: false };
   const { stdout, exitCode } = await execa("tsc", ["--project", fixtures], options);
   expect({ stdout, exitCode }).toEqual({ stdout: "", exitCode: 0 });
+});
+
+test("declares as objects exactly the records that a worker returns as objects, with the same keys", async () => {
+  const source = readFileSync(join(fixtures, "forms.py"), "utf8");
+  const { types, read, cwd } = project("forms", { "forms.py": source });
+  expect(await types("forms.py")).toMatchObject({ exitCode: 0, stderr: "" });
+  await using py = await spawn({ cwd });
+  const declared = {};
+  const returned = {};
+  for (const [, name] of source.matchAll(/^class (\w+)/gm)) {
+    const body = new RegExp(`^export type ${name} = {(.*?)^};`, "ms").exec(read("forms.d.ts"))?.[1];
+    declared[name!] = body?.match(/(?<=^  )\w+/gm) ?? "handle";
+    const value = await py.call(`./forms.py:${name}`);
+    returned[name!] = typeof value === "function" ? "handle" : Object.keys(value);
+  }
+  expect(declared).toEqual(returned);
+  expect(returned).toMatchObject({ Bare: ["x"], WithMethod: "handle" });
+});
+
+test("a table's declarations compile without apache-arrow", async () => {
+  const { types, compile } = project("no-arrow", {
+    "m.py": "import polars as pl\ndef f(table: pl.DataFrame, n: int) -> pl.DataFrame: ...",
+    "use.ts": `import type { M } from "./m.js";
+      declare const m: M;
+      await m.f(await m.f({}, 1), 2);
+      // @ts-expect-error
+      await m.f({}, "1");`,
+  });
+  await types("m.py");
+  expect(await compile()).toBe("");
+});
+
+test("checks a call with a hundred parameters", async () => {
+  const fields = Array.from({ length: 100 }, (_, i) => `    f${i}: int = 0\n`).join("");
+  const { types, compile } = project("wide", {
+    "m.py": `import dataclasses\n@dataclasses.dataclass\nclass Wide:\n${fields}`,
+    "use.ts": `import { kwargs } from "tensorspan";
+      declare const m: import("./m.js").M;
+      await m.Wide(1, kwargs({ f99: 1 }));
+      // @ts-expect-error
+      await m.Wide(kwargs({ f100: 1 }));`,
+  });
+  await types("m.py");
+  expect(await compile()).toBe("");
+});
+
+test("does not guess whether a record with a base from elsewhere has methods", async () => {
+  const source =
+    "import dataclasses, other\n@dataclasses.dataclass\nclass A(other.Mixin):\n    x: int\ndef f() -> A: ...";
+  const { types, read } = project("mixin", { "m.py": source });
+  expect((await types("m.py")).stderr).toContain("may give A methods");
+  expect(read("m.d.ts")).toContain("f<R = undefined>(...args: Py.Call<R>): Py.Result<R, Py.Unknown>;");
 });
 
 test("--check fails for a missing or stale file, writes nothing, and ignores what editors change", async () => {

@@ -4,9 +4,14 @@ import ast
 from dataclasses import dataclass, field, replace
 
 from . import known
+from .arrays import array_type, dtype_in
 from .classes import Class, Classes
-from .sources import Definition, Project, Source, keyword, last_name
-from .syntax import ANY, TAKEN, VALUE, array, literal, union
+from .enums import enum_names, enum_values
+from .project import Project
+from .records import Records
+from .registrations import registrations
+from .sources import Definition, Meaning, Source, constant, keyword, last_name, split, unquote
+from .syntax import ANY, TABLE, TAKEN, VALUE, array, literal, union
 
 
 @dataclass(frozen=True)
@@ -20,34 +25,22 @@ class Place:
     owner: Class | None = None
     variables: dict[str, ast.expr | None] = field(default_factory=dict)
     """The type parameters in scope, with their bounds."""
+    is_checked: bool = True
+    """The worker reads the annotation, as it does a parameter's but not that of a callback's result."""
+
+    @property
+    def converts(self) -> bool:
+        """Whether the annotation converts what is passed. The worker sees nothing of a stub."""
+        return self.is_input and self.is_checked and not self.source.is_stub
 
     def reversed(self) -> "Place":
         return replace(self, is_input=not self.is_input)
 
 
-def unquote(node: ast.expr) -> ast.expr:
-    if isinstance(node, ast.Constant) and isinstance(node.value, str):
-        try:
-            return ast.parse(f"({node.value}\n)", mode="eval").body
-        except (SyntaxError, ValueError):
-            return node
-    return node
-
-
-def split(node: ast.expr) -> tuple[ast.expr, list[ast.expr]]:
-    """`a[b, c]` gives `a` and `[b, c]`."""
-    node = unquote(node)
-    if not isinstance(node, ast.Subscript):
-        return node, []
-    return node.value, node.slice.elts if isinstance(node.slice, ast.Tuple) and node.slice.elts else [node.slice]
-
-
-def constant(node: ast.expr | None) -> object:
-    """Ellipsis for what is none."""
-    try:
-        return ast.literal_eval(node) if node else ...
-    except (ValueError, TypeError):
-        return ...
+def inside(node: ast.AST | None, place: Place) -> Place:
+    """With the type parameters of `def f[T]` or `class C[T]`."""
+    declared = {each.name: getattr(each, "bound", None) for each in getattr(node, "type_params", ())}
+    return replace(place, variables=place.variables | declared)
 
 
 def _is_ellipsis(node: ast.expr) -> bool:
@@ -58,6 +51,13 @@ class Translator:
     def __init__(self, project: Project, module_name: str) -> None:
         self.project = project
         self.classes = Classes(project)
+        self.records = Records(project)
+        self.losses = 0
+        """How often a type has come out wider than its annotation."""
+        self._registered = registrations(project)
+        self._aliases: dict[tuple[Definition, bool], tuple[str, bool]] = {}
+        self._record_names: set[str] = set()
+        self._expanding: set[Meaning] = set()
         self.warnings: dict[tuple[str, int, str], None] = {}
         self.wanted: list[tuple[Definition, bool, str]] = []
         """The types that were given a name, and so need a declaration, with whether each is for arguments."""
@@ -65,13 +65,14 @@ class Translator:
         self._taken = {*TAKEN, module_name}
 
     def warn(self, place: Place, message: str) -> None:
+        self.losses += 1
         self.warnings[str(place.source.path), place.line, f"{place.subject}: {message}"] = None
 
     def name(self, definition: Definition, is_input: bool = False) -> str:
         if (definition, is_input) not in self._names:
             name = definition.name + ("Input" if is_input else "")
             if name in self._taken:
-                name += "Instance" if (found := self.classes.of(definition)) and found.is_handle else "Type"
+                name += "Instance" if (found := self.classes.of(definition)) and found.is_instance else "Type"
             while name in self._taken:
                 name += "_"
             self._taken.add(name)
@@ -79,9 +80,37 @@ class Translator:
             self.wanted.append((definition, is_input, name))
         return self._names[definition, is_input]
 
+    def attribute(self, text: str) -> str:
+        """The type of an attribute that holds a `text`."""
+        return f"Py.{'RecordAttribute' if text in self._record_names else 'Attribute'}<{text}>"
+
     def brand(self, found: Class) -> str:
         path = found.definition.source.path
         return literal(f"{path.parent.name if path.stem == '__init__' else path.stem}.{found.definition.name}")
+
+    def is_handle(self, found: Class) -> bool:
+        record = self.records.of(found)
+        return found.is_instance and not (record and record.form != "handle")
+
+    def meaning(self, node: ast.expr, source: Source) -> Meaning:
+        meaning = self.project.resolve(node, source)
+        name = self.classes.known_name(meaning)
+        # Within its own package, a table is declared with its members.
+        return meaning if name is None or name in known.CONVERTIBLE else name
+
+    def alias(self, definition: Definition, is_input: bool) -> str:
+        """The type that an alias stands for."""
+        key = (definition, is_input)
+        if key not in self._aliases:
+            # An alias that refers to itself does so by its name.
+            self._aliases[key] = ("", False)
+            before, value = self.losses, definition.value
+            place = inside(definition.node, Place(definition.source, definition.name, definition.node.lineno, is_input))
+            text = self.type(value.args[1] if isinstance(value, ast.Call) else value, place)
+            self._aliases[key] = (text, self.losses > before)
+        text, is_wider = self._aliases[key]
+        self.losses += is_wider
+        return text
 
     def is_alias(self, definition: Definition) -> bool:
         node, value = definition.node, definition.value
@@ -102,9 +131,11 @@ class Translator:
         head, parts = split(node)
         if isinstance(head, ast.Name) and head.id in place.variables:
             return self._variable(head.id, place.variables[head.id], place)
-        meaning = self.project.resolve(head, place.source)
+        meaning = self.meaning(head, place.source)
         found = None
-        if isinstance(meaning, Definition):
+        if isinstance(meaning, str) and meaning in self._registered:
+            found = self._registered_type(meaning, place)
+        elif isinstance(meaning, Definition):
             found = self._defined(meaning, place)
         elif isinstance(meaning, str):
             found = self._outside(meaning, parts, place)
@@ -114,22 +145,62 @@ class Translator:
         return found
 
     def instance(self, found: Class, place: Place) -> str:
-        if not (place.is_input and found.is_handle):
-            if place.is_input and "typing.NamedTuple" in found.outside:
-                self.warn(place, f"an array passed as {found.definition.name} arrives without the names of its fields.")
-            return self.name(found.definition, place.is_input)
-        is_protocol = any(last_name(base) == "Protocol" for base in found.node.bases)
-        return "Handle" if is_protocol else f"Py.Instance<{self.brand(found)}>"
+        lineage = (meaning for each in found.lineage for meaning in (each.definition, *each.outside))
+        if registered := next((each for each in lineage if each in self._registered), None):
+            return self._registered_type(registered, place)
+        name = self.classes.known_name(found.definition)
+        if name and (place.is_input or name not in known.CONVERTIBLE):
+            return self._outside(name, [], place) or ANY
+        record = self.records.of(found) if found.is_instance else None
+        if not place.is_input:
+            if record and record.form == "unknown":
+                self.warn(place, f"a base or a decorator may give {found.definition.name} methods, so it is {ANY}.")
+                return ANY
+            if record and record.form == "object":
+                self._record_names.add(self.name(found.definition))
+            return self.name(found.definition)
+        if any(last_name(base) == "Protocol" for base in found.node.bases):
+            self.losses += 1
+            return VALUE
+        if not (found.is_instance or found.is_enum):
+            return self.name(found.definition, True)
+        # A subclass that is declared in another file does not know the names of an installed class's bases.
+        handle = "Handle" if self.project.package or (record and record.form == "unknown") else None
+        same = handle or f"Py.Instance<{self.brand(found)}>"
+        if not self.is_handle(found) and not (record and record.form == "unknown"):
+            same = self.name(found.definition)
+        if found.is_enum and place.converts:
+            values = enum_values(found)
+            return (
+                VALUE if values == ANY else union([same, *([values] if found.is_instance else []), enum_names(found)])
+            )
+        if record and place.converts:
+            # The input type of a plain record covers its results, unless these lack an InitVar or wrap a root.
+            is_covered = record.form == "object" and all(each.is_stored for each in record.fields) and not found.is_root
+            # A subclass that adds a method is a handle.
+            branded = handle or f"Py.Instance<{self.brand(found)}>"
+            return union([self.name(found.definition, True), *([] if is_covered else [same]), branded])
+        return same
+
+    def _registered_type(self, meaning: Meaning, place: Place) -> str:
+        if meaning in self._expanding:
+            return self.type(None, place)
+        registration = self._registered[meaning]
+        node, source = registration.argument if place.is_input else registration.result
+        self._expanding.add(meaning)
+        found = self.type(node, replace(place, source=source, is_checked=False))
+        self._expanding.remove(meaning)
+        return union([found, "Handle"]) if place.is_input else found
 
     def _is_type(self, node: ast.expr, source: Source, depth: int = 0) -> bool:
         if isinstance(node, ast.BinOp) and isinstance(node.op, ast.BitOr):
             return self._is_type(node.left, source, depth) or self._is_type(node.right, source, depth)
-        meaning = self.project.resolve(node.value if isinstance(node, ast.Subscript) else node, source)
+        meaning = self.meaning(node.value if isinstance(node, ast.Subscript) else node, source)
         if isinstance(meaning, Definition):
             if self.classes.of(meaning):
                 return True
             return depth < 16 and meaning.value is not None and self._is_type(meaning.value, meaning.source, depth + 1)
-        is_listed = meaning in known.SIMPLE or meaning in known.ARRAYS
+        is_listed = any(meaning in each for each in (known.SIMPLE, known.VALUES, known.ARRAYS, known.CONVERTIBLE))
         is_generic = isinstance(node, ast.Subscript) and str(meaning).startswith(("typing.", "jaxtyping."))
         return is_listed or is_generic
 
@@ -140,7 +211,10 @@ class Translator:
         if isinstance(value, ast.Call) and last_name(value) == "TypeVar":
             bound = ast.Tuple(value.args[1:]) if value.args[1:] else keyword(value.keywords, "bound")
             return self._variable(definition.name, bound, place, definition.source)
-        return self.name(definition, place.is_input) if self.is_alias(definition) else None
+        if not self.is_alias(definition):
+            return None
+        text = self.alias(definition, place.is_input)
+        return text if text in (ANY, VALUE) else self.name(definition, place.is_input)
 
     def _variable(self, name: str, bound: ast.expr | None, place: Place, source: Source | None = None) -> str:
         inner = replace(place, source=source or place.source, variables={name: None})
@@ -149,13 +223,22 @@ class Translator:
         return found
 
     def _outside(self, name: str, parts: list[ast.expr], place: Place) -> str | None:
-        if name in known.SIMPLE:
-            return known.SIMPLE[name][0 if place.is_input else 1]
+        if place.converts and name in ("typing.bytes", "typing.bytearray"):
+            return "Uint8Array"
+        if pair := known.SIMPLE.get(name) or known.VALUES.get(name):
+            if place.converts and name in known.VALUES:
+                return union(["string", *(["number", "bigint"] if name == "decimal.Decimal" else []), pair[0]])
+            return pair[0 if place.is_input else 1]
+        if value := known.CONVERTIBLE.get(name):
+            return union([*([TABLE] if value == TABLE else []), "Handle"]) if place.is_input else f"Py.Opaque<{value}>"
+        if name in known.MANAGERS:
+            return "Handle" if place.is_input else f"Py.Manager<{self.type(parts[0] if parts else None, place)}>"
         if name in known.ARRAYS:
-            return self._tensor(known.ARRAYS[name] or self._dtype(parts[-1:], place), place)
+            shape = parts[0] if len(parts) == 2 else None
+            return array_type(known.ARRAYS[name] or self._dtype(parts[-1:], place), shape, is_input=place.is_input)
         module, _, short = name.rpartition(".")
         if module == "jaxtyping" and parts:
-            return self._tensor(known.DTYPES.get(short.lower()), place)
+            return array_type(known.DTYPES.get(short.lower()), None, is_input=place.is_input)
         if name == "dataclasses.InitVar" or (module == "typing" and short in known.WRAPPERS):
             return self.type(parts[0] if parts else None, place)
         return self._typing(short, parts, place) if module == "typing" else None
@@ -163,9 +246,9 @@ class Translator:
     def _typing(self, name: str, parts: list[ast.expr], place: Place) -> str | None:
         first = parts[0] if parts else None
         if name == "Annotated" and first:
-            is_array = self.project.resolve(split(first)[0], place.source) in known.ARRAYS
+            is_array = self.meaning(split(first)[0], place.source) in known.ARRAYS
             dtype = self._dtype(parts[1:], place) if is_array else None
-            return self._tensor(dtype, place) if dtype else self.type(first, place)
+            return array_type(dtype, None, is_input=place.is_input) if dtype else self.type(first, place)
         if name in ("Union", "Optional") and parts:
             return union([*(self.type(part, place) for part in parts), *(["null"] if name == "Optional" else [])])
         if name == "Literal":
@@ -181,9 +264,15 @@ class Translator:
         if name in known.LISTS:
             return array(self.type(first, place), readonly=place.is_input)
         if name in known.SETS:
-            return f"{'ReadonlySet' if place.is_input else 'Set'}<{self.type(first, place)}>"
-        if name in known.ITERATORS:
+            item = self.type(first, place)
+            if not place.is_input:
+                return f"Set<{item}>"
+            return union([f"ReadonlySet<{item}>", *([array(item, readonly=True)] if place.converts else [])])
+        if name in known.ITERATORS and not place.is_input:
             return f"Py.Iterator<{self.type(first, place)}>"
+        if name in known.ITERATORS or (name == "Iterable" and place.is_input):
+            item = self.type(first, place)
+            return f"Py.{'Iterable' if name == 'Iterable' else 'Stream'}<{item}>"
         if name in known.ITERABLES:
             item = self.type(first, place)
             if not place.is_input:
@@ -215,6 +304,8 @@ class Translator:
         record = f"{{ {'readonly ' if place.is_input else ''}[key: string]: {values} }}"
         if is_text and keys != "string":
             record = f"{{ [Key in {keys}]?: {values} }}" if keys.startswith('"') else record
+        if place.converts and keys == known.SIMPLE["typing.int"][0]:
+            return union([f"{{ readonly [key: number]: {values} }}", f"ReadonlyMap<{keys}, {values}>"])
         if place.is_input:
             return union(
                 [*([record] if is_text or "string" in keys or keys == VALUE else []), f"ReadonlyMap<{keys}, {values}>"]
@@ -242,22 +333,10 @@ class Translator:
         parameters = f"...args: {ANY}[]"
         if listed is not None:
             parameters = ", ".join(f"arg{i}: {self.type(each, place.reversed())}" for i, each in enumerate(listed))
-        result = self.type(parts[1] if len(parts) == 2 else None, place)
+        result = self.type(parts[1] if len(parts) == 2 else None, replace(place, is_checked=False))
         if not place.is_input:
             return f"Handle & (({parameters}) => Promise<{result}>)"
         return f"(({parameters}) => {'unknown' if result in ('null', VALUE) else f'{result} | PromiseLike<{result}>'})"
 
     def _dtype(self, nodes: list[ast.expr], place: Place) -> str | None:
-        for node in nodes:
-            head, parts = split(node)
-            if last_name(head) == "dtype":
-                return self._dtype(parts, place)
-            meaning = self.project.resolve(head, place.source)
-            module, _, name = meaning.rpartition(".") if isinstance(meaning, str) else ("", "", "")
-            names = known.DTYPES | (known.TORCH_DTYPES if module == "torch" else {})
-            if name in names:
-                return names[name]
-        return None
-
-    def _tensor(self, dtype: str | None, place: Place) -> str:
-        return ("Py.Array" if place.is_input else "Tensor") + (f"<{literal(dtype)}>" if dtype else "")
+        return dtype_in(nodes, lambda node: self.meaning(node, place.source))

@@ -1,17 +1,19 @@
 """What a class has, with all that it inherits."""
 
 import ast
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from . import known
-from .sources import Definition, Function, Project, Source, decorators, definitions, flag, keyword, last_name, own_nodes
+from .project import Project
+from .sources import Definition, Function, Source, definitions, flag, last_name, own_nodes
 from .sources import parse as parse_source
 
 
 @dataclass
 class Field:
-    """Of a dataclass, a TypedDict or a named tuple, or a parameter."""
+    """Of a record, a TypedDict or a named tuple, or a parameter."""
 
     name: str
     annotation: ast.expr | None
@@ -44,46 +46,35 @@ class Class:
         return any(name.startswith("enum.") for name in self.outside)
 
     @property
+    def is_root(self) -> bool:
+        """It is a pydantic model that is made from the value of its one field, `root`."""
+        return "pydantic.RootModel" in self.outside
+
+    @property
     def value_base(self) -> tuple[ast.expr, Source] | None:
         return next((base for name, base in self.outside.items() if name in known.VALUE_BASES), None)
 
     @property
-    def is_handle(self) -> bool:
+    def is_instance(self) -> bool:
+        """It is no container, number or text."""
         as_values = {"typing.TypedDict", "typing.NamedTuple", "enum.IntEnum", "enum.StrEnum", "enum.IntFlag"}
         return not (self.value_base or as_values & self.outside.keys())
 
     def fields(self) -> list[Field]:
-        found: dict[str, Field] = {}
-        is_record = bool({"typing.TypedDict", "typing.NamedTuple"} & self.outside.keys())
-        for each in reversed(self.lineage):
-            if is_record or "dataclass" in decorators(each.node):
-                found |= {item.name: item for item in each._own_fields()}
-        return list(found.values())
+        """Those of a TypedDict or a named tuple."""
+        return list({item.name: item for each in reversed(self.lineage) for item in each._own_fields()}.values())
 
-    def _own_fields(self) -> list[Field]:
-        calls = [each for each in self.node.decorator_list if isinstance(each, ast.Call)]
-        by_keyword = any(flag(call.keywords, "kw_only", False) for call in calls)
-        found = []
+    def _own_fields(self) -> Iterator[Field]:
         for name, member in self.own.items():
             if not isinstance(member.node, ast.AnnAssign):
                 continue
             annotation, value = member.node.annotation, member.node.value
-            marks = _marks(annotation)
-            by_keyword = by_keyword or "KW_ONLY" in marks
-            if marks & {"KW_ONLY", "ClassVar"}:
-                continue
-            item = Field(name, annotation, member.source, value is not None, by_keyword, value, self.node)
+            is_optional = value is not None
             if "typing.TypedDict" in self.outside:
+                around = marks(annotation)
                 is_total = flag(self.node.keywords, "total", True)
-                item.is_optional = "NotRequired" in marks or not (is_total or "Required" in marks)
-            elif isinstance(value, ast.Call) and last_name(value) == "field":
-                if not flag(value.keywords, "init", True):
-                    continue
-                item.default = keyword(value.keywords, "default")
-                item.is_optional = bool(item.default or keyword(value.keywords, "default_factory"))
-                item.is_keyword_only = flag(value.keywords, "kw_only", by_keyword)
-            found.append(item)
-        return found
+                is_optional = "NotRequired" in around or not (is_total or "Required" in around)
+            yield Field(name, annotation, member.source, is_optional, False, value, self.node)
 
     def assigned(self) -> dict[str, Definition]:
         """What methods assign to `self`. One that is given an annotated parameter has that annotation."""
@@ -96,24 +87,25 @@ class Class:
             for node in own_nodes(method.node):
                 if not isinstance(node, ast.Assign | ast.AnnAssign):
                     continue
-                for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
+                targets = node.targets if isinstance(node, ast.Assign) else [node.target]
+                for target in (part for each in targets for part in getattr(each, "elts", [each])):
                     if not (isinstance(target, ast.Attribute) and ast.unparse(target.value) == "self"):
                         continue
                     typed: ast.stmt = node
-                    if isinstance(node, ast.Assign) and isinstance(node.value, ast.Name):
+                    if isinstance(node, ast.Assign) and isinstance(node.value, ast.Name) and target in targets:
                         annotation = parameters.get(node.value.id) or ast.Name("object")
                         typed = ast.copy_location(ast.AnnAssign(target, annotation, None, 0), node)
                     found.setdefault(target.attr, Definition(target.attr, method.source, [typed], method.outer))
         return found
 
 
-def _marks(annotation: ast.expr) -> set[str]:
+def marks(annotation: ast.expr) -> set[str]:
     """The names around an annotation's type, such as `NotRequired`."""
     if isinstance(annotation, ast.Constant) and isinstance(annotation.value, str):
         return {part.strip().rpartition(".")[2] for part in annotation.value.split("[")}
     if isinstance(annotation, ast.Subscript) and last_name(annotation) in {*known.WRAPPERS, "Annotated"}:
         inner = annotation.slice
-        return {last_name(annotation), *_marks(inner.elts[0] if isinstance(inner, ast.Tuple) else inner)}
+        return {last_name(annotation), *marks(inner.elts[0] if isinstance(inner, ast.Tuple) else inner)}
     return {last_name(annotation)}
 
 
@@ -145,19 +137,30 @@ class Classes:
                 self._read_call(definition, definition.value)
         return self._known.get(definition)
 
+    def known_name(self, definition: object) -> str | None:
+        """Such as `torch.Tensor`, for that class's own definition in an installed PyTorch."""
+        package = self._project.package
+        if not (package and isinstance(definition, Definition)):
+            return None
+        names = (each for each in known.BY_LAST_NAME.get(definition.name, ()) if each.startswith(f"{package}."))
+        return next((each for each in names if self._project.lookup(each) is definition), None)
+
     def _read(self, definition: Definition, node: ast.ClassDef) -> None:
         source = definition.source
         found = self._known[definition] = Class(definition, node, definitions(node, source))
         lineage = [found]
         for base in node.bases:
             meaning = self._project.resolve(base.value if isinstance(base, ast.Subscript) else base, source)
-            if parent := self.of(self._torch_module if meaning == "torch.nn.Module" else meaning):
+            parent = self.of(self._torch_module if meaning == "torch.nn.Module" else meaning)
+            if parent and parent.lineage:
                 # A base that two parents share comes after both.
                 lineage = [each for each in lineage if each is found or each not in parent.lineage] + parent.lineage
                 found.outside |= parent.outside
-            if not self.of(meaning):
+            if not (parent and parent.lineage) or meaning == "torch.nn.Module":
                 found.outside[meaning if isinstance(meaning, str) else last_name(base)] = (base, source)
         found.lineage = lineage
+        if self.known_name(definition) == "torch.nn.Module":
+            found.outside["torch.nn.Module"] = (ast.Name("Module"), source)
 
     def _read_call(self, definition: Definition, call: ast.Call) -> None:
         """`Point = NamedTuple("Point", ...)` and the like."""

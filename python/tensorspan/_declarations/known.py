@@ -1,11 +1,38 @@
 """What the bridge does with the types of the standard library and the array libraries."""
 
-from .syntax import ANY, VALUE, union
+from .syntax import ANY, TABLE, VALUE, literal, union
 
 _INT = (union(["number", "bigint"]), "number")
 _FLOAT = (union(["number", "Float"]), "number")
 _INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
+_SIGNS = ("Positive", "Negative", "NonPositive", "NonNegative", "Strict")
 _FLOATS = ["float16", "float32", "float64"]
+
+
+def _text_value(*names: str, also: tuple[str, ...] = ()) -> tuple[str, str]:
+    value = f"PythonValue<{' | '.join(map(literal, names))}>"
+    return union([value, *also]), value
+
+
+_PATHS = _text_value("Path", "PurePosixPath", "PureWindowsPath", also=("Handle",))
+_DATETIME = union(["Date", 'PythonValue<"datetime">'])
+
+VALUES: dict[str, tuple[str, str]] = {
+    **{f"datetime.{name}": _text_value(name) for name in ("date", "time", "timedelta")},
+    "datetime.datetime": (_DATETIME, _DATETIME),
+    "pydantic.AwareDatetime": ("Date", "Date"),
+    "pydantic.NaiveDatetime": _text_value("datetime"),
+    "decimal.Decimal": _text_value("Decimal"),
+    **dict.fromkeys(("uuid.UUID", *(f"pydantic.UUID{each}" for each in "1345")), _text_value("UUID")),
+    **dict.fromkeys(
+        ("pathlib.Path", "pathlib.PosixPath", "pydantic.FilePath", "pydantic.DirectoryPath", "pydantic.NewPath"),
+        _text_value("Path", also=("Handle",)),
+    ),
+    "pathlib.PurePath": _PATHS,
+    "pathlib.PurePosixPath": _text_value("PurePosixPath", "Path"),
+    "pathlib.PureWindowsPath": _text_value("PureWindowsPath"),
+}
+"""As an argument, and as a result. An annotation also makes each of these from text."""
 
 SIMPLE: dict[str, tuple[str, str]] = {
     "typing.int": _INT,
@@ -19,7 +46,17 @@ SIMPLE: dict[str, tuple[str, str]] = {
     **{f"numpy.{name}": _INT for name in (*_INTEGERS, "integer")},
     **{f"numpy.{name}": _FLOAT for name in (*_FLOATS, "floating")},
     **{f"typing.{name}": ("string", "string") for name in ("str", "LiteralString", "Text")},
-    **{f"typing.{name}": ("Buffer", "Buffer") for name in ("bytes", "bytearray")},
+    **dict.fromkeys(("typing.bytes", "typing.bytearray", "numpy.bytes_"), ("Buffer", "Buffer")),
+    **dict.fromkeys(("numpy.str_", "pydantic.StrictStr", "pydantic.EmailStr"), ("string", "string")),
+    **{f"pydantic.{name}Int": _INT for name in _SIGNS},
+    **{f"pydantic.{name}Float": _FLOAT for name in (*_SIGNS, "Finite")},
+    "msgspec.UnsetType": ("never", "never"),
+    "pydantic.StrictBool": ("boolean", "boolean"),
+    "typing.SupportsIndex": (union([_INT[0], "Tensor"]), "number"),
+    "numpy.datetime64": _text_value("datetime64"),
+    "os.PathLike": (_PATHS[0], ANY),
+    "typing.slice": (union(["Py.Slice", "Handle"]), ANY),
+    "types.EllipsisType": (union(["Py.Ellipsis", "Handle"]), ANY),
     **{f"typing.{name}": (VALUE, ANY) for name in ("Any", "object", "Hashable")},
     **{f"typing.{name}": ("never", "never") for name in ("Never", "NoReturn")},
     **{f"tensorspan.{name}": (name, name) for name in ("QuantizedTensor", "RawTensor", "PythonObject")},
@@ -28,7 +65,7 @@ SIMPLE: dict[str, tuple[str, str]] = {
         for layout in ("csr", "coo")
         for kind in ("array", "matrix")
     },
-    **dict.fromkeys(("pathlib.Path", "os.PathLike", "torch.nn.Module", "torch.nn.Parameter"), ("Handle", ANY)),
+    **dict.fromkeys(("torch.nn.Module", "torch.nn.Parameter"), ("Handle", ANY)),
 }
 """As an argument, and as a result."""
 
@@ -54,15 +91,31 @@ ARRAYS: dict[str, str | None] = {
     "torch.BoolTensor": "bool",
 }
 
+TEXT_DTYPES = {"str_": "string", "str": "string", "StringDType": "string", "bytes_": "Buffer", "bytes": "Buffer"}
+
+CONVERTIBLE = {
+    **dict.fromkeys(("pandas.DataFrame", "polars.DataFrame", "pyarrow.Table", "pyarrow.RecordBatch"), TABLE),
+    "PIL.Image.Image": 'Tensor<"uint8">',
+}
+"""These come back as handles, and this is what `py.value` makes of one."""
+
+BY_LAST_NAME: dict[str, list[str]] = {}
+for _name in (*VALUES, *SIMPLE, *ARRAYS, *CONVERTIBLE):
+    BY_LAST_NAME.setdefault(_name.rpartition(".")[2], []).append(_name)
+
 LISTS = {"list", "List", "Sequence", "MutableSequence"}
 SETS = {"set", "Set", "frozenset", "FrozenSet", "AbstractSet", "MutableSet"}
 DICTS = {"dict", "Dict", "Mapping", "MutableMapping", "OrderedDict", "defaultdict", "DefaultDict"}
 ITERATORS = {"Iterator", "Generator", "AsyncIterator", "AsyncGenerator", "AsyncIterable"}
+MANAGERS = {
+    *("typing.ContextManager", "typing.AsyncContextManager"),
+    *("contextlib.AbstractContextManager", "contextlib.AbstractAsyncContextManager"),
+}
 ITERABLES = {"Iterable", "Collection"}
 WRAPPERS = {"Final", "ClassVar", "Required", "NotRequired", "ReadOnly"}
 
 VALUE_BASES = {f"typing.{name}" for name in ("list", "dict", "set", "frozenset", "tuple", "str", "int", "float")} | {
-    f"typing.{name}" for name in ("List", "Dict", "OrderedDict", "defaultdict", "bytes")
+    f"typing.{name}" for name in ("List", "Dict", "Tuple", "OrderedDict", "defaultdict", "bytes")
 }
 """An instance of a subclass crosses as a value."""
 
@@ -71,8 +124,26 @@ EMPTY_BASES = {"typing.object", "typing.Generic", "typing.Protocol", "typing.Typ
 PLAIN_DECORATORS = {
     *("staticmethod", "classmethod", "abstractmethod", "overload", "override", "final", "deprecated"),
     *("cache", "lru_cache", "no_grad", "enable_grad", "inference_mode", "autocast", "compile", "jit"),
+    *("contextmanager", "asynccontextmanager", "computed_field", "validate_call"),
 }
 """They leave a function's signature as it is."""
+
+PYDANTIC_MODEL = """
+from collections.abc import Mapping
+from typing import Any, Self
+
+class BaseModel:
+    @classmethod
+    def model_validate(cls, obj: Any, **options: Any) -> Self: ...
+    @classmethod
+    def model_validate_json(cls, json_data: str | bytes, **options: Any) -> Self: ...
+    @classmethod
+    def model_json_schema(cls, **options: Any) -> dict[str, Any]: ...
+    def model_dump(self, **options: Any) -> dict[str, Any]: ...
+    def model_dump_json(self, **options: Any) -> str: ...
+    def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self: ...
+"""
+"""The members that a pydantic model is declared to inherit."""
 
 TORCH_MODULE = """
 from collections.abc import Iterator, Mapping

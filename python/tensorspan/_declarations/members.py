@@ -4,13 +4,15 @@ import ast
 from dataclasses import replace
 
 from . import known
-from .annotations import Place, Translator, constant, split
+from .annotations import Place, Translator, inside
 from .classes import Class, Field
-from .signatures import Parameters, Signatures, inside
-from .sources import Definition, Function, decorators, last_name
-from .syntax import ANY, block, comment, key, literal, union
+from .enums import enum_members, enum_names, enum_values
+from .records import BASES, Record
+from .signatures import Parameters, Signatures, is_property
+from .sources import Definition, Function, constant, decorators, last_name, own_nodes, split
+from .syntax import ANY, block, comment, key, literal, shorten, union
 
-_KEPT_BY_HANDLES = ("then", "toJSON", "toString", "valueOf")
+KEPT_BY_HANDLES = ("then", "toJSON", "toString", "valueOf")
 _SCALARS = {bool: "boolean", int: "number", float: "number", str: "string", bytes: "Buffer"}
 
 
@@ -22,70 +24,128 @@ def _type_of(value: object) -> str:
     return _SCALARS.get(type(value), ANY)
 
 
-def enum_members(found: Class) -> dict[str, ast.expr | None]:
-    assigned = ((name, each) for name, each in found.own.items() if isinstance(each.node, ast.Assign))
-    return {name: each.value for name, each in assigned if not name.startswith("_")}
-
-
-def enum_values(found: Class) -> str:
-    members = enum_members(found)
-    is_text = "enum.StrEnum" in found.outside
-    values = [
-        name.lower() if is_text and node and last_name(node) == "auto" else constant(node)
-        for name, node in members.items()
-    ]
-    if values and all(isinstance(value, str | int) for value in values) and not any("Flag" in n for n in found.outside):
-        return union(literal(value) for value in values)
-    if found.is_handle:
-        return ANY
-    return "string" if is_text or "typing.str" in found.outside else "number"
+def _returns_self(node: Function) -> bool:
+    values = [each.value for each in own_nodes(node) if isinstance(each, ast.Return)]
+    return bool(values) and all(isinstance(value, ast.Name) and value.id == "self" for value in values)
 
 
 class Members:
     def __init__(self, types: Translator) -> None:
         self._types = types
         self._signatures = Signatures(types)
+        self._named: dict[Class, dict[str, list[str]]] = {}
 
     def member(self, name: str, definition: Definition, place: Place) -> list[str]:
         node = definition.node
         subject = f"{place.subject}.{name}" if place.subject else name
         place = replace(place, source=definition.source, subject=subject, line=getattr(node, "lineno", place.line))
         place = inside(definition.outer, place)
-        if name in _KEPT_BY_HANDLES:
+        if name in KEPT_BY_HANDLES:
             self._types.warn(place, "a handle reserves this name, so it is left out. Use py.getattr().")
             return []
         if found := self._types.classes.of(definition):
             return self._class(name, found, place)
         if not isinstance(node, Function):
-            return [f"readonly {key(name)}: Py.Attribute<{self._variable(definition, place)}>;"]
-        if any(each.endswith("property") for each in decorators(node)):
+            return [f"readonly {key(name)}: {self._types.attribute(self._variable(definition, place))};"]
+        if is_property(node):
             result = self._signatures.result(node, place)
-            return [*comment(ast.get_docstring(node)), f"readonly {key(name)}: Py.Attribute<{result}>;"]
+            return [*comment(ast.get_docstring(node)), f"readonly {key(name)}: {self._types.attribute(result)};"]
         return self._signatures.function(key(name), definition, place)
 
-    def instance(self, found: Class, place: Place) -> list[str]:
+    def interface(self, found: Class, name: str, place: Place) -> list[str]:
+        """Declares the handle of an instance."""
+        bases = [f"Py.Instance<{union(self._types.brand(each) for each in found.lineage)}>"]
+        if value := self._value(found, place):
+            bases.append(f"Py.Convertible<{value}>")
+        if entered := self._entered(found, place):
+            bases.append(f"Py.Manager<{entered}>")
+        members = self._instance_members(found, place)
+        # A library has many classes with one large base, whose members are written once.
+        for parent in found.lineage[1:] if self._types.project.package else ():
+            above = self._instance_members(parent, self.place_of(parent)) if self._types.is_handle(parent) else {}
+            if same := [each for each, lines in members.items() if lines and above.get(each) == lines]:
+                bases.append(f"Pick<{self._types.name(parent.definition)}, {union(map(literal, same))}>")
+                members = {each: lines for each, lines in members.items() if each not in same}
+        if self._types.project.package:
+            members = {each: lines if each in found.own else shorten(lines) for each, lines in members.items()}
+        lines = [*self._protocols(found, place), *(line for lines in members.values() for line in lines)]
+        return block(f"export interface {name} extends {', '.join(bases)}", lines)
+
+    def summary(self, found: Class) -> list[str]:
+        """A library's long docstring is given in full only once, on the constructor."""
+        lines = comment(ast.get_docstring(found.node))
+        return shorten(lines) if self._types.project.package else lines
+
+    def place_of(self, found: Class) -> Place:
+        definition = found.definition
+        return inside(found.node, Place(definition.source, definition.name, definition.node.lineno, owner=found))
+
+    def entries(self, fields: list[Field], place: Place) -> list[str]:
+        return [f"{self._signatures.entry(key(each.name), each, place)};" for each in fields]
+
+    def _protocols(self, found: Class, place: Place) -> list[str]:
         members = found.members
         lines = []
-        for name in found.outside:
-            if not (name in known.EMPTY_BASES or name.startswith(("enum.", "typing.")) or name == "torch.nn.Module"):
+        for name in found.outside.keys() - known.EMPTY_BASES - BASES.keys() - known.MANAGERS - {"torch.nn.Module"}:
+            if self._types.project.package and not name.startswith("enum."):
+                lines = [f"readonly [inherited: string]: {ANY};"]
+            elif not name.startswith(("enum.", "typing.")):
                 self._types.warn(place, f"what it inherits from {name} is left out.")
-        is_module = any(name.startswith("torch.nn.") for name in found.outside)
-        if call := members.get("__call__") or (members.get("forward") if is_module else None):
+        call = members.get("__call__")
+        if any(name.startswith("torch.nn.") for name in found.outside) and not (
+            call and isinstance(call.node, Function)
+        ):
+            call = members.get("forward")
+        if call and isinstance(call.node, Function):
             lines += self._signatures.function("", call, place)
+        elif call:
+            anything = Field("", None, place.source)
+            lines += self._signatures.signature("", Parameters(rest=anything, extra=anything), ANY, None, place)
         if item := self._item(found, place):
             lines.append(f"[Symbol.asyncIterator](): AsyncIterator<{item}>;")
+        return lines
+
+    def _instance_members(self, found: Class, place: Place) -> dict[str, list[str]]:
+        if found in self._named:
+            return self._named[found]
+        members = self._types.records.members(found)
+        named = self._named[found] = {}
         if found.is_enum:
-            names = enum_members(found)
-            members = {name: each for name, each in members.items() if name not in (*names, "name", "value")}
-            lines.append(f"readonly name: Py.Attribute<{union(map(literal, names)) if names else 'string'}>;")
-            lines.append(f"readonly value: Py.Attribute<{enum_values(found)}>;")
+            members = {name: each for name, each in members.items() if name not in enum_members(found)}
+            named["name"] = [f"readonly name: Py.Attribute<{enum_names(found)}>;"]
+            named["value"] = [f"readonly value: Py.Attribute<{enum_values(found)}>;"]
         else:
             members |= {name: each for name, each in found.assigned().items() if name not in members}
         for name, each in members.items():
             is_argument = isinstance(each.node, ast.AnnAssign) and last_name(each.node.annotation) == "InitVar"
-            if not is_argument and (not name.startswith("_") or name in ("__len__", "__getitem__", "__contains__")):
-                lines += self.member(name, each, place)
-        return lines
+            is_public = not name.startswith("_") or name in ("__len__", "__getitem__", "__contains__")
+            if is_public and not is_argument and name not in named:
+                named[name] = self.member(name, each, place)
+        return named
+
+    def _value(self, found: Class, place: Place) -> str | None:
+        """What `py.value` gives."""
+        if found.is_enum:
+            return enum_values(found)
+        if record := self._types.records.of(found):
+            return " ".join(["{", *self.entries(record.stored(), place), "}"]).replace("; }", " }")
+        for name in (*(self._types.classes.known_name(each.definition) for each in found.lineage), *found.outside):
+            if name in known.CONVERTIBLE:
+                return known.CONVERTIBLE[name]
+            if name in ("typing.Mapping", "typing.MutableMapping"):
+                base, source = found.outside[name]
+                return self._types.type(base, replace(place, source=source))
+        return None
+
+    def _entered(self, found: Class, place: Place) -> str | None:
+        """What the block of `py.with` is given."""
+        method = found.members.get("__enter__") or found.members.get("__aenter__")
+        if not (method and isinstance(method.node, Function)):
+            return self._types.instance(found, place) if known.MANAGERS & found.outside.keys() else None
+        if _returns_self(method.node):
+            return self._types.instance(found, place)
+        here = inside(method.outer, replace(place, source=method.source, line=method.node.lineno))
+        return self._signatures.result(method.node, inside(method.node, here))
 
     def _item(self, found: Class, place: Place) -> str | None:
         """What `for await` gives."""
@@ -100,11 +160,18 @@ class Members:
 
     def _class(self, name: str, found: Class, place: Place) -> list[str]:
         place = inside(found.node, replace(place, owner=found))
-        result, doc = self._types.name(found.definition), ast.get_docstring(found.node)
+        result, doc = self._types.instance(found, place), ast.get_docstring(found.node)
         lines = self._constructor(found, result, doc, place)
         values = enum_members(found) if found.is_enum else {}
-        for inner, each in found.members.items():
+        record = self._types.records.of(found)
+        fields = {each.field.name for each in record.fields} if record else set()
+        for inner, each in self._types.records.members(found).items():
             node = each.node
+            # A nested class may inherit itself, and its neighbours, from the class around it.
+            if inner in fields or (
+                isinstance(node, ast.ClassDef) and found.definition.outer and inner not in found.own
+            ):
+                continue
             if inner in values:
                 lines.append(f"readonly {key(inner)}: Py.Attribute<{result}>;")
             elif not inner.startswith("_") and (
@@ -113,7 +180,7 @@ class Members:
                 or (isinstance(node, ast.AnnAssign) and last_name(node.annotation) in ("ClassVar", "Final"))
             ):
                 lines += self.member(inner, each, place)
-        return comment(doc) + block(f"readonly {key(name)}:", lines, "};")
+        return self.summary(found) + block(f"readonly {key(name)}:", lines, "};")
 
     def _constructor(self, found: Class, result: str, doc: str | None, place: Place) -> list[str]:
         parameters = Parameters()
@@ -126,15 +193,22 @@ class Members:
             parameters.fields = found.fields()
         else:
             for each in found.lineage:
-                if method := each.own.get("__init__") or each.own.get("__new__"):
+                method = each.own.get("__init__") or each.own.get("__new__")
+                if method and isinstance(method.node, Function):
                     return self._signatures.function("", method, place, result=result, doc=doc)
-                if "dataclass" in decorators(each.node):
-                    parameters.fields = each.fields()
-                    break
+                if self._types.records.makes_constructor(each) and (record := self._types.records.of(each)):
+                    return self._record_constructor(record, result, doc, place)
             else:
+                if (record := self._types.records.of(found)) and record.library in BASES.values():
+                    return self._record_constructor(record, result, doc, place)
                 if found.outside.keys() - {*known.EMPTY_BASES, "torch.nn.Module"}:
                     parameters.rest = parameters.extra = anything
         return self._signatures.signature("", parameters, result, doc, place)
+
+    def _record_constructor(self, record: Record, result: str, doc: str | None, place: Place) -> list[str]:
+        extra = Field("", None, place.source) if record.takes_extra else None
+        choices = (Parameters(fields, extra=extra) for fields in record.parameters())
+        return [line for each in choices for line in self._signatures.signature("", each, result, doc, place)]
 
     def _variable(self, definition: Definition, place: Place) -> str:
         node, value = definition.node, definition.value
@@ -144,5 +218,5 @@ class Members:
             return ANY
         if isinstance(value, ast.Call):
             found = self._types.classes.of(self._types.project.resolve(value.func, place.source))
-            return self._types.name(found.definition) if found else ANY
+            return self._types.instance(found, place) if found else ANY
         return _type_of(constant(value))

@@ -1,15 +1,11 @@
-"""Source files, and what the names in them stand for."""
+"""Source files, and the names that they bind."""
 
 import ast
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from importlib.util import decode_source
 from pathlib import Path
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
-
-# Annotations are looked up by one spelling.
-_TYPING_MODULES = ("typing_extensions.", "collections.abc.", "collections.", "builtins.")
 
 
 @dataclass(eq=False)
@@ -37,6 +33,8 @@ class Import:
     module: str
     level: int = 0
     name: str | None = None
+    is_passed_on: bool = False
+    """It is written `import name as name`, which marks a name as public."""
 
 
 @dataclass(eq=False)
@@ -47,6 +45,18 @@ class Source:
     names: dict[str, Definition | Import] = field(default_factory=dict)
     stars: list[Import] = field(default_factory=list)
     only_for_checkers: set[str] = field(default_factory=set)
+    imports: list[Import] = field(default_factory=list)
+    """What it imports when it runs."""
+    calls: list[ast.Call] = field(default_factory=list)
+    """The calls that are statements of their own."""
+    listed: list[str] = field(default_factory=list)
+    """The names that are written in `__all__`."""
+    is_list_whole: bool = False
+    """There is an `__all__`, and no code computes a part of it."""
+
+    @property
+    def is_stub(self) -> bool:
+        return self.path.suffix == ".pyi"
 
     def written(self, node: ast.expr) -> str | None:
         """Its text, if that is on one line. `ast.get_source_segment` would split the file anew each time."""
@@ -66,6 +76,31 @@ def last_name(node: ast.AST) -> str:
     if isinstance(node, ast.Subscript):
         return last_name(node.value)
     return node.attr if isinstance(node, ast.Attribute) else node.id if isinstance(node, ast.Name) else ""
+
+
+def constant(node: ast.expr | None) -> object:
+    """Ellipsis for what is none."""
+    try:
+        return ast.literal_eval(node) if node else ...
+    except (ValueError, TypeError):
+        return ...
+
+
+def unquote(node: ast.expr) -> ast.expr:
+    if isinstance(node, ast.Constant) and isinstance(node.value, str):
+        try:
+            return ast.parse(f"({node.value}\n)", mode="eval").body
+        except (SyntaxError, ValueError):
+            return node
+    return node
+
+
+def split(node: ast.expr) -> tuple[ast.expr, list[ast.expr]]:
+    """`a[b, c]` gives `a` and `[b, c]`."""
+    node = unquote(node)
+    if not isinstance(node, ast.Subscript):
+        return node, []
+    return node.value, node.slice.elts if isinstance(node.slice, ast.Tuple) and node.slice.elts else [node.slice]
 
 
 def decorators(node: ast.stmt) -> list[str]:
@@ -122,7 +157,10 @@ def _bindings(
         modules = ((each.asname, each.name if each.asname else each.name.partition(".")[0]) for each in node.names)
         return {name or module: Import(module) for name, module in modules}
     if isinstance(node, ast.ImportFrom):
-        return {each.asname or each.name: Import(node.module or "", node.level, each.name) for each in node.names}
+        return {
+            each.asname or each.name: Import(node.module or "", node.level, each.name, each.asname == each.name)
+            for each in node.names
+        }
     found: dict[str, Definition | Import] = {}
     for name in _bound_names(node):
         before = earlier.get(name)
@@ -144,77 +182,43 @@ def definitions(outer: ast.ClassDef, source: Source) -> dict[str, Definition]:
     return {name: replace(each, outer=outer) for name, each in names.items() if isinstance(each, Definition)}
 
 
+def _note_listed(node: ast.stmt, source: Source) -> None:
+    """Follows a statement that assigns `__all__` or adds to it."""
+    if isinstance(node, ast.Assign | ast.AnnAssign) and "__all__" in _bound_names(node):
+        source.listed, source.is_list_whole, added = [], True, node.value
+    elif isinstance(node, ast.AugAssign) and last_name(node.target) == "__all__":
+        added = node.value
+    elif isinstance(node, ast.Expr) and isinstance(call := node.value, ast.Call) and call.args:
+        if not (isinstance(call.func, ast.Attribute) and last_name(call.func.value) == "__all__"):
+            return
+        if call.func.attr == "remove":
+            source.listed = [name for name in source.listed if name != constant(call.args[0])]
+            return
+        added = ast.List(call.args) if call.func.attr == "append" else call.args[0]
+    else:
+        return
+    if isinstance(names := constant(added), list | tuple):
+        source.listed += map(str, names)
+    else:
+        source.is_list_whole = False
+
+
 def parse(path: Path, text: str) -> Source:
     source = Source(path, text.split("\n"), ast.parse(text, str(path)))
     at_import: set[str] = set()
     for node, runs in _statements(source.tree.body):
+        _note_listed(node, source)
         bound = _bindings(node, source, source.names)
         if isinstance(star := bound.pop("*", None), Import):
             source.stars.append(star)
         source.names |= bound
         if runs:
             at_import |= bound.keys()
+            if isinstance(node, ast.Import):
+                source.imports += (Import(each.name) for each in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                source.imports += (Import(node.module or "", node.level, each.name) for each in node.names)
+            elif isinstance(node, ast.Expr) and isinstance(node.value, ast.Call):
+                source.calls.append(node.value)
     source.only_for_checkers = source.names.keys() - at_import
     return source
-
-
-class Project:
-    """A module and the files that it imports from beside it. Installed packages differ by machine, so none is read."""
-
-    def __init__(self, path: Path) -> None:
-        root = path.parent
-        while (root / "__init__.py").is_file() and root.name.isidentifier():
-            root = root.parent
-        self._folders = (root, path.parent)
-        self._sources: dict[Path, Source] = {}
-        self._seeking: set[tuple[Source, str]] = set()
-        self.main = self._read(path)
-
-    def resolve(self, node: ast.AST, source: Source) -> Meaning:
-        if isinstance(node, ast.Name):
-            return self.find(source, node.id) or f"typing.{node.id}"
-        return self._member(self.resolve(node.value, source), node.attr) if isinstance(node, ast.Attribute) else None
-
-    def find(self, source: Source, name: str) -> Meaning:
-        if (source, name) in self._seeking:
-            return None
-        self._seeking.add((source, name))
-        try:
-            bound = source.names.get(name)
-            if isinstance(bound, Import):
-                module = self.module(bound, source)
-                return self._member(module, bound.name) if bound.name else module
-            starred = (self.module(star, source) for star in source.stars)
-            found = (self.find(each, name) for each in starred if isinstance(each, Source))
-            return bound or next(filter(None, found), None)
-        finally:
-            self._seeking.remove((source, name))
-
-    def module(self, imported: Import, source: Source) -> Meaning:
-        folders = source.path.parents[imported.level - 1 : imported.level] if imported.level else self._folders
-        for folder in folders:
-            if found := self._locate(folder.joinpath(*imported.module.split("."))):
-                return found
-        if imported.level and folders and not imported.module:
-            return parse(folders[0] / "__init__.py", "")
-        return imported.module
-
-    def _member(self, owner: Meaning, name: str) -> Meaning:
-        if isinstance(owner, str):
-            dotted = f"{owner}.{name}"
-            if dotted != "collections.abc" and dotted.startswith(_TYPING_MODULES):
-                return f"typing.{name}"
-            return dotted
-        if isinstance(owner, Source):
-            is_package = owner.path.name == "__init__.py"
-            return self.find(owner, name) or (self._locate(owner.path.parent / name) if is_package else None)
-        return None
-
-    def _locate(self, stem: Path) -> Source | None:
-        path = next((each for each in (stem / "__init__.py", Path(f"{stem}.py")) if each.is_file()), None)
-        return self._read(path) if path else None
-
-    def _read(self, path: Path) -> Source:
-        if path not in self._sources:
-            self._sources[path] = parse(path, decode_source(path.read_bytes()))
-        return self._sources[path]

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 ANY = "Py.Unknown"
 VALUE = "Py.Value"
+TABLE = "Py.Table<ArrowTable>"
 WIDTH = 120
 
 _RESERVED = """
@@ -16,6 +17,7 @@ _RESERVED = """
     with yield
 """
 _USED = """
+    ArrowTable AsyncIterable Date Pick PythonValue Uint8Array
     AsyncIterator Symbol Buffer Float Handle Iterable Map Partial Promise PromiseLike Py PythonObject QuantizedTensor R
     RawTensor ReadonlyMap ReadonlySet Record Set SparseTensor Tensor
 """
@@ -33,6 +35,7 @@ class Union(str):
 
 def union(types: Iterable[str]) -> str:
     members = tuple(dict.fromkeys(part for each in types for part in getattr(each, "members", (each,))))
+    members = tuple(each for each in members if each != "never")
     for widest in (ANY, VALUE):
         if widest in members:
             return widest
@@ -72,6 +75,16 @@ def comment(text: str | None) -> list[str]:
     safe = printable(text.strip()).replace("*/", "*\\/").replace("@ts-", "@ts\\-")
     lines = safe.split("\n")
     return [f"/** {safe} */"] if len(lines) == 1 else ["/**", *(f" * {line}".rstrip() for line in lines), " */"]
+
+
+def shorten(lines: list[str]) -> list[str]:
+    """Cuts each comment to its first paragraph."""
+    kept, is_cut = [], False
+    for line in lines:
+        is_cut = line == " *" or (is_cut and line != " */")
+        if not is_cut:
+            kept.append(line)
+    return kept
 
 
 def block(opening: str, lines: list[str], closing: str = "}") -> list[str]:

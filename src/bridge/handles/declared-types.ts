@@ -2,15 +2,22 @@
 // generated files across releases, so the meaning and the order of each type's parameters must stay.
 import type { DType, DTypeOf, TypedArray } from "../../tensor/dtype.js";
 import type { Tensor } from "../../tensor/index.js";
+import type { ellipsis } from "../../values/markers.js";
+import type { PythonValue } from "../../values/python-value.js";
 import type { Kwargs, kwargsTypes } from "../calls/options.js";
-import type { Handle } from "./types.js";
+import type { Data, Handle } from "./base-types.js";
 
 declare const classes: unique symbol;
 declare const referent: unique symbol;
+declare const converted: unique symbol;
+declare const entered: unique symbol;
 
 /** A result whose type Python's source does not give. */
 // oxlint-disable-next-line typescript/no-explicit-any -- as for a module that was imported with no type
 export type Unknown = any;
+
+export type { Slice } from "../../values/markers.js";
+export type Ellipsis = typeof ellipsis;
 
 /** An argument of any type. It is not `unknown`, so that `kwargs(...)` cannot pass for one. */
 export type Value =
@@ -20,6 +27,7 @@ export type Value =
   | number
   | bigint
   | string
+  | Ellipsis
   | { readonly [key: string]: unknown }
   | (object & { readonly [kwargsTypes]?: never });
 
@@ -36,6 +44,37 @@ export interface Instance<Names extends string> extends Handle {
 /** The handle of a generator or another iterator. */
 export interface Iterator<Item> extends Handle, AsyncIterable<Item> {}
 
+/** What a parameter annotated `Iterable` takes. */
+export type Iterable<Item> = globalThis.Iterable<Item> | AsyncIterable<Item>;
+
+/** What Python receives as an iterator. An array, a set and text arrive as themselves. */
+export type Stream<Item> = (globalThis.Iterable<Item> & { length?: never; size?: never }) | AsyncIterable<Item>;
+
+/** An array of text whose number of dimensions is not known. */
+export type Nested<Item> = (Item | Nested<Item>)[];
+export type ReadonlyNested<Item> = readonly (Item | ReadonlyNested<Item>)[];
+
+/** A handle of which `py.value` makes a `T`. */
+export interface Convertible<T> extends Handle {
+  readonly [converted]: T;
+}
+
+/** The handle of a context manager, which gives a `T` to the block of `py.with`. */
+export interface Manager<T> extends Handle {
+  readonly [entered]: T;
+}
+
+/** Members that are not declared, and so are not checked. */
+interface Undeclared {
+  readonly [name: string]: Unknown;
+}
+
+/** The handle of a table or an image, whose members are not declared. `py.value` makes a `T` of it. */
+export interface Opaque<T> extends Convertible<T>, Undeclared, AsyncIterable<Unknown> {}
+
+/** The `Table` of apache-arrow, or any object where that package, which is optional, is not installed. */
+export type Table<Imported> = [unknown] extends [Imported] ? Undeclared : Imported;
+
 /** Stands for a `T` that is in Python, and can be passed as one. */
 export interface Reference<T> {
   readonly [referent]: T;
@@ -44,8 +83,49 @@ export interface Reference<T> {
 /** An attribute that has not been read yet. Await it to read it, or pass it as it is. */
 export type Attribute<T> = 0 extends 1 & T ? T : PromiseLike<T> & Reference<T> & ([T] extends [Handle] ? T : unknown);
 
+/** The same for a record that comes back as an object. Its fields can be read one by one too. */
+export type RecordAttribute<T> = Attribute<T> & {
+  readonly [K in Exclude<keyof T, "then">]: [T[K]] extends [Data | Handle | globalThis.Iterable<unknown>]
+    ? Attribute<T[K]>
+    : string extends keyof T[K]
+      ? Attribute<T[K]>
+      : RecordAttribute<T[K]>;
+};
+
+/** A tensor's or a value's names are Python's members on its handle, and must not pass for the data. */
+type MembersOf<T> = Undeclared & Record<keyof T & string, PromiseLike<Unknown> & ((...args: Unknown[]) => Unknown)>;
+
+/** A `T` that `result: "handle"` has left in Python. */
+export type Held<T> = [T] extends [Handle]
+  ? T
+  : Handle & Reference<T> & ([T] extends [Tensor | PythonValue] ? MembersOf<T> : unknown);
+
+/** A `T` as `py.value` and `result: "value"` give it, with everything inside it converted too. */
+export type Converted<T> = 0 extends 1 & T
+  ? T
+  : T extends Convertible<infer Inner> | Reference<infer Inner>
+    ? Converted<Inner>
+    : T extends Handle
+      ? T extends { readonly [classes]: unknown } | Iterator<unknown>
+        ? T
+        : Unknown
+      : T extends Map<infer Key, infer Item>
+        ? Map<Converted<Key>, Converted<Item>>
+        : T extends Set<infer Item>
+          ? Set<Converted<Item>>
+          : T extends (infer Item)[]
+            ? Item[] extends T
+              ? Converted<Item>[]
+              : { [K in keyof T]: K extends keyof unknown[] ? T[K] : Converted<T[K]> }
+            : // The iterable that is left is an Arrow table.
+              T extends Data | globalThis.Iterable<unknown>
+              ? T
+              : { [K in keyof T]: Converted<T[K]> };
+
 /** What a call gives. `Mode` is its `result` option. */
-export type Result<Mode, T> = Promise<Mode extends "handle" ? ([T] extends [Handle] ? T : Handle & Reference<T>) : T>;
+export type Result<Mode, T> = Promise<
+  unknown extends Mode ? T : Mode extends "handle" ? Held<T> : Mode extends "value" ? Converted<T> : T
+>;
 
 type Argument<T> = T | Reference<T>;
 type Arguments<List> = { [K in keyof List]: Argument<List[K]> };
@@ -65,21 +145,26 @@ type Ending<Mode, Given extends unknown[], Named, Extra> =
           >,
     ];
 
-/** Each shorter list of positional arguments, with those that it lacks as keywords. `Lengths` leave none missing. */
-type Shorter<Mode, Given, Names, Lengths, Named, Extra> = [Given, Names] extends [
+/**
+ * `Found`, with `Given` and each shorter list of positional arguments, which has those that it lacks as keywords.
+ * `Lengths` leave none missing. The recursion is in tail position, which the compiler allows to go much deeper.
+ */
+type Forms<Mode, Given extends unknown[], Names, Lengths, Named, Extra, Found = never> = [Given, Names] extends [
   [...infer Before, infer Last],
   [...infer NamesBefore, infer Name],
 ]
-  ? Before["length"] extends Lengths
-    ? Forms<Mode, Before, NamesBefore, Lengths, Named & { [K in Name & string]?: Last }, Extra>
-    : Name extends string
-      ? Forms<Mode, Before, NamesBefore, Lengths, Named & { [K in Name]: Last }, Extra>
-      : never
-  : never;
-
-type Forms<Mode, Given extends unknown[], Names, Lengths, Named, Extra> =
-  | Ending<Mode, Arguments<Given>, Named, Extra>
-  | Shorter<Mode, Given, Names, Lengths, Named, Extra>;
+  ? [Name, Before["length"]] extends [string, unknown] | [unknown, Lengths]
+    ? Forms<
+        Mode,
+        Before,
+        NamesBefore,
+        Lengths,
+        Named & (Before["length"] extends Lengths ? { [K in Name & string]?: Last } : { [K in Name & string]: Last }),
+        Extra,
+        Found | Ending<Mode, Arguments<Given>, Named, Extra>
+      >
+    : Found | Ending<Mode, Arguments<Given>, Named, Extra>
+  : Found | Ending<Mode, Arguments<Given>, Named, Extra>;
 
 /**
  * Every argument list that a Python signature allows. `Names` has the keyword of each of `Positional`, or null where

@@ -1,19 +1,14 @@
 // The types by which a plain interface describes a Python module. Nothing here exists at run time.
-import type { QuantizedTensor, RawTensor, SparseTensor, Tensor } from "../../tensor/index.js";
+import type { Tensor } from "../../tensor/index.js";
 import type { TypedArray } from "../../tensor/internal.js";
 import type { Float } from "../../values/markers.js";
-import type { PythonObject } from "../../values/python-object.js";
+import type { PythonValue } from "../../values/python-value.js";
 import type { Kwargs } from "../calls/options.js";
+import type { Data, Handle } from "./base-types.js";
+import type * as Py from "./declared-types.js";
 
-declare const handleBrand: unique symbol;
+export type { Handle };
 
-/** An object that stays in Python until it is released. */
-export interface Handle extends Disposable {
-  readonly [handleBrand]: true;
-}
-
-type Scalar = null | undefined | void | boolean | number | bigint | string | Buffer;
-type AnyTensor = Tensor | SparseTensor | QuantizedTensor | RawTensor;
 type Callable = (...args: never[]) => unknown;
 type IsAny<T> = 0 extends 1 & T ? true : false;
 type HasMethods<T> = true extends {
@@ -25,7 +20,7 @@ type HasMethods<T> = true extends {
 /** What arrives when Python returns a `T`. An object with methods is taken to be a class's instance, so a handle. */
 type Returned<T> = unknown extends T
   ? T
-  : T extends Scalar | AnyTensor | PythonObject | Handle
+  : T extends Data | Handle
     ? T
     : T extends Promise<infer Value>
       ? Returned<Value>
@@ -41,13 +36,38 @@ type Returned<T> = unknown extends T
                 ? Remote<T>
                 : { [K in keyof T]: Returned<T[K]> };
 
+/** What an annotation makes a `T` from, at any depth. */
+type Convertible<T> =
+  | T
+  | (T extends Buffer
+      ? Uint8Array
+      : T extends PythonValue<infer Type>
+        ? string | (Type extends "Decimal" ? number : Type extends "datetime" ? Date : never)
+        : T extends Data | Handle | Callable
+          ? never
+          : T extends ReadonlySet<infer Item>
+            ? readonly Convertible<Item>[]
+            : T extends readonly (infer Item)[]
+              ? Item[] extends T
+                ? readonly Convertible<Item>[]
+                : { readonly [K in keyof T]: Convertible<T[K]> }
+              : T extends Iterable<infer Item> | AsyncIterable<infer Item>
+                ? T extends ReadonlyMap<unknown, unknown>
+                  ? never
+                  : Py.Stream<Convertible<Item>>
+                : { [K in keyof T as T[K] extends Callable ? never : K]: Convertible<T[K]> } extends infer Fields
+                  ? keyof Fields extends never
+                    ? never
+                    : Fields
+                  : never);
+
 /** What may be passed where Python wants a `T`. */
 type Argument<T> =
   | Handle
   | (T extends (...args: infer Parameters) => infer Result
       ? // With one call signature in the union, the compiler infers a callback's parameters.
         Callback<Parameters, Result> | PromiseLike<Handle>
-      : T | Returned<T> | Member<T> | (T extends number ? Float : T extends Tensor ? TypedArray : never));
+      : Convertible<T> | Returned<T> | Member<T> | (T extends number ? Float : T extends Tensor ? TypedArray : never));
 
 type Callback<Parameters extends unknown[], Result> = (
   ...args: { [K in keyof Parameters]: Returned<Parameters[K]> }
@@ -62,7 +82,9 @@ type Prefix<List extends unknown[]> = List extends [infer First, ...infer Rest]
 type Calling<T> = T extends (...args: infer Parameters) => infer Result
   ? {
       (...args: Arguments<Parameters>): Promise<Returned<Result>>;
-      (...args: [...Prefix<Arguments<Required<Parameters>>>, Kwargs]): Promise<Returned<Result>>;
+      <Mode = undefined>(
+        ...args: [...Prefix<Arguments<Required<Parameters>>>, Kwargs<object, PropertyKey, Mode>]
+      ): Py.Result<Mode, Returned<Result>>;
     }
   : unknown;
 
@@ -70,7 +92,11 @@ type Iterating<T> = T extends Iterable<infer Item> | AsyncIterable<infer Item>
   ? AsyncIterable<Returned<Item>>
   : unknown;
 
-type Members<T> = T extends Scalar | AnyTensor | Iterator<unknown> | AsyncIterator<unknown>
+type Entering<T> = T extends { __enter__(): infer Value } | { __aenter__(): infer Value }
+  ? Py.Manager<Returned<Value>>
+  : unknown;
+
+type Members<T> = T extends Data | Iterator<unknown> | AsyncIterator<unknown>
   ? unknown
   : { readonly [K in Exclude<keyof T, symbol | "then" | "toJSON" | "toString" | "valueOf">]: Member<T[K]> };
 
@@ -79,7 +105,8 @@ type Member<T> = IsAny<T> extends true ? T : PromiseLike<Returned<T>> & Calling<
 
 /**
  * A handle of the Python object that `T` describes: its methods return promises, its attributes are awaited, and if it
- * is iterable, `for await` walks it. A type from `tensorspan types` describes a handle already, and stays as it is.
+ * is iterable, `for await` walks it. `__enter__` gives the type of the value in `py.with`.
+ * A type from `tensorspan types` describes a handle already, and stays as it is.
  *
  * @example
  * interface Jobs {
@@ -87,4 +114,4 @@ type Member<T> = IsAny<T> extends true ? T : PromiseLike<Returned<T>> & Calling<
  * }
  * const jobs: Remote<Jobs> = await py.import<Jobs>("./jobs.py");
  */
-export type Remote<T> = [T] extends [Handle] ? T : Handle & Calling<T> & Iterating<T> & Members<T>;
+export type Remote<T> = [T] extends [Handle] ? T : Handle & Calling<T> & Iterating<T> & Entering<T> & Members<T>;

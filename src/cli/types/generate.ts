@@ -14,7 +14,7 @@ from tensorspan._declarations.main import main
 main(sys.argv[2:])
 `;
 
-/** One result for each absolute path. */
+/** One result for each absolute path or module's name. */
 export async function generate(sources: readonly string[], python: string | undefined): Promise<Generated[]> {
   const { path } = await resolveInterpreter({ python });
   // Isolated and without site, so that no file of the project or its environment is imported.
