@@ -17,6 +17,7 @@ HOOKS = frozenset(
         *("__copy__", "__deepcopy__", "__replace__", "__annotate__", "__annotate_func__", "__subclasshook__"),
         *("__attrs_init__", "__attrs_pre_init__", "__attrs_post_init__", "__attrs_init_subclass__"),
         *("model_post_init", "__get_pydantic_core_schema__", "__get_pydantic_json_schema__"),
+        "__pydantic_fields_complete__",
     )
 )
 """Only Python and libraries call these methods, so a record that has them is still data."""
