@@ -166,10 +166,8 @@ def _check_places(nodes: list[ast.AST], positions: dict[str, int], pattern: re.P
                     "To change an object in place, name it first: x = ${x}; x += 1."
                 )
         # In an f-string, `{name=}` also copies the name into the text.
-        elif isinstance(node, ast.JoinedStr):
-            for piece in node.values:
-                if isinstance(piece, ast.Constant) and (found := pattern.search(str(piece.value))):
-                    raise _misplaced(int(found[1]))
+        elif isinstance(node, ast.Constant) and isinstance(node.value, str) and (found := pattern.search(node.value)):
+            raise _misplaced(int(found[1]))
     if unseen:
         raise _misplaced(min(unseen.values()))
 
