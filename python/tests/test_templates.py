@@ -6,11 +6,12 @@ import linecache
 import pytest
 
 from tensorspan import TensorspanError
+from tensorspan._bridge.calls.assignments import Assignments
 from tensorspan._bridge.calls.namespace import Namespace
 
 
 def evaluate(source):
-    return Namespace(None, shares_memory=True).evaluate(parts=[source], arrivals=[])
+    return Namespace({}, Assignments(shares_memory=True)).evaluate(parts=[source], arrivals=[])
 
 
 def test_a_template_is_compiled_once_and_only_so_many_are_kept():
@@ -29,4 +30,4 @@ def test_an_extension_can_import_from_the_first_template():
 @pytest.mark.parametrize(("parts", "arrivals"), [("1", []), ([], []), (["", ""], []), ([1], []), (["1"], None)])
 def test_parts_that_do_not_fit_are_refused(parts, arrivals):
     with pytest.raises(TensorspanError, match="malformed"):
-        Namespace(None, shares_memory=True).evaluate(parts=parts, arrivals=arrivals)
+        Namespace({}, Assignments(shares_memory=True)).evaluate(parts=parts, arrivals=arrivals)

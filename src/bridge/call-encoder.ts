@@ -3,6 +3,7 @@ import { BadValue } from "../codec/path.js";
 import { Kind, Tag } from "../protocol.js";
 import type { Wire } from "../values/tags.js";
 import { identityOf } from "./callbacks.js";
+import { keywordEntries, type Keywords } from "./calls/keywords.js";
 import type { RequestOptions } from "./calls/options.js";
 import { memberOf } from "./handles/proxy.js";
 import type { Member } from "./handles/reference.js";
@@ -69,10 +70,12 @@ export abstract class CallEncoder extends MessageEncoder {
     return wire;
   }
 
-  /** Returns the names and values in turn, and leaves out each keyword whose value is undefined. */
-  #keywords(values: Readonly<Record<string, unknown>>): Wire[] {
-    return Object.entries(values).flatMap(([name, value]) =>
-      value === undefined ? [] : [name.toWellFormed(), this.encode(value, `kwargs.${name}`)],
+  /** Returns the names and values in turn. A mapping that Python is to spread has no name. */
+  #keywords(keywords: Keywords): Wire[] {
+    return keywordEntries(keywords).flatMap(([name, value]) =>
+      name === null
+        ? [null, this.encode(value, "kwargs")]
+        : [name.toWellFormed(), this.encode(value, `kwargs.${name}`)],
     );
   }
 }

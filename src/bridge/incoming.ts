@@ -6,12 +6,12 @@ import { Iterability } from "../protocol.js";
 import { dispose, type Tensor } from "../tensor/index.js";
 import { adopt, type Scope } from "../tensor/internal.js";
 import type { Callbacks } from "./callbacks.js";
-import type { CallOptions } from "./calls/options.js";
+import type { RequestOptions } from "./calls/options.js";
 import { toProxy } from "./handles/proxy.js";
 import { type Caller, Member, Reference } from "./handles/reference.js";
 import { NO_REFERENCES } from "./messages.js";
 
-type Limits = Pick<CallOptions, "signal" | "timeout">;
+type Limits = Pick<RequestOptions, "signal" | "timeout" | "handlesKeepArrays">;
 
 const NO_TENSORS: readonly number[] = [];
 
@@ -94,6 +94,7 @@ export class Incoming implements Referents {
     const reference = new Reference(this.#caller, id, label, iterability);
     this.#caller.track?.(id);
     reference.isUnusedManager = isForEntering;
+    if (this.#limits?.handlesKeepArrays) reference.keeps = "arrays";
     if (iterability === Iterability.iterator && this.#limits) {
       reference.stepOptions = { signal: this.#limits.signal, timeout: this.#limits.timeout };
     }

@@ -12,7 +12,13 @@ import type { Request } from "./pool-call.js";
 import { PoolWorker } from "./pool-worker.js";
 import type { ObjectCopier } from "./settings.js";
 
-const ASSIGNMENTS = new Set<unknown>(["builtins:setattr", "builtins:delattr", "operator:setitem"]);
+const ASSIGNMENTS = new Set<unknown>([
+  "@setattr",
+  "@setitem",
+  "builtins:setattr",
+  "builtins:delattr",
+  "operator:setitem",
+]);
 
 function refuseModuleAssignment(target: string | Member, args: readonly unknown[]): void {
   const subject = ASSIGNMENTS.has(target) ? memberOf(args[0]) : undefined;

@@ -8,9 +8,9 @@ import type { Caller, Member } from "../bridge/handles/reference.js";
 import { optionsToCall } from "../bridge/handles/result-forms.js";
 import type { Handle, Remote } from "../bridge/handles/types.js";
 import { displayable, type MimeBundle } from "../mime.js";
-import { dispose, keep, type MemoryStats } from "../tensor/index.js";
+import { dispose, keep, type MemoryStats, type Tensor } from "../tensor/index.js";
 import type { StartedWorker } from "./lifecycle.js";
-import { checkAssignable, optionsToOperate } from "./subjects.js";
+import { arrivalOf, optionsToOperate } from "./subjects.js";
 import { evaluateOrConfigure } from "./template.js";
 
 // oxlint-disable-next-line typescript/no-explicit-any -- Python's values have no type until the caller gives one
@@ -158,9 +158,9 @@ export class PythonWorker implements AsyncDisposable {
     return this.#read("builtins:getattr", subject, name, options);
   }
 
-  async setattr(handle: Subject, name: string, value: unknown, options?: Settings): Promise<void> {
-    checkAssignable("setattr", handle);
-    return await this.#builtIn("builtins:setattr", [handle, name, value], options);
+  /** Assigns to an attribute of a handle, or of a tensor in an autograd graph. Python has only a copy of any other value. */
+  setattr(subject: Subject | Tensor, name: string, value: unknown, options?: Settings): Promise<void> {
+    return this.#builtIn("@setattr", [subject, name, value, arrivalOf(subject)], options);
   }
 
   /**
@@ -173,9 +173,9 @@ export class PythonWorker implements AsyncDisposable {
     return this.#read("@getitem", subject, key, options);
   }
 
-  async setitem(handle: Subject, key: unknown, value: unknown, options?: Settings): Promise<void> {
-    checkAssignable("setitem", handle);
-    return await this.#builtIn("@setitem", [handle, key, value], options);
+  /** Python's `subject[key] = value`, for what `setattr` takes and for a shared tensor. */
+  setitem(subject: Subject | Tensor, key: unknown, value: unknown, options?: Settings): Promise<void> {
+    return this.#builtIn("@setitem", [subject, key, value, arrivalOf(subject)], options);
   }
 
   /** Python's `len(subject)`. Like any `int`, a length past 2^53 - 1 is a bigint. */

@@ -104,7 +104,7 @@ export function calls(w: Subject) {
       w.py.call("math:sqrt", [4], { signal: new EventTarget() }),
       w.py.call("math:sqrt", [4], { arrays: "cupy" }),
       w.py.call("math:sqrt", [4], { result: "arrays" }),
-      w.py.call("math:sqrt", [4], { kwargs: new Map() }),
+      w.py.call("math:sqrt", [4], { kwargs: new Set() }),
       w.py.import(""),
       w.py.import(new URL("data:text/plain,a")),
       w.py.import("math", { result: "value" }),
@@ -112,7 +112,7 @@ export function calls(w: Subject) {
       w.py.getattr(1, "real", { kwargs: {} }),
     ];
     await Promise.all(attempts.map((attempt) => expectRejection(attempt, "ERR_INVALID_ARGUMENT", "Expected")));
-    expect(() => kwargs([])).toThrow("plain object");
+    expect(() => kwargs([1])).toThrow("plain object");
     await expectRejection(w.lib.echo(), "ERR_PYTHON", "missing 1 required");
   });
 

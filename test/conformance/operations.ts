@@ -1,7 +1,7 @@
 import assert from "node:assert";
 import { format, inspect } from "node:util";
 import { beforeAll, expect, test } from "vitest";
-import { tensor } from "../../src/index.js";
+import { ellipsis, slice, tensor } from "../../src/index.js";
 import { expectRejection } from "../bridge/support.js";
 import { expectError } from "../support.js";
 import type { Subject } from "./kind.js";
@@ -59,8 +59,10 @@ export function operations(w: Subject) {
     using keys = await lib.Keys();
     using part = await w.py.call("builtins:slice", [0, 2]);
     expect(await w.py.getitem(keys, [part, 1])).toBe("(slice(0, 2, None), 1)");
+    expect(await w.py.getitem(keys, [ellipsis, 1])).toBe("(Ellipsis, 1)");
+    expect(await w.py.getitem([1, 2, 3], slice(1, 3))).toEqual([2, 3]);
     expect(await w.py.getitem(keys, [0, 1])).toBe("[0, 1]");
-    await w.py.setitem(keys, [1, part], 0);
+    await w.py.setitem(keys, [1, slice(0, 2)], 0);
     expect(await keys.assigned).toBe("(1, slice(0, 2, None))");
   });
 
@@ -69,6 +71,9 @@ export function operations(w: Subject) {
     await expectRejection(w.py.setitem([1], 0, 2), "ERR_INVALID_ARGUMENT", "temporary");
     await expectRejection(w.py.setattr({ a: 1 }, "a", 2), "ERR_INVALID_ARGUMENT", "temporary");
     await expectRejection(w.py.setattr(x, "requires_grad", true), "ERR_INVALID_ARGUMENT", "temporary");
+    if (w.sharesMemory) await w.py.setitem(x, 0, 7);
+    else await expectRejection(w.py.setitem(x, 0, 7), "ERR_INVALID_ARGUMENT", "temporary");
+    expect(x.toArray()).toEqual([w.sharesMemory ? 7 : 1, 2]);
     if (w.isPool) await expectRejection(w.py.setitem(lib.settings, "a", 1), "ERR_UNSUPPORTED", "setup");
   });
 

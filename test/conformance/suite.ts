@@ -8,6 +8,8 @@ import { errors } from "./errors.js";
 import { generators } from "./generators.js";
 import { handles } from "./handles.js";
 import { iterables } from "./iterables.js";
+import { keptResults } from "./kept-results.js";
+import { keywords } from "./keywords.js";
 import { type Kind, SPAWNED, type Subject } from "./kind.js";
 import { memory } from "./memory.js";
 import { operations } from "./operations.js";
@@ -33,6 +35,8 @@ export function conform({ start, differences }: Kind) {
     tensors,
     memory,
     handles,
+    keptResults,
+    keywords,
     operations,
     templates,
     generators,

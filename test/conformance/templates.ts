@@ -135,7 +135,7 @@ export function templates(w: Subject) {
       w.py.eval`${x}.requires_grad = True`,
     ];
     await Promise.all(refused.map((each) => expectRejection(each, "ERR_INVALID_ARGUMENT", "temporary")));
-    if (w.isPool) await expectRejection(w.py.eval`${lib}.answer = 1`, "ERR_INVALID_ARGUMENT", "setup");
+    if (w.isPool) await expectRejection(w.py.eval`${lib}.answer = 1`, "ERR_UNSUPPORTED", "setup");
     if (w.sharesMemory) await w.py.eval`${x}[0] = 7`;
     else await expectRejection(w.py.eval`${x}[0] = 7`, "ERR_INVALID_ARGUMENT", "temporary");
     expect(x.toArray()).toEqual([w.sharesMemory ? 7 : 1, 2]);

@@ -19,6 +19,7 @@ from .. import _protocol as protocol
 from .._errors import Cancelled
 from .._values.packing import DecodeError, unpack
 from .calls.answers import Answers
+from .calls.assignments import Assignments
 from .calls.blocks import Blocks
 from .calls.callbacks import Callbacks
 from .calls.import_upkeep import ImportUpkeep
@@ -80,11 +81,13 @@ class Worker(ABC):
         codec = ValueCodec(self.to_tensor, self.to_array, references.invoke, variables)
         sender = MessageSender(channel, references, codec)
         router = MessageRouter(channel, references, sender, drop_handles)
+        assignments = Assignments(shares_memory=self.shares_memory)
         invoker = Invoker(
             codec,
             interrupts,
             targets or Targets(os.getcwd()),
-            Namespace(variables, shares_memory=self.shares_memory),
+            Namespace(variables, assignments),
+            assignments,
             ImportUpkeep(redirected),
             lambda: describe_worker(self._memory_figures(), allocators, len(references)),
             lambda manager, block: blocks.run(manager, block),

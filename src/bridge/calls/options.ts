@@ -1,12 +1,13 @@
 import { checkSignal } from "../../abort.js";
 import { checkCount, checkOptions, invalidArgument } from "../../arguments.js";
+import { checkKeywords, joinKeywords, type Keywords, type PythonMapping, snapshotKeywords } from "./keywords.js";
 
 /** The library whose arrays a Python function gets, where its annotations do not say. */
 export type ArrayLibrary = "numpy" | "torch" | "jax";
 
 export interface CallOptions {
-  /** Keyword arguments. One that is `undefined` is left out. */
-  kwargs?: Readonly<Record<string, unknown>> | undefined;
+  /** Keyword arguments: an object, a Map, a handle of a mapping, or an array of those. One that is `undefined` is left out. */
+  kwargs?: Keywords | undefined;
   /** Rejects the call with the signal's reason, and interrupts Python. It also covers a returned generator's steps. */
   signal?: AbortSignal | undefined;
   /** Cancels the call after this many milliseconds, with `ERR_TIMEOUT`. Each step of a returned generator gets as long again. */
@@ -43,17 +44,11 @@ export function checkDelay(name: string, delay: unknown): void {
   throw invalidArgument(name, `milliseconds from 0 to ${MAX_DELAY}, or Infinity`, delay);
 }
 
-function checkKeywords(values: unknown): void {
-  const prototype: unknown = typeof values === "object" && values !== null ? Object.getPrototypeOf(values) : undefined;
-  if (prototype === null || (prototype !== undefined && Object.getPrototypeOf(prototype) === null)) return;
-  throw invalidArgument("kwargs", "a plain object", values);
-}
-
 /** Merges two sets of options. Those of `preferred` win, except where they are undefined. */
 export function mergeOptions(base: CallOptions, preferred: CallOptions = {}): CallOptions {
   const { signal = base.signal, timeout = base.timeout, arrays = base.arrays, result = base.result } = preferred;
   const { retries = base.retries } = preferred;
-  return { kwargs: { ...base.kwargs, ...preferred.kwargs }, signal, timeout, arrays, result, retries };
+  return { kwargs: joinKeywords(base.kwargs, preferred.kwargs), signal, timeout, arrays, result, retries };
 }
 
 export function checkCallOptions(options: CallOptions, known: readonly string[] = CALL_OPTIONS): void {
@@ -84,6 +79,18 @@ export class Kwargs<Values extends object = object, Names = PropertyKey, Mode = 
   }
 }
 
+type Settings<Mode> = Omit<CallOptions, "kwargs" | "result"> & { result?: Mode };
+
+/**
+ * Spreads a Python mapping, a Map, or an array of mappings of which a later one wins. The compiler checks no keyword.
+ *
+ * @example
+ * await model(kwargs([encoding, { labels }]));
+ */
+export function kwargs<Mode extends CallOptions["result"] = undefined>(
+  mappings: PythonMapping | ReadonlyMap<string, unknown> | readonly object[],
+  options?: Settings<Mode>,
+): Kwargs<never, never, NoInfer<Mode>>;
 /**
  * Keyword arguments and call options, as the last argument of a call on a handle.
  *
@@ -92,9 +99,10 @@ export class Kwargs<Values extends object = object, Names = PropertyKey, Mode = 
  */
 export function kwargs<const Values extends object, Mode extends CallOptions["result"] = undefined>(
   values: Values,
-  options: Omit<CallOptions, "kwargs" | "result"> & { result?: Mode } = {},
-): Kwargs<Values, NoInfer<keyof Values>, NoInfer<Mode>> {
+  options?: Settings<Mode>,
+): Kwargs<Values, NoInfer<keyof Values>, NoInfer<Mode>>;
+export function kwargs(values: unknown, options: Settings<CallOptions["result"]> = {}): Kwargs {
   checkKeywords(values);
   checkCallOptions(options, CALL_SETTINGS);
-  return new Kwargs({ ...options, kwargs: Object.fromEntries(Object.entries(values)) });
+  return new Kwargs({ ...options, kwargs: snapshotKeywords(values) });
 }

@@ -12,6 +12,7 @@ from ..._values.signatures import Hints, hints_for
 from ..messages.codec import ValueCodec
 from ..messages.incoming import malformed
 from ..modes.swapping import SavedModes
+from .assignments import Assignments
 from .import_upkeep import ImportUpkeep
 from .iterators import iterator_for
 from .namespace import Namespace
@@ -31,6 +32,7 @@ class Invoker:
         interrupts: "Interrupts",
         targets: Targets,
         namespace: Namespace,
+        assignments: Assignments,
         upkeep: ImportUpkeep,
         stats: Callable[[], dict[str, Any]],
         run_block: Callable[[Any, Any], bool],
@@ -43,6 +45,8 @@ class Invoker:
         self._upkeep = upkeep
         self._operations: dict[str, Callable[..., Any]] = {
             **OPERATIONS,
+            "@setattr": assignments.set_attribute,
+            "@setitem": assignments.set_item,
             "@get": namespace.get,
             "@set": namespace.set,
             "@eval": namespace.evaluate,

@@ -7,6 +7,7 @@ from typing import Any
 from unicodedata import normalize
 
 from ..._errors import bad_argument
+from .assignments import Assignments
 
 _KINDS = (
     ("numpy", "numpy", "ndarray"),
@@ -21,8 +22,8 @@ _KINDS = (
 
 
 class Namespace:
-    def __init__(self, variables: dict[str, Any], *, shares_memory: bool) -> None:
-        self._shares_memory = shares_memory
+    def __init__(self, variables: dict[str, Any], assignments: Assignments) -> None:
+        self._assignments = assignments
         self._variables = variables
 
     def get(self, name: object) -> Any:
@@ -39,7 +40,7 @@ class Namespace:
 
         # `exec` adds this too. An extension that imports a module looks for it among its caller's globals.
         self._variables.setdefault("__builtins__", vars(builtins))
-        return run_template(parts, arrivals, values, self._variables, shares_memory=self._shares_memory)
+        return run_template(parts, arrivals, values, self._variables, self._assignments)
 
     def add_to_eval_args(self, args: list[Any], named: dict[str, Any]) -> list[Any]:
         """Given no globals, `eval` and `exec` would take those of their caller, which is the worker's own code."""

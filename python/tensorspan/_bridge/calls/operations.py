@@ -12,18 +12,14 @@ def _read(value: Any) -> Any:
     return value
 
 
-def _key(key: Any) -> Any:
+def to_key(key: Any) -> Any:
     """No library takes a list of slices, so such a list stands for the tuple that Python's `x[a:b, ...]` makes."""
     is_tuple = type(key) is list and any(type(item) is slice or item is ... for item in key)
     return tuple(key) if is_tuple else key
 
 
 def _getitem(subject: Any, key: Any) -> Any:
-    return subject[_key(key)]
-
-
-def _setitem(subject: Any, key: Any, value: Any) -> None:
-    subject[_key(key)] = value
+    return subject[to_key(key)]
 
 
 def _len(subject: Any) -> Any:
@@ -85,7 +81,6 @@ def _mime(value: Any) -> Any:
 OPERATIONS: dict[str, Callable[..., Any]] = {
     "@read": _read,
     "@getitem": _getitem,
-    "@setitem": _setitem,
     "@len": _len,
     "@iterate": _iterate,
     "@next": _next,

@@ -13,36 +13,26 @@ from types import CodeType, FunctionType
 from typing import Any
 
 from ..messages.incoming import malformed
+from .assignments import Assignments
 from .template_syntax import Assignment, ParsedTemplate, label, parse_template, refusal
 
 _serials = count(1)
 
 
 def run_template(
-    parts: Any, arrivals: Any, values: tuple[Any, ...], variables: dict[str, Any], *, shares_memory: bool
+    parts: Any, arrivals: Any, values: tuple[Any, ...], variables: dict[str, Any], assignments: Assignments
 ) -> Any:
-    """`arrivals` says for each value what the host has sent: see `@eval` in protocol/README.md."""
+    """`parts` and `arrivals` are as the host has sent them: see `@eval` in protocol/README.md."""
     if not (_is_texts(parts, len(values) + 1) and _is_texts(arrivals, len(values))):
         raise malformed("a template's parts do not fit its values")
-    code, assignments = _compile(tuple(parts))
-    for assignment in assignments:
-        _check_lasts(assignment, arrivals[assignment.position], shares_memory)
+    code, assigned = _compile(tuple(parts))
+    for position, is_item in assigned:
+        assignments.check_lasts(label(position), values[position], arrivals[position], is_item=is_item)
     return FunctionType(code, variables)(*values)
 
 
 def _is_texts(texts: Any, length: int) -> bool:
     return type(texts) is list and len(texts) == length and all(type(text) is str for text in texts)
-
-
-def _check_lasts(assignment: Assignment, arrival: str, shares_memory: bool) -> None:
-    name = label(assignment.position)
-    if arrival == "poolModule":
-        raise refusal(f"changing {name} would reach only one of the pool's workers. Do it in the pool's setup.")
-    if arrival == "copy" or (arrival == "view" and not (assignment.is_item and shares_memory)):
-        raise refusal(
-            f"assigning to a part of {name} would change only a temporary object. "
-            'Keep the original in Python with result: "handle", or name the copy and return it: x = ${x}; x[0] = 1; x.'
-        )
 
 
 @lru_cache(maxsize=256)
