@@ -145,6 +145,18 @@ export function iterables(w: Subject) {
     expect(await lib.gather_patiently(slow(), timedOut)).toEqual([0, 1, 2]);
   });
 
+  test("the calls that a step of async for makes run on the calls' own thread", async () => {
+    const thread = () => w.py.call("threading:get_ident").then(String);
+    async function* threads() {
+      yield await thread();
+    }
+    const contextlib = await w.py.import("contextlib");
+    const inBlock = await w.py.with(contextlib.nullcontext(), () => lib.gather(threads()));
+    expect([await lib.gather(threads()), inBlock].flat()).toEqual(Array(2).fill(await thread()));
+    // The worker's queue stands still during a callback, so there the step cannot wait for it.
+    expect(await w.lib.apply(() => lib.gather(threads()))).toHaveLength(1);
+  });
+
   test.runIf(w.hasThreads)("threads can share an iterator, and one that drops it closes it", async () => {
     expect(await lib.share(countAsync(50))).toEqual([...count(50)]);
     const log = [];

@@ -5,7 +5,7 @@ from _thread import start_new_thread
 from collections import deque
 from contextlib import suppress
 from contextvars import copy_context
-from threading import RLock, Thread
+from threading import RLock, Thread, local
 from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 from .function import Function
@@ -16,6 +16,21 @@ if TYPE_CHECKING:
 ENDED = object()
 """What the function of an iterator returns when there are no more items."""
 HAS_THREADS = sys.platform != "emscripten"
+
+
+class _CallQueues(local):
+    """An `async for` waits on a thread that the user never asked for, so the calls of its step do not run there.
+
+    They join the queue that the task's own call came from: that of a `py.with` block's callback, or 0 for the worker's.
+    """
+
+    of_task: int | None = None
+    """The queue of the task that this thread is running. It is None where no queue is served meanwhile."""
+    of_step: int | None = None
+    """The queue for the calls of the step that this thread is waiting for."""
+
+
+call_queues = _CallQueues()
 
 
 class _Walk:
@@ -44,7 +59,8 @@ class _Walk:
             self.has_ended |= item is ENDED
             return item
 
-    def step_into(self, future: "Future[Any]") -> None:
+    def step_into(self, future: "Future[Any]", queue: int | None) -> None:
+        call_queues.of_step = queue
         try:
             future.set_result(self.step())
         except BaseException as error:
@@ -123,7 +139,7 @@ class JavaScriptIterator:
         else:
             # A source can keep a step waiting for any time, so a pool of threads could run out.
             future = Future()
-            arguments = (self._walk.step_into, future)
+            arguments = (self._walk.step_into, future, call_queues.of_task)
             Thread(target=copy_context().run, args=arguments, name="tensorspan-iterator", daemon=True).start()
             del arguments
         try:

@@ -28,9 +28,9 @@ class BlockLoop:
         self._calls: dict[asyncio.Task[None], int] = {}
         self._manager: asyncio.Task[None] | None = None
 
-    def start(self, call: Call) -> None:
-        """Starts the coroutine that is the call's result."""
-        task = self._events.start(call, self._answers)
+    def start(self, call: Call, block: int) -> None:
+        """Starts the coroutine that is the call's result. `block` is the id of the block's callback."""
+        task = self._events.start(call, self._answers, block)
         self._calls[task] = call.id
         task.add_done_callback(self._forget)
 

@@ -65,7 +65,8 @@ class _Block:
                 self._run_body(value)
 
     def run(self, call: Call) -> None:
-        self._worker.runner.run_nested(call, lambda started: self._started_loop().start(started))
+        block = self._worker.callbacks.innermost_block
+        self._worker.runner.run_nested(call, lambda started: self._started_loop().start(started, block))
         if self._loop:
             self._loop.turn()
 

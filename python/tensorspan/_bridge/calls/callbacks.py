@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 from ... import _protocol as protocol
 from ..._errors import Cancelled, JavaScriptError, TensorspanError
 from ..._values.function import Function
-from ..._values.iterables import ENDED
+from ..._values.iterables import ENDED, call_queues
 from ..cancel.call_stack import inspect_call
 from ..forks import ForkDetector
 from ..messages.codec import ValueCodec
@@ -63,6 +63,10 @@ class Callbacks:
         self._ids = count(1)
         self._thread = _ThreadState()
 
+    @property
+    def innermost_block(self) -> int:
+        return self._thread.block
+
     def invoke(
         self, function: Function, args: tuple[Any, ...], kwargs: dict[str, Any], block: BlockCalls | None = None
     ) -> Any:
@@ -113,7 +117,12 @@ class Callbacks:
                     else:
                         self._router.wait(queue, CANCEL_CHECK_SECONDS)
                 elif isinstance(message := queue.popleft(), Call):
-                    (block.run if block else self._run_nested)(message)
+                    if block:
+                        block.run(message)
+                    elif call_queues.of_step is None:
+                        self._run_nested(message)
+                    else:
+                        self._router.requeue(message, call_queues.of_step)
                 else:
                     is_unanswered = False
                     return self._result_of(message, function)

@@ -117,7 +117,7 @@ class EventLoop:
         self._interrupts = interrupts
         self._is_sleeping = False
 
-    def start(self, call: Unanswered, answers: Answers) -> "asyncio.Task[None]":
+    def start(self, call: Unanswered, answers: Answers, block: int = 0) -> "asyncio.Task[None]":
         """Runs the coroutine that is the call's result, and answers the call when that ends."""
         job, call.result = call.result, None
 
@@ -131,7 +131,7 @@ class EventLoop:
             else:
                 answers.send_result(call)
 
-        return asyncio.Task(self.gate.guard_call(run()), loop=self._loop)
+        return asyncio.Task(self.gate.guard_call(run(), block), loop=self._loop)
 
     @property
     def asyncio_loop(self) -> asyncio.AbstractEventLoop:

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+from ..._values.iterables import call_queues
 from ..modes.swapping import Stepped
 
 Job = Coroutine[Any, Any, Any]
@@ -16,6 +17,8 @@ class _CallTasks:
     """What the task of a call shares with the tasks that it starts."""
 
     serial: int
+    block: int
+    """The callback of the `py.with` block that made the call, or 0."""
     is_answered: bool = False
 
 
@@ -42,9 +45,9 @@ class TaskGate:
                 if not waiter.done():
                     waiter.set_result(None)
 
-    def guard_call(self, job: Job) -> Job:
+    def guard_call(self, job: Job, block: int) -> Job:
         self._last_serial += 1
-        return self._guard(job, _CallTasks(self._last_serial), answers_call=True)
+        return self._guard(job, _CallTasks(self._last_serial, block), answers_call=True)
 
     def guard_task(self, job: Job) -> Job:
         """`job` belongs to the call whose task is running now, if there is one."""
@@ -62,14 +65,15 @@ class TaskGate:
                 return self._new_waiter()
             if thrown and args == (None,):
                 resume, args = job.throw, thrown.pop()
-            outer, self._stepping = self._stepping, call
+            outer = self._stepping, call_queues.of_task
+            self._stepping, call_queues.of_task = call, call.block
             try:
                 return resume(*args)
             except BaseException:
                 call.is_answered |= answers_call
                 raise
             finally:
-                self._stepping = outer
+                self._stepping, call_queues.of_task = outer
                 # An exception that is thrown into a coroutine would form a cycle with its traceback.
                 del args
 

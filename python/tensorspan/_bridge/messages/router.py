@@ -47,6 +47,11 @@ class MessageRouter(SharedReader):
             self._abandoned[callback] = block
         self._pass_calls_on(callback, self._callback_queues.pop(callback))
 
+    def requeue(self, call: Call, callback: int) -> None:
+        """Gives a call to the thread that waits for another callback, or with 0 makes it an ordinary request."""
+        self._route_to_callback(callback, call)
+        self._wake_waiters()
+
     def route(self, frame: Frame) -> None:
         """Only the thread that is reading the channel may call this."""
         try:
