@@ -29,7 +29,7 @@ napi_value save(const Napi::CallbackInfo& info) {
                    [path = to_text(info[0]), root = Packed(info[1]), items = ItemsIn(info[2], info[3]),
                     options = Packed(info[4])](Task& task) mutable -> Finish {
                      save_checkpoint(formats(), path, root.parse(), items.build(), parse_write_options(options.parse()),
-                                     task);
+                                     task, OuterLists::AreArrays);
                      return nothing;
                    });
 }

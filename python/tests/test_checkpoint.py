@@ -241,7 +241,7 @@ def cyclic():
     [
         ({"a": [1, object()]}, r"Cannot save value\['a'\]\[1\]: a file cannot hold a object"),
         ({"a": print}, r"value\['a'\]: a file cannot hold a builtin_function"),
-        ({"a": np.array(["text"])}, r"value\['a'\]: .*dtype <U4"),
+        ({"a": np.zeros(1, "M8[s]")}, r"value\['a'\]: "),
         ({"a": np.ma.masked_array([1], [True])}, r"value\['a'\]: .*no mask"),
         ({"\ud800": np.ones(1)}, "lone surrogate"),
         (cyclic(), "a cycle"),

@@ -13,6 +13,7 @@ import { decodeData, decodeLoaded } from "./decode.js";
 import { packPlacement } from "./devices.js";
 import { toPath } from "./options.js";
 import { checkLoadOptions, type Header, type LoadOptions, openIndex, toReadMode } from "./read.js";
+import type { TextArray } from "./text-arrays.js";
 
 export type AnyTensor = Tensor | SparseTensor | QuantizedTensor | RawTensor;
 
@@ -103,12 +104,12 @@ export class Checkpoint implements Disposable {
   }
 
   /** A new tensor, which outlives `close()` and shares no write with any other. */
-  async get<T extends AnyTensor = Tensor>(name: string, options: LoadOptions = {}): Promise<T> {
+  async get<T extends AnyTensor | TextArray = Tensor>(name: string, options: LoadOptions = {}): Promise<T> {
     return this.#read([Tag.tensor, this.#find(name)], [name], options);
   }
 
   /** Reads in parallel, and gives an object with the names as its keys. By default, all of them. */
-  async getMany<T extends AnyTensor = Tensor>(
+  async getMany<T extends AnyTensor | TextArray = Tensor>(
     names: Iterable<string> = this.names,
     options: LoadOptions = {},
   ): Promise<Record<string, T>> {

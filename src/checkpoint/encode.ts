@@ -14,6 +14,7 @@ import {
 import { Tag } from "../protocol.js";
 import type { Wire } from "../values/tags.js";
 import { describeDense, hasAttributes } from "./attributes.js";
+import { describeLoadedText } from "./text-arrays.js";
 
 /** Encodes metadata and attributes, which hold no tensors. */
 export class DataEncoder extends Encoder {
@@ -40,6 +41,7 @@ export class DataEncoder extends Encoder {
 export class ItemEncoder extends DataEncoder {
   readonly #table = new ItemTable(idOf);
   readonly #slots = new Map<Composite<Tensor> | Tensor, Wire>();
+  readonly #own = (copy: Tensor): Tensor => this.own(copy);
 
   items(): Items {
     return this.#table.pack(this.tensorIds ?? []);
@@ -51,6 +53,11 @@ export class ItemEncoder extends DataEncoder {
     const wire = attributes && new DataEncoder().encode(attributes, "attributes");
     this.#table.describe(slot, description, Array.isArray(wire) && wire.length > 1 ? wire : null);
     return [Tag.tensor, slot];
+  }
+
+  protected override encodeObject(value: object, depth: number): Wire {
+    const text = describeLoadedText(value, this.#own);
+    return text ? this.describe(text) : super.encodeObject(value, depth);
   }
 
   protected override encodeTensor(source: Tensor | TypedArray): Wire {

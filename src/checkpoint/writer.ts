@@ -27,10 +27,17 @@ import {
   type SaveOptions,
   toPath,
 } from "./options.js";
+import { describeText, type TextArray } from "./text-arrays.js";
 
 export interface AddOptions extends EncodingOptions {
   /** For a format that records them for each tensor. */
   attributes?: Attributes | undefined;
+}
+
+function describeAdded(value: unknown, own: (copy: Tensor) => Tensor): Description | undefined {
+  if (value instanceof Tensor) return describeDense(value);
+  if (value instanceof Composite) return descriptionOf<Tensor>(value);
+  return types.isTypedArray(value) ? describeDense(own(snapshot(value))) : describeText(value, own);
 }
 
 /** Writes a flat checkpoint one tensor at a time. Nothing is at its path until `finish`. See `createWriter`. */
@@ -57,17 +64,17 @@ export class CheckpointWriter implements AsyncDisposable {
    * Tensors are written in the order of the calls, awaited or not. One may be disposed as soon as this has been called,
    * but must not be written to until it settles. After a refusal of the name or the tensor, the writer can go on.
    */
-  add(name: string, tensor: AnyTensor | TypedArray, options: AddOptions = {}): Promise<void> {
-    let copy: Tensor | undefined;
+  add(name: string, tensor: AnyTensor | TypedArray | TextArray, options: AddOptions = {}): Promise<void> {
+    const copies: Tensor[] = [];
+    const own = (copy: Tensor): Tensor => (copies.push(copy), copy);
     try {
       this.#checkOpen();
       if (typeof name !== "string" || !name.isWellFormed()) throw invalidArgument("name", "text", name);
       checkOptions("options", options, [...ENCODING_OPTIONS, "attributes"]);
-      const source: unknown = types.isTypedArray(tensor) ? (copy = snapshot(tensor)) : tensor;
-      if (!(source instanceof Tensor || source instanceof Composite)) {
-        throw invalidArgument(`the value of ${describe(name)}`, "a tensor or a typed array", tensor);
+      const description = describeAdded(tensor, own);
+      if (!description) {
+        throw invalidArgument(`the value of ${describe(name)}`, "a tensor, a typed array or an array of text", tensor);
       }
-      const description = source instanceof Composite ? descriptionOf(source) : describeDense(source);
       // The caller's own promise, so that a failure which `finish` reports or `abort` causes counts as handled.
       const adding: Promise<void> = this.#start(name, description, options).finally(() => this.#pending.delete(adding));
       this.#pending.add(adding);
@@ -75,7 +82,7 @@ export class CheckpointWriter implements AsyncDisposable {
     } catch (error) {
       return Promise.reject(error);
     } finally {
-      copy?.dispose();
+      for (const copy of copies) copy.dispose();
     }
   }
 

@@ -46,9 +46,9 @@ test("goes on after damage, which exits with 1, and a missing file, which exits 
 });
 
 test("does not call a sound file of an unsupported kind damaged", async () => {
-  const path = pathTo("objects.npy");
+  const path = pathTo("untyped.npy");
   await save(path, tensor([1]));
-  writeFileSync(path, readFileSync(path, "latin1").replace("'<f4'", "'|O' "), "latin1");
+  writeFileSync(path, readFileSync(path, "latin1").replace("'<f4'", "'|V4'"), "latin1");
   expect(await cliJson(["verify", path])).toMatchObject({
     exitCode: 3,
     json: { files: [{ status: "failed", error: { code: "ERR_UNSUPPORTED" } }] },

@@ -200,6 +200,9 @@ def numpy_seeds():
     yield saved("npz", FLAT, compress=True)
     yield from (saved("npy", MATRIX, version=version) for version in "123")
     arrays = [np.asfortranarray(MATRIX), MATRIX.astype(">c16"), np.array(True), np.zeros(1, [("a", "i2", 2)])]
+    words = np.array([["a", "b\0c"], ["\U0001f600", ""]])
+    arrays += [words, words.T, words.astype(">U4"), words.astype(object), np.array(b"csr"), np.empty((2, 0), "U1")]
+    yield saved("npz", {"names": ["a", "b"], "words": words})
     yield from (dumped(np.save, array) for array in arrays)
     yield from (dumped(save, *arrays) for save in (np.savez, np.savez_compressed))
     yield from files_in(test_numpy_damage.DAMAGED) + files_in(test_numpy_damage.UNSUPPORTED)

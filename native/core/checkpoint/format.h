@@ -26,6 +26,8 @@ struct Abilities {
   /// The tensors of a flat dict load in the order of their names.
   bool sorts_names;
   bool holds_quantized;
+  /// The writer takes arrays of text. Otherwise they are stored as lists, among the plain values.
+  bool holds_text;
   bool holds_checksums;
   /// The file records the device that each tensor was saved from.
   bool holds_devices;

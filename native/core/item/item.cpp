@@ -5,6 +5,7 @@
 
 #include "core/base/error.h"
 #include "core/cuda/device.h"
+#include "core/item/text_array.h"
 
 namespace tensorspan {
 namespace {
@@ -94,6 +95,8 @@ const Tensor* CompactItem::first_part() const {
   return parts.empty() ? nullptr : &parts[0].tensor;
 }
 
+bool CompactItem::is_text() const { return held_.index() == 1 && std::get<1>(held_)->is_text(); }
+
 unsigned packed_bits(std::string_view dtype) {
   if (dtype == "float4_e2m1fn") return 4;
   return dtype == "float6_e2m3fn" || dtype == "float6_e3m2fn" ? 6 : 0;
@@ -115,6 +118,7 @@ void check_sparse(const Item& item) {
 }
 
 void check_dense_or_foreign(const Item& item) {
+  if (item.is_text()) return text_array::check(item);
   const int64_t count = element_count(item.shape, DType::UInt8);
   if (item.parts.empty()) fail(Code::Shape, "it has no parts.");
   const unsigned bits = item.layout == layout::kDense ? packed_bits(item.dtype) : 0;

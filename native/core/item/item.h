@@ -21,11 +21,13 @@ inline constexpr std::string_view kCsr = "sparse_csr";
 inline constexpr std::string_view kCoo = "sparse_coo";
 /// A quantized item has one part, "data", with the blocks that quant/quant.h describes.
 inline constexpr std::string_view kQuantized = "quantized";
+/// An array of text has the dtype "str", "bytes" or "object", and the parts that item/text_array.h describes.
+inline constexpr std::string_view kText = "text";
 }  // namespace layout
 
 /// All that is known of an item, apart from its data.
 struct Description {
-  /// The layout is one of the four above, or a format's own name for a layout whose parts are only carried.
+  /// The layout is one of those above, or a format's own name for a layout whose parts are only carried.
   std::string layout{layout::kDense};
   /// The elements' type: a name in the dtype table; "float4_e2m1fn", "float6_e2m3fn" or "float6_e3m2fn", which are
   /// packed into one uint8 part; a format's own name for a type that is only carried; or empty where the layout has
@@ -41,6 +43,7 @@ struct Description {
   /// Whether the item is an ordinary tensor: dense, with a dtype of the table.
   bool is_plain() const { return layout == layout::kDense && find_dtype(dtype).has_value(); }
   bool is_sparse() const { return layout == layout::kCsr || layout == layout::kCoo; }
+  bool is_text() const { return layout == layout::kText && (dtype == "str" || dtype == "bytes" || dtype == "object"); }
 };
 
 /// An item is a tensor of any layout, as a checkpoint stores it: a description, and the dense tensors that are its
@@ -69,6 +72,7 @@ class CompactItem {
   Item expand() const;
   /// The item's first part, or null if it has none.
   const Tensor* first_part() const;
+  bool is_text() const;
 
  private:
   std::variant<Tensor, std::shared_ptr<const Item>> held_;

@@ -8,6 +8,7 @@ from .._arrays import loader_for
 from .._display import Displayed
 from .._errors import MissingName, TensorspanError, bad_argument
 from .._items import RawTensor, library_for_parts, put_together
+from . import text_arrays
 from .arguments import Path, Progress, to_path, to_progress
 from .attributes import remember
 from .devices import MapLocation, encode_placement
@@ -41,10 +42,13 @@ class _Source:
         return arrays
 
     def _assemble(self, layout: str, dtype: str, shape: Sequence[int], attributes: bytes, parts: Any) -> Any:
-        to_array = loader_for(library_for_parts(layout, self.library))
+        is_text = text_arrays.is_text(layout, dtype)
+        to_array = loader_for("numpy" if is_text else library_for_parts(layout, self.library))
         arrays = {role: to_array(tensor) for role, _, tensor in parts}
         types = {role: name for role, name, _ in parts}
         item = RawTensor(layout, dtype, shape, arrays, decode(attributes, self.path, "attributes"), types)
+        if is_text:
+            return text_arrays.from_item(item)
         is_plain = layout == "dense" and parts[0][2].dtype == dtype
         array = arrays["data"] if is_plain else put_together(item, self.library)
         remember(array, item.attributes)

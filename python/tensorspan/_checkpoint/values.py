@@ -16,6 +16,7 @@ from .._values.libraries import is_instance
 from .._values.paths import BadValue
 from .._values.python_object import PythonObject
 from .._values.subclasses import CONTAINERS, base_of, contents_of
+from . import text_arrays
 from .attributes import loaded, with_attributes
 
 _pack = msgspec.msgpack.encode
@@ -73,6 +74,8 @@ class _FileEncoder(Encoder):
         return super()._text(value)
 
     def _tensor(self, value: Any, depth: int) -> list[Any]:
+        if text := text_arrays.to_item(value):
+            return self._item(text, depth)
         is_on_gpu = library_of(value) == "torch" and value.is_cuda
         # Sparse and packed tensors are taken apart on the CPU.
         if is_on_gpu and (str(value.layout) != "torch.strided" or str(value.dtype) == "torch.float4_e2m1fn_x2"):
@@ -121,7 +124,7 @@ def encode_root(value: object, name: str) -> tuple[bytes | list[str], list[Any]]
 
 def encode_item(value: object, name: str) -> Any:
     encoder = _item_encoder()
-    if encoder.encode(value, name) != [protocol.TAG_TENSOR, 0]:
+    if encoder.encode(text_arrays.from_lists(value) or value, name) != [protocol.TAG_TENSOR, 0]:
         raise TensorspanError("ERR_VALUE", f"Cannot save {name}: it is a {type(value).__name__}, not an array.")
     return encoder.tensors[0]
 

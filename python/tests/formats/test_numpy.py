@@ -177,8 +177,6 @@ def test_reads_headers_as_other_writers_spell_them(npy, text):
 FOREIGN = {
     "object array": np.array([None, {}]),
     "structured": np.zeros(2, [("a]'", "f4", (2,)), ("ü€", [("c", "i1")])]),
-    "array of text": np.array(["a", "b"]),
-    "byte strings": np.array([b"a", b"b"]),
     "datetime64": np.zeros(2, "M8[ns]"),
     "timedelta64": np.zeros(2, "m8[s]"),
     "long double": np.zeros(2, np.longdouble),

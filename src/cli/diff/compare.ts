@@ -1,5 +1,6 @@
 import { type Checkpoint, openInMode } from "../../checkpoint/checkpoint.js";
 import { outlineOf } from "../../checkpoint/inspection.js";
+import { isText, type TextArray } from "../../checkpoint/text-arrays.js";
 import { UsageError } from "../exit.js";
 import { matcher } from "../pattern.js";
 import type { Watched } from "../progress.js";
@@ -43,6 +44,27 @@ function lendName(from: Side, to: Side): void {
   to.tensors = new Map([...from.tensors.keys()].map((name) => [name, to.checkpoint.names[0]!]));
 }
 
+/** A format that has no arrays of text keeps them as lists, so one that the other side has as a value is read as one. */
+async function readTextAsValues(side: Side & { leaves: Leaves }, other: Side & { leaves: Leaves }): Promise<void> {
+  const { checkpoint, tensors } = side;
+  const texts = [...tensors.keys()].filter(
+    (name) => !other.tensors.has(name) && isText(checkpoint.info(tensors.get(name)!)),
+  );
+  if (texts.length === 0) return;
+  // The rows of a nested list are values of their own, whose names end with their indices.
+  const valueNames = new Set([...other.leaves.values.values()].map(({ name }) => name));
+  const asValues = new Map<string, unknown>();
+  for (const name of texts) {
+    const rank = checkpoint.info(tensors.get(name)!).shape.length;
+    if (!Array.from({ length: rank + 1 }, (_, dims) => name + ".0".repeat(dims)).some((each) => valueNames.has(each)))
+      continue;
+    asValues.set(name, await checkpoint.get<TextArray>(tensors.get(name)!, { verify: true }));
+    tensors.delete(name);
+  }
+  const structure = checkpoint.format === "npy" ? undefined : outlineOf(checkpoint).structure;
+  side.leaves = leavesOf(structure === undefined ? Object.fromEntries(asValues) : structure, asValues);
+}
+
 /** The file's own, and under `attributes` those of the tensors that both sides have. */
 function metadataOf({ checkpoint, tensors }: Side, names: readonly string[]): Leaves {
   const attributes = names
@@ -62,6 +84,8 @@ export async function diff(pathA: string, pathB: string, options: DiffOptions, w
   const b = sideOf(await openInMode(pathB, "deferred", watched.signal));
   lendName(a, b);
   lendName(b, a);
+  await readTextAsValues(a, b);
+  await readTextAsValues(b, a);
 
   const names = [...new Set([...a.tensors.keys(), ...b.tensors.keys()])].filter(isWanted);
   // A mistyped pattern must not pass for two equal files.

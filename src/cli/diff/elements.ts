@@ -1,10 +1,11 @@
 import { setImmediate } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
 import type { AnyTensor } from "../../checkpoint/index.js";
+import type { TextArray } from "../../checkpoint/text-arrays.js";
 import { TensorspanError } from "../../errors.js";
 import { addon } from "../../native/addon.js";
 import { type QuantizedTensor, RawTensor, scope, SparseTensor, Tensor } from "../../tensor/index.js";
-import { descriptionOf, idOf } from "../../tensor/internal.js";
+import { Composite, descriptionOf, idOf } from "../../tensor/internal.js";
 import { type Dims, sizeOf } from "../../tensor/shape.js";
 import { type Region, REGION_SIZE, type RegionReader, regionsOf, readerOf, unravel } from "./regions.js";
 import { align, sparseReaderOf } from "./sparse.js";
@@ -32,7 +33,7 @@ export interface ElementCounts {
   largestAt: number[] | null;
 }
 
-export type Counts = ElementCounts | { unit: "bytes"; count: number; total: number };
+export type Counts = ElementCounts | { unit: "bytes" | "strings"; count: number; total: number };
 
 type Numeric = Tensor | QuantizedTensor | SparseTensor;
 
@@ -119,13 +120,24 @@ async function compareParts(a: AnyTensor, b: AnyTensor, signal: AbortSignal): Pr
   return counts;
 }
 
+function compareText(a: TextArray, b: TextArray): Counts {
+  const [ofA, ofB] = [a, b].map((each) => ([each] as unknown[]).flat(Infinity)) as [unknown[], unknown[]];
+  const count = ofA.reduce<number>((sum, each, at) => sum + Number(!isDeepStrictEqual(each, ofB[at])), 0);
+  return { unit: "strings", count, total: ofA.length };
+}
+
+function isTextArray(value: AnyTensor | TextArray): value is TextArray {
+  return !(value instanceof Tensor || value instanceof Composite);
+}
+
 /** For tensors of one shape. Undefined when one is raw and the other is not stored alike. Call it in a scope. */
 export async function compareElements(
-  a: AnyTensor,
-  b: AnyTensor,
+  a: AnyTensor | TextArray,
+  b: AnyTensor | TextArray,
   tolerance: Tolerance,
   watcher: Watcher,
 ): Promise<Counts | undefined> {
+  if (isTextArray(a) || isTextArray(b)) return isTextArray(a) && isTextArray(b) ? compareText(a, b) : undefined;
   const bytes = await compareParts(a, b, watcher.signal);
   if (a instanceof RawTensor || b instanceof RawTensor) return bytes;
   if (bytes?.count === 0) return noneOf(sizeOf(a.shape));

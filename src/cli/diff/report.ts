@@ -36,16 +36,16 @@ const LONGEST_VALUE = 60;
 const LONGEST_NAME = 64;
 
 function typeOf({ dtype, layout }: Described): string {
-  return escape([layout !== "dense" && layout !== "quantized" && layout, dtype].filter(Boolean).join(" "));
+  return escape([!["dense", "quantized", "text"].includes(layout) && layout, dtype].filter(Boolean).join(" "));
 }
 
 function countsText(counts: Counts): string[] {
   const { count, total, unit } = counts;
   // A step or a loss.
-  if (unit !== "bytes" && total === 1 && counts.largestAt) return [`differs by ${formatNumber(counts.largest)}`];
+  if (unit === "elements" && total === 1 && counts.largestAt) return [`differs by ${formatNumber(counts.largest)}`];
   const parts =
     count > 0 ? [`${formatCount(count)} of ${formatCount(total)} ${unit} differ${count > 1 ? "" : "s"}`] : [];
-  if (unit === "bytes") return parts;
+  if (unit !== "elements") return parts;
   const { nanCount, largest, largestAt } = counts;
   if (nanCount > 0) parts.push(`${formatCount(nanCount)} NaN on one side`);
   if (largestAt)

@@ -29,12 +29,14 @@ function childrenOf(value: unknown): [unknown, unknown][] | undefined {
   return fields.length > 0 ? fields : undefined;
 }
 
-export function leavesOf(root: unknown): Leaves {
+/** The tensors that `asValues` names count as the values that it has for them. */
+export function leavesOf(root: unknown, asValues?: ReadonlyMap<string, unknown>): Leaves {
   const leaves: Leaves = { values: new Map(), ties: new Map() };
   const seen = new Set<string>();
   // `stored` is what a tensor there is called. `name` leaves out the `state` before an attribute, as inspect does.
   const visit = (value: unknown, path: string, stored: string, name: string): void => {
     if (value instanceof TensorSlot) {
+      if (asValues?.has(value.tensor)) return visit(asValues.get(value.tensor), path, stored, name);
       if (seen.has(value.tensor)) leaves.ties.set(stored, value.tensor);
       seen.add(value.tensor);
       return;

@@ -12,9 +12,11 @@
 #include "core/checkpoint/read/read.h"
 #include "core/checkpoint/rules.h"
 #include "core/checkpoint/shards/shard_names.h"
+#include "core/checkpoint/text_arrays.h"
 #include "core/checkpoint/write/save.h"
 #include "core/file/path.h"
 #include "core/file/unread.h"
+#include "core/item/text_array.h"
 #include "core/quant/quant.h"
 #include "core/value/typed.h"
 
@@ -152,6 +154,23 @@ void check_all_mentioned(const Index& index, const Value& root) {
   }
 }
 
+/// Puts the arrays of text under `value` among the plain values, for a target that has no such arrays.
+void keep_text_as_lists(Conversion& conversion, Value& value, uint64_t& budget, Task& reading) {
+  for (Value& child : value.children) keep_text_as_lists(conversion, child, budget, reading);
+  const auto position = static_cast<size_t>(value.integer);
+  if (!value.is(Value::Kind::Item) || !conversion.index.entries[position].is_text()) return;
+  const std::string& name = conversion.index.entries[position].name;
+  try {
+    value = text_array::to_lists(read_items(conversion.index, {&position, 1}, {.verify = true}, reading)[0], budget);
+  } catch (const Error& error) {
+    if (error.code() != Code::Unsupported) throw;
+    const bool is_sentence = std::string_view(error.what()).starts_with("Cannot ");
+    fail(error.code(), is_sentence ? "" : "Cannot convert " + quote(name) + " of " + conversion.index.path + ": ",
+         error.what(), " To leave it out, use the option exclude.");
+  }
+  conversion.notes.add("nesting", "Arrays of text become lists, among the plain values", name);
+}
+
 /// The dtype that most elements of the matrices have, if converting changes any matrix.
 std::optional<std::string> new_main_dtype(const Conversion& conversion) {
   const auto is_matrix = [&](size_t position) { return conversion.index.entries[position].shape.size() >= 2; };
@@ -237,6 +256,12 @@ Value convert_checkpoint(const FormatTable& formats, const std::string& from, co
       position = static_cast<int64_t>(*first);
   });
   const size_t excluded = select_items(index, conversion.root, options.include, options.exclude);
+  if (!conversion.destination.format->abilities("").holds_text) {
+    uint64_t budget = kTextListBudget;
+    Task reading;
+    reading.parent = &task;
+    keep_text_as_lists(conversion, conversion.root, budget, reading);
+  }
   conversion.naming = name_items(conversion.root, index.entries.size());
   conversion.changes.resize(index.entries.size());
   for (const size_t position : conversion.naming.order) {

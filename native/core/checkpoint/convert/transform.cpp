@@ -182,7 +182,7 @@ Description Change::apply(Description item) const {
 }
 
 Change choose_change(const std::string& name, const Description& item, const ConvertOptions& options, Notes& notes) {
-  if (!options.dtype && !options.quantize && !options.dequantize) return {};
+  if (item.is_text() || (!options.dtype && !options.quantize && !options.dequantize)) return {};
   const bool is_quantized = item.layout == layout::kQuantized;
   const std::optional<DType> dtype = item.is_plain() || item.is_sparse() ? find_dtype(item.dtype) : std::nullopt;
   if (is_quantized) {

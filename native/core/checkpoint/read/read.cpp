@@ -4,12 +4,14 @@
 #include <deque>
 #include <unordered_set>
 
+#include "core/checkpoint/format.h"
 #include "core/checkpoint/read/part_reader.h"
 #include "core/checkpoint/read/read_memory.h"
 #include "core/checkpoint/read/upload.h"
 #include "core/checkpoint/read/views.h"
 #include "core/cpu/parallel.h"
 #include "core/file/unread.h"
+#include "core/item/text_array.h"
 #include "core/tensor/cast.h"
 #include "core/tensor/private.h"
 
@@ -118,10 +120,11 @@ Item assemble(const std::string& path, const Entry& entry, std::deque<PartReader
   for (const StoredPart& part : entry.parts) {
     item.parts.push_back({part.role, part.view ? storages.tensor_of(part) : readers[first++].finish(), part.type});
   }
-  if (entry.assemble || item.is_sparse()) {
+  if (entry.assemble || item.is_sparse() || item.is_text()) {
     for (Item::Part& part : item.parts) part.tensor = fetch(part.tensor);
   }
   if (entry.assemble) entry.assemble(item);
+  if (item.is_text()) text_array::check(item);
   if (item.is_sparse()) {
     for (Item::Part& part : item.parts) {
       if (part.role != "values") part.tensor = widen_indices(path, part.tensor, options);
@@ -168,6 +171,15 @@ void verify_raw_entries(const Index& index, const std::vector<Step>& steps, Task
     const Entry& entry = index.entries[step.item];
     on_entry(index, entry, [&] { verify_raw(entry.parts[0], window, task); });
   });
+}
+
+/// Only reading an object array tells whether it is one of text. Returns whether it was checked against a checksum.
+bool verify_text(const Index& index, size_t position, Task& task) try {
+  read_items(index, {&position, 1}, {.verify = true}, task);
+  return has_checksums(index.entries[position]);
+} catch (const Error& error) {
+  if (error.code() != Code::Unsupported || index.format->is_bare_array()) throw;
+  return false;
 }
 
 }  // namespace
@@ -242,6 +254,10 @@ Verified verify_checkpoint(const Index& index, Task& task) {
     }
     if (entry.refusal.empty() && !entry.is_sparse() && entry.parts.size() == 1 && entry.parts[0].view) {
       ++(has_checksums(entry) ? verified.checked : verified.unchecked);
+      continue;
+    }
+    if (entry.is_text()) {
+      ++(verify_text(index, position, task) ? verified.checked : verified.unchecked);
       continue;
     }
     task.total_bytes += size_of(entry);

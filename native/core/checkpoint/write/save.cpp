@@ -219,7 +219,14 @@ void save_items(const FormatTable& formats, const std::string& path, Value root,
 }
 
 void save_checkpoint(const FormatTable& formats, const std::string& path, Value root,
-                     std::span<const CompactItem> items, const WriteOptions& options, Task& task) {
+                     std::span<const CompactItem> items, const WriteOptions& options, Task& task,
+                     OuterLists outer_lists) {
+  const Format& format = *locate_destination(formats, path, options).format;
+  std::vector<CompactItem> with_text = fit_text_to_format(format, path, root, items, outer_lists);
+  if (!with_text.empty()) {
+    with_text.insert(with_text.begin(), items.begin(), items.end());
+    items = with_text;
+  }
   ItemsInMemory source(items, task);
   save_items(formats, path, std::move(root), source, options, task);
 }

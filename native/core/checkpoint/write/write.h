@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/checkpoint/format.h"
+#include "core/checkpoint/text_arrays.h"
 #include "core/checkpoint/write/options.h"
 
 /// The two ways to write a checkpoint. Each leaves the old file, or the old set of shards, whole unless it succeeds.
@@ -8,7 +9,8 @@ namespace tensorspan {
 
 /// Saves `root`, whose items are positions in `items`. Items that are the same view of the same memory are ties.
 void save_checkpoint(const FormatTable& formats, const std::string& path, Value root,
-                     std::span<const CompactItem> items, const WriteOptions& options, Task& task);
+                     std::span<const CompactItem> items, const WriteOptions& options, Task& task,
+                     OuterLists outer_lists = OuterLists::AreLists);
 
 /// Writes a flat checkpoint an item at a time, on one thread, and keeps none of the items. Destroying an unfinished
 /// writer aborts the save.

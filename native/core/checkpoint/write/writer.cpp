@@ -3,9 +3,22 @@
 #include "core/checkpoint/write/save.h"
 #include "core/checkpoint/write/write.h"
 #include "core/item/download.h"
+#include "core/item/text_array.h"
 #include "core/quant/quant.h"
 
 namespace tensorspan {
+
+namespace {
+
+/// A writer makes a flat checkpoint, which has no place for lists.
+void check_text_storable(const Abilities& abilities, const Item& array) {
+  if (!abilities.holds_text) {
+    fail(Code::Unsupported, abilities.title, " has no arrays of text. Use save, which keeps them as lists, or npz.");
+  }
+  if (const std::string reason = text_array::why_not_padded(array); !reason.empty()) fail(Code::Unsupported, reason);
+}
+
+}  // namespace
 
 struct Writer::State {
   std::string path;
@@ -54,6 +67,7 @@ void Writer::add(const std::string& name, const Item& item, const std::optional<
   const Encoding chosen = encoding.value_or(files.encoding());
   files.explain(&name, [&] {
     check_item(item);
+    if (item.is_text()) check_text_storable(files.abilities(), item);
     check_storable(files.writer(), name, item, chosen);
     if (!state.names.insert(name).second) fail(Code::InvalidArgument, "that name has been added already.");
   });

@@ -130,6 +130,7 @@ Abilities abilities(std::string_view) {
       .unties_aliases = false,
       .sorts_names = false,
       .holds_quantized = false,
+      .holds_text = false,
       .holds_checksums = false,
       .holds_devices = false,
       .shows_metadata = false,

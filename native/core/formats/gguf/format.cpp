@@ -17,6 +17,7 @@ Abilities abilities(std::string_view) {
       .unties_aliases = false,
       .sorts_names = false,
       .holds_quantized = true,
+      .holds_text = false,
       .holds_checksums = false,
       .holds_devices = false,
       .shows_metadata = true,

@@ -23,6 +23,7 @@ Abilities abilities(std::string_view) {
       .unties_aliases = false,
       .sorts_names = false,
       .holds_quantized = false,
+      .holds_text = false,
       .holds_checksums = true,
       .holds_devices = true,
       .shows_metadata = true,

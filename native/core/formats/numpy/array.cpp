@@ -2,6 +2,10 @@
 
 #include <algorithm>
 
+#include "core/formats/numpy/text.h"
+#include "core/formats/pytorch/pickle.h"
+#include "core/item/text_array.h"
+
 namespace tensorspan::numpy {
 namespace {
 
@@ -19,26 +23,52 @@ void check_encoding(std::string_view format, const Encoding& encoding) {
   if (encoding.chunk_size != 0) fail(Code::InvalidArgument, format, " has no chunk size option.");
 }
 
-uint64_t size_of(const Header& header) {
+uint64_t size_of(const Dims& shape, DType dtype, int64_t width = 1) {
   try {
-    return static_cast<uint64_t>(element_count(header.shape, *header.dtype)) * info(*header.dtype).item_size;
+    return static_cast<uint64_t>(element_count(Dims{element_count(shape, dtype), width}, dtype)) *
+           info(dtype).item_size;
   } catch (const Error&) {
-    fail(Code::Format, "its shape, ", to_string(header.shape), ", is too large.");
+    fail(Code::Format, "its shape, ", to_string(shape), ", is too large.");
   }
+}
+
+void check_size(const Entry& entry, uint64_t size, uint64_t data_size) {
+  if (data_size == size) return;
+  fail(Code::Format, entry.dtype, to_string(entry.shape), " takes ", size, " bytes, but ", data_size,
+       " follow its header. ",
+       data_size < size ? "It may be cut off; try downloading it again."
+                        : "It is damaged, or several arrays were saved to it in a row.");
+}
+
+void describe_pickle(uint64_t data_size, Entry& entry) {
+  if (data_size > pytorch::kMaxPickleSize) {
+    fail(Code::Unsupported, "it is an object array whose pickle has over ", pytorch::kMaxPickleSize, " bytes.");
+  }
+  entry.parts.emplace_back().shape = {static_cast<int64_t>(data_size)};
+  entry.assemble = unpickle_strings;
+}
+
+void describe_text(const Header& header, uint64_t data_size, Entry& entry) {
+  entry.layout = layout::kText;
+  entry.dtype = header.foreign;
+  if (entry.dtype == "object") return describe_pickle(data_size, entry);
+  const DType unit = text_array::unit_of(entry);
+  check_size(entry, size_of(header.shape, unit, header.width), data_size);
+  if (data_size == 0) text_array::check_empty_shape(header.shape);
+  StoredPart& part = entry.parts.emplace_back();
+  part.dtype = unit;
+  part.shape = {element_count(header.shape, unit), header.width};
+  part.is_big_endian = header.is_big_endian;
+  if (header.is_fortran && header.shape.size() >= 2) entry.assemble = order_by_rows;
 }
 
 }  // namespace
 
 void describe_array(const Header& header, uint64_t data_size, Entry& entry) {
-  const uint64_t size = size_of(header);
-  entry.dtype = info(*header.dtype).name;
   entry.shape = header.shape;
-  if (data_size != size) {
-    fail(Code::Format, entry.dtype, to_string(entry.shape), " takes ", size, " bytes, but ", data_size,
-         " follow its header. ",
-         data_size < size ? "It may be cut off; try downloading it again."
-                          : "It is damaged, or several arrays were saved to it in a row.");
-  }
+  if (!header.dtype) return describe_text(header, data_size, entry);
+  entry.dtype = info(*header.dtype).name;
+  check_size(entry, size_of(header.shape, *header.dtype), data_size);
   StoredPart& part = entry.parts.emplace_back();
   part.dtype = *header.dtype;
   part.shape = header.shape;
@@ -63,6 +93,7 @@ int check_options(std::string_view format, const WriteOptions& options) {
 
 void check_array(std::string_view format, const Description& item, const Encoding& encoding) {
   check_encoding(format, encoding);
+  if (item.is_text()) return;
   if (item.layout != layout::kDense) {
     fail(Code::Unsupported, format, " holds only dense tensors, not ", quote(item.layout), ".");
   }
@@ -73,11 +104,27 @@ void check_array(std::string_view format, const Description& item, const Encodin
   if (!item.attributes.children.empty()) fail(Code::Unsupported, format, " cannot hold a tensor's attributes.");
 }
 
-void write_elements(const Tensor& data, Task& task, const Sink& sink) {
-  for_each_run(data, kRun, [&](std::span<const std::byte> run) {
+StoredForm stored_form_of(const Item& item, int version) {
+  const Tensor& data = item.parts.at(0).tensor;
+  if (!item.is_text()) return {make_header(descr_of(data.dtype()), data.shape(), version), data.byte_length()};
+  if (const std::string reason = text_array::why_not_padded(item); !reason.empty()) fail(Code::Unsupported, reason);
+  const uint64_t width = text_array::padded_width(item);
+  const std::string descr = (data.dtype() == DType::UInt8 ? "|S" : "<U") + std::to_string(width);
+  return {make_header(descr, item.shape, version), size_of(item.shape, data.dtype(), static_cast<int64_t>(width))};
+}
+
+void write_elements(const Item& item, Task& task, const Sink& sink) {
+  // Progress counts the bytes of the parts, which padding changes.
+  uint64_t uncounted = 0;
+  for (const Item::Part& part : item.parts) uncounted += part.tensor.byte_length();
+  const Sink write = [&](std::span<const std::byte> run) {
     sink(run);
-    task.advance(run.size());
-  });
+    const uint64_t counted = std::min<uint64_t>(uncounted, run.size());
+    uncounted -= counted;
+    task.advance(counted);
+  };
+  item.is_text() ? text_array::for_each_padded_run(item, write) : for_each_run(item.parts.at(0).tensor, kRun, write);
+  task.advance(uncounted);
 }
 
 }  // namespace tensorspan::numpy

@@ -44,10 +44,7 @@ constexpr std::string_view kLongDouble = "a long double array, whose encoding de
 
 /// The first whose prefix fits counts.
 constexpr Foreign kForeign[] = {
-    {"O", "object", "an object array, which is stored as a pickle. tensorspan never runs one."},
     {"[", "structured", "a structured array. Save each field as an array of its own."},
-    {"U", "str", "an array of text, which no tensor can hold."},
-    {"S", "bytes", "an array of byte strings, which no tensor can hold."},
     {"M8", "datetime64", "a datetime64 array. Save it as int64."},
     {"m8", "timedelta64", "a timedelta64 array. Save it as int64."},
     {"f12", "longdouble", kLongDouble},
@@ -59,6 +56,23 @@ constexpr Foreign kForeign[] = {
     {"", "unknown", "an array of a dtype that tensorspan does not know."},
 };
 
+/// Returns whether `code` is that of text, or of objects, which may be text.
+bool set_text_type(Header& header, std::string_view code) {
+  if (code.starts_with('O')) {
+    header.foreign = "object";
+    return true;
+  }
+  if (!code.starts_with('U') && !code.starts_with('S')) return false;
+  const char* last = code.data() + code.size();
+  const auto [end, error] = std::from_chars(code.data() + 1, last, header.width);
+  // NumPy keeps the size of an element in an int.
+  if (error != std::errc{} || end != last || header.width < 0 || header.width > INT32_MAX / (code[0] == 'U' ? 4 : 1)) {
+    fail(Code::Format, "its dtype, ", quote(code), ", has no valid length.");
+  }
+  header.foreign = code[0] == 'U' ? "str" : "bytes";
+  return true;
+}
+
 void set_type(Header& header, std::string_view descr) {
   std::string_view code = descr;
   if (code.find_first_of("<>|=") == 0) code.remove_prefix(1);
@@ -67,6 +81,7 @@ void set_type(Header& header, std::string_view descr) {
     header.dtype = type->dtype;
     return;
   }
+  if (set_text_type(header, code)) return;
   const Foreign* foreign =
       std::ranges::find_if(kForeign, [&](const Foreign& row) { return code.starts_with(row.prefix); });
   header.foreign = foreign->name;
@@ -208,9 +223,12 @@ Header read_header(const std::function<std::string(uint64_t)>& read_start) {
 
 bool has_descr(DType dtype) { return std::ranges::find(kTypes, dtype, &Type::dtype) != std::end(kTypes); }
 
-std::string make_header(DType dtype, const Dims& shape, int version) {
-  std::string text = "{'descr': '";
-  text.append(info(dtype).item_size == 1 ? "|" : "<").append(std::ranges::find(kTypes, dtype, &Type::dtype)->code);
+std::string descr_of(DType dtype) {
+  return (info(dtype).item_size == 1 ? "|" : "<") + std::string(std::ranges::find(kTypes, dtype, &Type::dtype)->code);
+}
+
+std::string make_header(std::string_view descr, const Dims& shape, int version) {
+  std::string text = "{'descr': '" + std::string(descr);
   const std::string dims = to_string(shape);
   text.append("', 'fortran_order': False, 'shape': (").append(dims, 1, dims.size() - 2);
   text += shape.size() == 1 ? ",), }" : "), }";

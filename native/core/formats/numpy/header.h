@@ -16,11 +16,13 @@ struct Header {
   /// All that comes before the data.
   std::string bytes;
   int version = 1;
-  /// The dtype is absent when no tensor has such elements. `foreign` then names their kind, such as "object", and
-  /// `refusal` is a message fragment.
+  /// The dtype is absent when no tensor has such elements, and `foreign` then names their kind, such as "object".
   std::optional<DType> dtype;
   std::string foreign;
+  /// A message fragment, for elements that are neither numbers nor text. Otherwise it is empty.
   std::string refusal;
+  /// The code points or bytes in each element of "str" or "bytes".
+  int64_t width = 0;
   bool is_big_endian = false;
   bool is_fortran = false;
   Dims shape;
@@ -31,7 +33,10 @@ Header read_header(const std::function<std::string(uint64_t)>& read_start);
 
 bool has_descr(DType dtype);
 
-/// Makes the header for row-major, little-endian data of a dtype that `has_descr`.
-std::string make_header(DType dtype, const Dims& shape, int version);
+/// How a header names little-endian data of a dtype that `has_descr`.
+std::string descr_of(DType dtype);
+
+/// Makes the header for row-major data.
+std::string make_header(std::string_view descr, const Dims& shape, int version);
 
 }  // namespace tensorspan::numpy

@@ -15,7 +15,7 @@ bool detect_npy(const FilePtr&, std::string_view start) { return start.starts_wi
 Index read(const FilePtr& file) try {
   const Header header =
       read_header([&](uint64_t size) { return file->read(0, std::min(size, file->size()), "its header"); });
-  if (!header.dtype) fail(Code::Unsupported, "Cannot read ", file->path(), ": ", header.refusal);
+  if (!header.refusal.empty()) fail(Code::Unsupported, header.refusal);
   Index index;
   index.version = std::to_string(header.version) + ".0";
   index.structure = Value::from_item(0);
@@ -28,6 +28,7 @@ Index read(const FilePtr& file) try {
   part.stored_size = file->size() - part.offset;
   return index;
 } catch (const Error& error) {
+  if (error.code() == Code::Unsupported) fail(error.code(), "Cannot read ", file->path(), ": ", error.what());
   if (error.code() != Code::Format || std::string_view(error.what()).starts_with("Cannot ")) throw;
   file->refuse(error.what());
 }
@@ -59,9 +60,8 @@ class NpyWriter final : public FormatWriter {
   }
 
   void add(const std::string&, const Item& item, const Encoding&, Task& task) override {
-    const Tensor& data = item.parts.at(0).tensor;
-    output_.write(make_header(data.dtype(), data.shape(), version_));
-    write_elements(data, task, [&](std::span<const std::byte> run) { output_.write(run); });
+    output_.write(stored_form_of(item, version_).header);
+    write_elements(item, task, [&](std::span<const std::byte> run) { output_.write(run); });
     has_array_ = true;
   }
 
@@ -95,6 +95,7 @@ Abilities npy_abilities(std::string_view) {
       .unties_aliases = false,
       .sorts_names = false,
       .holds_quantized = false,
+      .holds_text = true,
       .holds_checksums = false,
       .holds_devices = false,
       .shows_metadata = true,

@@ -1,8 +1,10 @@
 #include <algorithm>
+#include <unordered_set>
 
 #include "core/formats/numpy/array.h"
 #include "core/formats/numpy/format.h"
 #include "core/formats/numpy/npz.h"
+#include "core/item/text_array.h"
 #include "core/value/json.h"
 #include "core/zip/archive.h"
 
@@ -29,7 +31,7 @@ Entry entry_of(const zip::Archive& archive, const zip::Member& member) {
   try {
     if (!is_array(member)) fail(Code::Unsupported, "it is a member of the archive that is not an .npy array.");
     const Header header = header_of(archive, member);
-    if (!header.dtype) {
+    if (!header.refusal.empty()) {
       entry.dtype = header.foreign;
       entry.shape = header.shape;
       fail(Code::Unsupported, header.refusal);
@@ -62,6 +64,23 @@ Value metadata_of(const zip::Archive& archive, const zip::Member* member) try {
   fail(error.code(), "Cannot read the metadata of ", archive.file()->path(), ": ", error.what());
 }
 
+void mark_lists(const File& file, Index& index) {
+  const std::optional<Value> json = index.metadata.take(kListsKey);
+  if (!json) return;
+  std::unordered_set<std::string> names;
+  try {
+    const Value list = parse_json(json->text);
+    for (const Value& name : list.children) names.insert(name.text);
+  } catch (const Error& error) {
+    file.refuse("its metadata ", quote(kListsKey), " is damaged: ", error.what());
+  }
+  for (Entry& entry : index.entries) {
+    if (!entry.is_text() || !names.contains(entry.name)) continue;
+    entry.attributes = Value::of(Value::Kind::Dict);
+    entry.attributes.append(std::string(text_array::kAsList), Value::from_bool(true));
+  }
+}
+
 bool detect_npz(const FilePtr&, std::string_view start) { return zip::has_magic(start); }
 
 Abilities npz_abilities(std::string_view) {
@@ -72,6 +91,7 @@ Abilities npz_abilities(std::string_view) {
       .unties_aliases = false,
       .sorts_names = false,
       .holds_quantized = false,
+      .holds_text = true,
       .holds_checksums = true,
       .holds_devices = false,
       .shows_metadata = false,
@@ -100,6 +120,7 @@ Index read_npz(const FilePtr& file) {
     }
     index.entries.push_back(entry_of(archive, member));
   }
+  mark_lists(*file, index);
   return index;
 }
 

@@ -1,6 +1,7 @@
 #include "core/formats/numpy/array.h"
 #include "core/formats/numpy/format.h"
 #include "core/formats/numpy/npz.h"
+#include "core/item/text_array.h"
 #include "core/value/json.h"
 #include "core/zip/writer.h"
 
@@ -27,21 +28,22 @@ class NpzWriter final : public FormatWriter {
   }
 
   std::vector<size_t> begin(const Contents& contents, std::span<const Planned>) override {
-    if (!contents.metadata.children.empty()) metadata_ = to_json(contents.metadata);
-    if (metadata_.size() > kMaxMetadataSize) {
-      fail(Code::TooLarge, "the metadata and nesting of npz may take ", kMaxMetadataSize, " bytes, and these need ",
-           metadata_.size(), ".");
+    if (contents.metadata.find(kListsKey)) {
+      fail(Code::InvalidArgument, "the metadata key ", quote(kListsKey), " is reserved.");
     }
+    metadata_ = contents.metadata;
+    // Metadata that is too large is refused before any data is written.
+    metadata_json();
     return {};
   }
 
   void add(const std::string& name, const Item& item, const Encoding& encoding, Task& task) override {
-    const Tensor& data = item.parts.at(0).tensor;
-    const std::string header = make_header(data.dtype(), data.shape(), version_);
+    const StoredForm form = stored_form_of(item, version_);
+    if (item.attributes.find(text_array::kAsList)) lists_.children.push_back(Value::from_text(name));
     const zip::MemberOptions options{encoding.level ? 1 : kAlignment, encoding.level};
-    zip_.add(name + std::string(kMemberSuffix), header.size() + data.byte_length(), options, [&](const Sink& sink) {
-      sink(std::as_bytes(std::span(header)));
-      write_elements(data, task, sink);
+    zip_.add(name + std::string(kMemberSuffix), form.header.size() + form.data_size, options, [&](const Sink& sink) {
+      sink(std::as_bytes(std::span(form.header)));
+      write_elements(item, task, sink);
     });
   }
 
@@ -49,20 +51,31 @@ class NpzWriter final : public FormatWriter {
 
   void finish(Task& task) override {
     task.advance();
-    if (metadata_.empty()) return zip_.finish();
-    if (kCommentPrefix.size() + metadata_.size() <= zip::kMaxTextSize) {
-      return zip_.finish(std::string(kCommentPrefix) + metadata_);
-    }
-    const std::string header = make_header(DType::UInt8, {static_cast<int64_t>(metadata_.size())}, version_);
-    zip_.add(std::string(kMetadataName).append(kMemberSuffix), header + metadata_);
+    if (!lists_.children.empty()) metadata_.append(std::string(kListsKey), Value::from_text(to_json(lists_)));
+    if (metadata_.children.empty()) return zip_.finish();
+    const std::string json = metadata_json();
+    if (kCommentPrefix.size() + json.size() <= zip::kMaxTextSize)
+      return zip_.finish(std::string(kCommentPrefix) + json);
+    const std::string header = make_header(descr_of(DType::UInt8), {std::ssize(json)}, version_);
+    zip_.add(std::string(kMetadataName).append(kMemberSuffix), header + json);
     zip_.finish();
   }
 
  private:
+  std::string metadata_json() const {
+    std::string json = to_json(metadata_);
+    if (json.size() > kMaxMetadataSize) {
+      fail(Code::TooLarge, "the metadata and nesting of npz may take ", kMaxMetadataSize, " bytes, and these need ",
+           json.size(), ".");
+    }
+    return json;
+  }
+
   zip::Writer zip_;
   int version_;
-  /// JSON, or empty for none.
-  std::string metadata_;
+  Value metadata_;
+  /// The names of the text arrays that were lists.
+  Value lists_ = Value::of(Value::Kind::List);
 };
 
 }  // namespace

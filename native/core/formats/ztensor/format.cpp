@@ -48,6 +48,7 @@ Abilities abilities(std::string_view name) {
       .unties_aliases = is_version2,
       .sorts_names = is_version2,
       .holds_quantized = is_version2,
+      .holds_text = false,
       .holds_checksums = true,
       .holds_devices = false,
       .shows_metadata = true,
