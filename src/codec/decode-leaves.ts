@@ -1,10 +1,12 @@
 // Decodes the tagged values that hold no others.
 import { Tag } from "../protocol.js";
+import { Tensor } from "../tensor/index.js";
 import { Marked, noteOrigin } from "../values/origin.js";
 import { isPythonValueType, PythonValue } from "../values/python-value.js";
 import type { Wire } from "../values/tags.js";
 import { malformed } from "./path.js";
 import type { Referents } from "./referents.js";
+import { readTable } from "./table.js";
 
 const MAX_SAFE = BigInt(Number.MAX_SAFE_INTEGER);
 const NO_WRAPPERS = [] as const;
@@ -57,6 +59,11 @@ function decodeByTag(wire: unknown[], referents: Referents): unknown {
       const tensor = typeof field === "number" ? referents.tensor(field) : undefined;
       if (tensor && typeof second === "string") noteOrigin(tensor).library = second;
       return tensor;
+    }
+    case Tag.table: {
+      const stream = typeof field === "number" ? referents.tensor(field) : undefined;
+      const isBytes = stream instanceof Tensor && stream.dtype === "uint8" && stream.shape.length === 1;
+      return isBytes && (second === null || typeof second === "string") ? readTable(stream, second) : undefined;
     }
     case Tag.function:
       return typeof field === "number" ? referents.function(field) : undefined;

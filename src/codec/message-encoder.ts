@@ -15,6 +15,7 @@ import { PythonValue } from "../values/python-value.js";
 import type { Wire } from "../values/tags.js";
 import { Encoder } from "./encode.js";
 import { BadValue } from "./path.js";
+import { isTable, writeTable } from "./table.js";
 
 const NO_WRAPPERS: readonly Wrapper[] = [];
 
@@ -50,6 +51,11 @@ export abstract class MessageEncoder extends Encoder {
     if (value instanceof PythonValue) return [Tag.text, String(value.type), this.encodeValue(value.text, depth)];
     if (value instanceof Slice) {
       return [Tag.slice, ...[value.start, value.stop, value.step].map((bound) => this.encodeValue(bound, depth))];
+    }
+    if (isTable(value)) {
+      const { stream, origin } = writeTable(value);
+      const [, index] = this.referTo(stream) as Wire[];
+      return [Tag.table, index!, this.encodeValue(origin, depth)];
     }
     if (!types.isDate(value)) return undefined;
     if (Number.isNaN(value.getTime())) throw new BadValue("it is an invalid Date.");

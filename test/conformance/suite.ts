@@ -13,6 +13,7 @@ import { keywords } from "./keywords.js";
 import { type Kind, SPAWNED, type Subject } from "./kind.js";
 import { memory } from "./memory.js";
 import { operations } from "./operations.js";
+import { tables } from "./tables.js";
 import { templates } from "./templates.js";
 import { tensors } from "./tensors.js";
 import { values } from "./values.js";
@@ -33,6 +34,7 @@ export function conform({ start, differences }: Kind) {
     calls,
     values,
     tensors,
+    tables,
     memory,
     handles,
     keptResults,

@@ -10,6 +10,7 @@ from .kinds import record_of
 from .libraries import is_subclass
 from .records import NO_DEFAULT, Field
 from .registry import registration_of
+from .tables import table_class
 from .texts import text_type_of
 
 _MOST_PARTS = 200
@@ -178,7 +179,9 @@ class Hint:
         "has_like_items",
         "is_float",
         "libraries",
+        "tables",
         "takes_bytes",
+        "takes_image",
     )
 
     def __init__(self, libraries: tuple[str, ...] = (), *, is_float: bool = False) -> None:
@@ -188,6 +191,10 @@ class Hint:
         """Whether a whole number becomes a float."""
         self.takes_bytes = False
         """Whether a `Uint8Array` becomes bytes."""
+        self.takes_image = False
+        """Whether a tensor becomes an image of Pillow's."""
+        self.tables: tuple[str, ...] = ()
+        """The classes that a table may become."""
         self.converts = False
         """Whether the decoded value, or a part of it, may have to be converted."""
         self.has_fields = False
@@ -214,6 +221,9 @@ class Hint:
         hint.allowed, hint._known = allowed, self._known
         hint.is_float = any(option.origin is float for option in options) and not any(map(_takes_int, options))
         hint.takes_bytes = any(each.shape is Shape.BYTES for each in allowed) and not _libraries(allowed)
+        classes = [each.option.origin for each in allowed if each.shape is Shape.INSTANCE and each.option.origin]
+        hint.takes_image = any(is_subclass(cls, "PIL.Image", "Image") for cls in classes) and not _libraries(allowed)
+        hint.tables = tuple(filter(None, map(table_class, classes)))
         hint.converts = any(map(_converts, deep))
         hint.has_fields = any(each.shape in _WITH_FIELDS for each in allowed)
         hint.has_like_items = not any(each.shape is Shape.NAMED_TUPLE or is_fixed_tuple(each) for each in allowed)

@@ -9,6 +9,7 @@ from . import records, subclasses
 from .libraries import is_subclass
 from .python_object import PythonObject
 from .registry import on_register, registration_of
+from .tables import table_class
 from .texts import text_type_of
 
 
@@ -28,6 +29,8 @@ class Kind(Enum):
     RECORD_WITH_METHODS = auto()
     ENUM = auto()
     MAPPING = auto()
+    TABLE = auto()
+    IMAGE = auto()
     PYTHON_OBJECT = auto()
     MISLEADING_ARRAY = auto()
     """Its numbers mean something only with a unit, a mask or the like."""
@@ -37,7 +40,7 @@ class Kind(Enum):
 class Crossing(NamedTuple):
     kind: Kind
     detail: Any = None
-    """A container's or scalar's base, a text's type, or a record's library. It never refers to the class itself."""
+    """A container's or scalar's base, a text's or table's type, or a record's library, but never the class itself."""
 
 
 _known: WeakKeyDictionary[type, Crossing] = WeakKeyDictionary()
@@ -79,6 +82,10 @@ def _classify(cls: type) -> Crossing:
         return Crossing(Kind.NUMPY_SCALAR)
     if is_subclass(cls, "torch.nn", "Parameter"):
         return Crossing(Kind.PARAMETER)
+    if name := table_class(cls):
+        return Crossing(Kind.TABLE, name)
+    if is_subclass(cls, "PIL.Image", "Image"):
+        return Crossing(Kind.IMAGE)
     if hasattr(cls, "__dlpack__"):
         return Crossing(_of_array(cls))
     if library := records.library_of(cls):

@@ -6,7 +6,7 @@ from enum import Enum
 from typing import Any
 
 from .. import _protocol as protocol
-from . import subclasses, text_arrays, texts
+from . import images, subclasses, tables, text_arrays, texts
 from .class_names import find_class
 from .convert import Converter, describe_failure
 from .decode import SCALARS, Decoder
@@ -94,6 +94,8 @@ class MessageDecoder(Decoder):
         return self._library if not hint.libraries or self._library in hint.libraries else hint.libraries[0]
 
     def _array(self, wire: list[Any], hint: Hint) -> Any:
+        if hint.takes_image or (wire[-1] == images.LIBRARY and not hint.libraries):
+            return images.to_image(self._entry(wire, self._tensors))
         if hint.takes_bytes:
             tensor = self._entry(wire, self._tensors)
             if tensor.dtype == "uint8" and len(tensor.shape) == 1 and tensor.device == "cpu":
@@ -126,6 +128,8 @@ class MessageDecoder(Decoder):
                 if type(function) is Function:
                     function.__name__, function.library, function.item_hint = name, self._asked, hint.item(0)
                     return self._original((JavaScriptIterable if is_repeatable else JavaScriptIterator)(function))
+            case [protocol.TAG_TABLE, _, None | str() as origin, *_]:
+                return tables.to_table(self._entry(wire, self._tensors), origin, hint.tables)
             case [protocol.TAG_ELLIPSIS, *_]:
                 return ...
             case [protocol.TAG_DATE | protocol.TAG_TEXT, *_]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from .. import _protocol as protocol
 from .._errors import TensorspanError
-from . import subclasses, text_arrays, texts
+from . import images, subclasses, tables, text_arrays, texts
 from .attributes import read_attributes
 from .class_names import name_of
 from .encode import INT64, SEQUENCE_TAGS, Encoder, item_of, plain_number
@@ -159,6 +159,8 @@ class MessageEncoder(Encoder):
             return self._subclass(value, crossing, depth)
         if kind is Kind.PYTHON_OBJECT or (kind is Kind.MAPPING and wants_values):
             return self._other_container(value, kind, depth)
+        if kind in (Kind.TABLE, Kind.IMAGE) and wants_values:
+            return self._table_or_image(value, crossing, depth)
         if kind is Kind.MISLEADING_ARRAY:
             return self._stay(value, depth, _MISLEADS)
         return self._array(value, kind, depth) if kind is Kind.OTHER else self._stay(value, depth)
@@ -285,6 +287,21 @@ class MessageEncoder(Encoder):
         """A class depends on the kind of its arrays, so a tensor inside an instance names its library."""
         if self._open_instances and wire[0] == protocol.TAG_TENSOR and len(wire) == 2:
             wire += (library for library, name in ARRAY_CLASSES.items() if is_instance(value, library, name))
+        return wire
+
+    def _table_or_image(self, value: Any, crossing: Crossing, depth: int) -> Any:
+        try:
+            if crossing.kind is Kind.TABLE:
+                stream, origin = tables.from_table(value, crossing.detail)
+                wire = [protocol.TAG_TABLE, self._tensor(stream, depth)[1], self._text(origin)]
+            else:
+                wire = self._tensor(images.from_image(value), depth)
+                wire += [images.LIBRARY] if self._open_instances else []
+        except BadValue as bad:
+            if bad.code not in _CANNOT_CROSS:
+                raise
+            return self._stay(value, depth, bad.reason, bad.code)
+        self._seen[id(value)] = (wire, value)
         return wire
 
     def _text_array(self, value: Any, depth: int) -> list[Any] | None:

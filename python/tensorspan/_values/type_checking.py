@@ -6,6 +6,9 @@ from functools import lru_cache
 from importlib import import_module
 from typing import Any
 
+_CONVERTED_TO = ("pandas", "polars", "pyarrow", "PIL")
+"""An argument may have to become an object of one of these packages, though nothing has imported it."""
+
 
 @lru_cache(maxsize=256)
 def _imports_for_checkers(file: str) -> dict[str, tuple[str, str | None]]:
@@ -47,8 +50,11 @@ class _Names(dict[str, Any]):
             # Another package may be absent or slow to import, and nothing in this process has made one of its objects.
             beside = os.path.join(os.path.dirname(file), module.rpartition(".")[2] + ".py")
             is_users = os.path.isfile(beside) and "site-packages" not in file
-            if not is_users and module.partition(".")[0] not in sys.stdlib_module_names:
+            if not is_users and module.partition(".")[0] not in (*sys.stdlib_module_names, *_CONVERTED_TO):
                 raise KeyError(name)
+        # `import PIL.Image` binds the name of the package, which does not import its modules.
+        if module == "PIL":
+            import_module("PIL.Image")
         found = import_module(module)
         return getattr(found, attribute) if attribute else found
 
