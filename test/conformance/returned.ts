@@ -31,7 +31,10 @@ export function returned(w: Subject) {
     ["[frozenset([1]), bytearray(b'a')]", [new Set([1]), Buffer.from("a")]],
     ["{How.SUM: [How.MEAN, 'mean']}", { sum: ["mean", "mean"] }],
     ["Span(1.0)", [1, 9]],
-    ["Config('a', 1.0, [Layer(2)])", { name: "a!", rate: 1, layers: [{ size: 2, how: "mean" }], output: null, total: 2 }],
+    [
+      "Config('a', 1.0, [Layer(2)])",
+      { name: "a!", rate: 1, layers: [{ size: 2, how: "mean" }], output: null, total: 2 },
+    ],
     ["Layer(None, 'anything')", { size: null, how: "anything" }],
     ["Scaled(2.0, 3)", { size: 6 }],
     ["[Money(5)]", [{ cents: 5 }]],
@@ -49,7 +52,13 @@ export function returned(w: Subject) {
   ])("%s is data, holds nothing in Python, and goes back as it was", expectRoundTrip);
 
   test.runIf(w.hasNumpy).each([
-    ["np.array([['a', 'é😀'], ['', 'b']])", [["a", "é😀"], ["", "b"]]],
+    [
+      "np.array([['a', 'é😀'], ['', 'b']])",
+      [
+        ["a", "é😀"],
+        ["", "b"],
+      ],
+    ],
     ["np.array(['cat', None], object)", ["cat", null]],
     ["np.array([b'a'], 'S3')", [Buffer.from("a")]],
     ["np.empty((0, 3), '>U2')", []],
@@ -139,7 +148,11 @@ export function returned(w: Subject) {
 
   test("what contains itself is a handle, and so is the end of what is nested too deep", async () => {
     const result = await lib.evaluate("{'tree': family(), 'graph': complete_graph(40), 'count': 1}");
-    expect([String(result.tree), String(result.graph[39]), result.count]).toEqual(["[Python Tree]", "[Python list]", 1]);
+    expect([String(result.tree), String(result.graph[39]), result.count]).toEqual([
+      "[Python Tree]",
+      "[Python list]",
+      1,
+    ]);
     expect(await lib.evaluate("x.children[0].parent is x", result.tree)).toBe(true);
     await expectRejection(w.py.value(result.tree), "ERR_VALUE", "contains itself");
 

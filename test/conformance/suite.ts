@@ -1,5 +1,6 @@
 import { afterAll, beforeAll, describe } from "vitest";
 import { blocks } from "./blocks.js";
+import { annotations } from "./annotations.js";
 import { callbacks } from "./callbacks.js";
 import { calls } from "./calls.js";
 import { cancelling } from "./cancelling.js";
@@ -15,6 +16,7 @@ import { memory } from "./memory.js";
 import { operations } from "./operations.js";
 import { tables } from "./tables.js";
 import { templates } from "./templates.js";
+import { returned } from "./returned.js";
 import { tensors } from "./tensors.js";
 import { values } from "./values.js";
 
@@ -33,6 +35,8 @@ export function conform({ start, differences }: Kind) {
   for (const part of [
     calls,
     values,
+    returned,
+    annotations,
     tensors,
     tables,
     memory,
