@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { dispose, pool, spawn, tensor } from "../../src/index.js";
 import { spawnInFixtures } from "../conformance/kind.js";
 import { collect, python } from "../support.js";
-import { eventually } from "./support.js";
+import { eventually } from "../process/support.js";
 
 test("a value outlives its worker, and is plain data where its class or its attribute is not", async () => {
   const first = await spawnInFixtures();

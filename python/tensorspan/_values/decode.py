@@ -110,7 +110,8 @@ class Decoder:
                 elif not hint.has_fields:
                     out[name] = None
             except BadValue as bad:
-                raise bad.inside(wire, "[...]" if type(key) is list else key_step(key)) from None
+                step = "[...]" if type(key) is list else f".{key:.60}" if hint.has_fields and type(key) is str else None
+                raise bad.inside(wire, step or key_step(key)) from None
         return out
 
     def _entry(self, wire: list[Any], table: Sequence[Any]) -> Any:

@@ -2,6 +2,7 @@
 
 import typing
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from copy import copy
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
@@ -212,7 +213,8 @@ class Hint:
         return Hint().part(annotations)
 
     def part(self, annotations: Sequence[Annotation]) -> "Hint":
-        key = tuple(annotation.key() for annotation in annotations)
+        distinct = {annotation.key(): annotation for annotation in annotations}
+        key, annotations = tuple(distinct), list(distinct.values())
         if known := self._known.get(key):
             return known[0]
         allowed = list(_read(annotations))
@@ -258,6 +260,12 @@ class Hint:
             return self
         name = key if self.has_fields and any(key in each.fields for each in self.allowed) else ""
         return self._parts.get(name) or self._add(name, [value_annotation(each, name) for each in self.allowed])
+
+    def except_for(self, names: Iterable[object]) -> "Hint":
+        """Gives the hint of a record whose fields of these names must arrive as they are."""
+        hint = copy(self)
+        hint._parts = {**self._parts, **{name: NO_HINT for name in names if isinstance(name, str)}}
+        return hint
 
     def _add(self, step: object, found: list[Annotation | None]) -> "Hint":
         annotations = [annotation for annotation in found if annotation]

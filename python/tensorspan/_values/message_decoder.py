@@ -217,7 +217,7 @@ class MessageDecoder(Decoder):
             return self._value(wire[3], hint, depth)
         kind, record = crossing_of(cls).kind, record_of(cls)
         is_changed_record = record is not None and len(wire) > 4 and type(wire[4]) is list
-        inner = class_hint(cls) if is_changed_record else NO_HINT if kind is Kind.REGISTERED else hint
+        inner = class_hint(cls).except_for(wire[4]) if is_changed_record else NO_HINT if kind is Kind.REGISTERED else hint
         contents, state = self._value(wire[3], inner, depth), self._state(wire, depth)
         try:
             if record and is_changed_record and type(contents) is dict:
