@@ -74,6 +74,20 @@ export function annotations(w: Subject) {
     await expectRejection(pass(annotation, value), "ERR_VALUE", message);
   });
 
+  test.runIf(w.hasNumpy)("nested arrays of strings become an array of text", async () => {
+    using annotation = await lib.evaluate("list[np.ndarray]");
+    expect(
+      await pass(annotation, [
+        ["a", "bc"],
+        ["a", 1],
+      ]),
+    ).toBe("[array(['a', 'bc'], dtype='<U2'), ['a', 1]]");
+  });
+
+  test("a whole float that Python returned fits a field for an integer", async () => {
+    expect(await pass("Layer", await lib.evaluate("{'size': 2.0}"))).toMatch(/^Layer\(size=2,/);
+  });
+
   test("a keyword is converted too, and named in the error", async () => {
     expect(await lib.identifier(kwargs({ value: crypto.randomUUID() }))).toBe(4);
     await expectRejection(lib.identifier(kwargs({ value: "no" })), "ERR_VALUE", "kwargs.value: 'no' is no UUID");

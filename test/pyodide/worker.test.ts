@@ -118,7 +118,7 @@ test("with NumPy's wheel, tensors are its arrays; close runs exit handlers", { t
     expect((await evaluate("np.arange(4, dtype='>i2').reshape(2, 2).T[::-1]")).toArray().flat()).toEqual([1, 3, 0, 2]);
     expect((await evaluate("np.array(True)")).toArray()).toBe(true);
     expect((await worker.call("numpy:negative", [zeros([0, 2])])).shape).toEqual([0, 2]);
-    await expectRejection(evaluate("np.array(['a'])"), "ERR_DTYPE", /astype/);
+    expect(await worker.repr(await evaluate("np.array(['a'])"))).toBe("array(['a'], dtype='<U1')");
 
     const path = join(temporaryFolder(), "left.txt");
     await worker.call("./jobs.py:leave_work", [path]);

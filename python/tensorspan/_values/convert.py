@@ -5,49 +5,25 @@ stand in for are checked, because Python itself checks none, and libraries often
 """
 
 import re
-from collections.abc import Collection, Iterable
-from contextlib import suppress
-from typing import Annotated, Any, Literal
+from collections.abc import Collection
+from typing import Any, Literal
 
+from . import text_arrays
 from .annotations import Annotation
-from .checks import convert_scalar
-from .hints import NO_HINT, STRICT, Allowed, Hint, Shape, is_fixed_tuple, item_annotation, value_annotation
+from .convert_scalars import constrain, to_enum, to_text_type
+from .hints import NO_HINT, Hint
 from .kinds import record_of
 from .libraries import is_instance
 from .paths import BadValue, key_step
 from .records import NO_DEFAULT, Dataclass
+from .refusals import describe_failure, describe_mismatch, listed
 from .registry import registration_of
+from .shapes import STRICT, Allowed, Shape, is_fixed_tuple, item_annotation, value_annotation
 from .signatures import class_hint
-from .texts import TEXT_TYPES, text_type_of
+from .texts import text_type_of
 
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,99}")
 _SEQUENCES = (list, tuple, set)
-_MOST_LISTED = 12
-
-
-def describe_failure(cls: Any, error: Exception) -> BadValue:
-    """Words what a class's own code has raised over a value."""
-    if not is_instance(error, "pydantic_core", "ValidationError"):
-        return BadValue(f"{cls.__name__} raised {type(error).__name__}: {error}")
-    problems = [
-        ("".join(f".{step}" if str(step).isidentifier() else key_step(step) for step in each["loc"]), each["msg"])
-        for each in error.errors()  # type: ignore[attr-defined]
-    ]
-    (path, reason), others = problems[0], problems[1:_MOST_LISTED]
-    also = "".join(f" Also, {path.removeprefix('.')}: {reason}." for path, reason in others)
-    return BadValue(f"{reason}.{also}").inside(error, path)
-
-
-def _listed(names: Iterable[object]) -> str:
-    every = [f"{name!r:.60}" for name in names]
-    return ", ".join(every[:_MOST_LISTED]) + (", ..." if len(every) > _MOST_LISTED else "")
-
-
-def _name_of(allowed: Allowed) -> str:
-    origin, args = allowed.option[:2]
-    if origin is Literal:
-        return f"one of {_listed(arg.source for arg in args)}"
-    return "None" if origin is type(None) else getattr(origin, "__name__", "an array")
 
 
 def _is_instance(value: object, cls: Any) -> bool:
@@ -88,41 +64,10 @@ def _may_become(value: Any, allowed: Allowed) -> bool:
         return kind in (bytes, bytearray)
     if shape is Shape.ENUM or shape is Shape.REGISTERED:
         return value is not None
-    return cls is float and kind is int
-
-
-def _constrain(value: Any, allowed: Allowed) -> Any:
-    """Applies msgspec's constraints, such as `Annotated[int, Meta(gt=0)]`."""
-    constraints = [each for each in allowed.option.metadata if is_instance(each, "msgspec", "Meta")]
-    if constraints:
-        try:
-            convert_scalar(value, Annotated[type(value), *constraints])
-        except ValueError as error:
-            raise BadValue(f"{error}.") from None
-    return value
-
-
-def _to_enum(value: Any, cls: Any) -> Any:
-    # msgspec takes no enum whose values are of mixed or other types, and `cls(True)` would take a boolean for 1.
-    with suppress(ValueError, TypeError):
-        member = cls(tuple(value) if type(value) is list else value)
-        if type(value) is not bool or type(member.value) is bool:
-            return member
-    if type(value) is str and value in cls.__members__:
-        return cls[value]
-    raise BadValue(f"{value!r:.60} is no {cls.__name__}, whose values are {_listed(each.value for each in cls)}.")
-
-
-def _to_text_type(value: Any, cls: Any) -> Any:
-    name = text_type_of(cls)
-    try:
-        if name is None or "Path" in name or cls.__module__.startswith(("numpy", "pandas")):
-            return cls(value)
-        if name == "Decimal" or name == "UUID":
-            return convert_scalar(value, cls) if cls.__name__ == name else cls(str(value))
-        return TEXT_TYPES[name].read(cls, value)
-    except (ValueError, ArithmeticError) as error:
-        raise BadValue(f"{value!r:.60} is no {cls.__name__}: {error!s:.200}.") from None
+    if shape is Shape.NUMPY_ARRAY:
+        return kind is list and text_arrays.is_text(value)
+    # A whole float that Python returned looks like any other whole number in JavaScript.
+    return (cls is float and kind is int) or (cls is int and kind is float and value.is_integer())
 
 
 class Converter:
@@ -135,7 +80,9 @@ class Converter:
         """The containers that have failed a union. Without this, nested unions would take exponential time."""
 
     def convert(self, value: Any, hint: Hint, is_checked: bool = False) -> Any:
-        if not (hint.converts or is_checked) or not hint.allowed or id(value) in self._originals:
+        if type(value) in hint.exact or not (hint.converts or is_checked):
+            return value
+        if not hint.allowed or id(value) in self._originals:
             return value
         if self._failures and (known := self._failures.get((id(value), id(hint)))):
             raise known[0].copy()
@@ -149,7 +96,11 @@ class Converter:
         for position, allowed in enumerate(candidates + others):
             try:
                 converted = self._as(value, allowed, hint, is_checked, position < fitting)
-                return _constrain(converted, allowed) if is_checked and allowed.option.metadata else converted
+                return (
+                    constrain(converted, allowed.option.metadata)
+                    if is_checked and allowed.option.metadata
+                    else converted
+                )
             except BadValue as bad:
                 failures.append(bad)
         is_strict = any(each.shape in STRICT for each in hint.allowed) and all(
@@ -161,9 +112,7 @@ class Converter:
                 self._failures[id(value), id(hint)] = (failure.copy(), value)
             raise failure
         if is_checked or is_strict:
-            shown = "None" if value is None else f"{value!r:.60}" if type(value) in (bool, int, float, str) else None
-            wanted = " or ".join(dict.fromkeys(map(_name_of, hint.allowed)))
-            raise BadValue(f"expected {wanted}, but got {shown or f'a {type(value).__name__}'}.")
+            raise describe_mismatch(value, hint.allowed)
         return value
 
     def convert_children(self, value: Any, hint: Hint) -> Any:
@@ -182,12 +131,14 @@ class Converter:
         if fits:
             return value
         if shape is Shape.ENUM:
-            return _to_enum(value, cls)
+            return to_enum(value, cls)
         if shape is Shape.TEXT:
-            return _to_text_type(value, cls)
-        if shape is Shape.SCALAR or shape is Shape.BYTES:
-            return convert_scalar(value, cls) if cls is float else cls(value)
+            return to_text_type(value, cls)
+        if shape is Shape.NUMPY_ARRAY:
+            return text_arrays.from_lists(value)
         try:
+            if shape is Shape.SCALAR or shape is Shape.BYTES:
+                return cls(value) if is_checked or shape is Shape.BYTES else value
             if registration := registration_of(cls):
                 return registration.from_value(value)
             if shape is Shape.NAMED_TUPLE and type(value) is not dict:
@@ -259,7 +210,7 @@ class Converter:
             required = (name for name, (field, _) in allowed.fields.items() if field.default is NO_DEFAULT)
             names = [name for name in required if "NotRequired" not in str(allowed.fields[name][0].annotation)]
             if missing := [name for name in names if name not in out]:
-                raise BadValue(f"it lacks {_listed(missing)}, which {allowed.option.origin.__name__} requires.")
+                raise BadValue(f"it lacks {listed(missing)}, which {allowed.option.origin.__name__} requires.")
         return out
 
     def _arguments(
@@ -278,7 +229,7 @@ class Converter:
         record = record_of(cls)
         for key in value.keys() - fields.keys():
             if not (record and record.ignores(cls, key, value[key])):
-                known = _listed(dict.fromkeys(field.name for field, _ in fields.values()))
+                known = listed(dict.fromkeys(field.name for field, _ in fields.values()))
                 raise BadValue(f"{cls.__name__} has no field {key!r:.60}. Its fields are {known}.")
         arguments = {}
         for key, item in value.items():
@@ -299,7 +250,7 @@ class Converter:
         if trusted is not None and record:
             required = (field for field in required if field.name in record.names)
         if missing := dict.fromkeys(field.name for field in required if field.keyword not in arguments):
-            raise BadValue(f"it lacks {_listed(missing)}, which {cls.__name__} requires.")
+            raise BadValue(f"it lacks {listed(missing)}, which {cls.__name__} requires.")
         return arguments
 
     def update_record(

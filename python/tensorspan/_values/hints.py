@@ -1,146 +1,28 @@
 """What an annotation says about how a value, and each of its parts, should arrive."""
 
 import typing
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from copy import copy
-from enum import Enum, auto
-from typing import Any, NamedTuple
+from typing import Any
 
-from .annotations import Annotation, Option, bind, options_of, scope_of
+from .annotations import Annotation, Option
 from .kinds import record_of
 from .libraries import is_subclass
-from .records import NO_DEFAULT, Field
-from .registry import registration_of
+from .shapes import (
+    CONVERTING,
+    WITH_FIELDS,
+    Allowed,
+    Shape,
+    allowed_by,
+    is_fixed_tuple,
+    item_annotation,
+    value_annotation,
+)
 from .tables import table_class
-from .texts import text_type_of
 
 _MOST_PARTS = 200
 """How many parts of one annotation are searched for array classes and conversions."""
-_ITERABLES = (
-    "Iterable",
-    "Iterator",
-    "Collection",
-    "Container",
-    "Reversible",
-    "Generator",
-    "Sequence",
-    "MutableSequence",
-    "AsyncIterable",
-    "AsyncIterator",
-    "AsyncGenerator",
-)
-
-
-class Shape(Enum):
-    """How a type takes plain data."""
-
-    ANYTHING = auto()
-    SCALAR = auto()
-    """None, a boolean, a number, text or a literal."""
-    BYTES = auto()
-    ITEMS = auto()
-    """A list, or an abstract class that a list is."""
-    TUPLE = auto()
-    SET = auto()
-    DICT = auto()
-    TYPED_DICT = auto()
-    NAMED_TUPLE = auto()
-    RECORD = auto()
-    ENUM = auto()
-    TEXT = auto()
-    """A class whose values have a usual text, such as a path."""
-    REGISTERED = auto()
-    INSTANCE = auto()
-    """Any other class. Only its own instances are one."""
-
-
-STRICT = (Shape.RECORD, Shape.ENUM, Shape.TEXT, Shape.REGISTERED)
-"""No plain value can stand in for these types, so one that does not convert is an error."""
-_CONVERTING = (*STRICT, Shape.TUPLE, Shape.SET, Shape.NAMED_TUPLE)
-_WITH_FIELDS = (Shape.RECORD, Shape.TYPED_DICT, Shape.NAMED_TUPLE)
-
-
-def _shape_of(origin: Any) -> Shape:
-    if origin is Any or origin is None:
-        return Shape.ANYTHING
-    if origin in (type(None), bool, int, float, str, typing.Literal):
-        return Shape.SCALAR
-    if registration_of(origin):
-        return Shape.REGISTERED
-    if origin is bytes or origin is bytearray:
-        return Shape.BYTES
-    is_abstract = origin.__module__ == "collections.abc"
-    if origin is list or (is_abstract and origin.__name__ in _ITERABLES):
-        return Shape.ITEMS
-    if origin is tuple:
-        return Shape.TUPLE
-    if origin is set or origin is frozenset or (is_abstract and origin.__name__ in ("Set", "MutableSet")):
-        return Shape.SET
-    if origin is dict or (is_abstract and origin.__name__ in ("Mapping", "MutableMapping")):
-        return Shape.DICT
-    if dict in origin.__mro__ and hasattr(origin, "__required_keys__"):
-        return Shape.TYPED_DICT
-    if tuple in origin.__mro__ and hasattr(origin, "_field_defaults"):
-        return Shape.NAMED_TUPLE
-    if Enum in origin.__mro__:
-        return Shape.ENUM
-    if text_type_of(origin) or is_subclass(origin, "pathlib", "PurePath"):
-        return Shape.TEXT
-    return Shape.RECORD if record_of(origin) else Shape.INSTANCE
-
-
-class Allowed(NamedTuple):
-    """A type that a hint allows."""
-
-    shape: Shape
-    option: Option
-    fields: dict[str, tuple[Field, Annotation]]
-    """The fields of a record, a TypedDict or a named tuple, each under every name that it has."""
-
-
-def _fields_of(cls: Any, shape: Shape) -> list[Field]:
-    if shape is Shape.RECORD:
-        return record.fields(cls) if (record := record_of(cls)) else []
-    annotations = {name: each for base in reversed(cls.__mro__) for name, each in _own_annotations(base).items()}
-    if shape is Shape.TYPED_DICT:
-        required = cls.__required_keys__
-        return [Field(name, each, NO_DEFAULT if name in required else ..., name) for name, each in annotations.items()]
-    defaults = cls._field_defaults
-    return [Field(name, annotations.get(name, Any), defaults.get(name, NO_DEFAULT), name) for name in cls._fields]
-
-
-def _own_annotations(cls: type) -> dict[str, Any]:
-    from inspect import get_annotations
-
-    try:
-        return get_annotations(cls)
-    except NameError:
-        # From Python 3.14 annotations are evaluated on use, and one may name what only type checkers import.
-        annotationlib = __import__("annotationlib")
-        return dict(annotationlib.get_annotations(cls, format=annotationlib.Format.FORWARDREF))
-
-
-def _allowed(option: Option, scope: dict[str, Any]) -> Allowed:
-    cls = option.origin
-    shape = Shape.INSTANCE if option.library and not (cls and registration_of(cls)) else _shape_of(cls)
-    fields: dict[str, tuple[Field, Annotation]] = {}
-    if shape in _WITH_FIELDS:
-        variables = bind(cls, option.args)
-        owners = {name: base for base in reversed(cls.__mro__) for name in _own_annotations(base)}
-        for field in _fields_of(cls, shape):
-            entry = (field, Annotation(field.annotation, scope_of(owners.get(field.name, cls), scope), variables))
-            fields[field.name] = entry
-            fields.setdefault(field.alias or field.name, entry)
-    return Allowed(shape, option, fields)
-
-
-def _read(annotations: Iterable[Annotation]) -> Iterator[Allowed]:
-    for annotation in annotations:
-        try:
-            yield from [_allowed(option, annotation.scope) for option in options_of(annotation)]
-        except Exception:
-            # Python calls a function whatever its annotations are.
-            yield Allowed(Shape.ANYTHING, Option(None), {})
+_WHOLE = (Shape.SCALAR, Shape.INSTANCE, Shape.NUMPY_ARRAY, Shape.TEXT)
 
 
 def _at_any_depth(allowed: Sequence[Allowed]) -> list[Allowed]:
@@ -154,7 +36,7 @@ def _at_any_depth(allowed: Sequence[Allowed]) -> list[Allowed]:
         for part in parts:
             if part.key() not in seen and len(seen) < _MOST_PARTS:
                 seen.add(part.key())
-                found += _read([part])
+                found += allowed_by([part])
     return found
 
 
@@ -176,6 +58,7 @@ class Hint:
         "_parts",
         "allowed",
         "converts",
+        "exact",
         "has_fields",
         "has_like_items",
         "is_float",
@@ -198,6 +81,8 @@ class Hint:
         """The classes that a table may become."""
         self.converts = False
         """Whether the decoded value, or a part of it, may have to be converted."""
+        self.exact: Collection[type] = ()
+        """A value of one of these very classes needs no conversion."""
         self.has_fields = False
         """Whether an object gives the fields of a class, for which one that is undefined is absent."""
         self.has_like_items = True
@@ -217,7 +102,7 @@ class Hint:
         key, annotations = tuple(distinct), list(distinct.values())
         if known := self._known.get(key):
             return known[0]
-        allowed = list(_read(annotations))
+        allowed = list(allowed_by(annotations))
         deep, options = _at_any_depth(allowed), [each.option for each in allowed]
         hint = Hint(_libraries(allowed) or _libraries(deep))
         hint.allowed, hint._known = allowed, self._known
@@ -227,7 +112,8 @@ class Hint:
         hint.takes_image = any(is_subclass(cls, "PIL.Image", "Image") for cls in classes) and not _libraries(allowed)
         hint.tables = tuple(filter(None, map(table_class, classes)))
         hint.converts = any(map(_converts, deep))
-        hint.has_fields = any(each.shape in _WITH_FIELDS for each in allowed)
+        hint.exact = {each.option.origin for each in allowed if each.shape in _WHOLE and not each.option.metadata}
+        hint.has_fields = any(each.shape in WITH_FIELDS for each in allowed)
         hint.has_like_items = not any(each.shape is Shape.NAMED_TUPLE or is_fixed_tuple(each) for each in allowed)
         self._known[key] = (hint, annotations)
         return hint
@@ -281,7 +167,7 @@ class Hint:
             if each.shape is Shape.ANYTHING or origin in cls.__mro__ or getattr(origin, "_is_protocol", False):
                 return False
         shapes = [each.shape for each in self.allowed]
-        if record_of(cls) and any(shape in (Shape.DICT, *_WITH_FIELDS) for shape in shapes):
+        if record_of(cls) and any(shape in (Shape.DICT, *WITH_FIELDS) for shape in shapes):
             return True
         if is_subclass(cls, "numpy", "ndarray"):
             return any(each.option.origin in (list, Sequence, tuple, set) for each in self.allowed)
@@ -291,44 +177,8 @@ class Hint:
 def _converts(allowed: Allowed) -> bool:
     if allowed.shape is Shape.DICT and allowed.option.args:
         # JavaScript's objects have only text for keys.
-        return any(each.option.origin is int for each in _read(allowed.option.args[:1]))
-    return allowed.shape in _CONVERTING or allowed.option.origin is bytearray
-
-
-def is_fixed_tuple(allowed: Allowed) -> bool:
-    args = allowed.option.args
-    return allowed.shape is Shape.TUPLE and bool(args) and not any(_is_variadic(arg.source) for arg in args)
-
-
-def _is_variadic(source: Any) -> bool:
-    return source is ... or getattr(source, "__unpacked__", False) or typing.get_origin(source) is typing.Unpack
-
-
-_ANY = Annotation(Any, {})
-
-
-def item_annotation(allowed: Allowed, index: int) -> Annotation | None:
-    args = allowed.option.args
-    if allowed.shape is Shape.NAMED_TUPLE:
-        return next((each for at, (_, each) in enumerate(allowed.fields.values()) if at == index), None)
-    if is_fixed_tuple(allowed):
-        return args[index] if index < len(args) else None
-    if allowed.shape is Shape.TUPLE:
-        return args[0] if len(args) == 2 and args[1].source is ... else _ANY
-    if allowed.shape in (Shape.ITEMS, Shape.SET):
-        return args[0] if args else _ANY
-    if allowed.shape is Shape.INSTANCE and len(args) == 1:
-        return args[0]
-    return _ANY if allowed.option.origin is Any else None
-
-
-def value_annotation(allowed: Allowed, name: object) -> Annotation | None:
-    args = allowed.option.args
-    if allowed.fields:
-        return allowed.fields[name][1] if isinstance(name, str) and name in allowed.fields else None
-    if allowed.shape is Shape.DICT or (allowed.shape is Shape.INSTANCE and len(args) == 2):
-        return args[1] if len(args) == 2 else _ANY
-    return _ANY if allowed.option.origin is Any else None
+        return any(each.option.origin is int for each in allowed_by(allowed.option.args[:1]))
+    return allowed.shape in CONVERTING or allowed.option.origin is bytearray
 
 
 NO_HINT = Hint()

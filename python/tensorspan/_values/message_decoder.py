@@ -8,7 +8,7 @@ from typing import Any
 from .. import _protocol as protocol
 from . import images, subclasses, tables, text_arrays, texts
 from .class_names import find_class
-from .convert import Converter, describe_failure
+from .convert import Converter
 from .decode import SCALARS, Decoder
 from .function import Function
 from .hints import NO_HINT, Hint
@@ -17,6 +17,7 @@ from .kinds import Kind, crossing_of, record_of
 from .libraries import ARRAY_CLASSES, is_subclass
 from .packing import DecodeError, unpack
 from .paths import BadValue, malformed
+from .refusals import describe_failure
 from .registry import registration_of
 from .signatures import Hints, class_hint
 
@@ -60,7 +61,11 @@ class MessageDecoder(Decoder):
 
     def _whole(self, wire: Any, hint: Hint) -> Any:
         value = self._with_classes(wire, hint, 0)
-        return Converter(self._originals).convert(value, hint) if hint.converts else value
+        return (
+            Converter(self._originals).convert(value, hint)
+            if hint.converts and type(value) not in hint.exact
+            else value
+        )
 
     def _with_classes(self, wire: Any, hint: Hint, depth: int) -> Any:
         if type(wire) is not list or len(wire) < 3 or wire[0] != protocol.TAG_CLASSES:
@@ -217,7 +222,9 @@ class MessageDecoder(Decoder):
             return self._value(wire[3], hint, depth)
         kind, record = crossing_of(cls).kind, record_of(cls)
         is_changed_record = record is not None and len(wire) > 4 and type(wire[4]) is list
-        inner = class_hint(cls).except_for(wire[4]) if is_changed_record else NO_HINT if kind is Kind.REGISTERED else hint
+        inner = (
+            class_hint(cls).except_for(wire[4]) if is_changed_record else NO_HINT if kind is Kind.REGISTERED else hint
+        )
         contents, state = self._value(wire[3], inner, depth), self._state(wire, depth)
         try:
             if record and is_changed_record and type(contents) is dict:

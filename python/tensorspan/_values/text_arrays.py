@@ -31,10 +31,25 @@ def put_together(contents: Any, state: Any) -> Any:
     else:
         items = np.array(contents, object)
         if not set(map(type, items.flat)) <= {bytes if dtype.kind == "S" else str}:
-            raise BadValue("it was an array of text, so its rows must be of one length and hold text alone.")
+            raise BadValue("the rows of an array of text must be of one length, and hold text alone.")
         # Node may have written a longer text, which the first width would cut short.
         made = items.astype(dtype.kind)
         if dtype.kind != "T":
             made = made.astype(np.promote_types(made.dtype, dtype).newbyteorder(dtype.byteorder))
     # Nested lists have no dims after an empty one.
     return made.reshape(shape) if made.size == 0 and made.shape == shape[: made.ndim] else made
+
+
+def is_text(lists: list[Any]) -> bool:
+    import numpy as np
+
+    first: Any = lists
+    while type(first) is list and first:
+        first = first[0]
+    return type(first) in (str, bytes) and set(map(type, np.array(lists, object).flat)) == {type(first)}
+
+
+def from_lists(lists: list[Any]) -> Any:
+    import numpy as np
+
+    return np.array(lists)
