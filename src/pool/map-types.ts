@@ -1,4 +1,5 @@
 // The types by which `map` follows its target's signature. Nothing here exists at run time.
+import type { KeywordMapping, PythonMapping } from "../bridge/calls/keywords.js";
 import type { Kwargs } from "../bridge/calls/options.js";
 import type * as Py from "../bridge/handles/declared-types.js";
 import type { Signature, SignaturesOf } from "../bridge/handles/operation-types.js";
@@ -49,12 +50,15 @@ export type MapItems<Target> =
 
 type Settings<Mode> = Omit<MapOptions, "kwargs" | "result"> & { result?: Mode | undefined };
 
+/** As with `kwargs(...)`, the keywords in these are not checked. */
+type Spread = PythonMapping | ReadonlyMap<string, unknown> | readonly KeywordMapping[];
+
 /** The options are required if a keyword is. */
 export type MapRest<Target, Mode> = [Part<Target, "keywords">] extends [never]
   ? [options?: Settings<Mode>]
   : {} extends Part<Target, "keywords">
-    ? [options?: Settings<Mode> & { kwargs?: Part<Target, "keywords"> | undefined }]
-    : [options: Settings<Mode> & { kwargs: Part<Target, "keywords"> }];
+    ? [options?: Settings<Mode> & { kwargs?: Part<Target, "keywords"> | Spread | undefined }]
+    : [options: Settings<Mode> & { kwargs: Part<Target, "keywords"> | Spread }];
 
 /** With no `result` option, `Mode` is all that it may be. */
 export type MapResult<Target, Mode> = Awaited<

@@ -34,7 +34,7 @@ export type Value =
 type TypedArrayOf<A, D> = A extends TypedArray ? (DTypeOf<A> extends D ? A : never) : never;
 
 /** What Python receives as an array. */
-export type Array<D extends DType = DType> = Tensor<D> | TypedArrayOf<TypedArray, D>;
+export type Array<D extends DType = DType> = Tensor<D> | TypedArrayOf<TypedArray, D> | Reference<Tensor<D>>;
 
 /** The handle of an instance of each class in `Names`. */
 export interface Instance<Names extends string> extends Handle {
@@ -127,7 +127,11 @@ export type Result<Mode, T> = Promise<
   unknown extends Mode ? T : Mode extends "handle" ? Held<T> : Mode extends "value" ? Converted<T> : T
 >;
 
-type Argument<T> = T | Reference<T>;
+/** A `T`, or what stands for one in Python, as the items of a list may too. */
+type Argument<T> =
+  | T
+  | Reference<T>
+  | (T extends readonly (infer Item)[] ? (Item[] extends T ? readonly Argument<Item>[] : never) : never);
 type Arguments<List> = { [K in keyof List]: Argument<List[K]> };
 type Keywords<Named> = { [K in keyof Named]: Argument<Named[K]> | ({} extends Pick<Named, K> ? undefined : never) };
 
