@@ -92,4 +92,5 @@ test("real packages' declarations compile, and check calls", { tags: "slow", tim
   const modules = [...USES.matchAll(/>\("([\w.]+)"\)/g)].map(([, name]) => name);
   expect(await types(...modules)).toMatchObject({ exitCode: 0, stderr: "" });
   expect(await compile()).toBe("");
+  expect((await types("--check", "sklearn.linear_model", "torch.nn.functional")).exitCode).toBe(0);
 });

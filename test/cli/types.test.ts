@@ -45,7 +45,7 @@ test("declares as objects exactly the records that a worker returns as objects, 
   expect(returned).toMatchObject({ Bare: ["x"], WithMethod: "handle" });
 });
 
-test("a table's declarations compile without apache-arrow", async () => {
+test("a table's declarations compile without apache-arrow", { tags: "slow" }, async () => {
   const { types, compile } = project("no-arrow", {
     "m.py": "import polars as pl\ndef f(table: pl.DataFrame, n: int) -> pl.DataFrame: ...",
     "use.ts": `import type { M } from "./m.js";
@@ -58,7 +58,7 @@ test("a table's declarations compile without apache-arrow", async () => {
   expect(await compile()).toBe("");
 });
 
-test("checks a call with a hundred parameters", async () => {
+test("checks a call with a hundred parameters", { tags: "slow" }, async () => {
   const fields = Array.from({ length: 100 }, (_, i) => `    f${i}: int = 0\n`).join("");
   const { types, compile } = project("wide", {
     "m.py": `import dataclasses\n@dataclasses.dataclass\nclass Wide:\n${fields}`,

@@ -27,6 +27,8 @@ class Place:
     """The type parameters in scope, with their bounds."""
     is_checked: bool = True
     """The worker reads the annotation, as it does a parameter's but not that of a callback's result."""
+    is_validated: bool = False
+    """It is a field of a pydantic model, and pydantic takes an enum's values but not its names."""
 
     @property
     def converts(self) -> bool:
@@ -171,9 +173,8 @@ class Translator:
             same = self.name(found.definition)
         if found.is_enum and place.converts:
             values = enum_values(found)
-            return (
-                VALUE if values == ANY else union([same, *([values] if found.is_instance else []), enum_names(found)])
-            )
+            names = [] if place.is_validated else [enum_names(found)]
+            return VALUE if values == ANY else union([same, *([values] if found.is_instance else []), *names])
         if record and place.converts:
             # The input type of a plain record covers its results, unless these lack an InitVar or wrap a root.
             is_covered = record.form == "object" and all(each.is_stored for each in record.fields) and not found.is_root
@@ -230,7 +231,9 @@ class Translator:
                 return union(["string", *(["number", "bigint"] if name == "decimal.Decimal" else []), pair[0]])
             return pair[0 if place.is_input else 1]
         if value := known.CONVERTIBLE.get(name):
-            return union([*([TABLE] if value == TABLE else []), "Handle"]) if place.is_input else f"Py.Opaque<{value}>"
+            if not place.is_input:
+                return f"Py.Opaque<{value}>"
+            return union([TABLE if value == TABLE else known.PIXELS if place.converts else "never", "Handle"])
         if name in known.MANAGERS:
             return "Handle" if place.is_input else f"Py.Manager<{self.type(parts[0] if parts else None, place)}>"
         if name in known.ARRAYS:

@@ -103,6 +103,7 @@ class Document:
         return [f"export type {name} = {self.types.alias(definition, is_input)};"]
 
     def _record(self, record: Record, name: str, place: Place) -> list[str]:
+        place = replace(place, is_validated=record.library == "pydantic")
         extra = [f"[key: string]: {VALUE if place.is_input else ANY};"] if record.takes_extra else []
         first, *others = record.keys() if place.is_input else [record.stored()]
         lines = block(f"export type {name} =", self._entries(first, place) + extra)

@@ -93,8 +93,12 @@ ARRAYS: dict[str, str | None] = {
 
 TEXT_DTYPES = {"str_": "string", "str": "string", "StringDType": "string", "bytes_": "Buffer", "bytes": "Buffer"}
 
+PIXELS = 'Tensor<"uint8" | "uint16" | "int32" | "float32">'
+"""What an annotation makes an image from."""
+
 CONVERTIBLE = {
     **dict.fromkeys(("pandas.DataFrame", "polars.DataFrame", "pyarrow.Table", "pyarrow.RecordBatch"), TABLE),
+    **dict.fromkeys(("pandas.Series", "polars.Series"), TABLE),
     "PIL.Image.Image": 'Tensor<"uint8">',
 }
 """These come back as handles, and this is what `py.value` makes of one."""

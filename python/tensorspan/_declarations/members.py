@@ -206,6 +206,7 @@ class Members:
         return self._signatures.signature("", parameters, result, doc, place)
 
     def _record_constructor(self, record: Record, result: str, doc: str | None, place: Place) -> list[str]:
+        place = replace(place, is_validated=record.library == "pydantic")
         extra = Field("", None, place.source) if record.takes_extra else None
         choices = (Parameters(fields, extra=extra) for fields in record.parameters())
         return [line for each in choices for line in self._signatures.signature("", each, result, doc, place)]
