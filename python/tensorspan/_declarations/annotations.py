@@ -238,7 +238,10 @@ class Translator:
             return "Handle" if place.is_input else f"Py.Manager<{self.type(parts[0] if parts else None, place)}>"
         if name in known.ARRAYS:
             shape = parts[0] if len(parts) == 2 else None
-            return array_type(known.ARRAYS[name] or self._dtype(parts[-1:], place), shape, is_input=place.is_input)
+            dtype = known.ARRAYS[name] or self._dtype(parts[-1:], place)
+            found = array_type(dtype, shape, is_input=place.is_input)
+            takes_text = place.converts and not dtype and name.startswith("numpy.")
+            return union([found, "Py.ReadonlyNested<string>"]) if takes_text else found
         module, _, short = name.rpartition(".")
         if module == "jaxtyping" and parts:
             return array_type(known.DTYPES.get(short.lower()), None, is_input=place.is_input)
