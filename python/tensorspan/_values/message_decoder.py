@@ -237,12 +237,14 @@ class MessageDecoder(Decoder):
             raise describe_failure(cls, error) from None
         return made if made is contents else self._original(made)
 
-    def _put_together(self, cls: type, kind: Kind, contents: Any, state: Any, hint: Hint) -> Any:
+    def _put_together(self, cls: type[Any], kind: Kind, contents: Any, state: Any, hint: Hint) -> Any:
         if registration := registration_of(cls):
             return registration.from_value(contents)
-        if issubclass(cls, Enum) or kind is Kind.NUMPY_SCALAR:
+        if issubclass(cls, Enum):
+            return subclasses.member_of(cls, contents)
+        if kind is Kind.NUMPY_SCALAR and state is None:
             return cls(contents)
-        if kind is Kind.TEXT and cls.__module__.startswith("pandas"):
+        if kind is Kind.TEXT or kind is Kind.NUMPY_SCALAR:
             return texts.put_together(cls, contents, state)
         if is_subclass(cls, "numpy", "ndarray"):
             return text_arrays.put_together(contents, state)

@@ -13,6 +13,7 @@ from .encode import INT64, SEQUENCE_TAGS, Encoder, item_of, plain_number
 from .function import Invoke, is_function_of
 from .handles import encode_handle
 from .iterables import function_behind
+from .keys import has_equal_keys
 from .kinds import Crossing, Kind, crossing_of
 from .libraries import ARRAY_CLASSES, is_instance
 from .packing import pack
@@ -23,7 +24,7 @@ from .registry import registration_of
 _CANNOT_CROSS = ("ERR_VALUE", "ERR_DTYPE", "ERR_SHAPE", "ERR_UNSUPPORTED", "ERR_DLPACK")
 """These errors are about the value itself. Others, such as a lack of memory, fail the message."""
 _ARRAYS = (Kind.ARRAY, Kind.ARRAY_SUBCLASS)
-_ONLY_FLOAT, _ONLY_INT, _ONLY_TEXT = {float}, {int}, {str}
+_ONLY_FLOAT, _ONLY_INT = {float}, {int}
 _STATE_VALUES = 1 << 20
 """How many values of hidden state one message carries. Any more state stays in the worker."""
 _STATE_BYTES = 16 << 20
@@ -135,8 +136,8 @@ class MessageEncoder(Encoder):
             if kinds == _ONLY_FLOAT or (kinds == _ONLY_INT and min(value) in INT64 and max(value) in INT64):
                 self._spend_items(len(value))
                 return [protocol.TAG_FLOATS if kinds == _ONLY_FLOAT else protocol.TAG_LIST, *value]
-        elif (kind is set or kind is dict) and _has_two_nans(value):
-            return self._stay(value, depth, "two of its keys are NaN, which are equal in JavaScript.")
+        elif (kind is set or kind is dict) and has_equal_keys(value, self._form == "value"):
+            return self._stay(value, depth, "two of its keys are equal in JavaScript, as two NaNs are.")
         if obstacle := self._obstacle(value, depth):
             return self._stay(value, depth, obstacle)
         self._spend_items(2 * len(value) if kind is dict else len(value))
@@ -316,13 +317,6 @@ class MessageEncoder(Encoder):
 _MISLEADS = "its numbers alone would mislead. Take them in Python, as with numpy.asarray() or filled()."
 
 
-def _has_two_nans(keys: Any) -> bool:
-    if len(keys) < 2 or set(map(type, keys)) == _ONLY_TEXT:
-        return False
-    numbers = (key for key in keys if isinstance(key, float) or is_instance(key, "numpy", "floating"))
-    return sum(number != number for number in numbers) > 1
-
-
 class _NotData(Exception):
     pass
 
@@ -345,6 +339,9 @@ class _StateEncoder(MessageEncoder):
             return pack(self._whole(state))
         except (_NotData, BadValue, RecursionError):
             return None
+        finally:
+            # An encoding refers to the table of classes, of which each state has its own.
+            self._seen.clear()
 
     def handle(self, value: object) -> list[Any]:
         # The factory of a defaultdict is often a class. A function is never named, since its receiver would call it.

@@ -4,6 +4,7 @@ Its contents are the plain value that JavaScript sees. Its state is whatever els
 """
 
 from collections import OrderedDict
+from contextlib import suppress
 from enum import Enum
 from types import FunctionType
 from typing import Any
@@ -71,6 +72,17 @@ def state_of(value: Any, base: type) -> Any:
     for name in mirrored:
         del attributes[name]
     return (attributes, mirrored) if attributes or mirrored else None
+
+
+def member_of(kind: type[Enum], contents: Any) -> Enum:
+    """Gives the member that crossed as `contents`. One that is an integer or the like may have another `value`."""
+    base = base_of(kind)
+    with suppress(ValueError):
+        member = kind(contents)
+        if base is None or contents_of(member, base) == contents:
+            return member
+    members = [each for each in kind if base and contents_of(each, base) == contents]
+    return members[0] if members else kind(contents)
 
 
 def _fill(kind: type, base: Any, contents: Any) -> Any:

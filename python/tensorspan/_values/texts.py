@@ -5,6 +5,7 @@ The modules of these classes are imported only when a value needs them, since to
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from importlib import import_module
 from typing import Any, NamedTuple
 
@@ -13,6 +14,8 @@ from .libraries import is_subclass
 
 _NANOSECONDS = {"ns": 1, "us": 10**3, "ms": 10**6, "s": 10**9, "m": 60 * 10**9, "h": 3600 * 10**9}
 _NANOSECONDS |= {"D": 24 * _NANOSECONDS["h"], "W": 7 * 24 * _NANOSECONDS["h"]}
+_MOST_DAYS = 999_999_999
+"""A `timedelta` holds no more."""
 _DURATION = r"(?a)([-+]?)P(?:(\d+)W)?(?:(\d+)D)?(?:T(?=\d)(?:(\d+)H)?(?:(\d+)M)?(?:(\d+)(?:\.(\d+))?S)?)?"
 
 
@@ -126,6 +129,29 @@ def _is_same(value: Any, copy: Any) -> bool:
     )
 
 
+def _clock_state(value: Any) -> tuple[int, str | None, str | None]:
+    """Gives what the text of a time lacks: its fold, the key of its zone, and the name of a fixed offset."""
+    from datetime import timezone
+
+    zone: Any = value.tzinfo
+    key = zone.key if is_subclass(type(zone), "zoneinfo", "ZoneInfo") else None
+    is_named = type(zone) is timezone and repr(zone) != repr(timezone(zone.utcoffset(None)))
+    return value.fold, key, zone.tzname(None) if is_named else None
+
+
+def _with_clock_state(value: Any, fold: int, key: str | None, name: str | None) -> Any:
+    from datetime import time, timezone
+
+    if name is not None:
+        return value.replace(fold=fold, tzinfo=timezone(value.utcoffset(), name))
+    if key is not None and type(value) is time:
+        from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+        with suppress(ZoneInfoNotFoundError):
+            return value.replace(fold=fold, tzinfo=ZoneInfo(key))
+    return value.replace(fold=fold)
+
+
 def take_apart(value: Any, name: str | None) -> tuple[list[Any], Any, bool]:
     """Gives the value's form on the wire, any state beyond that, and whether the two are all that there is to it.
 
@@ -137,20 +163,37 @@ def take_apart(value: Any, name: str | None) -> tuple[list[Any], Any, bool]:
         unit, count = np.datetime_data(value.dtype)
         if np.isnat(value) or unit not in _NANOSECONDS:
             raise ValueError(unit)
-        text = duration_text(int(value.astype("int64")) * count * _NANOSECONDS[unit])
-        return [protocol.TAG_TEXT, "timedelta", text], None, False
+        steps = int(value.astype("int64"))
+        nanoseconds = steps * count * _NANOSECONDS[unit]
+        is_readable = abs(nanoseconds) < _MOST_DAYS * _NANOSECONDS["D"]
+        return [protocol.TAG_TEXT, "timedelta", duration_text(nanoseconds)], (steps, unit, count), is_readable
     wire, copy = _encode(value, name)
     kind = type(value)
     if kind is type(copy):
-        return wire, None, _is_same(value, copy)
+        if _is_same(value, copy):
+            return wire, None, True
+        state = value.dtype.str if name == "datetime64" else _clock_state(value)
+        return wire, state, _is_same(value, put_together(kind, copy, state))
     if kind.__module__.partition(".")[0] == "pandas":
         nanoseconds = value.nanosecond if name == "datetime" else value.nanoseconds
-        return wire, (value.unit, nanoseconds), _is_same(value, copy) and (name == "datetime" or not nanoseconds)
+        # A duration's text is read toward zero, while pandas counts its nanoseconds upward.
+        if name == "timedelta" and nanoseconds and value.days < 0:
+            nanoseconds -= 1000
+        return wire, (value.unit, nanoseconds), _is_same(value, copy)
     return wire, None, False
 
 
 def put_together(cls: Any, value: Any, state: Any) -> Any:
-    """Makes a pandas `Timestamp` or `Timedelta`, of which a table's rows can have very many."""
+    """Adds the state from `take_apart` to a value that has been read from its text."""
+    if state is None:
+        return value
+    if is_subclass(cls, "numpy", "timedelta64"):
+        steps, unit, count = state
+        return cls(steps, (unit, count))
+    if is_subclass(cls, "numpy", "datetime64"):
+        return value.astype(state)
+    if cls.__module__.partition(".")[0] != "pandas":
+        return _with_clock_state(value, *state)
     unit, nanoseconds = state
     made = cls(value).as_unit(unit)
     return made + import_module("pandas").Timedelta(nanoseconds) if nanoseconds else made
