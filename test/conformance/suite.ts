@@ -15,6 +15,7 @@ import { type Kind, SPAWNED, type Subject } from "./kind.js";
 import { memory } from "./memory.js";
 import { operations } from "./operations.js";
 import { tables } from "./tables.js";
+import { roundTrips } from "./round-trips.js";
 import { templates } from "./templates.js";
 import { returned } from "./returned.js";
 import { tensors } from "./tensors.js";
@@ -37,6 +38,7 @@ export function conform({ start, differences }: Kind) {
     values,
     returned,
     annotations,
+    roundTrips,
     tensors,
     tables,
     memory,
