@@ -1,3 +1,4 @@
+import { loadingArrow } from "../codec/apache-arrow.js";
 import { messageOf, TensorspanError } from "../errors.js";
 import type { ReceivedTensors } from "../native/bridge.js";
 import { Kind } from "../protocol.js";
@@ -135,6 +136,7 @@ export class Session implements WorkerCalls, Receiver, BlockOwner {
     untrack?.();
     trace?.publish(outcome);
     if (outcome instanceof Failure) throw outcome.toThrow();
+    if (loadingArrow) await loadingArrow;
     return outcome;
   }
 

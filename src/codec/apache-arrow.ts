@@ -6,6 +6,8 @@ import type * as Arrow from "apache-arrow";
 import { BadValue } from "./path.js";
 
 let loaded: typeof Arrow | undefined;
+/** This is set while the ES module loads. A call that may have given a table waits for it before it resolves. */
+export let loadingArrow: Promise<void> | undefined;
 
 /**
  * `instanceof` knows the other build's tables, vectors and schemas, but not its types, and `tableToIPC` then writes a
@@ -40,7 +42,8 @@ export function loadArrow(): typeof Arrow {
     if (!isRequired) loaded = module;
   } catch {
     // Before 20.19 and 22.12, Node loads an ES module only asynchronously.
-    import(pathToFileURL(modulePath).href).then(acceptOtherBuilds, () => {});
+    const finish = (): void => void (loadingArrow = undefined);
+    loadingArrow = import(pathToFileURL(modulePath).href).then(acceptOtherBuilds).then(finish, finish);
   }
   return loaded;
 }

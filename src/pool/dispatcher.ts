@@ -3,6 +3,7 @@ import type { EndReason } from "../bridge/calls/errors.js";
 import { Failure } from "../bridge/calls/failure.js";
 import type { RequestOptions } from "../bridge/calls/options.js";
 import { type Caller, type Member, nameOfTarget } from "../bridge/handles/reference.js";
+import { loadingArrow } from "../codec/apache-arrow.js";
 import { TensorspanError } from "../errors.js";
 import { CallQueue } from "./call-queue.js";
 import { type CallRunner, PoolCall, type Request } from "./pool-call.js";
@@ -95,6 +96,7 @@ export class Dispatcher implements Caller, BlockOwner {
     untrack?.();
     call.request.trace?.publish(outcome);
     if (outcome instanceof Failure) throw outcome.toThrow();
+    if (loadingArrow) await loadingArrow;
     return outcome;
   }
 

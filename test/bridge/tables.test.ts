@@ -12,7 +12,7 @@ import { expectRejection } from "./support.js";
 const VALUE = { result: "value" } as const;
 
 /** Runs a program in a project that has the built package, and all its dependencies but `without`. */
-async function runInProject(name, program, without = "") {
+async function runInProject(name, program, without = "", flags: string[] = []) {
   const modules = join(temporaryFolder(), "node_modules");
   mkdirSync(join(modules, "tensorspan"), { recursive: true });
   for (const each of readdirSync(`${root}node_modules`)) {
@@ -22,7 +22,8 @@ async function runInProject(name, program, without = "") {
     cpSync(root + each, join(modules, "tensorspan", each), { recursive: true });
   for (const each of ["python", "prebuilds"]) symlinkSync(root + each, join(modules, "tensorspan", each));
   writeFileSync(join(modules, "..", name), program);
-  return (await execa(process.execPath, [join(modules, "..", name)], { env: { TENSORSPAN_PYTHON: python } })).stdout;
+  return (await execa(process.execPath, [...flags, join(modules, "..", name)], { env: { TENSORSPAN_PYTHON: python } }))
+    .stdout;
 }
 
 const FETCH = `import("tensorspan").then(async ({ spawn }) => {
@@ -40,6 +41,9 @@ ${FETCH}.then((table) => {
   console.log(table instanceof arrow.Table, JSON.stringify(copy.toArray()));
 });`;
   expect(await runInProject(name, program)).toBe('true [{"name":"a","kind":"x"}]');
+  // Older releases of Node cannot require an ES module.
+  const older = ["--no-experimental-require-module"].filter((flag) => process.allowedNodeEnvironmentFlags.has(flag));
+  expect(await runInProject(name, program, "", older)).toBe('true [{"name":"a","kind":"x"}]');
 });
 
 test("without apache-arrow all else works, and a table's error gives the command", async () => {
