@@ -27,7 +27,7 @@ const NUMBERS = [
 ];
 const BIGINTS = [0n, -7n, 2n ** 53n - 1n, 2n ** 53n, 2n ** 63n, -(2n ** 63n), -(2n ** 63n) - 1n, 2n ** 64n, 10n ** 40n];
 const TEXTS = ["", "0", "1", "10", "01", "__proto__", "constructor", "then", "length", "toJSON"];
-const CHARACTERS = [..."ab 09\\\0\n'\"é東🙂\ufeff\uffff", "\udc80", "\ud800"];
+const CHARACTERS = [...Array.from("ab 09\\\0\n'\"é東🙂\ufeff\uffff"), "\udc80", "\ud800"];
 const MILLISECONDS = [0, -1, Date.parse("0001-01-01T00:00:00Z"), Date.parse("9999-12-31T23:59:59.999Z")];
 const PYTHON_VALUES = [
   ["date", "0001-01-01", "date.min"],

@@ -8,7 +8,7 @@ import { childrenOf, difference, randomSample } from "./random-values.js";
 const SHOWN_FAILURES = 10;
 
 /** `property` gives the description of a failure, or nothing. TENSORSPAN_TEST_SEED moves the range of seeds. */
-export async function forSeeds(count: number, property: (seed: number) => Promise<string | null | undefined>) {
+export async function expectForSeeds(count: number, property: (seed: number) => Promise<string | null | undefined>) {
   const first = Number(process.env.TENSORSPAN_TEST_SEED ?? 0);
   const failures: string[] = [];
   for (let seed = first; seed < first + count && failures.length < SHOWN_FAILURES; seed++) {
@@ -44,13 +44,14 @@ export function roundTrips(w: Subject) {
   // Later parts count handles, so what the worker keeps for these values must not be freed during one of them.
   afterAll(collect);
 
-  test("a random Python value goes back as what it was", () => forSeeds(150, (seed) => fromPython(lib, lib, seed)));
+  test("a random Python value goes back as what it was", () =>
+    expectForSeeds(150, (seed) => fromPython(lib, lib, seed)));
 
   test("a random Python value goes back as what it was, after a conversion to values", () =>
-    forSeeds(50, (seed) => fromPython(lib, lib, seed, { converts: true })));
+    expectForSeeds(50, (seed) => fromPython(lib, lib, seed, { converts: true })));
 
   test("a random JavaScript value arrives as the manual says, and comes back equal", () =>
-    forSeeds(100, (seed) => fromJavaScript(lib, seed)));
+    expectForSeeds(100, (seed) => fromJavaScript(lib, seed)));
 
   test("a container with two keys that JavaScript would take for one is a handle, and the rest arrives", async () => {
     const [colors, wrapped, rest] = await w.py.eval({ result: "value" })`

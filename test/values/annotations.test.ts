@@ -1,6 +1,6 @@
 // @module-tag slow
 import { afterAll, beforeAll, describe, test } from "vitest";
-import { forSeeds } from "../conformance/round-trips.js";
+import { expectForSeeds } from "../conformance/round-trips.js";
 import { spawnWithFixtures } from "./support.js";
 
 let py, lib;
@@ -12,13 +12,13 @@ afterAll(() => py?.close());
 
 describe.each(["msgspec", "pydantic"])("compared with %s", (library) => {
   test("a random annotation converts plain data to the same value", () =>
-    forSeeds(600, async (seed) => {
+    expectForSeeds(600, async (seed) => {
       const { json, compare } = await lib.make(seed, library);
       return compare(JSON.parse(json));
     }));
 
   test("a record with one wrong part is refused", () =>
-    forSeeds(300, async (seed) => {
+    expectForSeeds(300, async (seed) => {
       const { json, isValid, compare } = await lib.make(seed, library, true);
       // pydantic also takes much that is not of its type, such as a number for a date.
       if (isValid && library === "pydantic") return undefined;

@@ -1,6 +1,6 @@
 // @module-tag slow
 import { afterAll, beforeAll, test } from "vitest";
-import { forSeeds, fromJavaScript, fromPython } from "../conformance/round-trips.js";
+import { expectForSeeds, fromJavaScript, fromPython } from "../conformance/round-trips.js";
 import { spawnWithFixtures } from "./support.js";
 
 let workers = [];
@@ -13,16 +13,16 @@ beforeAll(async () => {
 afterAll(() => Promise.all(workers.map((py) => py.close())));
 
 test("a random value goes back to its worker as what it was", () =>
-  forSeeds(2000, (seed) => fromPython(first, first, seed)));
+  expectForSeeds(2000, (seed) => fromPython(first, first, seed)));
 
 test("a random value goes back as what it was, after a conversion to values", () =>
-  forSeeds(1000, (seed) => fromPython(first, first, seed, { converts: true })));
+  expectForSeeds(1000, (seed) => fromPython(first, first, seed, { converts: true })));
 
 test("a random value reaches another worker as what it was", () =>
-  forSeeds(2000, (seed) => fromPython(first, second, seed, { travels: true })));
+  expectForSeeds(2000, (seed) => fromPython(first, second, seed, { travels: true })));
 
 test("a change to one field goes back, and the other fields stay what they were", () =>
-  forSeeds(1000, async (seed) => {
+  expectForSeeds(1000, async (seed) => {
     const value = await first.make_with(seed, ["old"]);
     if (seed % 2 === 0) value.first = ["new"];
     else value.first[0] = "new";
@@ -31,5 +31,5 @@ test("a change to one field goes back, and the other fields stay what they were"
 
 test("a random JavaScript value arrives as the manual says, and comes back equal", async () => {
   const lib = await workers[0].import("random_values");
-  await forSeeds(2000, (seed) => fromJavaScript(lib, seed));
+  await expectForSeeds(2000, (seed) => fromJavaScript(lib, seed));
 });
