@@ -57,6 +57,34 @@ REFERRING = [
     ],
 ]
 
+CLASSES = [
+    [":Box", ["size"], None],
+    [":Point", ["x", "y"], None],
+    [":How", None, None],
+    ["collections:defaultdict", None, None],
+    ["datetime:time", None, None],
+    ["numpy:float32", None, None],
+    ["", None, 0],
+]
+FACTORY = [protocol.TAG_DICT, "default_factory", [protocol.TAG_INSTANCE, 0, None, 1]]
+STATE = [
+    protocol.TAG_CLASSES,
+    [["builtins:type", None, None], ["builtins:list", None, None]],
+    [protocol.TAG_TUPLE, FACTORY, [protocol.TAG_LIST]],
+]
+RETURNED = [
+    [protocol.TAG_RECORD, 0, None, [protocol.TAG_TENSOR, 0, "numpy"]],
+    [protocol.TAG_INSTANCE, 0, None, [protocol.TAG_DICT, "size", [protocol.TAG_LIST, "sum", "a/b"]], []],
+    [protocol.TAG_INSTANCE, 0, 0, [protocol.TAG_DICT, "size", [protocol.TAG_UNDEFINED]], ["size"]],
+    [protocol.TAG_INSTANCE, 1, None, [protocol.TAG_TUPLE, [protocol.TAG_INSTANCE, 2, None, "sum"], 2]],
+    [protocol.TAG_INSTANCE, 3, encode(STATE), [protocol.TAG_DICT, "a", [protocol.TAG_INSTANCE, 5, None, 0.5]]],
+    [protocol.TAG_INSTANCE, 4, encode([protocol.TAG_TUPLE, 1, "UTC", None]), [protocol.TAG_TEXT, "time", "01:02"]],
+    [protocol.TAG_INSTANCE, 6, None, [protocol.TAG_KEPT, 0, UINT8]],
+    [protocol.TAG_DICT, "size", [protocol.TAG_DICT, "1", [protocol.TAG_LIST, 1, 2]]],
+    [protocol.TAG_LIST, [protocol.TAG_ITERATOR, 1, "Generator", False], [protocol.TAG_TABLE, 0, None]],
+]
+"""The classes that are not a library's are in messages.py."""
+
 
 def step(kind, payload=b""):
     return struct.pack("<BH", kind, len(payload)) + payload
@@ -67,7 +95,8 @@ def vectors(section, field="hex"):
 
 
 def values():
-    return [*vectors("values"), *vectors("invalidValues"), *map(encode, REFERRING)]
+    returned = ([protocol.TAG_CLASSES, CLASSES, each] for each in RETURNED)
+    return [*vectors("values"), *vectors("invalidValues"), *map(encode, [*REFERRING, *returned])]
 
 
 def tensors():

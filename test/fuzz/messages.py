@@ -1,6 +1,10 @@
 """`messages.py LIBFUZZER_ARGS...` fuzzes what a worker does with a host's messages and a client's chunks."""
 
+import collections
 import contextlib
+import dataclasses
+import enum
+import pathlib
 import signal
 import sys
 import traceback
@@ -20,14 +24,42 @@ with atheris.instrument_imports(include=["tensorspan"]):
     from tensorspan._bridge.messages.router import MessageRouter
     from tensorspan._bridge.messages.sender import MessageSender
     from tensorspan._remote.frame_assembler import FrameAssembler
-    from tensorspan._values import plain_msgpack
+    from tensorspan._values import class_names, message_decoder, plain_msgpack
     from tensorspan._values.hints import Hint
+    from tensorspan._values.signatures import class_hint
 
 BODY = 0
 LIMIT = 1 << 20
 SECONDS_PER_INPUT = 10
 INDICES = np.array([0, 2], "int64")
 TENSORS = [from_dlpack(array) for array in (np.zeros(18, "uint8"), INDICES, INDICES[None])]
+
+
+Point = collections.namedtuple("Point", "x y")
+How = enum.StrEnum("How", "mean sum")
+
+
+@dataclasses.dataclass
+class Box:
+    size: "float | Box | tuple[How, pathlib.Path] | dict[int, Point] | set[bytes] | np.ndarray | None"
+
+
+VARIABLES = {"Point": Point, "How": How, "Box": Box}
+HINTS = [Hint(), Hint(is_float=True), class_hint(Box)]
+LIBRARY_CLASSES = {
+    *("builtins:type", "builtins:list", "builtins:frozenset", "builtins:bytearray"),
+    *("collections:OrderedDict", "collections:defaultdict", "collections:Counter"),
+    *("datetime:datetime", "datetime:time", "numpy:float32", "numpy:timedelta64"),
+}
+
+
+def find_listed_class(name, variables):
+    """A worker imports the module that a host names. An input must not run whatever modules this machine has."""
+    return class_names.find_class(name, variables) if name in LIBRARY_CLASSES or name.startswith(":") else None
+
+
+assert message_decoder.find_class is class_names.find_class
+message_decoder.find_class = find_listed_class
 
 
 class Channel:
@@ -40,7 +72,7 @@ def receive(frame):
     compare_readers(frame[1])
     references = References(lambda *_: None)
     references.register([1])
-    codec = ValueCodec(from_dlpack, to_array, references.invoke, {})
+    codec = ValueCodec(from_dlpack, to_array, references.invoke, VARIABLES)
     router = MessageRouter(Channel(), references, MessageSender(Channel(), references, codec), list.clear)
     answers = router.open_callback_queue(1)
     router.route(frame)
@@ -51,7 +83,7 @@ def receive(frame):
         for name in names:
             try:
                 decoder = codec.decoder(message.tensors, message.objects, None)
-                decoder.decode(getattr(message, name), "value", Hint(is_float=len(frame[1]) % 2 == 0))
+                decoder.decode(getattr(message, name), "value", HINTS[len(frame[1]) % len(HINTS)])
             except tensorspan.TensorspanError:
                 pass
             except AttributeError as error:
