@@ -104,7 +104,8 @@ export function itemsAsReturned(container: object, items: readonly unknown[]): r
   // An item that has moved, as by sorting, finds its mark by its value.
   const moved = new Map<unknown, Marked>();
   marks.forEach((mark, index) => mark && !Object.is(mark.value, items[index]) && moved.set(mark.value, mark));
-  return items.map((item, index) => {
+  // A named tuple may have a field that is called `map`.
+  return Array.from(items, (item, index) => {
     const mark = marks[index];
     if (mark && Object.is(mark.value, item)) return mark;
     const other = moved.size > 0 ? moved.get(item) : undefined;

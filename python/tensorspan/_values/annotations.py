@@ -21,6 +21,8 @@ _SPELLINGS: dict[object, str] = {
 }
 # The attribute that holds the type which each of these stands for.
 _MEANINGS = {"TypeAliasType": "__value__", "NewType": "__supertype__", "TypeVar": "__bound__", "InitVar": "type"}
+_FLOAT_MEANS_NUMBER = ("PIL", "pandas")
+"""These libraries write `float` for any number, also where a colour or a cell's value must stay an integer."""
 _QUALIFIERS = ("Required", "NotRequired", "ReadOnly", "Final")
 
 
@@ -81,6 +83,17 @@ def scope_of(owner: Any, otherwise: dict[str, Any]) -> dict[str, Any]:
     return scope if owner.__qualname__.partition(".")[0] in scope else otherwise
 
 
+def own_annotations(cls: type) -> dict[str, Any]:
+    from inspect import get_annotations
+
+    try:
+        return get_annotations(cls)
+    except NameError:
+        # From Python 3.14 annotations are evaluated on use, and one may name what only type checkers import.
+        annotationlib = __import__("annotationlib")
+        return dict(annotationlib.get_annotations(cls, format=annotationlib.Format.FORWARDREF))
+
+
 def options_of(annotation: Annotation, metadata: tuple[object, ...] = (), depth: int = 0) -> Iterator[Option]:
     source = getattr(annotation.source, "__forward_arg__", annotation.source)
     if depth > 16:
@@ -115,6 +128,8 @@ def options_of(annotation: Annotation, metadata: tuple[object, ...] = (), depth:
     elif origin is None or origin is typing.Literal:
         yield Option(origin or type(None), args)
     elif isinstance(origin, type):
+        if origin is float and str(annotation.scope.get("__name__")).partition(".")[0] in _FLOAT_MEANS_NUMBER:
+            yield Option(int)
         library = _library_of(origin)
         yield Option(origin, () if library else args, library, metadata)
     else:

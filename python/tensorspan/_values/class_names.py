@@ -36,6 +36,7 @@ def find_class(name: str, variables: Mapping[str, Any]) -> type | None:
     if module is None and all(part.isidentifier() and part != "__main__" for part in module_name.split(".")):
         try:
             module = import_module(module_name)
-        except ImportError:
+        except (Exception, SystemExit):
+            # The module may be absent, or unable to run in this worker.
             return None
     return _member(getattr(module, "__dict__", {}), qualified_name)

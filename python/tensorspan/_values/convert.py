@@ -5,22 +5,22 @@ stand in for are checked, because Python itself checks none, and libraries often
 """
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from itertools import chain, cycle
 from typing import Any, Literal
 
 from . import text_arrays
 from .annotations import Annotation
-from .convert_scalars import constrain, to_enum, to_text_type
+from .convert_scalars import constrain, may_become_text_type, to_enum, to_text_type
 from .hints import NO_HINT, Hint
 from .kinds import record_of
 from .libraries import is_instance
 from .paths import BadValue, key_step
-from .records import NO_DEFAULT, Dataclass
+from .records import COMPUTED_DEFAULT, NO_DEFAULT, Dataclass, is_default
 from .refusals import describe_failure, describe_mismatch, listed
 from .registry import registration_of
 from .shapes import STRICT, Allowed, Shape, is_fixed_tuple, item_annotation, value_annotation
 from .signatures import class_hint
-from .texts import text_type_of
 
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,99}")
 _SEQUENCES = (list, tuple, set)
@@ -29,7 +29,7 @@ _SEQUENCES = (list, tuple, set)
 def _is_instance(value: object, cls: Any) -> bool:
     try:
         return isinstance(value, cls)
-    except TypeError:
+    except Exception:
         # The class is a protocol that cannot be checked at run time.
         return True
 
@@ -59,7 +59,7 @@ def _may_become(value: Any, allowed: Allowed) -> bool:
     if shape in (Shape.TUPLE, Shape.SET) or cls is list:
         return kind in _SEQUENCES
     if shape is Shape.TEXT:
-        return kind is str or (kind in (int, float) and text_type_of(cls) == "Decimal")
+        return may_become_text_type(value, cls)
     if shape is Shape.BYTES:
         return kind in (bytes, bytearray)
     if shape is Shape.ENUM or shape is Shape.REGISTERED:
@@ -71,31 +71,33 @@ def _may_become(value: Any, allowed: Allowed) -> bool:
 
 
 class Converter:
-    __slots__ = ("_failures", "_originals")
+    __slots__ = ("_already", "_failures", "_originals")
 
     def __init__(self, originals: Collection[int]) -> None:
         """`originals` has the ids of the objects that pass as they are."""
         self._originals = originals
-        self._failures: dict[tuple[int, int], tuple[BadValue, object]] = {}
+        self._already: dict[tuple[int, int], tuple[bool, object]] = {}
+        """What `_is_already` has found for containers."""
+        self._failures: dict[tuple[int, int, bool], tuple[BadValue, object]] = {}
         """The containers that have failed a union. Without this, nested unions would take exponential time."""
 
     def convert(self, value: Any, hint: Hint, is_checked: bool = False) -> Any:
-        if type(value) in hint.exact or not (hint.converts or is_checked):
+        if not (hint.converts or is_checked) or self._passes(value, hint):
             return value
-        if not hint.allowed or id(value) in self._originals:
-            return value
-        if self._failures and (known := self._failures.get((id(value), id(hint)))):
+        if self._failures and (known := self._failures.get((id(value), id(hint), is_checked))):
             raise known[0].copy()
         candidates = [each for each in hint.allowed if _fits(value, each)]
-        fitting = len(candidates)
         others = [each for each in hint.allowed if _may_become(value, each) and not _fits(value, each)]
         if len(others) > 1 and type(value) is dict:
             # A class may ignore unknown keys, so the one that knows the most is tried first.
             others.sort(key=lambda each: sum(key not in each.fields for key in value))
+        attempts = [(each, True) for each in candidates] + [(each, False) for each in others]
+        if candidates and len(attempts) > 1:
+            attempts.sort(key=lambda attempt: self._rank(value, hint, *attempt))
         failures: list[BadValue] = []
-        for position, allowed in enumerate(candidates + others):
+        for allowed, fits in attempts:
             try:
-                converted = self._as(value, allowed, hint, is_checked, position < fitting)
+                converted = self._as(value, allowed, hint, is_checked, fits)
                 return (
                     constrain(converted, allowed.option.metadata)
                     if is_checked and allowed.option.metadata
@@ -103,17 +105,57 @@ class Converter:
                 )
             except BadValue as bad:
                 failures.append(bad)
+        if not (is_checked or hint.refuses):
+            return value
         is_strict = any(each.shape in STRICT for each in hint.allowed) and all(
             each.shape in STRICT or each.option.origin is type(None) for each in hint.allowed
         )
         if failures:
             failure = max(failures, key=lambda bad: bad.depth)
             if len(failures) > 1 and type(value) in (dict, *_SEQUENCES):
-                self._failures[id(value), id(hint)] = (failure.copy(), value)
+                self._failures[id(value), id(hint), is_checked] = (failure.copy(), value)
             raise failure
         if is_checked or is_strict:
             raise describe_mismatch(value, hint.allowed)
         return value
+
+    def _passes(self, value: Any, hint: Hint) -> bool:
+        return id(value) in self._originals or type(value) in hint.exact or not hint.allowed
+
+    def _rank(self, value: Any, hint: Hint, allowed: Allowed, fits: bool) -> int:
+        """Orders a union's types. The first is one that the value is of throughout, and the next converts its parts."""
+        if not fits:
+            return 3
+        if self._is_already(value, allowed, hint):
+            return 0
+        if allowed.shape is Shape.ITEMS and type(value) not in _SEQUENCES:
+            # A string is a sequence too, but for `Path | Sequence[Path]` it is one path.
+            return 4
+        parts = allowed.option.args
+        return 1 if allowed.fields or any(self._part(hint, part).converts for part in parts) else 2
+
+    def _is_already(self, value: Any, allowed: Allowed, hint: Hint) -> bool:
+        """Whether the parts of a value that fits a type are of their own types too."""
+        shape, kind = allowed.shape, type(value)
+        parts: Iterable[tuple[Any, Annotation | None]]
+        if shape in (Shape.DICT, Shape.TYPED_DICT) and kind is dict:
+            parts = ((item, value_annotation(allowed, key)) for key, item in value.items())
+            parts = chain(zip(value, cycle(allowed.option.args[:1])), parts) if shape is Shape.DICT else parts
+        elif shape in (Shape.ITEMS, Shape.TUPLE, Shape.SET) and kind in _SEQUENCES:
+            parts = ((item, item_annotation(allowed, index)) for index, item in enumerate(value))
+        else:
+            return shape is not Shape.ITEMS or not self._part(hint, item_annotation(allowed, 0)).refuses
+        key = (id(value), id(allowed))
+        if key not in self._already:
+            self._already[key] = (False, value)
+            for part, annotation in parts:
+                inner = self._part(hint, annotation)
+                if self._passes(part, inner):
+                    continue
+                if not any(_fits(part, each) and self._is_already(part, each, inner) for each in inner.allowed):
+                    return False
+            self._already[key] = (True, value)
+        return self._already[key][0]
 
     def convert_children(self, value: Any, hint: Hint) -> Any:
         """Converts the contents of a container that has a class of its own."""
@@ -130,13 +172,13 @@ class Converter:
             return self._typed_dict(value, allowed, hint, is_checked)
         if fits:
             return value
-        if shape is Shape.ENUM:
-            return to_enum(value, cls)
-        if shape is Shape.TEXT:
-            return to_text_type(value, cls)
-        if shape is Shape.NUMPY_ARRAY:
-            return text_arrays.from_lists(value)
         try:
+            if shape is Shape.ENUM:
+                return to_enum(value, cls)
+            if shape is Shape.TEXT:
+                return to_text_type(value, cls)
+            if shape is Shape.NUMPY_ARRAY:
+                return text_arrays.from_lists(value)
             if shape is Shape.SCALAR or shape is Shape.BYTES:
                 return cls(value) if is_checked or shape is Shape.BYTES else value
             if registration := registration_of(cls):
@@ -158,7 +200,7 @@ class Converter:
         cls, args = allowed.option[:2]
         is_fixed = is_fixed_tuple(allowed)
         if is_fixed and len(value) != len(args):
-            if is_checked or any(self._part(hint, arg).converts for arg in args):
+            if is_checked or any(self._part(hint, arg).refuses for arg in args):
                 raise BadValue(f"expected {len(args)} items, but got {len(value)}.")
             return value
         each = self._part(hint, item_annotation(allowed, 0))
@@ -264,18 +306,22 @@ class Converter:
         else:
             arguments = self._arguments(value, allowed, hint, True, unchanged)
             if not record.is_made_from_fields(cls):
-                return record.put_together(cls, {**value, **arguments}, state)
+                return record.put_together(cls, {**value, **arguments}, record.merge_states(cls, state, None, ()))
             made = cls(**arguments)
         fields, new_state = record.take_apart(made)
         for name, item in value.items():
             field = allowed.fields[name][0] if name in allowed.fields else None
-            is_argument = field is None or field.keyword is not None
-            is_computed = field is not None and not is_argument and field.default is NO_DEFAULT and name in fields
-            if name in unchanged:
-                fields[name] = fields[name] if is_computed else item
-            elif not is_argument:
+            if field is None or field.keyword is not None:
+                if name in unchanged:
+                    fields[name] = item
+            # Of the fields that the constructor does not take, it has computed those that are not their defaults.
+            elif (
+                name not in unchanged
+                or field.default is COMPUTED_DEFAULT
+                or is_default(fields.get(name, field.default), field.default)
+            ):
                 fields[name] = item
-        return record.put_together(cls, fields, record.merge_states(state, new_state, unchanged))
+        return record.put_together(cls, fields, record.merge_states(cls, state, new_state, unchanged))
 
     @staticmethod
     def _part(hint: Hint, annotation: Annotation | None) -> Hint:

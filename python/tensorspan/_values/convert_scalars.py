@@ -20,12 +20,15 @@ def constrain(value: Any, metadata: Iterable[object]) -> Any:
             msgspec.convert(value, Annotated[type(value), *constraints])
         except msgspec.ValidationError as error:
             raise BadValue(f"{error}.") from None
+        except TypeError:
+            # msgspec has no such constraint for the class, as for the None of `Annotated[int | None, Meta(gt=0)]`.
+            pass
     return value
 
 
 def to_enum(value: Any, cls: Any) -> Any:
     # msgspec takes no enum whose values are of mixed or other types, and `cls(True)` would take a boolean for 1.
-    with suppress(ValueError, TypeError):
+    with suppress(ValueError, TypeError, LookupError, AttributeError):
         member = cls(tuple(value) if type(value) is list else value)
         if type(value) is not bool or type(member.value) is bool:
             return member
@@ -34,10 +37,22 @@ def to_enum(value: Any, cls: Any) -> Any:
     raise BadValue(f"{value!r:.60} is no {cls.__name__}, whose values are {listed(each.value for each in cls)}.")
 
 
+def _has_lenient_constructor(cls: Any) -> bool:
+    """Whether the class takes a text, and also a value of a related class, as pandas' timestamp takes a `datetime`."""
+    name = text_type_of(cls)
+    return name is None or "Path" in name or cls.__module__.startswith(("numpy", "pandas"))
+
+
+def may_become_text_type(value: Any, cls: Any) -> bool:
+    if type(value) in (int, float):
+        return text_type_of(cls) == "Decimal"
+    return type(value) is str or (text_type_of(type(value)) is not None and _has_lenient_constructor(cls))
+
+
 def to_text_type(value: Any, cls: Any) -> Any:
     name = text_type_of(cls)
     try:
-        if name is None or "Path" in name or cls.__module__.startswith(("numpy", "pandas")):
+        if name is None or _has_lenient_constructor(cls):
             return cls(value)
         # Pyodide starts without msgspec, which also makes no subclass, and takes no time that lacks its seconds.
         if sys.platform == "emscripten" or name in ("datetime", "time") or cls.__module__ != TEXT_TYPES[name].module:

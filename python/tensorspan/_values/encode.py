@@ -21,7 +21,7 @@ SEQUENCE_TAGS: dict[type, int] = {list: protocol.TAG_LIST, tuple: protocol.TAG_T
 _MAX_TEXT = 2**29 - 24
 
 
-def _too_large(limit: str) -> BadValue:
+def too_large(limit: str) -> BadValue:
     return BadValue(f"a message holds at most {limit}. Pass bulk data as a tensor.", "ERR_TOO_LARGE")
 
 
@@ -78,16 +78,17 @@ class Encoder(ABC):
         if kind is float:
             # JavaScript's reader of MessagePack could not tell a whole float from an integer.
             return [protocol.TAG_FLOAT, value] if value.is_integer() else value
-        if kind in AS_IS:
+        if value is None or kind is bool:
             return value
-        if kind in SEQUENCE_TAGS or kind is dict:
+        # A class cannot always be hashed, since its metaclass may define equality.
+        if kind is list or kind is dict or kind is tuple or kind is set:
             return self._container(value, depth)
         return self._bytes(value) if kind is bytes else self._other(value, depth)
 
     def _spend_items(self, count: int) -> None:
         self._items_left -= protocol.CONTAINER_VALUES + count
         if self._items_left < 0:
-            raise _too_large(f"{protocol.MAX_VALUES} values")
+            raise too_large(f"{protocol.MAX_VALUES} values")
 
     def _items(self, out: list[Any], items: Iterable[Any], depth: int) -> list[Any]:
         start = len(out)
@@ -128,16 +129,16 @@ class Encoder(ABC):
     def _bytes(self, value: bytes) -> bytes:
         self._bytes_left -= len(value)
         if self._bytes_left < 0:
-            raise _too_large(f"{protocol.MAX_FRAME_BYTES} bytes")
+            raise too_large(f"{protocol.MAX_FRAME_BYTES} bytes")
         return value
 
     def _text(self, value: str) -> Any:
         self._bytes_left -= len(value)
         if self._bytes_left < 0:
-            raise _too_large(f"{protocol.MAX_FRAME_BYTES} bytes")
+            raise too_large(f"{protocol.MAX_FRAME_BYTES} bytes")
         # V8 limits a string's UTF-8 bytes when it decodes one, and a character takes up to four.
         if len(value) > _MAX_TEXT // 4 and len(value.encode(errors="surrogatepass")) > _MAX_TEXT:
-            raise _too_large(f"{_MAX_TEXT} bytes in one string")
+            raise too_large(f"{_MAX_TEXT} bytes in one string")
         # UTF-8 has no lone surrogates, and JavaScript's decoder drops a byte-order mark at the start.
         if not value.isascii() and _NOT_FOR_UTF8.search(value):
             return [protocol.TAG_UTF16, value.encode("utf-16-le", "surrogatepass")]

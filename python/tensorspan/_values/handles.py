@@ -7,19 +7,23 @@ from .. import _protocol as protocol
 from .._text import printable
 
 
+def _defines(kind: type, *methods: str) -> bool:
+    """Unlike `hasattr`, this does not ask the metaclass, whose methods are not those of the instances."""
+    return not all(base.__dict__.keys().isdisjoint(methods) for base in kind.__mro__[:-1])
+
+
 def _iterability(kind: type) -> int:
-    if hasattr(kind, "__next__") or hasattr(kind, "__anext__"):
+    if _defines(kind, "__next__", "__anext__"):
         return protocol.ITERABILITY_ITERATOR
     # A PyTorch Dataset has only the older protocol.
-    if any(hasattr(kind, method) for method in ("__iter__", "__aiter__", "__getitem__")):
+    if _defines(kind, "__iter__", "__aiter__", "__getitem__"):
         return protocol.ITERABILITY_ITERABLE
     return protocol.ITERABILITY_NONE
 
 
 def _is_for_entering(kind: type) -> bool:
     """Whether it is a context manager, other than a file, a session or the like, which is of use without `with`."""
-    is_manager = hasattr(kind, "__enter__") or hasattr(kind, "__aenter__")
-    return is_manager and not any(hasattr(kind, method) for method in ("close", "aclose", "shutdown"))
+    return _defines(kind, "__enter__", "__aenter__") and not _defines(kind, "close", "aclose", "shutdown")
 
 
 def encode_handle(value: object, index: int) -> list[Any]:

@@ -1,6 +1,7 @@
 """What an annotation says about how a value, and each of its parts, should arrive."""
 
 import typing
+from abc import ABCMeta
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from copy import copy
 from typing import Any
@@ -10,6 +11,7 @@ from .kinds import record_of
 from .libraries import is_subclass
 from .shapes import (
     CONVERTING,
+    STRICT,
     WITH_FIELDS,
     Allowed,
     Shape,
@@ -25,13 +27,15 @@ _MOST_PARTS = 200
 _WHOLE = (Shape.SCALAR, Shape.INSTANCE, Shape.NUMPY_ARRAY, Shape.TEXT)
 
 
-def _at_any_depth(allowed: Sequence[Allowed]) -> list[Allowed]:
+def _at_any_depth(allowed: Sequence[Allowed], has_keys: bool = True) -> list[Allowed]:
     """Lists the types in an annotation, but not those inside a record."""
     found = list(allowed)
     seen: set[object] = set()
     for each in found:
         parts = [] if each.option.origin is typing.Literal else list(each.option.args)
-        if each.shape is Shape.TYPED_DICT:
+        if each.shape is Shape.DICT and not has_keys:
+            del parts[:1]
+        elif each.shape is Shape.TYPED_DICT:
             parts += (annotation for _, annotation in each.fields.values())
         for part in parts:
             if part.key() not in seen and len(seen) < _MOST_PARTS:
@@ -45,6 +49,8 @@ def _libraries(allowed: Iterable[Allowed]) -> tuple[str, ...]:
 
 
 def _takes_int(option: Option) -> bool:
+    if option.origin in (list, tuple, dict):
+        return not option.args
     if option.origin is typing.Literal:
         return any(type(literal.source) is int for literal in option.args)
     return option.origin is int or option.origin is Any
@@ -63,6 +69,7 @@ class Hint:
         "has_like_items",
         "is_float",
         "libraries",
+        "refuses",
         "tables",
         "takes_bytes",
         "takes_image",
@@ -81,6 +88,8 @@ class Hint:
         """The classes that a table may become."""
         self.converts = False
         """Whether the decoded value, or a part of it, may have to be converted."""
+        self.refuses = False
+        """Whether the value, or a part of it, may be of a type that no plain value can stand in for."""
         self.exact: Collection[type] = ()
         """A value of one of these very classes needs no conversion."""
         self.has_fields = False
@@ -103,15 +112,18 @@ class Hint:
         if known := self._known.get(key):
             return known[0]
         allowed = list(allowed_by(annotations))
-        deep, options = _at_any_depth(allowed), [each.option for each in allowed]
+        deep = _at_any_depth(allowed)
         hint = Hint(_libraries(allowed) or _libraries(deep))
         hint.allowed, hint._known = allowed, self._known
-        hint.is_float = any(option.origin is float for option in options) and not any(map(_takes_int, options))
+        if any(each.option.origin is float for each in allowed):
+            # For `float | tuple[int, ...]` a function may well need the one number to be an integer too.
+            hint.is_float = not any(_takes_int(each.option) for each in _at_any_depth(allowed, has_keys=False))
         hint.takes_bytes = any(each.shape is Shape.BYTES for each in allowed) and not _libraries(allowed)
         classes = [each.option.origin for each in allowed if each.shape is Shape.INSTANCE and each.option.origin]
         hint.takes_image = any(is_subclass(cls, "PIL.Image", "Image") for cls in classes) and not _libraries(allowed)
         hint.tables = tuple(filter(None, map(table_class, classes)))
         hint.converts = any(map(_converts, deep))
+        hint.refuses = any(each.shape in (*STRICT, Shape.NAMED_TUPLE) for each in deep)
         hint.exact = {each.option.origin for each in allowed if each.shape in _WHOLE and not each.option.metadata}
         hint.has_fields = any(each.shape in WITH_FIELDS for each in allowed)
         hint.has_like_items = not any(each.shape is Shape.NAMED_TUPLE or is_fixed_tuple(each) for each in allowed)
@@ -147,10 +159,10 @@ class Hint:
         name = key if self.has_fields and any(key in each.fields for each in self.allowed) else ""
         return self._parts.get(name) or self._add(name, [value_annotation(each, name) for each in self.allowed])
 
-    def except_for(self, names: Iterable[object]) -> "Hint":
+    def except_for(self, names: Iterable[str]) -> "Hint":
         """Gives the hint of a record whose fields of these names must arrive as they are."""
         hint = copy(self)
-        hint._parts = {**self._parts, **{name: NO_HINT for name in names if isinstance(name, str)}}
+        hint._parts = self._parts | dict.fromkeys(names, NO_HINT)
         return hint
 
     def _add(self, step: object, found: list[Annotation | None]) -> "Hint":
@@ -165,6 +177,8 @@ class Hint:
         for each in self.allowed:
             origin = each.option.origin
             if each.shape is Shape.ANYTHING or origin in cls.__mro__ or getattr(origin, "_is_protocol", False):
+                return False
+            if each.shape is Shape.INSTANCE and type(origin) is ABCMeta and issubclass(cls, origin):
                 return False
         shapes = [each.shape for each in self.allowed]
         if record_of(cls) and any(shape in (Shape.DICT, *WITH_FIELDS) for shape in shapes):

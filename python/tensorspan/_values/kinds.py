@@ -5,6 +5,7 @@ from enum import Enum, auto
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
+from .._items import QuantizedTensor, RawTensor
 from . import records, subclasses
 from .libraries import is_subclass
 from .python_object import PythonObject
@@ -23,6 +24,8 @@ class Kind(Enum):
     ARRAY = auto()
     ARRAY_SUBCLASS = auto()
     """It crosses as an array unless an instance has attributes."""
+    COMPOSITE = auto()
+    """A sparse, quantized or raw tensor of another library than PyTorch."""
     PARAMETER = auto()
     TEXT = auto()
     RECORD = auto()
@@ -67,9 +70,10 @@ def _classify(cls: type) -> Crossing:
         return Crossing(Kind.REGISTERED)
     if cls is PythonObject:
         return Crossing(Kind.PYTHON_OBJECT)
-    # SciPy's DOK matrices are dicts.
-    if str(cls.__module__).startswith("scipy.sparse."):
-        return Crossing(Kind.OTHER)
+    # SciPy's DOK matrices are dicts, so this comes before the containers.
+    is_sparse = is_subclass(cls, "scipy.sparse", "sparray") or is_subclass(cls, "scipy.sparse", "spmatrix")
+    if is_sparse or issubclass(cls, RawTensor | QuantizedTensor):
+        return Crossing(Kind.COMPOSITE)
     if base := subclasses.base_of(cls):
         return Crossing(Kind.CONTAINER if base in subclasses.CONTAINERS else Kind.SCALAR, base)
     if issubclass(cls, Enum):
@@ -95,9 +99,13 @@ def _classify(cls: type) -> Crossing:
 
 
 def crossing_of(cls: type) -> Crossing:
-    crossing = _known.get(cls)
-    if crossing is None:
-        crossing = _known[cls] = _classify(cls)
+    try:
+        crossing = _known.get(cls)
+        if crossing is None:
+            crossing = _known[cls] = _classify(cls)
+    except Exception:
+        # A metaclass may refuse to be hashed or searched, and a class may only look like a record.
+        return Crossing(Kind.OTHER)
     return crossing
 
 

@@ -61,11 +61,9 @@ class MessageDecoder(Decoder):
 
     def _whole(self, wire: Any, hint: Hint) -> Any:
         value = self._with_classes(wire, hint, 0)
-        return (
-            Converter(self._originals).convert(value, hint)
-            if hint.converts and type(value) not in hint.exact
-            else value
-        )
+        if not hint.converts or id(value) in self._originals or type(value) in hint.exact:
+            return value
+        return Converter(self._originals).convert(value, hint)
 
     def _with_classes(self, wire: Any, hint: Hint, depth: int) -> Any:
         if type(wire) is not list or len(wire) < 3 or wire[0] != protocol.TAG_CLASSES:
@@ -85,8 +83,8 @@ class MessageDecoder(Decoder):
         raise malformed("a class with these fields")
 
     def _original(self, value: Any) -> Any:
-        # One small number or short text is one object wherever it appears.
-        if type(value) not in SCALARS:
+        # One small number or short text is one object wherever it appears. Not every class has a hash.
+        if type(type(value)) is not type or type(value) not in SCALARS:
             self._originals[id(value)] = value
         return value
 
@@ -221,14 +219,14 @@ class MessageDecoder(Decoder):
         if cls is None or hint.wants_other_than(cls):
             return self._value(wire[3], hint, depth)
         kind, record = crossing_of(cls).kind, record_of(cls)
-        is_changed_record = record is not None and len(wire) > 4 and type(wire[4]) is list
-        inner = (
-            class_hint(cls).except_for(wire[4]) if is_changed_record else NO_HINT if kind is Kind.REGISTERED else hint
-        )
+        inner, unchanged = NO_HINT if kind is Kind.REGISTERED else hint, None
+        if record and len(wire) > 4 and type(wire[4]) is list:
+            unchanged = {name for name in wire[4] if type(name) is str}
+            inner = class_hint(cls).except_for(unchanged)
         contents, state = self._value(wire[3], inner, depth), self._state(wire, depth)
         try:
-            if record and is_changed_record and type(contents) is dict:
-                made = Converter(self._originals).update_record(cls, record, contents, state, wire[4])
+            if record and unchanged is not None and type(contents) is dict:
+                made = Converter(self._originals).update_record(cls, record, contents, state, unchanged)
             else:
                 made = self._put_together(cls, kind, contents, state, hint)
         except BadValue:

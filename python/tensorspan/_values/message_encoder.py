@@ -1,15 +1,18 @@
 """Encodes the values of a message. Each crosses as data with what it was, or else stays in Python behind a handle."""
 
+import math
 import sys
 from collections.abc import Callable, Mapping
-from typing import Any
+from itertools import repeat
+from operator import is_
+from typing import Any, cast
 
 from .. import _protocol as protocol
 from .._errors import TensorspanError
 from . import images, subclasses, tables, text_arrays, texts
 from .attributes import read_attributes
 from .class_names import name_of
-from .encode import INT64, SEQUENCE_TAGS, Encoder, item_of, plain_number
+from .encode import INT64, SEQUENCE_TAGS, Encoder, item_of, plain_number, too_large
 from .function import Invoke, is_function_of
 from .handles import encode_handle
 from .iterables import function_behind
@@ -19,12 +22,12 @@ from .libraries import ARRAY_CLASSES, is_instance
 from .packing import pack
 from .paths import BadValue
 from .records import Dataclass
-from .registry import registration_of
+from .registry import ToValueFailed, registration_of
+from .repeats import Repeats
 
 _CANNOT_CROSS = ("ERR_VALUE", "ERR_DTYPE", "ERR_SHAPE", "ERR_UNSUPPORTED", "ERR_DLPACK")
 """These errors are about the value itself. Others, such as a lack of memory, fail the message."""
-_ARRAYS = (Kind.ARRAY, Kind.ARRAY_SUBCLASS)
-_ONLY_FLOAT, _ONLY_INT = {float}, {int}
+_ARRAYS = (Kind.ARRAY, Kind.ARRAY_SUBCLASS, Kind.COMPOSITE)
 _STATE_VALUES = 1 << 20
 """How many values of hidden state one message carries. Any more state stays in the worker."""
 _STATE_BYTES = 16 << 20
@@ -40,10 +43,14 @@ class MessageEncoder(Encoder):
         "_invoke",
         "_open",
         "_open_instances",
+        "_records_stay",
+        "_repeats",
         "_states",
         "_variables",
         "objects",
     )
+
+    _KEEPS_OBJECTS = True
 
     def __init__(
         self,
@@ -63,12 +70,15 @@ class MessageEncoder(Encoder):
         self._form = form
         self._classes: dict[tuple[type, tuple[str, ...] | None], tuple[int, list[Any]]] = {}
         """The table of classes, with each row's position."""
-        self._open: dict[int, object] = {}
-        """The containers around the value that is being encoded, by id, outermost first."""
+        self._open: dict[int, tuple[object, int]] = {}
+        """The containers around the value that is being encoded, by id and outermost first, with the room at each."""
         self._cyclic: dict[int, object] = {}
         """The containers that are known to contain themselves."""
         self._open_instances = 0
         self._states: _StateEncoder | None = None
+        self._repeats: Repeats | None = None
+        """This is None until a record has been met that could stay in Python instead."""
+        self._records_stay = False
 
     def handle(self, value: object) -> list[Any]:
         if is_function_of(function := function_behind(value), self._invoke):
@@ -79,26 +89,36 @@ class MessageEncoder(Encoder):
         self.objects.append(value)
         return len(self.objects) - 1
 
-    def _whole(self, value: object) -> Any:
+    def _whole(self, value: object, depth: int = 0) -> Any:
         tensors, objects, items, size = len(self.tensors), len(self.objects), self._items_left, self._bytes_left
         try:
             while True:
                 cycles = len(self._cyclic)
-                wire = self._value(value, 0)
-                if len(self._cyclic) == cycles:
-                    break
-                # A container shows that it is on a cycle only once it has been entered, so the walk starts again.
+                try:
+                    wire = self._value(value, depth)
+                    if len(self._cyclic) == cycles:
+                        rows = [row for _, row in self._classes.values()] if self._classes else None
+                        return [protocol.TAG_CLASSES, rows, wire] if rows else wire
+                except BadValue as bad:
+                    if bad.code != "ERR_TOO_LARGE" or self._repeats is None:
+                        raise
+                    self._records_stay = True
+                except ToValueFailed as failed:
+                    raise failed.error from failed.error.__cause__
+                # A cycle, or records that are too large, show only once they have been entered. The walk starts again.
                 del self.tensors[tensors:], self.objects[objects:]
                 self._items_left, self._bytes_left = items, size
-                self._seen.clear()
-                self._classes.clear()
-            if self._classes:
-                return [protocol.TAG_CLASSES, [row for _, row in self._classes.values()], wire]
-            return wire
+                self._end_walk()
         finally:
-            self._classes.clear()
+            self._end_walk()
             self._cyclic.clear()
-            self._open.clear()
+            self._records_stay = False
+
+    def _end_walk(self) -> None:
+        self._seen.clear()
+        self._classes.clear()
+        self._open.clear()
+        self._open_instances, self._repeats = 0, None
 
     def _stay(self, value: object, depth: int, reason: str | None = None, code: str = "ERR_VALUE") -> Any:
         """Gives a handle for a value that cannot cross, unless the value is all that `py.value` has asked for."""
@@ -118,7 +138,7 @@ class MessageEncoder(Encoder):
         """Gives the reason why a container cannot be entered, or else enters it."""
         key = id(value)
         if key in self._open:
-            for each, container in reversed(self._open.items()):
+            for each, (container, _) in reversed(self._open.items()):
                 self._cyclic[each] = container
                 if each == key:
                     break
@@ -126,23 +146,30 @@ class MessageEncoder(Encoder):
             return "it contains itself."
         if depth + levels > protocol.MAX_DEPTH:
             return "it is nested too deep."
-        self._open[key] = value
+        if self._repeats and self._open_instances and self._repeats.is_too_much(value, self._items_left):
+            raise too_large("so many repeats")
+        self._open[key] = (value, self._items_left)
         return None
+
+    def _leave(self, value: object) -> None:
+        _, room = self._open.pop(id(value))
+        if self._repeats and self._open_instances:
+            self._repeats.note(value, room - self._items_left)
 
     def _container(self, value: Any, depth: int) -> Any:
         kind = type(value)
-        if kind is list and depth < protocol.MAX_DEPTH:
-            kinds = set(map(type, value))
-            if kinds == _ONLY_FLOAT or (kinds == _ONLY_INT and min(value) in INT64 and max(value) in INT64):
-                self._spend_items(len(value))
-                return [protocol.TAG_FLOATS if kinds == _ONLY_FLOAT else protocol.TAG_LIST, *value]
-        elif (kind is set or kind is dict) and has_equal_keys(value, self._form == "value"):
-            return self._stay(value, depth, "two of its keys are equal in JavaScript, as two NaNs are.")
+        if (kind is set or kind is dict) and has_equal_keys(value, self._form == "value"):
+            return self._stay(value, depth, _EQUAL_KEYS)
         if obstacle := self._obstacle(value, depth):
             return self._stay(value, depth, obstacle)
         self._spend_items(2 * len(value) if kind is dict else len(value))
-        wire = self._dict(value, depth + 1) if kind is dict else self._items([SEQUENCE_TAGS[kind]], value, depth + 1)
-        del self._open[id(value)]
+        if kind is dict:
+            wire = self._dict(value, depth + 1)
+        elif kind is list and (tag := _tag_of_numbers(value)) is not None:
+            wire = [tag, *value]
+        else:
+            wire = self._items([SEQUENCE_TAGS[kind]], value, depth + 1)
+        self._leave(value)
         return wire
 
     def _other(self, value: Any, depth: int) -> Any:
@@ -150,27 +177,39 @@ class MessageEncoder(Encoder):
             return self._with_library(value, seen[0])
         crossing = crossing_of(type(value))
         kind, wants_values = crossing.kind, self._form == "value"
-        if kind is Kind.RECORD or (kind is Kind.RECORD_WITH_METHODS and wants_values):
-            return self._record(value, crossing.detail, depth)
-        if kind in _ARRAYS or (kind is Kind.PARAMETER and wants_values):
-            return self._array(value, kind, depth)
-        if kind is Kind.TEXT or kind is Kind.NUMPY_SCALAR:
-            return self._scalar(value, crossing, depth)
-        if kind in (Kind.CONTAINER, Kind.SCALAR, Kind.REGISTERED) or (kind is Kind.ENUM and wants_values):
-            return self._subclass(value, crossing, depth)
-        if kind is Kind.PYTHON_OBJECT or (kind is Kind.MAPPING and wants_values):
-            return self._other_container(value, kind, depth)
-        if kind in (Kind.TABLE, Kind.IMAGE) and wants_values:
-            return self._table_or_image(value, crossing, depth)
-        if kind is Kind.MISLEADING_ARRAY:
-            return self._stay(value, depth, _MISLEADS)
-        return self._array(value, kind, depth) if kind is Kind.OTHER else self._stay(value, depth)
+        containers, instances = len(self._open), self._open_instances
+        try:
+            if (kind is Kind.RECORD and not self._records_stay) or (kind is Kind.RECORD_WITH_METHODS and wants_values):
+                return self._record(value, crossing.detail, depth)
+            if kind in _ARRAYS or (kind is Kind.PARAMETER and wants_values):
+                return self._array(value, kind, depth)
+            if kind is Kind.TEXT or kind is Kind.NUMPY_SCALAR:
+                return self._scalar(value, crossing, depth)
+            if kind in (Kind.CONTAINER, Kind.SCALAR, Kind.REGISTERED) or (kind is Kind.ENUM and wants_values):
+                return self._subclass(value, crossing, depth)
+            if kind is Kind.PYTHON_OBJECT or (kind is Kind.MAPPING and wants_values):
+                return self._other_container(value, kind, depth)
+            if kind in (Kind.TABLE, Kind.IMAGE) and wants_values:
+                return self._table_or_image(value, crossing, depth)
+        except (BadValue, ToValueFailed, TensorspanError, MemoryError, _NotData):
+            raise
+        except Exception as error:
+            # Reading an object can run the code of its class.
+            while len(self._open) > containers:
+                self._open.popitem()
+            self._open_instances = instances
+            return self._stay(value, depth, f"reading it raised {type(error).__name__}: {error}")
+        return self._stay(value, depth, _MISLEADS if kind is Kind.MISLEADING_ARRAY else None)
 
     def _other_container(self, value: Any, kind: Kind, depth: int) -> Any:
+        contents = dict(value) if kind is Kind.MAPPING else {}
+        if has_equal_keys(contents, True):
+            return self._stay(value, depth, _EQUAL_KEYS)
         if obstacle := self._obstacle(value, depth, 2):
             return self._stay(value, depth, obstacle)
-        wire = self._object(value, depth) if kind is Kind.PYTHON_OBJECT else self._container(dict(value), depth)
-        del self._open[id(value)]
+        self._spend_items(2 * len(contents))
+        wire = self._dict(contents, depth + 1) if kind is Kind.MAPPING else self._object(value, depth)
+        self._leave(value)
         return wire
 
     def _class(self, cls: type, fields: tuple[str, ...] | None = None) -> int:
@@ -181,33 +220,38 @@ class MessageEncoder(Encoder):
             known = self._classes[cls, fields] = (len(self._classes), row)
         return known[0]
 
-    def _state(self, state: object) -> bytes | int | None:
+    def _state(self, state: object, depth: int) -> bytes | int | None:
         """Packs what JavaScript does not see of an instance, or keeps it here if it is more than data."""
         if state is None:
             return None
         if self._states is None:
             self._states = _StateEncoder(self._variables)
-        packed = self._states.pack(state)
+        packed = self._states.pack(state, depth + 1)
         return self._keep(state) if packed is None else packed
 
-    def _instance(self, cls: type, state: object, wire: Any, fields: tuple[str, ...] | None = None) -> list[Any]:
+    def _instance(
+        self, cls: type, state: object, wire: Any, depth: int, fields: tuple[str, ...] | None = None
+    ) -> list[Any]:
         self._spend_items(0)
-        return [protocol.TAG_INSTANCE, self._class(cls, fields), self._state(state), wire]
+        return [protocol.TAG_INSTANCE, self._class(cls, fields), self._state(state, depth), wire]
 
     def _record(self, value: Any, record: Dataclass, depth: int) -> Any:
         fields, state = record.take_apart(value)
         names = tuple(fields)
         if names != record.names and not all(type(name) is str and self._text(name) is name for name in names):
             return self._stay(value, depth, "the name of a field is not valid text.")
+        if self._repeats is None and self._form != "value" and self._KEEPS_OBJECTS:
+            self._repeats = Repeats()
+        self._open_instances += 1
         # A record that Node changes comes back one level deeper.
         if obstacle := self._obstacle(value, depth, 2):
+            self._open_instances -= 1
             return self._stay(value, depth, obstacle)
         self._spend_items(2 * len(names))
-        self._open_instances += 1
-        head = [protocol.TAG_RECORD, self._class(type(value), names), self._state(state)]
+        head = [protocol.TAG_RECORD, self._class(type(value), names), self._state(state, depth)]
         wire = self._items(head, fields.values(), depth + 2)
+        self._leave(value)
         self._open_instances -= 1
-        del self._open[id(value)]
         return wire
 
     def _subclass(self, value: Any, crossing: Crossing, depth: int) -> Any:
@@ -221,7 +265,7 @@ class MessageEncoder(Encoder):
         if crossing.kind is Kind.ENUM:
             contents = value.value
         elif registration := crossing.kind is Kind.REGISTERED and registration_of(cls):
-            cls, contents = registration.cls, registration.to_value(value)
+            cls, contents = registration.cls, registration.value_of(value)
         else:
             contents = subclasses.contents_of(value, crossing.detail)
             state = subclasses.state_of(value, crossing.detail)
@@ -234,30 +278,29 @@ class MessageEncoder(Encoder):
         self._seen.pop(id(contents), None)
         if seen:
             self._seen[id(contents)] = seen
-        del self._open[id(value)]
+        self._leave(value)
         if type(wire) is list and wire[0] == protocol.TAG_HANDLE:
             return self._stay(value, depth)
-        return self._instance(cls, state, wire, fields)
+        if not subclasses.can_restore(value, crossing.detail, contents):
+            return wire
+        return self._instance(cls, state, wire, depth, fields)
 
     def _scalar(self, value: Any, crossing: Crossing, depth: int) -> Any:
-        if depth >= protocol.MAX_DEPTH:
+        if depth + 2 > protocol.MAX_DEPTH:
             return self._stay(value, depth)
         if crossing.kind is Kind.NUMPY_SCALAR and value.dtype.kind != "m":
             number = plain_number(value)
             if number is None:
                 return self._stay(value, depth)
-            return self._instance(type(value), None, self._value(number, depth)) if depth else self._value(number, 0)
-        try:
-            wire, state, is_whole = texts.take_apart(value, crossing.detail)
-        except (ValueError, TypeError, ArithmeticError):
-            # This is a missing time, or a duration in months.
-            return self._stay(value, depth)
+            wire = self._value(number, depth)
+            return self._instance(type(value), None, wire, depth) if depth else wire
+        wire, state, is_whole = texts.take_apart(value, crossing.detail)
         self._spend_items(0)
         if wire[0] == protocol.TAG_TEXT:
             wire[2] = self._text(wire[2])
         if not is_whole:
             return [protocol.TAG_KEPT, self._keep(value), wire]
-        return self._instance(type(value), state, wire) if state else wire
+        return self._instance(type(value), state, wire, depth) if state else wire
 
     def _array(self, value: Any, kind: Kind, depth: int) -> Any:
         """Encodes a tensor of any layout, and leaves anything else in Python."""
@@ -266,12 +309,9 @@ class MessageEncoder(Encoder):
         if kind is Kind.ARRAY_SUBCLASS and read_attributes(value):
             return self._stay(value, depth, _MISLEADS)
         try:
-            if kind is not Kind.OTHER:
-                wire = self._tensor(value, depth)
-            elif item := item_of(value):
-                wire = self._item(item, depth)
-            else:
-                return self._stay(value, depth)
+            # A sparse tensor comes back with a level for its attributes, and another for its autograd graph.
+            item = item_of(value) if kind is Kind.COMPOSITE else None
+            wire = self._tensor(value, depth + 2) if item is None else self._item(item, depth + 2)
         except BadValue as bad:
             if bad.code not in _CANNOT_CROSS:
                 raise
@@ -308,12 +348,26 @@ class MessageEncoder(Encoder):
     def _text_array(self, value: Any, depth: int) -> list[Any] | None:
         if not is_instance(value, "numpy", "ndarray") or depth + value.ndim >= protocol.MAX_DEPTH:
             return None
-        if value.dtype.kind in "USTO" and value.size > self._items_left:
-            self._spend_items(value.size)
-        parts = text_arrays.take_apart(value)
-        return parts and self._instance(sys.modules["numpy"].ndarray, parts[1], self._value(parts[0], depth + 1))
+        # An array with no items can still have many rows.
+        rows = sum(math.prod(value.shape[:dims]) for dims in range(value.ndim))
+        if value.size + (protocol.CONTAINER_VALUES + 1) * (rows + 1) > self._items_left:
+            return None
+        if parts := text_arrays.take_apart(value):
+            return self._instance(sys.modules["numpy"].ndarray, parts[1], self._value(parts[0], depth + 1), depth)
+        return None
 
 
+def _tag_of_numbers(items: list[Any]) -> int | None:
+    """Gives the tag of a list whose items all stand for themselves as floats, or all as integers."""
+    kind = type(items[0]) if items else None
+    if (kind is not float and kind is not int) or not all(map(is_, map(type, items), repeat(kind))):
+        return None
+    if kind is float:
+        return protocol.TAG_FLOATS
+    return protocol.TAG_LIST if min(items) in INT64 and max(items) in INT64 else None
+
+
+_EQUAL_KEYS = "two of its keys are equal in JavaScript, as two NaNs are."
 _MISLEADS = "its numbers alone would mislead. Take them in Python, as with numpy.asarray() or filled()."
 
 
@@ -330,28 +384,29 @@ class _StateEncoder(MessageEncoder):
 
     __slots__ = ()
 
+    _KEEPS_OBJECTS = False
+
     def __init__(self, variables: Mapping[str, Any]) -> None:
         super().__init__(_refuse_tensor, variables)
         self._items_left, self._bytes_left = _STATE_VALUES, _STATE_BYTES
 
-    def pack(self, state: object) -> bytes | None:
-        try:
-            return pack(self._whole(state))
-        except (_NotData, BadValue, RecursionError):
+    def pack(self, state: object, depth: int) -> bytes | None:
+        if self._items_left < 0:
             return None
-        finally:
-            # An encoding refers to the table of classes, of which each state has its own.
-            self._seen.clear()
+        try:
+            return pack(self._whole(state, depth))
+        except Exception:
+            return None
 
     def handle(self, value: object) -> list[Any]:
         # The factory of a defaultdict is often a class. A function is never named, since its receiver would call it.
-        if not isinstance(value, type):
+        if not issubclass(type(value), type):
             raise _NotData
-        return [protocol.TAG_INSTANCE, self._class(type), None, self._class(value)]
+        return [protocol.TAG_INSTANCE, self._class(type), None, self._class(cast(type, value))]
 
     def _keep(self, value: object) -> int:
         raise _NotData
 
-    def _state(self, state: object) -> None:
+    def _state(self, state: object, depth: int) -> None:
         if state is not None:
             raise _NotData

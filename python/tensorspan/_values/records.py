@@ -2,15 +2,18 @@
 
 import sys
 from collections.abc import Callable, Collection
-from types import FunctionType, MethodDescriptorType, WrapperDescriptorType
+from contextlib import suppress
+from functools import cached_property
+from types import MemberDescriptorType
 from typing import Any, NamedTuple
 
+from .annotations import own_annotations
 from .attributes import read_attributes, write_attributes
 from .libraries import is_subclass
 
 HOOKS = frozenset(
     (
-        *("__new__", "__init__", "__post_init__", "__del__", "__init_subclass__", "__class_getitem__"),
+        *("__new__", "__init__", "__post_init__", "__init_subclass__", "__class_getitem__"),
         *("__repr__", "__str__", "__format__", "__rich_repr__", "__hash__"),
         *("__eq__", "__ne__", "__lt__", "__le__", "__gt__", "__ge__"),
         *("__setattr__", "__delattr__", "__getstate__", "__setstate__", "__reduce__", "__reduce_ex__"),
@@ -21,7 +24,6 @@ HOOKS = frozenset(
     )
 )
 """Only Python and libraries call these methods, so a record that has them is still data."""
-_METHODS = (FunctionType, classmethod, staticmethod, property, MethodDescriptorType, WrapperDescriptorType)
 _LIBRARIES = ("pydantic", "msgspec", "typing", "abc")
 NO_DEFAULT: Any = object()
 COMPUTED_DEFAULT: Any = object()
@@ -37,12 +39,33 @@ class Field(NamedTuple):
     """Another name under which an argument may give the field."""
 
 
+def is_default(value: object, default: object) -> bool:
+    """pydantic copies a default, and comparing objects that are not plain data may fail."""
+    is_plain = type(value) is type(default) and type(value) in (int, float, str, bytes, list, tuple, dict, set)
+    return value is default or (is_plain and repr(value) == repr(default))
+
+
+def _class_member(cls: type, name: str) -> object:
+    return next((vars(base)[name] for base in cls.__mro__ if name in vars(base)), None)
+
+
+def _is_managed(cls: type, name: str) -> bool:
+    """Whether a property or another descriptor decides how a field is stored."""
+    member = _class_member(cls, name)
+    return hasattr(type(member), "__set__") and type(member) is not MemberDescriptorType
+
+
 class Dataclass:
     validates = False
     """Whether the constructor converts and checks the fields by itself."""
 
+    managed: Collection[str] = ()
+    """The fields that descriptors store."""
+
     def __init__(self, cls: Any) -> None:
-        self.names = tuple(field.name for field in self.fields(cls) if field.name not in self._arguments_only(cls))
+        arguments_only = self._arguments_only(cls)
+        self.names = tuple(field.name for field in self.fields(cls) if field.name not in arguments_only)
+        self.managed = [name for name in self.names if _is_managed(cls, name)]
 
     def fields(self, cls: Any) -> list[Field]:
         import dataclasses
@@ -52,9 +75,10 @@ class Dataclass:
                 return COMPUTED_DEFAULT
             return NO_DEFAULT if field.default is dataclasses.MISSING else field.default
 
-        stored, arguments_only = dataclasses.fields(cls), self._arguments_only(cls)
+        stored, arguments_only = set(dataclasses.fields(cls)), self._arguments_only(cls)
         return [
-            Field(name, field.type, default_of(field), name if field.init else None)
+            # The annotation of a field that has a descriptor is often the descriptor's class.
+            Field(name, Any if _is_managed(cls, name) else field.type, default_of(field), name if field.init else None)
             for name, field in cls.__dataclass_fields__.items()
             if field in stored or name in arguments_only
         ]
@@ -82,36 +106,51 @@ class Dataclass:
         # A field that the constructor does not take has its default in the class alone.
         defaults = type(value)
         fields = {
-            name: attributes.pop(name) if name in attributes else getattr(value, name)
+            name: attributes.pop(name) if name in attributes and name not in self.managed else getattr(value, name)
             for name in self.names
-            if name in attributes or (hasattr(defaults, name) and hasattr(value, name))
+            if name in attributes or ((name in self.managed or hasattr(defaults, name)) and hasattr(value, name))
         }
         attributes.pop("_attrs_cached_hash", None)
         attributes.pop("__orig_class__", None)
         return fields, attributes or None
 
     def put_together(self, cls: Any, fields: dict[str, Any], state: Any) -> Any:
-        """Runs none of the class's code, which might change a value a second time."""
-        made = object.__new__(cls)
+        """Runs none of the class's code but its descriptors, since that might change a value a second time."""
+        made = BaseException.__new__(cls) if issubclass(cls, BaseException) else object.__new__(cls)
+        if self.managed:
+            write_attributes(made, state or {})
+            for name in self.managed:
+                # A descriptor may store its field outside the object. One that only computes it has no setter.
+                with suppress(AttributeError, KeyError):
+                    object.__setattr__(made, name, fields[name])
+            fields = {name: field for name, field in fields.items() if name not in self.managed}
         write_attributes(made, {**fields, **state} if state else fields)
         return made
 
     def construct(self, cls: Any, arguments: dict[str, Any]) -> Any:
         return cls(**arguments)
 
-    def merge_states(self, old: Any, new: Any, unchanged: Collection[str]) -> Any:
-        """Gives the state of a record that has been constructed again. What the constructor computed is the newer."""
-        return {**(old or {}), **(new or {})}
+    def merge_states(self, cls: Any, old: Any, new: Any, unchanged: Collection[str]) -> Any:
+        """Gives the state of a record that Node has changed. What was computed from its old fields is left out."""
+        names = (name for name in old or () if not isinstance(_class_member(cls, name), cached_property))
+        return {**{name: old[name] for name in names}, **(new or {})}
 
 
 class Attrs(Dataclass):
     def fields(self, cls: Any) -> list[Field]:
         attr = sys.modules["attr"]
+
+        def default_of(default: Any) -> Any:
+            if isinstance(default, attr.Factory):
+                # A factory that takes the instance computes the field from the others.
+                return default if default.takes_self else COMPUTED_DEFAULT
+            return NO_DEFAULT if default is attr.NOTHING else default
+
         return [
             Field(
                 field.name,
                 Any if field.converter or field.type is None else field.type,
-                NO_DEFAULT if field.default is attr.NOTHING else field.default,
+                default_of(field.default),
                 field.alias if field.init else None,
                 field.alias,
             )
@@ -137,11 +176,7 @@ class Struct(Dataclass):
         self.names = cls.__struct_fields__
 
     def fields(self, cls: Any) -> list[Field]:
-        from inspect import get_annotations
-
-        annotations = {
-            name: annotation for base in reversed(cls.__mro__) for name, annotation in get_annotations(base).items()
-        }
+        annotations = {name: each for base in reversed(cls.__mro__) for name, each in own_annotations(base).items()}
         missing = sys.modules["msgspec"].NODEFAULT
         defaults = [missing] * (len(self.names) - len(cls.__struct_defaults__)) + list(cls.__struct_defaults__)
         return [
@@ -220,9 +255,15 @@ class PydanticModel(PydanticDataclass):
         write_attributes(made, attributes)
         return made
 
-    def merge_states(self, old: Any, new: Any, unchanged: Collection[str]) -> Any:
+    def merge_states(self, cls: Any, old: Any, new: Any, unchanged: Collection[str]) -> Any:
         (old_unset, old_private), (new_unset, new_private) = old or ((), None), new or ((), None)
-        return [*new_unset, *(name for name in old_unset if name in unchanged)], old_private or new_private
+        private = {**(new_private or {}), **(old_private or {})}
+        for name, made in (new_private or {}).items():
+            # An attribute that is not its default has been computed from the fields.
+            declared = cls.__private_attributes__.get(name)
+            if declared and not declared.default_factory and not is_default(made, declared.default):
+                private[name] = made
+        return [*new_unset, *(name for name in old_unset if name in unchanged)], private
 
 
 def library_of(cls: type) -> Callable[[Any], Dataclass] | None:
@@ -238,8 +279,17 @@ def library_of(cls: type) -> Callable[[Any], Dataclass] | None:
     return None
 
 
+def _is_method(name: str, member: object) -> bool:
+    """A property counts as one, and so does any other descriptor but a slot or the likes of a lazy `__signature__`."""
+    if name.startswith("__"):
+        return isinstance(member, property | classmethod) or (callable(member) and hasattr(type(member), "__get__"))
+    return hasattr(type(member), "__get__") and type(member) is not MemberDescriptorType
+
+
 def has_methods(cls: type, record: Dataclass) -> bool:
     """Whether a plain object would lack something that a user of the class calls or reads."""
+    if record.managed:
+        return True
     hooks = record.hooks(cls)
     for base in cls.__mro__[:-1]:
         if str(base.__module__).partition(".")[0] in _LIBRARIES:
@@ -248,7 +298,6 @@ def has_methods(cls: type, record: Dataclass) -> bool:
             is_private = name.startswith("_") and not name.endswith("__")
             if is_private or name in HOOKS or name in record.names or any(hook is member for hook in hooks):
                 continue
-            is_method = isinstance(member, _METHODS) or hasattr(member, "func") or hasattr(member, "__wrapped__")
-            if is_method and name not in hooks:
+            if _is_method(name, member) and name not in hooks:
                 return True
     return False

@@ -10,10 +10,23 @@ _T = TypeVar("_T")
 _DATA = (object, type(None), bool, int, float, str, bytes, list, tuple, dict, set)
 
 
+class ToValueFailed(Exception):
+    """Carries what a user's `to_value` has raised. That fails the result, where other code's error gives a handle."""
+
+    def __init__(self, error: Exception) -> None:
+        self.error = error
+
+
 class Registration(NamedTuple):
     cls: type
     to_value: Callable[[Any], Any]
     from_value: Callable[[Any], Any]
+
+    def value_of(self, instance: object) -> Any:
+        try:
+            return self.to_value(instance)
+        except Exception as error:
+            raise ToValueFailed(error) from None
 
 
 _registered: dict[type, Registration] = {}

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
-from .annotations import Annotation, Option, bind, options_of, scope_of
+from .annotations import Annotation, Option, bind, options_of, own_annotations, scope_of
 from .kinds import record_of
 from .libraries import is_subclass
 from .records import NO_DEFAULT, Field
@@ -99,23 +99,12 @@ class Allowed(NamedTuple):
 def _fields_of(cls: Any, shape: Shape) -> list[Field]:
     if shape is Shape.RECORD:
         return record.fields(cls) if (record := record_of(cls)) else []
-    annotations = {name: each for base in reversed(cls.__mro__) for name, each in _own_annotations(base).items()}
+    annotations = {name: each for base in reversed(cls.__mro__) for name, each in own_annotations(base).items()}
     if shape is Shape.TYPED_DICT:
         required = cls.__required_keys__
         return [Field(name, each, NO_DEFAULT if name in required else ..., name) for name, each in annotations.items()]
     defaults = cls._field_defaults
     return [Field(name, annotations.get(name, Any), defaults.get(name, NO_DEFAULT), name) for name in cls._fields]
-
-
-def _own_annotations(cls: type) -> dict[str, Any]:
-    from inspect import get_annotations
-
-    try:
-        return get_annotations(cls)
-    except NameError:
-        # From Python 3.14 annotations are evaluated on use, and one may name what only type checkers import.
-        annotationlib = __import__("annotationlib")
-        return dict(annotationlib.get_annotations(cls, format=annotationlib.Format.FORWARDREF))
 
 
 def _allowed(option: Option, scope: dict[str, Any]) -> Allowed:
@@ -126,7 +115,7 @@ def _allowed(option: Option, scope: dict[str, Any]) -> Allowed:
     fields: dict[str, tuple[Field, Annotation]] = {}
     if shape in WITH_FIELDS:
         variables = bind(cls, option.args)
-        owners = {name: base for base in reversed(cls.__mro__) for name in _own_annotations(base)}
+        owners = {name: base for base in reversed(cls.__mro__) for name in own_annotations(base)}
         for field in _fields_of(cls, shape):
             entry = (field, Annotation(field.annotation, scope_of(owners.get(field.name, cls), scope), variables))
             fields[field.name] = entry
@@ -144,8 +133,9 @@ def allowed_by(annotations: Iterable[Annotation]) -> Iterator[Allowed]:
 
 
 def is_fixed_tuple(allowed: Allowed) -> bool:
+    """`tuple[T]` is not one, since libraries often write that for a tuple of any length."""
     args = allowed.option.args
-    return allowed.shape is Shape.TUPLE and bool(args) and not any(_is_variadic(arg.source) for arg in args)
+    return allowed.shape is Shape.TUPLE and len(args) > 1 and not any(_is_variadic(arg.source) for arg in args)
 
 
 def _is_variadic(source: Any) -> bool:
@@ -162,7 +152,8 @@ def item_annotation(allowed: Allowed, index: int) -> Annotation | None:
     if is_fixed_tuple(allowed):
         return args[index] if index < len(args) else None
     if allowed.shape is Shape.TUPLE:
-        return args[0] if len(args) == 2 and args[1].source is ... else _ANY
+        is_alike = args and not _is_variadic(args[0].source) and all(arg.source is ... for arg in args[1:])
+        return args[0] if is_alike else _ANY
     if allowed.shape in (Shape.ITEMS, Shape.SET):
         return args[0] if args else _ANY
     if allowed.shape is Shape.INSTANCE and len(args) == 1:

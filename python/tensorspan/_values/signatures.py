@@ -102,7 +102,11 @@ def hints_for(function: Any) -> Hints:
         if kind is BuiltinFunctionType:
             return NO_HINTS
         if kind is not MethodType and not isinstance(function, type):
-            key = function = _behind(function)
+            try:
+                key = function = _behind(function)
+            except Exception:
+                # The object's `__getattr__` or `__class__` may raise anything.
+                return NO_HINTS
         if type(function) is MethodType:
             cache, key = _of_methods, function.__func__
     known = cache.get(id(key))

@@ -37,21 +37,32 @@ def field_names(value: tuple[Any, ...]) -> tuple[str, ...] | None:
     return None
 
 
+def _overrides(kind: type, *names: str) -> bool:
+    return any(type(getattr(kind, name, None)) is FunctionType for name in names)
+
+
 def _is_made_from_contents(kind: type) -> bool:
     """Whether the class keeps its contents in a way of its own, as a sorted dict does, so that only it can fill one."""
-
-    def overrides(*names: str) -> bool:
-        return any(type(getattr(kind, name, None)) is FunctionType for name in names)
-
     if issubclass(kind, Enum) or is_subclass(kind, "numpy", "generic"):
         return True
-    return overrides("__iter__", "items") and overrides("__reduce__", "__reduce_ex__", "__getstate__", "__copy__")
+    has_own_copy = _overrides(kind, "__reduce__", "__reduce_ex__", "__getstate__", "__copy__")
+    return has_own_copy and _overrides(kind, "__iter__", "items")
 
 
 def contents_of(value: Any, base: type) -> Any:
     if base in _READERS:
         return _READERS[base](value)
     return dict(value.items()) if base is dict else _CONTENTS.get(base, base)(value)
+
+
+def can_restore(value: Any, base: Any, contents: Any) -> bool:
+    """Whether an instance can be made from `contents`. It cannot if its class shows other items than it stores."""
+    kind = type(value)
+    if base not in (dict, list, tuple) or not _overrides(kind, "__iter__", "items") or _is_made_from_contents(kind):
+        return True
+    if base is dict:
+        return all(dict.get(value, key, contents) is item for key, item in contents.items())
+    return list(map(id, base.__iter__(value))) == list(map(id, contents))
 
 
 def state_of(value: Any, base: type) -> Any:
@@ -97,6 +108,13 @@ def _fill(kind: type, base: Any, contents: Any) -> Any:
     return made
 
 
+def _construct(kind: type, contents: Any, state: Any) -> Any:
+    try:
+        return kind(contents, state) if state else kind(contents)
+    except TypeError:
+        return contents
+
+
 def put_together(kind: type, contents: Any, state: Any) -> Any:
     """Gives `contents` as they are where `kind` is not the class that they came from, or cannot hold them any more."""
     base = base_of(kind)
@@ -106,15 +124,12 @@ def put_together(kind: type, contents: Any, state: Any) -> Any:
     if base is tuple and len(getattr(kind, "_fields", contents)) != len(contents):
         return contents
     if _is_made_from_contents(kind):
-        return kind(contents)
+        return _construct(kind, contents, None)
     try:
         made = _fill(kind, base, contents)
     except TypeError:
         # The class is defined in C, and has a constructor of its own or none.
-        try:
-            return kind(contents, state) if state else kind(contents)
-        except TypeError:
-            return contents
+        return _construct(kind, contents, state)
     if state is True:
         object.__setattr__(made, "__dict__", made)
     elif state and base is dict:

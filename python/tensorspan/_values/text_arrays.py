@@ -15,7 +15,7 @@ def take_apart(array: Any) -> tuple[Any, Any] | None:
     if kind == "O":
         import numpy as np
 
-        kinds = set(map(type, array.flat))
+        kinds = set(map(type, array.reshape(-1)))
         if array.size and not (kinds - _TEXT <= {np.str_} and kinds != {type(None)}):
             return None
     return array.tolist(), ("T" if kind == "T" else array.dtype.str, array.shape)
@@ -30,7 +30,7 @@ def put_together(contents: Any, state: Any) -> Any:
         made = np.array(contents, dtype)
     else:
         items = np.array(contents, object)
-        if not set(map(type, items.flat)) <= {bytes if dtype.kind == "S" else str}:
+        if not set(map(type, items.reshape(-1))) <= {bytes if dtype.kind == "S" else str}:
             raise BadValue("the rows of an array of text must be of one length, and hold text alone.")
         # Node may have written a longer text, which the first width would cut short.
         made = items.astype(dtype.kind)
@@ -46,7 +46,13 @@ def is_text(lists: list[Any]) -> bool:
     first: Any = lists
     while type(first) is list and first:
         first = first[0]
-    return type(first) in (str, bytes) and set(map(type, np.array(lists, object).flat)) == {type(first)}
+    if type(first) not in (str, bytes):
+        return False
+    try:
+        return set(map(type, np.array(lists, object).reshape(-1))) == {type(first)}
+    except ValueError:
+        # The lists hold arrays whose shapes NumPy cannot reconcile.
+        return False
 
 
 def from_lists(lists: list[Any]) -> Any:

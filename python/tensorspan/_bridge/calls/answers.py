@@ -31,7 +31,8 @@ class Answers:
         try:
             if call.id in self._interrupts.cancelled:
                 raise Cancelled
-            if form is None and type(call.result) in AS_IS:
+            # Only a class with no metaclass of its own is sure to have a hash.
+            if form is None and type(kind := type(call.result)) is type and kind in AS_IS:
                 self._sender.send(protocol.KIND_RESULT, call.id, None, call.result)
                 return
             encoder = self._codec.encoder(form)
