@@ -93,6 +93,7 @@ test.each([
   ["dict[int, int] | dict[str, int]", { 1: 1 }, "{'1': 1}"],
   ["tuple[tuple[Path]]", [["a", "b"], []], "((PosixPath('a'), PosixPath('b')), ())"],
   ["tuple[tuple[int, int], tuple[int, int]]", [[1, 2]], "[[1, 2]]"],
+  ["PathLink", { key: "a" }, "PathLink(key=PosixPath('a'), rest=None)"],
   ["set[int]", [[1]], "[[1]]"],
   ["float | tuple[int, ...]", 1, "1"],
   ["float | list", 1, "1"],
@@ -102,6 +103,30 @@ test.each([
 ])("%s takes %o", async (annotation, value, expected) => {
   using take = await lib.taking(annotation);
   expect(await take(value)).toBe(expected);
+});
+
+test("a recursive record with type variables converts in time that grows with its depth", async () => {
+  let link = null;
+  for (let i = 0; i < 60; i++) link = { key: "a", rest: link };
+  using take = await lib.taking("Link[Path, int]");
+  expect((await take(link)).match(/PosixPath/g)).toHaveLength(60);
+});
+
+test("type parameters convert in annotations that are text", async ({ skip }) => {
+  skip(await lib.evaluate("__import__('sys').version_info < (3, 12)"), "Python 3.11 has no syntax for them");
+  const source = `
+from __future__ import annotations
+from dataclasses import dataclass
+from pathlib import Path
+@dataclass
+class Box[T]:
+    item: T
+    more: Box[T] | None = None
+def take[U](box: Box[Path], items: tuple[U, Path]): return repr([box.more, items])`;
+  await lib.evaluate("exec(x, globals())", source);
+  expect(await lib.take({ item: "a", more: { item: "b" } }, [1, "c"])).toBe(
+    "[Box(item=PosixPath('b'), more=None), (1, PosixPath('c'))]",
+  );
 });
 
 test("a returned record stays itself where an abstract class allows it", async () => {

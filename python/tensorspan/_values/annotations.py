@@ -4,6 +4,7 @@ import re
 import sys
 import typing
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from types import UnionType
 from typing import Any, NamedTuple
 
@@ -72,9 +73,14 @@ def _spelled(text: str) -> Iterator[Option]:
             yield Option(None, library=meaning) if isinstance(meaning, str) else Option(meaning)
 
 
-def bind(generic: Any, args: tuple[Annotation, ...]) -> dict[object, Annotation]:
+def bind(generic: Any, args: tuple[Annotation, ...], scope: dict[str, Any]) -> dict[object, Annotation]:
+    """Gives what each type variable of a class, an alias or a function stands for."""
     names = getattr(generic, "__type_params__", None) or getattr(generic, "__parameters__", ())
-    return dict(zip(names, args, strict=False)) if isinstance(names, tuple) else {}
+    if not isinstance(names, tuple):
+        return {}
+    # A variable that is only passed on is resolved now, or each level of a recursive type would be a new type.
+    given = (each.variables.get(each.source, each) if type(each.source) is typing.TypeVar else each for each in args)
+    return {name: Annotation(name, scope) for name in names} | dict(zip(names, given, strict=False))
 
 
 def scope_of(owner: Any, otherwise: dict[str, Any]) -> dict[str, Any]:
@@ -94,6 +100,20 @@ def own_annotations(cls: type) -> dict[str, Any]:
         return dict(annotationlib.get_annotations(cls, format=annotationlib.Format.FORWARDREF))
 
 
+def _extra_names(annotation: Annotation) -> dict[str, Any]:
+    """From Python 3.14, the text of a forward reference has made-up names for the parts that could be evaluated."""
+    return getattr(annotation.source, "__extra_names__", None) or {}
+
+
+def _evaluate(text: str, annotation: Annotation) -> Any:
+    # From Python 3.14 a forward reference also knows the local names around it.
+    if hasattr(annotation.source, "__extra_names__"):
+        with suppress(NameError):
+            return annotation.source.evaluate()
+    names = {getattr(variable, "__name__", ""): variable for variable in annotation.variables}
+    return evaluate(text, annotation.scope, names | _extra_names(annotation))
+
+
 def options_of(annotation: Annotation, metadata: tuple[object, ...] = (), depth: int = 0) -> Iterator[Option]:
     source = getattr(annotation.source, "__forward_arg__", annotation.source)
     if depth > 16:
@@ -101,9 +121,9 @@ def options_of(annotation: Annotation, metadata: tuple[object, ...] = (), depth:
         return
     if isinstance(source, str):
         try:
-            source = evaluate(source, annotation.scope)
+            source = _evaluate(source, annotation)
         except Exception:
-            yield from _spelled(source)
+            yield from _spelled(f"{source} {list(_extra_names(annotation).values())}")
             return
         yield from options_of(annotation.part(source), metadata, depth + 1)
         return
@@ -114,8 +134,8 @@ def options_of(annotation: Annotation, metadata: tuple[object, ...] = (), depth:
         yield from options_of(annotation.variables[origin], metadata, depth + 1)
     elif meaning is not None:
         is_alias = type(origin).__name__ == "TypeAliasType"
-        inner = Annotation(meaning, annotation.scope, bind(origin, args)) if is_alias else annotation.part(meaning)
-        yield from options_of(inner, metadata, depth + 1)
+        variables = bind(origin, args, annotation.scope) if is_alias else annotation.variables
+        yield from options_of(Annotation(meaning, annotation.scope, variables), metadata, depth + 1)
     elif origin is typing.Union or origin is UnionType:
         for each in args:
             yield from options_of(each, metadata, depth + 1)

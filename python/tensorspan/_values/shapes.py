@@ -107,6 +107,18 @@ def _fields_of(cls: Any, shape: Shape) -> list[Field]:
     return [Field(name, annotations.get(name, Any), defaults.get(name, NO_DEFAULT), name) for name in cls._fields]
 
 
+def _variables_by_base(cls: type, args: tuple[Annotation, ...], scope: dict[str, Any]) -> dict[type, Any]:
+    """What the type variables of a class stand for, and those of each generic base, as in `class Paths(Box[Path])`."""
+    found = {cls: bind(cls, args, scope_of(cls, scope))}
+    for each in cls.__mro__:
+        inside = Annotation(each, scope_of(each, scope), found.get(each, {}))
+        for base in vars(each).get("__orig_bases__", ()):
+            if isinstance(origin := typing.get_origin(base), type):
+                given = tuple(map(inside.part, typing.get_args(base)))
+                found.setdefault(origin, bind(origin, given, scope_of(origin, scope)))
+    return found
+
+
 def _allowed(option: Option, scope: dict[str, Any]) -> Allowed:
     cls = option.origin
     shape = Shape.INSTANCE if option.library and not (cls and registration_of(cls)) else _shape_of(cls)
@@ -114,10 +126,11 @@ def _allowed(option: Option, scope: dict[str, Any]) -> Allowed:
         shape = Shape.NUMPY_ARRAY
     fields: dict[str, tuple[Field, Annotation]] = {}
     if shape in WITH_FIELDS:
-        variables = bind(cls, option.args)
+        variables = _variables_by_base(cls, option.args, scope)
         owners = {name: base for base in reversed(cls.__mro__) for name in own_annotations(base)}
         for field in _fields_of(cls, shape):
-            entry = (field, Annotation(field.annotation, scope_of(owners.get(field.name, cls), scope), variables))
+            owner = owners.get(field.name, cls)
+            entry = (field, Annotation(field.annotation, scope_of(owner, scope), variables.get(owner, {})))
             fields[field.name] = entry
             fields.setdefault(field.alias or field.name, entry)
     return Allowed(shape, option, fields)

@@ -6,7 +6,7 @@ from types import BuiltinFunctionType, FunctionType, MethodType
 from typing import Any, cast
 from weakref import ref
 
-from .annotations import Annotation
+from .annotations import Annotation, bind
 from .hints import NO_HINT, Hint
 from .kinds import record_of
 from .registry import on_register
@@ -57,11 +57,12 @@ def _read(function: Any) -> Hints:
     record = record_of(function) if isinstance(function, type) else None
     module = sys.modules.get(getattr(function, "__module__", ""))
     scope = getattr(source, "__globals__", None) or getattr(module, "__dict__", {})
+    variables = bind(function if isinstance(function, type) else source, (), scope)
     for parameter in parameters:
         hint = NO_HINT
         if parameter.annotation is not parameter.empty:
             sources = [parameter.annotation, None] if parameter.default is None else [parameter.annotation]
-            hint = Hint.of([Annotation(each, scope) for each in sources])
+            hint = Hint.of([Annotation(each, scope, variables) for each in sources])
         if record and record.validates:
             # A validator may take more than its field's annotation allows.
             hint.converts = False

@@ -35,7 +35,8 @@ def _imports_for_checkers(file: str) -> dict[str, tuple[str, str | None]]:
 class _Names(dict[str, Any]):
     """Finds the names that a module's globals lack."""
 
-    def __init__(self, scope: dict[str, Any]) -> None:
+    def __init__(self, scope: dict[str, Any], names: dict[str, Any]) -> None:
+        super().__init__(names)
         self._scope = scope
 
     def __missing__(self, name: str) -> Any:
@@ -59,9 +60,9 @@ class _Names(dict[str, Any]):
         return getattr(found, attribute) if attribute else found
 
 
-def evaluate(annotation: str, scope: dict[str, Any]) -> Any:
-    """This runs the user's own source, as does `typing.get_type_hints`."""
+def evaluate(annotation: str, scope: dict[str, Any], names: dict[str, Any]) -> Any:
+    """This runs the user's own source, as does `typing.get_type_hints`. `names` come before those of `scope`."""
     try:
-        return eval(annotation, scope)
+        return eval(annotation, scope, names)
     except NameError:
-        return eval(annotation, scope, _Names(scope))
+        return eval(annotation, scope, _Names(scope, names))
