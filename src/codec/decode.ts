@@ -1,4 +1,6 @@
 import { MAX_DEPTH, Tag } from "../protocol.js";
+import { Tensor } from "../tensor/index.js";
+import { Composite, descriptionOf } from "../tensor/internal.js";
 import { markTuple } from "../values/markers.js";
 import {
   childrenOf,
@@ -89,7 +91,7 @@ class Decoder {
       case Tag.instance:
         return this.#instance(wire, deeper(depth));
       case Tag.kept:
-        return wrap(this.#value(wire[2], deeper(depth)), { original: this.#kept(wire[1]) });
+        return this.#withOriginal(wire, deeper(depth));
       case Tag.composite:
         deeper(depth);
         return decodeComposite(wire, (child) => this.#value(child, depth + 1));
@@ -142,6 +144,14 @@ class Decoder {
     const value = this.#value(wire[3], depth);
     const { fields } = instance.type;
     return wrap(fields && Array.isArray(value) ? toNamedTuple(fields, value) : value, instance);
+  }
+
+  #withOriginal(wire: unknown[], depth: number): unknown {
+    const [value, original] = [this.#value(wire[2], depth), this.#kept(wire[1])];
+    // A scope disposes the parts of a sparse tensor, and knows nothing of the whole.
+    const tensors = value instanceof Composite ? descriptionOf(value).parts.map((part) => part.tensor) : [value];
+    for (const tensor of tensors) if (tensor instanceof Tensor) noteOrigin(tensor).graph = original;
+    return wrap(value, { original });
   }
 
   #record(wire: unknown[], depth: number): object {

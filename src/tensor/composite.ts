@@ -1,5 +1,3 @@
-import { releaseOriginal } from "../values/origin.js";
-
 /** What a file records about a tensor besides its data. A `Map` only where a key is not text. */
 export type Attributes = Readonly<Record<string, unknown>> | ReadonlyMap<unknown, unknown>;
 
@@ -48,7 +46,6 @@ export abstract class Composite<P extends Part> implements Disposable {
   /** Disposes every part. Safe to repeat. */
   dispose(): void {
     for (const { tensor } of this.#description.parts) tensor.dispose();
-    releaseOriginal(this);
   }
 
   [Symbol.dispose](): void {

@@ -62,6 +62,8 @@ export class Origin {
   children: readonly unknown[] | undefined;
   /** The library of a tensor that was inside an instance of a class. */
   library: string | undefined;
+  /** What the worker keeps for this tensor, or for the sparse tensor of which it is a part. */
+  graph: Kept | undefined;
   /** The form in which a `Date` arrived, which has its zone and microseconds. */
   date: Wire[] | undefined;
 }
@@ -92,8 +94,7 @@ export const noteOrigin = WithOrigin.findOrAdd;
 
 /** Lets the worker free what it keeps for a tensor that is being disposed. */
 export function releaseOriginal(value: object): void {
-  const wrappers = originOf(value)?.wrappers;
-  if (wrappers) for (const wrapper of wrappers) if ("original" in wrapper) wrapper.original.release();
+  originOf(value)?.graph?.release();
 }
 
 /** Gives the items of an array or the members of a set, with a `Marked` for each that arrived as one. */

@@ -1,6 +1,6 @@
 // @module-tag slow
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { kwargs, PythonValue } from "../../src/index.js";
+import { kwargs, PythonValue, scope } from "../../src/index.js";
 import { expectRejection } from "../bridge/support.js";
 import { spawnWithFixtures } from "./support.js";
 
@@ -56,6 +56,12 @@ test.each([
   "nest(lambda x: [x], 198, __import__('torch').ones(2, requires_grad=True).to_sparse())",
 ])("%s crosses both ways at the limit of depth", async (source) => {
   expect(await lib.evaluate("type(x).__name__", await asValue(source))).toMatch(/^(dict|list|Indexed)$/);
+});
+
+test("a scope frees the graph of a sparse tensor", async () => {
+  const source = "(x := __import__('torch').ones(2, requires_grad=True).to_sparse()), __import__('weakref').ref(x)";
+  const reference = await scope(async () => (await lib.evaluate(source))[1]);
+  expect(await lib.evaluate("x() is None", reference)).toBe(true);
 });
 
 test("a container that cannot be made from its items goes back as those items", async () => {
