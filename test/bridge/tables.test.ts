@@ -6,7 +6,7 @@ import { execa } from "execa";
 import { expect, test } from "vitest";
 import { scope, spawn, stats, tensor } from "../../src/index.js";
 import { temporaryFolder } from "../process/support.js";
-import { python, root } from "../support.js";
+import { collect, python, root } from "../support.js";
 import { expectRejection } from "./support.js";
 
 const VALUE = { result: "value" } as const;
@@ -71,6 +71,7 @@ test("an annotation counts though its library is imported only for type checkers
 
 test("a table views shared memory, which outlives its scope and worker and goes with its buffers", async () => {
   const py = await spawn({ python, cwd: `${root}test/conformance/fixtures` });
+  await collect();
   const before = stats();
   let column;
   await scope(async () => void (column = (await py.call<any>("./tables.py:make", ["large"], VALUE)).getChild("x")));

@@ -11,6 +11,8 @@ export function returned(w: Subject) {
   let lib;
   beforeAll(async () => {
     lib = await w.py.import("./ordinary.py");
+    // A pool's worker takes its handle of a module at the first call, which the counts below must not include.
+    await lib.evaluate("None");
   });
   const handles = async () => (await w.py.stats()).handles;
 
