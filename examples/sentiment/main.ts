@@ -40,9 +40,9 @@ using optimizer = await torch.optim.AdamW(await model.parameters(), kwargs({ lr:
 const ids = reviews.map(({ label }) => labelIds[label]!);
 using labels = tensor(ids, { dtype: "int64" });
 for (let step = 1; step <= STEPS; step++) {
-  // The loss is a Tensor here, and the original with its graph when it goes back.
+  // The loss is a Tensor here, and its graph stays in Python.
   const { loss } = await model(kwargs([encoding, { labels }]));
-  await py.eval`${loss}.backward()`;
+  await loss.backward();
   await optimizer.step();
   await optimizer.zero_grad();
   console.log(`Step ${step}: loss ${loss.item().toFixed(6)}`);

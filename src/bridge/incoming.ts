@@ -74,7 +74,7 @@ export class Incoming implements Referents {
     return id === undefined ? undefined : (this.#tensors[index] ??= adopt(id));
   }
 
-  handle(index: number, label: string, iterability: number, isForEntering: boolean): unknown {
+  handle(index: number, label: string, iterability: number, isForEntering: boolean | undefined): unknown {
     const id = this.references[index];
     if (id === undefined || !(id > 0)) return undefined;
     return (this.#handles[index] ??= this.#createHandle(id, label, iterability, isForEntering));
@@ -90,10 +90,11 @@ export class Incoming implements Referents {
     return this.#callbacks.get(this.references[index] ?? 0);
   }
 
-  #createHandle(id: number, label: string, iterability: number, isForEntering: boolean): Disposable {
+  #createHandle(id: number, label: string, iterability: number, isForEntering: boolean | undefined): Disposable {
     const reference = new Reference(this.#caller, id, label, iterability);
     this.#caller.track?.(id);
-    reference.isUnusedManager = isForEntering;
+    reference.isUnusedManager = isForEntering === true;
+    reference.isClosable = isForEntering === false;
     if (this.#limits?.handlesKeepArrays) reference.keeps = "arrays";
     if (iterability === Iterability.iterator && this.#limits) {
       reference.stepOptions = { signal: this.#limits.signal, timeout: this.#limits.timeout };

@@ -1,5 +1,5 @@
 import type { AsyncResource } from "node:async_hooks";
-import type { Kept } from "../values/origin.js";
+import type { Keeper, Kept } from "../values/origin.js";
 import { CallEncoder, foreignHandle } from "./call-encoder.js";
 import type { Callbacks } from "./callbacks.js";
 import { type Caller, type Member, Reference } from "./handles/reference.js";
@@ -32,8 +32,12 @@ export class Outgoing extends CallEncoder {
     for (const reference of this.references ?? []) this.#callbacks.delete(reference);
   }
 
+  protected isFor(keeper: Keeper): boolean {
+    return keeper === this.#caller;
+  }
+
   protected referToKept(kept: Kept): number | undefined {
-    const isHere = kept instanceof Reference && kept.caller === this.#caller && !kept.isReleased;
+    const isHere = kept instanceof Reference && this.isFor(kept.caller) && !kept.isReleased;
     return isHere ? this.addReference(kept.id) : undefined;
   }
 

@@ -1,6 +1,7 @@
 // Makes JavaScript's containers from decoded children, and notes in each one's origin what it cannot show.
 import { markTuple } from "../values/markers.js";
 import { Marked, noteOrigin } from "../values/origin.js";
+import { PythonValue } from "../values/python-value.js";
 import { markFloat } from "./decode-leaves.js";
 import { BadValue, malformed } from "./path.js";
 
@@ -66,6 +67,24 @@ function checkDistinct<T extends { size: number }>(collection: T, size: number):
   return collection;
 }
 
+/** JSON would hold `{}` for any `Map` or `Set`. These forms are the ones that an annotation converts back. */
+const JSON_FORM: PropertyDescriptor = {
+  configurable: true,
+  writable: true,
+  value(this: Map<unknown, unknown> | Set<unknown>): unknown {
+    if (this instanceof Set) return [...this];
+    const nameOf = (key: unknown): string => (key instanceof Date ? key.toJSON() : String(key));
+    const hasName = (key: unknown): boolean => Object(key) !== key || key instanceof PythonValue || key instanceof Date;
+    const names = [...this.keys()].filter(hasName).map(nameOf);
+    if (new Set(names).size < this.size) return [...this];
+    return Object.fromEntries([...this.values()].map((value, at) => [names[at], value]));
+  },
+};
+
+function withJsonForm<T extends object>(collection: T): T {
+  return Object.defineProperty(collection, "toJSON", JSON_FORM);
+}
+
 function noteKey(container: object, key: unknown): void {
   if (key instanceof Marked) (noteOrigin(container).keys ??= new Map()).set(key.value, key);
 }
@@ -75,7 +94,7 @@ export function noteValue(container: object, key: unknown, value: unknown): void
 }
 
 export function toSet(members: unknown[]): Set<unknown> {
-  const set = checkDistinct(new Set(members.map(unmarked)), members.length);
+  const set = checkDistinct(withJsonForm(new Set(members.map(unmarked))), members.length);
   for (const member of members) noteKey(set, member);
   return set;
 }
@@ -100,7 +119,7 @@ function toObject(entries: Entry[]): object {
 export function toDict(entries: Entry[]): object {
   const hasMarks = entries.some((entry) => entry[0] instanceof Marked || entry[1] instanceof Marked);
   const plain = hasMarks ? entries.map(([key, value]): Entry => [unmarked(key), unmarked(value)]) : entries;
-  const dict = plain.every(isField) ? toObject(plain) : checkDistinct(new Map(plain), plain.length);
+  const dict = plain.every(isField) ? toObject(plain) : checkDistinct(withJsonForm(new Map(plain)), plain.length);
   if (!hasMarks) return dict;
   for (const [key, value] of entries) {
     noteKey(dict, key);

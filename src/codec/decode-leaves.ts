@@ -69,7 +69,7 @@ function decodeByTag(wire: unknown[], referents: Referents): unknown {
       return typeof field === "number" ? referents.function(field) : undefined;
     case Tag.handle:
       return typeof field === "number" && typeof second === "string" && typeof third === "number"
-        ? referents.handle(field, second, third, wire[4] === true)
+        ? referents.handle(field, second, third, typeof wire[4] === "boolean" ? wire[4] : undefined)
         : undefined;
     default:
       return undefined;

@@ -4,6 +4,7 @@ import { ellipsis, Slice } from "../values/markers.js";
 import {
   hasChanged,
   type Instance,
+  type Keeper,
   type Kept,
   Marked,
   type Origin,
@@ -25,6 +26,9 @@ export abstract class MessageEncoder extends Encoder {
   #classes: Map<PythonClass, number> | undefined;
   /** How many instances of Python's classes enclose the value that is being encoded. */
   #openInstances = 0;
+
+  /** Whether the message goes to that worker, or to its pool. */
+  protected abstract isFor(keeper: Keeper): boolean;
 
   /** Returns an index among the message's references, or undefined where the receiver does not have `kept`. */
   protected abstract referToKept(kept: Kept): number | undefined;
@@ -66,7 +70,7 @@ export abstract class MessageEncoder extends Encoder {
     if (value instanceof Marked) return this.#wrap(super.encodeObject(value, depth), value.wrappers);
     const origin = originOf(value);
     if (!origin) return super.encodeObject(value, depth);
-    const { wrappers = NO_WRAPPERS, record, date, library } = origin;
+    const { wrappers = NO_WRAPPERS, record, date, library, cutFrom } = origin;
     if (date && types.isDate(value)) {
       return value.getTime() === Number(date[1]) ? this.#wrap(date, wrappers) : super.encodeObject(value, depth);
     }
@@ -75,7 +79,8 @@ export abstract class MessageEncoder extends Encoder {
     let wire = super.encodeObject(value, depth + wrappers.length);
     // The encoding of a plain object, of a `Map` and of a tensor is an array.
     if (record) wire = this.#record(value, origin, record, wire as Wire[]);
-    else if (library && this.#openInstances > 0) wire = [...(wire as Wire[]), library];
+    else if (library) wire = [...(wire as Wire[]), library, this.#openInstances > 0];
+    if (cutFrom && this.isFor(cutFrom)) wire = [Tag.kept, null, wire];
     if (isInstance) this.#openInstances--;
     return this.#wrap(wire, wrappers);
   }

@@ -8,7 +8,8 @@ import type { Kept } from "../values/origin.js";
  */
 export interface Referents {
   tensor(index: number): Tensor | Composite<Tensor> | undefined;
-  handle(index: number, label: string, iterability: number, isForEntering: boolean): unknown;
+  /** `isForEntering` is undefined for an object that is no context manager. */
+  handle(index: number, label: string, iterability: number, isForEntering: boolean | undefined): unknown;
   function(index: number): unknown;
   kept(index: number): Kept | undefined;
 }

@@ -9,7 +9,7 @@ import { PassedIterable } from "../bridge/passed-iterables.js";
 import { addon } from "../native/addon.js";
 import { keep, Tensor } from "../tensor/index.js";
 import { idOf, retain, snapshot, type TypedArray } from "../tensor/internal.js";
-import type { Kept } from "../values/origin.js";
+import type { Keeper, Kept } from "../values/origin.js";
 import type { Wire } from "../values/tags.js";
 
 /**
@@ -19,6 +19,7 @@ import type { Wire } from "../values/tags.js";
 export class EncodedCall extends CallEncoder {
   /** The objects that workers keep for the call's values. The call can run without them, unlike its handles. */
   readonly kept = new Set<Reference>();
+  readonly #isInPool: (keeper: Keeper) => boolean;
   readonly #checkHandle: (member: Member) => void;
   readonly #message: Call;
   /** `isCopy` marks a copy that this call made. Python's writes to such a tensor must not reach a later attempt. */
@@ -30,9 +31,11 @@ export class EncodedCall extends CallEncoder {
     target: string | Member,
     args: readonly unknown[],
     options: RequestOptions | undefined,
+    isInPool: (keeper: Keeper) => boolean,
     checkHandle: (member: Member) => void,
   ) {
     super();
+    this.#isInPool = isInPool;
     this.#checkHandle = checkHandle;
     try {
       this.#message = this.encodeCall(0, 0, target, args, options);
@@ -79,8 +82,12 @@ export class EncodedCall extends CallEncoder {
     return this.#referents.push({ callback, context: callbackContext() }) - 1;
   }
 
+  protected isFor(keeper: Keeper): boolean {
+    return this.#isInPool(keeper);
+  }
+
   protected referToKept(kept: Kept): number | undefined {
-    if (!(kept instanceof Reference) || kept.isReleased) return undefined;
+    if (!(kept instanceof Reference) || kept.isReleased || !this.isFor(kept.caller)) return undefined;
     kept.pin();
     this.kept.add(kept);
     return this.#referents.push(kept) - 1;

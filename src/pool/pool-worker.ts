@@ -108,6 +108,10 @@ export class PoolWorker implements Caller, CallRunner {
     this.#recycleIfDue();
   }
 
+  catchUp(): Promise<unknown> {
+    return this.#calls.call("@read", [null]);
+  }
+
   enclosingCallback(): number {
     return this.#calls.enclosingCallback();
   }

@@ -28,9 +28,9 @@ function refuseModuleAssignment(target: string | Member, args: readonly unknown[
 }
 
 /** Gives the first of the pool's living workers that keeps the original of a value, such as a tensor's autograd graph. */
-function keeperOf(kept: Iterable<Reference>, dispatcher: Caller): PoolWorker | undefined {
+function keeperOf(kept: Iterable<Reference>): PoolWorker | undefined {
   for (const { caller } of kept) {
-    if (caller instanceof PoolWorker && caller.dispatcher === dispatcher && caller.isReady) return caller;
+    if (caller instanceof PoolWorker && caller.isReady) return caller;
   }
   return undefined;
 }
@@ -48,7 +48,8 @@ export function prepareRequest(
   const modules = new Set<PoolModule>();
   let first: { worker: PoolWorker; member: Member } | undefined;
   let toCopy: Set<Reference> | undefined;
-  const encoded = new EncodedCall(target, args, options, (member) => {
+  const isInPool = (keeper: object): boolean => keeper instanceof PoolWorker && keeper.dispatcher === dispatcher;
+  const encoded = new EncodedCall(target, args, options, isInPool, (member) => {
     const { reference } = member;
     const { caller } = reference;
     if (reference instanceof PoolModule && caller === dispatcher) return void modules.add(reference);
@@ -65,6 +66,6 @@ export function prepareRequest(
     toCopy &&
     copier &&
     new Map([...toCopy].map((original) => [original, new ObjectCopy(original, dispatcher, copier)]));
-  const requiredWorker = first?.worker ?? keeperOf(encoded.kept, dispatcher);
+  const requiredWorker = first?.worker ?? keeperOf(encoded.kept);
   return { target, options, encoded, requiredWorker, modules, copies, trace };
 }

@@ -1,6 +1,7 @@
 import { invalidArgument } from "../arguments.js";
 import { addon } from "../native/addon.js";
 import type { DType } from "./dtype.js";
+import { computedFrom } from "./graph.js";
 import { checkInteger } from "./shape.js";
 import { adoptInScope, idOf, Tensor } from "./tensor.js";
 
@@ -10,7 +11,9 @@ function join<D extends DType>(name: "cat" | "stack", tensors: readonly Tensor<D
     if (!(part instanceof Tensor)) throw invalidArgument(`tensors[${i}]`, "a tensor", part);
     return idOf(part);
   });
-  return adoptInScope(addon.tensorJoin(ids, checkInteger(`the dim for ${name}`, dim), name === "stack"));
+  const joined = adoptInScope<D>(addon.tensorJoin(ids, checkInteger(`the dim for ${name}`, dim), name === "stack"));
+  for (const part of tensors) computedFrom(part, joined);
+  return joined;
 }
 
 /**

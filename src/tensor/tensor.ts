@@ -52,6 +52,7 @@ import {
 } from "./dtype.js";
 import { formatTensor } from "./format.js";
 import { fromData, type TensorData } from "./from-data.js";
+import { computedFrom, graphOf } from "./graph.js";
 import { releaseLeavingBuffer } from "./outliving-buffers.js";
 import { type JsonElement, readNested, toJsonElement } from "./read.js";
 import { currentScope, untrack } from "./scope.js";
@@ -119,12 +120,13 @@ function valueOf(operand: Operand): OperandValue {
 }
 
 function unary<D extends DType>(name: string, x: Tensor): Tensor<D> {
-  return adoptInScope(addon.elementwiseUnary(unaryOperations.get(name)!, idOf(x)));
+  return computedFrom(x, adoptInScope(addon.elementwiseUnary(unaryOperations.get(name)!, idOf(x))));
 }
 
 export function binary<D extends DType>(name: string, a: Operand, b: Operand): Tensor<D> {
   const operation = binaryOperations.get(name)!;
-  return adoptInScope(addon.elementwiseBinary(operation, kindOf(a), valueOf(a), kindOf(b), valueOf(b)));
+  const result = adoptInScope<D>(addon.elementwiseBinary(operation, kindOf(a), valueOf(a), kindOf(b), valueOf(b)));
+  return computedFrom(a, computedFrom(b, result));
 }
 
 function disposedError(label: string): TensorspanError {
@@ -273,7 +275,7 @@ export class Tensor<D extends DType = DType> implements Disposable {
 
   /** A contiguous, writable copy in shared memory, or on the same GPU. */
   clone(): Tensor<D> {
-    return adoptInScope(addon.tensorCopy(this.#liveId(), this.#device));
+    return this.#computed(addon.tensorCopy(this.#liveId(), this.#device));
   }
 
   /**
@@ -289,22 +291,22 @@ export class Tensor<D extends DType = DType> implements Disposable {
     const target = parseDevice(device ?? null);
     const id = this.#liveId();
     checkJobOptions(options);
-    if (target === this.#device) return adoptInScope(addon.tensorRetain(id));
+    if (target === this.#device) return this.#computed(addon.tensorRetain(id));
     const scope = currentScope();
     return copyAsync(id, target, options, (copied) => {
-      const copy = adopt<D>(copied);
+      const copy = computedFrom(this, adopt<D>(copied));
       return scope?.track(copy) ?? copy;
     });
   }
 
   /** The same memory if it is shared, and otherwise a copy that is. */
   share(): Tensor<D> {
-    return this.#isShared ? adoptInScope(addon.tensorRetain(this.#liveId())) : this.clone();
+    return this.#isShared ? this.#computed(addon.tensorRetain(this.#liveId())) : this.clone();
   }
 
   /** The same memory if it is contiguous, and otherwise a copy that is. */
   contiguous(): Tensor<D> {
-    return this.isContiguous ? adoptInScope(addon.tensorRetain(this.#liveId())) : this.clone();
+    return this.isContiguous ? this.#computed(addon.tensorRetain(this.#liveId())) : this.clone();
   }
 
   /**
@@ -315,7 +317,7 @@ export class Tensor<D extends DType = DType> implements Disposable {
    * tensor([1.5, 300]).astype("uint8").toArray(); // [1, 255]
    */
   astype<To extends DType>(dtype: To): Tensor<To> {
-    return adoptInScope(addon.tensorCast(this.#liveId(), dtypeInfo(dtype).index));
+    return this.#computed(addon.tensorCast(this.#liveId(), dtypeInfo(dtype).index));
   }
 
   /**
@@ -345,6 +347,32 @@ export class Tensor<D extends DType = DType> implements Disposable {
     this.dispose();
   }
 
+  // Autograd
+
+  /**
+   * Has PyTorch compute the gradients of a tensor that a worker returned from an autograd graph. `gradient` is needed
+   * unless the tensor has one element.
+   *
+   * @example
+   * using loss = await criterion(await model(images), labels);
+   * await loss.backward();
+   */
+  async backward(gradient?: Tensor): Promise<void> {
+    this.#liveId();
+    const graph = graphOf(this);
+    if (!graph) {
+      const problem = `This ${this.#label()} tensor is in no autograd graph`;
+      const advice = "Only one that PyTorch returned with requires_grad is, and not one that JavaScript computed.";
+      throw new TensorspanError("ERR_UNSUPPORTED", `${problem}. ${advice}`);
+    }
+    await graph.caller.call("torch.autograd:backward", [this, gradient && checkTensor("the gradient", gradient)]);
+  }
+
+  /** The same memory, apart from any autograd graph. */
+  detach(): Tensor<D> {
+    return adoptInScope(addon.tensorRetain(this.#liveId()));
+  }
+
   // Views
 
   /**
@@ -356,7 +384,7 @@ export class Tensor<D extends DType = DType> implements Disposable {
    */
   reshape(shape: readonly number[]): Tensor<D> {
     const dims = fitShape(shape, this.size, () => this.#label());
-    return adoptInScope(views.reshape(this.#liveId(), this.#geometry(), dims, this.#device));
+    return this.#computed(views.reshape(this.#liveId(), this.#geometry(), dims, this.#device));
   }
 
   /** Joins the dims from `startDim` to `endDim`, both included. It copies only where `reshape` would. */
@@ -526,7 +554,8 @@ export class Tensor<D extends DType = DType> implements Disposable {
    * x.gt(0).where(x, x.mul(0.01));
    */
   where<A extends Operand, B extends Operand>(a: A, b: B): Tensor<Promoted<A, B>> {
-    return adoptInScope(addon.elementwiseWhere(this.#liveId(), kindOf(a), valueOf(a), kindOf(b), valueOf(b)));
+    const id = addon.elementwiseWhere(this.#liveId(), kindOf(a), valueOf(a), kindOf(b), valueOf(b));
+    return computedFrom(a, computedFrom(b, adoptInScope(id)));
   }
 
   /** -x. Integers wrap. */
@@ -609,22 +638,22 @@ export class Tensor<D extends DType = DType> implements Disposable {
    * x.sum([0, 2], { keepDim: true });
    */
   sum(dims?: ReducedDims, options?: ReduceOptions): Tensor<SumDType<D>> {
-    return adoptInScope(reduce("sum", this.#liveId(), dims, options));
+    return this.#computed(reduce("sum", this.#liveId(), dims, options));
   }
 
   /** The mean over one dim, several, or by default all. That of integers or bools is float64. */
   mean(dims?: ReducedDims, options?: ReduceOptions): Tensor<MeanDType<D>> {
-    return adoptInScope(reduce("mean", this.#liveId(), dims, options));
+    return this.#computed(reduce("mean", this.#liveId(), dims, options));
   }
 
   /** The least value over one dim, several, or by default all. NaN if any is NaN. */
   min(dims?: ReducedDims, options?: ReduceOptions): Tensor<D> {
-    return adoptInScope(reduce("min", this.#liveId(), dims, options));
+    return this.#computed(reduce("min", this.#liveId(), dims, options));
   }
 
   /** The greatest value over one dim, several, or by default all. NaN if any is NaN. */
   max(dims?: ReducedDims, options?: ReduceOptions): Tensor<D> {
-    return adoptInScope(reduce("max", this.#liveId(), dims, options));
+    return this.#computed(reduce("max", this.#liveId(), dims, options));
   }
 
   /** Where `min` is first found. Over several dims, the index counts through them in row-major order. */
@@ -644,7 +673,7 @@ export class Tensor<D extends DType = DType> implements Disposable {
 
   /** The exponentials of a float tensor, scaled to add up to 1 along `dim`. */
   softmax(dim: number): Tensor<D> {
-    return adoptInScope(addon.tensorSoftmax(this.#liveId(), checkInteger("the dim for softmax", dim)));
+    return this.#computed(addon.tensorSoftmax(this.#liveId(), checkInteger("the dim for softmax", dim)));
   }
 
   /**
@@ -655,7 +684,7 @@ export class Tensor<D extends DType = DType> implements Disposable {
    */
   topk(k: number, options: TopkOptions = {}): { values: Tensor<D>; indices: Tensor<"int64"> } {
     const [values, indices] = topk(this.#liveId(), k, options);
-    return { values: adoptInScope(values), indices: adoptInScope(indices) };
+    return { values: this.#computed(values), indices: adoptInScope(indices) };
   }
 
   /**
@@ -666,7 +695,7 @@ export class Tensor<D extends DType = DType> implements Disposable {
    */
   indexSelect(dim: number, indices: Tensor | IndexList): Tensor<D> {
     checkInteger("the dim for indexSelect", dim);
-    return adoptInScope(
+    return this.#computed(
       indices instanceof Tensor
         ? addon.tensorIndexSelect(this.#liveId(), dim, idOf(indices))
         : selectByList(this.#liveId(), dim, indices),
@@ -698,14 +727,15 @@ export class Tensor<D extends DType = DType> implements Disposable {
    * queries.matmul(keys.t()); // [heads, m, k] by [heads, k, n] gives [heads, m, n]
    */
   matmul(other: Tensor<D>): Tensor<D> {
-    return adoptInScope(addon.tensorMatmul(this.#liveId(), operandId("the operand of matmul", other)));
+    const id = addon.tensorMatmul(this.#liveId(), operandId("the operand of matmul", other));
+    return computedFrom(other, this.#computed(id));
   }
 
   /** `matmul`, off the event loop. The operands may be disposed at once, but not written to until it settles. */
   matmulAsync(other: Tensor<D>, options: Abortable = {}): Promise<Tensor<D>> {
     const start = (): JobId<TensorId> =>
       addon.tensorMatmulJob(this.#liveId(), operandId("the operand of matmul", other));
-    return computeAsync(start, options, adopt<D>);
+    return computeAsync(start, options, (id) => computedFrom(this, computedFrom(other, adopt<D>(id))));
   }
 
   /**
@@ -785,8 +815,13 @@ export class Tensor<D extends DType = DType> implements Disposable {
     return { shape: this.#shape, strides: this.#strides };
   }
 
+  /** Adopts a tensor that was computed from this one. */
+  #computed<Result extends DType>(id: TensorId): Tensor<Result> {
+    return computedFrom(this, adoptInScope(id));
+  }
+
   #view({ shape, strides, offset }: View): Tensor<D> {
-    return adoptInScope(addon.tensorView(this.#liveId(), shape, strides, offset));
+    return this.#computed(addon.tensorView(this.#liveId(), shape, strides, offset));
   }
 
   #comparand(): Comparand {
@@ -868,12 +903,13 @@ export class QuantizedTensor extends Composite<Tensor> {
    * randn([512, 256]).quantize("q4_k").matmulT(randn([3, 256])).shape; // [3, 512]
    */
   matmulT(x: Tensor): Tensor<"float32"> {
-    return adoptInScope(addon.matmulT(...this.#weights(), operandId("x", x)));
+    return computedFrom(x, adoptInScope(addon.matmulT(...this.#weights(), operandId("x", x))));
   }
 
   /** `matmulT`, off the event loop. */
   matmulTAsync(x: Tensor, options: Abortable = {}): Promise<Tensor<"float32">> {
-    return computeAsync(() => addon.matmulTJob(...this.#weights(), operandId("x", x)), options, adopt<"float32">);
+    const start = (): JobId<TensorId> => addon.matmulTJob(...this.#weights(), operandId("x", x));
+    return computeAsync(start, options, (id) => computedFrom(x, adopt<"float32">(id)));
   }
 
   override toString(): string {

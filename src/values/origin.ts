@@ -3,8 +3,14 @@
 import { types } from "node:util";
 import type { Wire } from "./tags.js";
 
+/** Stands for a worker that keeps objects. */
+export interface Keeper {
+  call(target: string, args: readonly unknown[]): Promise<unknown>;
+}
+
 /** An object that a worker keeps for a value that it has sent. Any other worker gets the value without it. */
 export interface Kept {
+  readonly caller: Keeper;
   release(): void;
 }
 
@@ -60,8 +66,10 @@ export class Origin {
   order: Map<unknown, number> | undefined;
   /** The children that a record, or a container inside one, arrived with. They show what the program has changed. */
   children: readonly unknown[] | undefined;
-  /** The library of a tensor that was inside an instance of a class. */
+  /** The library that a tensor came from, where its worker has said. */
   library: string | undefined;
+  /** For a tensor that JavaScript computed from one in an autograd graph, the worker that has the graph. */
+  cutFrom: Keeper | undefined;
   /** What the worker keeps for this tensor, or for the sparse tensor of which it is a part. */
   graph: Kept | undefined;
   /** The form in which a `Date` arrived, which has its zone and microseconds. */

@@ -3,8 +3,7 @@ import type { RequestOptions } from "../bridge/calls/options.js";
 import { memberOf } from "../bridge/handles/proxy.js";
 import { optionsToRead } from "../bridge/handles/result-forms.js";
 import { Tensor } from "../tensor/index.js";
-import { objectsIn } from "../tensor/internal.js";
-import { originOf } from "../values/origin.js";
+import { graphOf, objectsIn } from "../tensor/internal.js";
 
 /** What Python gets for a value, which decides whether an assignment lasts. protocol/README.md describes each. */
 export type Arrival = "object" | "graph" | "view" | "poolModule" | "copy";
@@ -13,7 +12,7 @@ export function arrivalOf(value: unknown): Arrival {
   const member = memberOf(value);
   if (member) return member.reference.isInEveryWorker ? "poolModule" : "object";
   if (!(value instanceof Tensor)) return "copy";
-  if (originOf(value)?.wrappers?.some((wrapper) => "original" in wrapper)) return "graph";
+  if (graphOf(value)) return "graph";
   return value.isShared ? "view" : "copy";
 }
 

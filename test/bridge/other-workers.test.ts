@@ -31,7 +31,7 @@ test("what a worker keeps for a value is freed when Node collects the value", as
   });
 });
 
-test("a pool sends a tensor back to its graph, and gives another worker its numbers", { tags: "slow" }, async () => {
+test("a pool sends a tensor back to its graph, and a gradient fails in another worker", { tags: "slow" }, async () => {
   await using workers = await pool({ python, size: 2, arrays: "torch" });
   const torch = await workers.import("torch");
   const [first, second] = await Promise.all([torch.nn.Identity(), torch.nn.Identity()]);
@@ -40,7 +40,12 @@ test("a pool sends a tensor back to its graph, and gives another worker its numb
   for (let i = 0; i < 3; i++) power = await torch.mul(power, leaf);
   await torch.autograd.backward(power);
   expect((await workers.getattr(leaf, "grad")).toArray()).toEqual([32]);
-  expect(await workers.eval`${second} and ${power}.requires_grad`).toBe(false);
+  const elsewhere = await second(power);
+  expect(elsewhere.toArray()).toEqual([16]);
+  await expect(elsewhere.backward()).rejects.toThrow("in another worker of the pool");
+
+  await using stranger = await spawn({ python, arrays: "torch" });
+  expect(await stranger.eval`${power}.requires_grad or ${power.neg()}.requires_grad`).toBe(false);
   dispose([first, second]);
 });
 

@@ -24,6 +24,7 @@ export function annotations(w: Subject) {
     ["Decimal", 0.1, "Decimal('0.1')"],
     ["list[Decimal]", ["1.10", 2], "[Decimal('1.10'), Decimal('2')]"],
     ["date", "2024-02-29", "datetime.date(2024, 2, 29)"],
+    ["date", new Date("2024-02-29"), "datetime.date(2024, 2, 29)"],
     ["timedelta", "PT1M30S", "datetime.timedelta(seconds=90)"],
     ["bytes", Uint8Array.of(0, 255).subarray(1), "b'\\xff'"],
     [
@@ -61,6 +62,7 @@ export function annotations(w: Subject) {
     ["How", "median", "args[0]: 'median' is no How, whose values are 'mean', 'sum'."],
     ["Color", true, "True is no Color"],
     ["list[Path]", ["a", 1], "args[0][1]: expected Path, but got 1."],
+    ["date", new Date(1), "depends on the zone"],
     ["Decimal", "ten", "'ten' is no Decimal"],
     ["Config", null, "expected Config, but got None"],
     ["Config", {}, "args[0]: it lacks 'name', which Config requires."],

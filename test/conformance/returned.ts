@@ -1,5 +1,5 @@
 import { beforeAll, describe, expect, test } from "vitest";
-import { dispose, kwargs, PythonValue, Tensor, tensor } from "../../src/index.js";
+import { cat, dispose, kwargs, ones, PythonValue, scope, Tensor, tensor } from "../../src/index.js";
 import { expectRejection } from "../bridge/support.js";
 import { expectError } from "../support.js";
 import type { Subject } from "./kind.js";
@@ -115,6 +115,27 @@ export function returned(w: Subject) {
     const scaled = await lib.Scaled(2, 3);
     scaled.size = 7;
     expect(await w.lib.show(scaled)).toBe("Scaled(size=7.0)");
+  });
+
+  test("a record is data throughout, so it survives JSON and a copy", async () => {
+    const job = await lib.evaluate("Job(Color.BLUE, {1: 2.0}, {'a'})");
+    job.best = 0.5;
+    const json = '{"color":2,"weights":{"1":2},"tags":["a"],"best":0.5}';
+    expect([job.color, JSON.stringify(job)]).toEqual([2, json]);
+    using take = await lib.taking("Job");
+    for (const each of [job, JSON.parse(json), structuredClone(job)]) {
+      expect(await take(each)).toBe("Job(color=<Color.BLUE: 2>, weights={1: 2.0}, tags={'a'}, best=0.5)");
+    }
+    const [outside, inside] = await lib.evaluate("[Color.RED, Box(Color.RED)]");
+    expect([await outside.name, inside.item]).toEqual(["RED", 1]);
+    dispose(outside);
+    expect(JSON.stringify(await lib.evaluate("[{(1, 2): 3}, {1: 2, '1': 3}]"))).toBe('[[[[1,2],3]],[[1,2],["1",3]]]');
+  });
+
+  test("py.value gives any collection as an array", async () => {
+    const source = "[range(2), collections.deque('a'), {'k': 1}.keys()]";
+    expect(await lib.evaluate(source, kwargs({}, { result: "value" }))).toStrictEqual([[0, 1], ["a"], ["k"]]);
+    await expectRejection(lib.evaluate("range(10**12)", kwargs({}, { result: "value" })), "ERR_TOO_LARGE");
   });
 
   test("a record with methods is a handle, which py.value converts", async () => {
@@ -239,13 +260,51 @@ export function returned(w: Subject) {
       const hidden = await first(x, kwargs({}, { arrays: "torch" }));
       expect([hidden instanceof Tensor, hidden.data.length]).toEqual([true, 3]);
       const output = await second(hidden);
-      await lib.evaluate("x.sum().backward()", output);
+      await output.backward();
       using gradient = await first.bias.grad;
       using weight = await w.py.value(second.weight);
       expect([...gradient.data]).toEqual([...weight.data]);
       expect(await w.py.call("numpy:argmax", [hidden])).toBe(hidden.data.indexOf(Math.max(...hidden.data)));
       dispose([hidden, output]);
       expect(await handles()).toBeLessThanOrEqual(before);
+    });
+
+    test("backward() fails where JavaScript has cut the graph, unless that was on purpose", async () => {
+      const nn = await w.py.import("torch.nn");
+      await scope(async () => {
+        const [first, relu, second] = [await nn.Linear(2, 2), await nn.ReLU(true), await nn.Linear(2, 1)];
+        const hidden = await first(tensor([[1, 2]]), kwargs({}, { arrays: "torch" }));
+        const cuts = [
+          hidden.reshape([2]),
+          ones([2]).add(hidden).t().t(),
+          cat([hidden]),
+          await hidden.matmulAsync(ones([2, 2])),
+        ];
+        for (const cut of cuts) {
+          await expectRejection((await second(await relu(cut))).backward(), "ERR_PYTHON", "pass x.detach()");
+        }
+        await expectRejection(cuts[0].backward(), "ERR_UNSUPPORTED", "in no autograd graph");
+        expect(await w.py.call("numpy:size", [cuts[0]])).toBe(2);
+        await (await second(hidden.detach(), kwargs({}, { arrays: "torch" }))).backward();
+        expect([await first.bias.grad, (await second.bias.grad).size]).toEqual([null, 1]);
+      });
+    });
+
+    test("a tensor from PyTorch goes back to PyTorch as its own, and to other functions as NumPy's", async () => {
+      const torch = await w.py.import("torch");
+      await scope(async () => {
+        const x = await torch.zeros(2);
+        expect((await torch.softmax(x, 0)).toArray()).toEqual([0.5, 0.5]);
+        expect((await (await torch.nn.Sigmoid())(x)).toArray()).toEqual([0.5, 0.5]);
+        expect([await w.py.eval`${x}.numel()`, (await torch.from_numpy(x)).size]).toEqual([2, 2]);
+        expect(await lib.evaluate("type(x).__name__", x)).toBe("ndarray");
+      });
+    });
+
+    test("py.value gives pandas' index and its arrays as arrays", async () => {
+      const source =
+        "[(f := __import__('pandas').DataFrame({'a': ['x', None]}, dtype='string')).columns, f.a.unique()]";
+      expect(await lib.evaluate(source, kwargs({}, { result: "value" }))).toStrictEqual([["a"], ["x", null]]);
     });
 
     test("a tensor in a graph has the writes of both sides", async () => {

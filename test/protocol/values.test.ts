@@ -7,6 +7,8 @@ import { expectError } from "../support.js";
 import { build, vectors } from "./vectors.js";
 
 class PlainEncoder extends MessageEncoder {
+  isFor = () => false;
+
   referToKept(): never {
     throw new Error("No vector has a reference.");
   }

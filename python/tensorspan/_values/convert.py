@@ -11,15 +11,16 @@ from typing import Any, Literal
 
 from . import text_arrays
 from .annotations import Annotation
-from .convert_scalars import constrain, may_become_text_type, to_enum, to_text_type
+from .attributes import write_attributes
+from .convert_scalars import constrain, may_become_text_type, to_date, to_enum, to_text_type
 from .hints import NO_HINT, Hint
 from .kinds import record_of
 from .libraries import is_instance
 from .paths import BadValue, key_step
-from .records import COMPUTED_DEFAULT, NO_DEFAULT, Dataclass, is_default
+from .records import COMPUTED_DEFAULT, NO_DEFAULT, Dataclass, Field, is_default
 from .refusals import describe_failure, describe_mismatch, listed
 from .registry import registration_of
-from .shapes import STRICT, Allowed, Shape, is_fixed_tuple, item_annotation, value_annotation
+from .shapes import STRICT, Allowed, Shape, is_date, is_fixed_tuple, item_annotation, value_annotation
 from .signatures import class_hint
 
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,99}")
@@ -68,6 +69,11 @@ def _may_become(value: Any, allowed: Allowed) -> bool:
         return kind is list and text_arrays.is_text(value)
     # A whole float that Python returned looks like any other whole number in JavaScript.
     return (cls is float and kind is int) or (cls is int and kind is float and value.is_integer())
+
+
+def _is_computed(field: Field, value: object) -> bool:
+    """Whether a constructor has computed a field that it does not take. It has, unless that is the default."""
+    return field.default is not COMPUTED_DEFAULT and not is_default(value, field.default)
 
 
 class Converter:
@@ -171,7 +177,7 @@ class Converter:
         if shape is Shape.TYPED_DICT:
             return self._typed_dict(value, allowed, hint, is_checked)
         if fits:
-            return value
+            return to_date(value, cls) if is_date(allowed) else value
         try:
             if shape is Shape.ENUM:
                 return to_enum(value, cls)
@@ -190,11 +196,25 @@ class Converter:
             record = record_of(cls)
             if record and record.validates:
                 return record.construct(cls, value)
-            return cls(**self._arguments(value, allowed, hint, is_checked or record is not None))
+            made = cls(**self._arguments(value, allowed, hint, is_checked or record is not None))
+            for name, (field, annotation) in allowed.fields.items() if record else ():
+                if (
+                    field.keyword is None
+                    and name in value
+                    and not _is_computed(field, getattr(made, name, field.default))
+                ):
+                    write_attributes(made, {name: self._field(value, name, self._part(hint, annotation))})
+            return made
         except BadValue:
             raise
         except Exception as error:
             raise describe_failure(cls, error) from None
+
+    def _field(self, value: dict[Any, Any], name: str, hint: Hint) -> Any:
+        try:
+            return None if value[name] is None else self.convert(value[name], hint, True)
+        except BadValue as bad:
+            raise bad.inside(value, f".{name}") from None
 
     def _sequence(self, value: Any, allowed: Allowed, hint: Hint, is_checked: bool, fits: bool) -> Any:
         cls, args = allowed.option[:2]
@@ -276,7 +296,6 @@ class Converter:
         arguments = {}
         for key, item in value.items():
             field, annotation = fields.get(key, (None, None))
-            # An object that was copied from a result also has the fields that the class computes.
             if field is None or field.keyword is None:
                 continue
             try:
@@ -314,12 +333,7 @@ class Converter:
             if field is None or field.keyword is not None:
                 if name in unchanged:
                     fields[name] = item
-            # Of the fields that the constructor does not take, it has computed those that are not their defaults.
-            elif (
-                name not in unchanged
-                or field.default is COMPUTED_DEFAULT
-                or is_default(fields.get(name, field.default), field.default)
-            ):
+            elif name not in unchanged or not _is_computed(field, fields.get(name, field.default)):
                 fields[name] = item
         return record.put_together(cls, fields, record.merge_states(cls, state, new_state, unchanged))
 

@@ -62,3 +62,14 @@ def to_text_type(value: Any, cls: Any) -> Any:
         return msgspec.convert(value, cls)
     except (ValueError, ArithmeticError) as error:
         raise BadValue(f"{value!r:.60} is no {cls.__name__}: {error!s:.200}.") from None
+
+
+def to_date(value: Any, cls: Any) -> Any:
+    """A `Date` is a `datetime`, which Python takes for a date that equals no other."""
+    if text_type_of(type(value)) != "datetime" or value.tzinfo is None:
+        return value
+    if value.hour or value.minute or value.second or value.microsecond:
+        raise BadValue(
+            f'the day of the Date {value.isoformat()} depends on the zone. Pass a text such as "2024-01-31".'
+        )
+    return cls(value.year, value.month, value.day)

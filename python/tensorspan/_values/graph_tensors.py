@@ -5,6 +5,7 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 import numpy as np
+import torch
 
 from .._arrays import from_dlpack, to_array
 from .._arrays._before_frames import run_before_frames
@@ -62,3 +63,27 @@ def _write_back_all() -> None:
         each.write_back()
     for each in watched[:-_MOST_WATCHED]:
         _watched.pop(id(each), None)
+
+
+class _Cut(torch.autograd.Function):  # type: ignore[misc]
+    @staticmethod
+    def forward(context: Any, _anchor: Any, tensor: Any) -> Any:
+        # This puts the tensor itself in the graph. A view of it could not be changed in place.
+        context.mark_dirty(tensor)
+        return tensor
+
+    @staticmethod
+    def backward(_context: Any, _gradient: Any) -> Any:
+        raise RuntimeError(
+            "The gradient cannot go on through a tensor that JavaScript computed, or whose graph is in another worker "
+            "of the pool. Compute it in Python, as with py.eval`${x}.reshape(-1)`, and keep a model in one worker. "
+            "To stop the gradient there on purpose, pass x.detach()."
+        )
+
+
+def as_cut(tensor: Any) -> Any:
+    """Makes `backward()` fail at a tensor that has lost its graph, where it would end with no error."""
+    can_have_gradient = tensor.is_floating_point() or tensor.is_complex()
+    if not can_have_gradient or not torch.is_grad_enabled() or tensor.requires_grad:
+        return tensor
+    return _Cut.apply(torch.empty(0, requires_grad=True), tensor)

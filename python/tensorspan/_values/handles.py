@@ -21,14 +21,12 @@ def _iterability(kind: type) -> int:
     return protocol.ITERABILITY_NONE
 
 
-def _is_for_entering(kind: type) -> bool:
-    """Whether it is a context manager, other than a file, a session or the like, which is of use without `with`."""
-    return _defines(kind, "__enter__", "__aenter__") and not _defines(kind, "close", "aclose", "shutdown")
-
-
 def encode_handle(value: object, index: int) -> list[Any]:
     """`index` is the object's place among the message's references."""
     kind = type(value)
     label = printable(f"module {getattr(value, '__name__', '')}") if kind is type(sys) else kind.__name__
     wire = [protocol.TAG_HANDLE, index, label, _iterability(kind)]
-    return [*wire, True] if _is_for_entering(kind) else wire
+    if _defines(kind, "__enter__", "__aenter__"):
+        # A file, a session or the like is of use without `with`.
+        wire.append(not _defines(kind, "close", "aclose", "shutdown"))
+    return wire

@@ -1,6 +1,6 @@
 """Decides, once for each class, how its instances cross."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence, Set, ValuesView
 from enum import Enum, auto
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
@@ -32,6 +32,8 @@ class Kind(Enum):
     RECORD_WITH_METHODS = auto()
     ENUM = auto()
     MAPPING = auto()
+    COLLECTION = auto()
+    """A sequence or a set of any other class, such as a range or an index of pandas."""
     TABLE = auto()
     IMAGE = auto()
     PYTHON_OBJECT = auto()
@@ -95,7 +97,10 @@ def _classify(cls: type) -> Crossing:
     if library := records.library_of(cls):
         record = library(cls)
         return Crossing(Kind.RECORD_WITH_METHODS if records.has_methods(cls, record) else Kind.RECORD, record)
-    return Crossing(Kind.MAPPING if issubclass(cls, Mapping) else Kind.OTHER)
+    if issubclass(cls, Mapping):
+        return Crossing(Kind.MAPPING)
+    is_pandas = is_subclass(cls, "pandas", "Index") or is_subclass(cls, "pandas.api.extensions", "ExtensionArray")
+    return Crossing(Kind.COLLECTION if is_pandas or issubclass(cls, Sequence | Set | ValuesView) else Kind.OTHER)
 
 
 def crossing_of(cls: type) -> Crossing:

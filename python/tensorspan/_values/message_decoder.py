@@ -6,7 +6,7 @@ from enum import Enum
 from typing import Any
 
 from .. import _protocol as protocol
-from . import images, subclasses, tables, text_arrays, texts
+from . import callees, images, subclasses, tables, text_arrays, texts
 from .class_names import find_class
 from .convert import Converter
 from .decode import SCALARS, Decoder
@@ -14,15 +14,13 @@ from .function import Function
 from .hints import NO_HINT, Hint
 from .iterables import JavaScriptIterable, JavaScriptIterator
 from .kinds import Kind, crossing_of, record_of
-from .libraries import ARRAY_CLASSES, is_subclass
+from .libraries import ARRAY_CLASSES, is_instance, is_subclass
 from .packing import DecodeError, unpack
 from .paths import BadValue, malformed
 from .refusals import describe_failure
 from .registry import registration_of
+from .shapes import is_date
 from .signatures import Hints, class_hint
-
-_NEVER_DIFFERENTIATE = ("numpy", "scipy", "sklearn", "pandas", "matplotlib")
-"""These libraries refuse a tensor that requires a gradient, so they get its numbers."""
 
 
 class MessageDecoder(Decoder):
@@ -89,15 +87,16 @@ class MessageDecoder(Decoder):
         return value
 
     def _library_for(self, wire: list[Any], hint: Hint) -> str:
-        # A tensor inside an instance names the library that it came from. A worker that has not imported that
-        # library has no code that expects it.
-        was = wire[2] if wire[0] == protocol.TAG_TENSOR and len(wire) > 2 and self._asked is None else None
+        # A tensor may name the library that it came from. No code here expects one that has not been imported.
+        was = wire[2] if len(wire) > 2 and wire[0] == protocol.TAG_TENSOR and self._asked is None else None
         if type(was) is str and was in (hint.libraries or ARRAY_CLASSES) and was in sys.modules:
-            return was
+            is_in_instance = len(wire) > 3 and wire[3] is True
+            if is_in_instance or hint.libraries or callees.takes_arrays_of(was, self.callee):
+                return was
         return self._library if not hint.libraries or self._library in hint.libraries else hint.libraries[0]
 
     def _array(self, wire: list[Any], hint: Hint) -> Any:
-        if hint.takes_image or (wire[-1] == images.LIBRARY and not hint.libraries):
+        if hint.takes_image or (wire[2:3] == [images.LIBRARY] and not hint.libraries):
             return images.to_image(self._entry(wire, self._tensors))
         if hint.takes_bytes:
             tensor = self._entry(wire, self._tensors)
@@ -130,13 +129,17 @@ class MessageDecoder(Decoder):
                 function = self._entry(wire, self._objects)
                 if type(function) is Function:
                     function.__name__, function.library, function.item_hint = name, self._asked, hint.item(0)
-                    return self._original((JavaScriptIterable if is_repeatable else JavaScriptIterator)(function))
+                    items = (JavaScriptIterable if is_repeatable else JavaScriptIterator)(function)
+                    return self._original((each for each in items) if callees.needs_generator(self.callee) else items)
             case [protocol.TAG_TABLE, _, None | str() as origin, *_]:
                 return tables.to_table(self._entry(wire, self._tensors), origin, hint.tables)
             case [protocol.TAG_ELLIPSIS, *_]:
                 return ...
             case [protocol.TAG_DATE | protocol.TAG_TEXT, *_]:
-                return self._text_value(wire, depth)
+                value = self._text_value(wire, depth)
+                # A datetime that Python returned is a date too, as it is in Python.
+                is_returned = tag == protocol.TAG_DATE and len(wire) > 2
+                return self._original(value) if is_returned and any(map(is_date, hint.allowed)) else value
         return Decoder._other(self, wire, hint, depth)
 
     def _member(self, wire: list[Any]) -> Any:
@@ -163,10 +166,17 @@ class MessageDecoder(Decoder):
         raise malformed(f"tag {wire[0]} with these fields")
 
     def _kept(self, wire: list[Any], hint: Hint, depth: int) -> Any:
-        original, inner = self._entry(wire, self._objects), wire[2]
+        original, inner = None if wire[1] is None else self._entry(wire, self._objects), wire[2]
+        if original is None:
+            value = self._value(inner, hint, depth)
+            if not is_instance(value, "torch", "Tensor") or not self._wants_graph(hint):
+                return value
+            from .graph_tensors import as_cut
+
+            return as_cut(value)
         graphs = sys.modules.get(f"{__package__}.graph_tensors")
         if not (graphs and type(original) is graphs.GraphTensor):
-            return self._value(inner, hint, depth) if original is None else self._original(original)
+            return self._original(original)
         if not self._wants_graph(hint) or type(inner) is not list or not inner:
             return self._value(inner, hint, depth)
         if inner[0] != protocol.TAG_TENSOR:
@@ -178,9 +188,7 @@ class MessageDecoder(Decoder):
             return "torch" in hint.libraries
         if self._asked:
             return self._asked == "torch"
-        callee = getattr(self.callee, "__func__", self.callee)
-        module = getattr(callee, "__module__", None) or type(callee).__module__
-        return str(module).partition(".")[0] not in _NEVER_DIFFERENTIATE
+        return not callees.refuses_gradients(self.callee)
 
     def _state(self, wire: list[Any], depth: int) -> Any:
         if type(wire[2]) is not bytes:

@@ -18,7 +18,7 @@ from .handles import encode_handle
 from .iterables import function_behind
 from .keys import has_equal_keys
 from .kinds import Crossing, Kind, crossing_of
-from .libraries import ARRAY_CLASSES, is_instance
+from .libraries import is_instance, library_of_class
 from .packing import pack
 from .paths import BadValue
 from .records import Dataclass
@@ -39,6 +39,8 @@ class MessageEncoder(Encoder):
     __slots__ = (
         "_classes",
         "_cyclic",
+        "_default_library",
+        "_enums_are_values",
         "_form",
         "_invoke",
         "_open",
@@ -58,6 +60,7 @@ class MessageEncoder(Encoder):
         variables: Mapping[str, Any],
         invoke: Invoke | None = None,
         form: str | None = None,
+        default_library: str = "numpy",
     ) -> None:
         """`invoke` is how the receiver's own functions are called. Another host's are objects like any other.
 
@@ -68,6 +71,9 @@ class MessageEncoder(Encoder):
         self._variables = variables
         self._invoke = invoke
         self._form = form
+        self._default_library = default_library
+        self._enums_are_values = form == "value"
+        """This is also true inside a record, which is data throughout."""
         self._classes: dict[tuple[type, tuple[str, ...] | None], tuple[int, list[Any]]] = {}
         """The table of classes, with each row's position."""
         self._open: dict[int, tuple[object, int]] = {}
@@ -118,7 +124,7 @@ class MessageEncoder(Encoder):
         self._seen.clear()
         self._classes.clear()
         self._open.clear()
-        self._open_instances, self._repeats = 0, None
+        self._open_instances, self._repeats, self._enums_are_values = 0, None, self._form == "value"
 
     def _stay(self, value: object, depth: int, reason: str | None = None, code: str = "ERR_VALUE") -> Any:
         """Gives a handle for a value that cannot cross, unless the value is all that `py.value` has asked for."""
@@ -158,7 +164,7 @@ class MessageEncoder(Encoder):
 
     def _container(self, value: Any, depth: int) -> Any:
         kind = type(value)
-        if (kind is set or kind is dict) and has_equal_keys(value, self._form == "value"):
+        if (kind is set or kind is dict) and has_equal_keys(value, self._enums_are_values):
             return self._stay(value, depth, _EQUAL_KEYS)
         if obstacle := self._obstacle(value, depth):
             return self._stay(value, depth, obstacle)
@@ -173,11 +179,12 @@ class MessageEncoder(Encoder):
         return wire
 
     def _other(self, value: Any, depth: int) -> Any:
-        if seen := self._seen.get(id(value)):
-            return self._with_library(value, seen[0])
         crossing = crossing_of(type(value))
         kind, wants_values = crossing.kind, self._form == "value"
-        containers, instances = len(self._open), self._open_instances
+        is_enum_value = kind is Kind.ENUM and self._enums_are_values and (wants_values or _has_scalar_value(value))
+        if not is_enum_value and (seen := self._seen.get(id(value))):
+            return self._with_library(value, seen[0])
+        containers, instances, enums_are_values = len(self._open), self._open_instances, self._enums_are_values
         try:
             if (kind is Kind.RECORD and not self._records_stay) or (kind is Kind.RECORD_WITH_METHODS and wants_values):
                 return self._record(value, crossing.detail, depth)
@@ -185,10 +192,12 @@ class MessageEncoder(Encoder):
                 return self._array(value, kind, depth)
             if kind is Kind.TEXT or kind is Kind.NUMPY_SCALAR:
                 return self._scalar(value, crossing, depth)
-            if kind in (Kind.CONTAINER, Kind.SCALAR, Kind.REGISTERED) or (kind is Kind.ENUM and wants_values):
+            if kind in (Kind.CONTAINER, Kind.SCALAR, Kind.REGISTERED) or is_enum_value:
                 return self._subclass(value, crossing, depth)
             if kind is Kind.PYTHON_OBJECT or (kind is Kind.MAPPING and wants_values):
                 return self._other_container(value, kind, depth)
+            if kind is Kind.COLLECTION and wants_values:
+                return self._collection(value, depth)
             if kind in (Kind.TABLE, Kind.IMAGE) and wants_values:
                 return self._table_or_image(value, crossing, depth)
         except (BadValue, ToValueFailed, TensorspanError, MemoryError, _NotData):
@@ -197,7 +206,7 @@ class MessageEncoder(Encoder):
             # Reading an object can run the code of its class.
             while len(self._open) > containers:
                 self._open.popitem()
-            self._open_instances = instances
+            self._open_instances, self._enums_are_values = instances, enums_are_values
             return self._stay(value, depth, f"reading it raised {type(error).__name__}: {error}")
         return self._stay(value, depth, _MISLEADS if kind is Kind.MISLEADING_ARRAY else None)
 
@@ -209,6 +218,16 @@ class MessageEncoder(Encoder):
             return self._stay(value, depth, obstacle)
         self._spend_items(2 * len(contents))
         wire = self._dict(contents, depth + 1) if kind is Kind.MAPPING else self._object(value, depth)
+        self._leave(value)
+        return wire
+
+    def _collection(self, value: Any, depth: int) -> Any:
+        if obstacle := self._obstacle(value, depth):
+            return self._stay(value, depth, obstacle)
+        self._spend_items(len(value))
+        # pandas' own marker of a missing item would be a handle.
+        missing = getattr(sys.modules.get("pandas"), "NA", None)
+        wire = self._items([protocol.TAG_LIST], (None if item is missing else item for item in value), depth + 1)
         self._leave(value)
         return wire
 
@@ -249,7 +268,9 @@ class MessageEncoder(Encoder):
             return self._stay(value, depth, obstacle)
         self._spend_items(2 * len(names))
         head = [protocol.TAG_RECORD, self._class(type(value), names), self._state(state, depth)]
+        outside, self._enums_are_values = self._enums_are_values, True
         wire = self._items(head, fields.values(), depth + 2)
+        self._enums_are_values = outside
         self._leave(value)
         self._open_instances -= 1
         return wire
@@ -325,9 +346,11 @@ class MessageEncoder(Encoder):
         return wire
 
     def _with_library(self, value: object, wire: list[Any]) -> list[Any]:
-        """A class depends on the kind of its arrays, so a tensor inside an instance names its library."""
-        if self._open_instances and wire[0] == protocol.TAG_TENSOR and len(wire) == 2:
-            wire += (library for library, name in ARRAY_CLASSES.items() if is_instance(value, library, name))
+        """A tensor names its library inside an instance, whose class depends on that, or if it is not the default."""
+        if wire[0] == protocol.TAG_TENSOR and len(wire) == 2:
+            library = library_of_class(cast(Any, type(value)))
+            if library and (self._open_instances or library not in (self._default_library, "numpy")):
+                wire.append(library)
         return wire
 
     def _table_or_image(self, value: Any, crossing: Crossing, depth: int) -> Any:
@@ -355,6 +378,10 @@ class MessageEncoder(Encoder):
         if parts := text_arrays.take_apart(value):
             return self._instance(sys.modules["numpy"].ndarray, parts[1], self._value(parts[0], depth + 1), depth)
         return None
+
+
+def _has_scalar_value(member: Any) -> bool:
+    return type(member._value_) in (str, int, float, bool)
 
 
 def _tag_of_numbers(items: list[Any]) -> int | None:

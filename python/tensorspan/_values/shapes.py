@@ -181,3 +181,7 @@ def value_annotation(allowed: Allowed, name: object) -> Annotation | None:
     if allowed.shape is Shape.DICT or (allowed.shape is Shape.INSTANCE and len(args) == 2):
         return args[1] if len(args) == 2 else _ANY
     return _ANY if allowed.option.origin is Any else None
+
+
+def is_date(allowed: Allowed) -> bool:
+    return allowed.shape is Shape.TEXT and text_type_of(allowed.option.origin) == "date"

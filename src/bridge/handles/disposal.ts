@@ -25,3 +25,13 @@ export function disposerOf(reference: Reference, handle: Disposable): () => void
     if (isMistake && neverEntered) throw neverEntered;
   };
 }
+
+/** Releases a file or the like, and waits until Python has freed it, which writes out what it has buffered. */
+export async function releaseAndWait(reference: Reference, handle: Disposable): Promise<void> {
+  const { caller } = reference;
+  if (reference.isReleased) return;
+  releaseHandle(reference, handle);
+  await reference.unpinned();
+  // A worker that has ended has freed it too.
+  await (caller.catchUp?.() ?? caller.call("@read", [null])).catch(() => {});
+}

@@ -3,7 +3,7 @@ import { TensorspanError } from "../../errors.js";
 import { Iterability } from "../../protocol.js";
 import { disposeQuietly } from "../../tensor/internal.js";
 import { Kwargs } from "../calls/options.js";
-import { disposerOf, releaseHandle } from "./disposal.js";
+import { disposerOf, releaseAndWait, releaseHandle } from "./disposal.js";
 import { iterate } from "./iterate.js";
 import { STATE } from "./mark.js";
 import { Member } from "./reference.js";
@@ -51,6 +51,9 @@ function bySymbol(member: Member, symbol: symbol, proxy: Disposable): unknown {
     return () => iterate(member, proxy);
   }
   if (symbol === Symbol.dispose && path.length === 0) return disposerOf(reference, proxy);
+  if (symbol === Symbol.asyncDispose && path.length === 0 && reference.isClosable) {
+    return () => releaseAndWait(reference, proxy);
+  }
   if (symbol === disposeQuietly && path.length === 0) return () => releaseHandle(reference, proxy);
   return undefined;
 }

@@ -8,6 +8,8 @@ export interface Caller {
   /** Learns of each new handle that belongs to this caller. */
   track?(reference: number): void;
   release(references: number[]): void;
+  /** Resolves once the worker has taken all that it was sent, for a caller whose calls may go to another. */
+  catchUp?(): Promise<unknown>;
 }
 
 let created = 0;
@@ -45,8 +47,11 @@ export class Reference {
   readonly serial = ++created;
   /** Whether the object is a context manager with nothing to close, and no message has referred to it yet. */
   isUnusedManager = false;
+  /** Whether the object is a context manager that can be closed, such as a file. */
+  isClosable = false;
   isReleased = false;
   #pins = 0;
+  #onUnpinned: (() => void) | undefined;
 
   constructor(caller: Caller, id: number, label: string, iterability: number) {
     this.caller = caller;
@@ -67,7 +72,14 @@ export class Reference {
   }
 
   unpin(): void {
-    if (--this.#pins === 0 && this.isReleased) this.caller.release([this.id]);
+    if (--this.#pins > 0 || !this.isReleased) return;
+    this.caller.release([this.id]);
+    this.#onUnpinned?.();
+  }
+
+  /** Resolves once no call puts off the freeing of a released object. Call it once. */
+  async unpinned(): Promise<void> {
+    if (this.#pins > 0) await new Promise<void>((resolve) => (this.#onUnpinned = resolve));
   }
 
   release(): void {

@@ -25,7 +25,7 @@ class ValueCodec:
         self._variables = variables
 
     def encoder(self, form: str | None = None) -> MessageEncoder:
-        return MessageEncoder(self._to_tensor, self._variables, self._invoke, form)
+        return MessageEncoder(self._to_tensor, self._variables, self._invoke, form, self.default_arrays)
 
     def decoder(self, tensors: Sequence[Any], objects: Sequence[Any], arrays: str | None) -> MessageDecoder:
         return MessageDecoder(tensors, objects, self._variables, arrays or self.default_arrays, self._to_array, arrays)
