@@ -16,6 +16,14 @@ interface Form<Item, Keywords, Result> {
 
 type Unchecked = Form<unknown, NonNullable<MapOptions["kwargs"]>, Py.Unknown>;
 
+/** The list that `Given` begins and `Last` ends, if `Last` can be anything. */
+type Ending<Given extends unknown[], Last> = [Last] extends [never] ? never : [...Given, Last];
+
+/** A list whose last item is an argument or `kwargs(...)`, as one list for each. */
+type Separated<Args> = Args extends [...infer Given, infer Last]
+  ? Ending<Given, Extract<Last, Kwargs>> | Ending<Given, Exclude<Last, Kwargs>>
+  : Args;
+
 /** A handle that Python returned for a `Callable` lists its parameters alone, with no `kwargs`. */
 type FormsOf<Args, Result> = Args extends [...infer Given, Kwargs<infer Values, infer Names>]
   ? [Given[0]] extends Given
@@ -27,7 +35,7 @@ type FormsOf<Args, Result> = Args extends [...infer Given, Kwargs<infer Values, 
       : never
     : never;
 
-type FormsOfEach<Each> = Each extends Signature<infer Args, infer Result> ? FormsOf<Args, Result> : never;
+type FormsOfEach<Each> = Each extends Signature<infer Args, infer Result> ? FormsOf<Separated<Args>, Result> : never;
 
 /** The ways to call `Target` with one positional argument. */
 type Forms<Target> = 0 extends 1 & Target

@@ -9,7 +9,7 @@ import { cli } from "./support.js";
 import { project } from "./types-support.js";
 
 const fixtures = join(root, "test/cli/fixtures/types");
-const FIXTURES = ["jobs", "net", "values", "tables"];
+const FIXTURES = ["jobs", "net", "values", "plans", "tables"];
 
 test("writes the fixtures' declarations as they are kept, and warns of each fallback", async () => {
   const args = ["types", "--python", python, "--check", ...FIXTURES.map((name) => `${name}.py`)];
@@ -70,6 +70,56 @@ test("checks a call with a hundred parameters", { tags: "slow" }, async () => {
   });
   await types("m.py");
   expect(await compile()).toBe("");
+});
+
+test("the compiler names the field or the keyword that is wrong", { tags: "slow" }, async () => {
+  const { types, compile } = project("blame", {
+    "m.py": readFileSync(join(fixtures, "plans.py"), "utf8"),
+    "use.ts": `import { kwargs } from "tensorspan";
+      declare const m: import("./m.js").M;
+      await m.plan({ name: "a", lr: "x" });
+      await m.plan(kwargs({ config: { name: "a", lr: "x" } }));
+      await m.Plan({ name: "a", lr: "x" }, "out");
+      await m.Plan({ name: "a" }, "out", kwargs({ tags: 1 }));`,
+  });
+  await types("m.py");
+  const errors = (await compile()).split(/\n(?! )/);
+  const blamed = errors.map((error) => [...error.matchAll(/property '(\w+)' are incompatible/g)].at(-1)?.[1]);
+  expect(blamed).toEqual(["lr", "lr", "lr", "tags"]);
+});
+
+test("declares the same whether a library's names are imported one by one or with a star", async () => {
+  const imports = {
+    abc: "ABC",
+    attrs: "define",
+    dataclasses: "dataclass, InitVar",
+    datetime: "date",
+    decimal: "Decimal",
+    enum: "Enum, IntEnum, auto",
+    msgspec: "Struct",
+    "numpy.typing": "NDArray",
+    numpy: "float32",
+    pydantic: "BaseModel, Field, PositiveInt",
+    typing: "Optional, TypedDict",
+  };
+  const body = `
+class Kind(Enum): A = auto()
+class Level(IntEnum): LOW = 1
+class Model(BaseModel, ABC): n: PositiveInt = Field(alias="count")
+class Message(Struct): day: Optional[date]
+class Row(TypedDict): price: Decimal
+@define
+class Box: weights: NDArray[float32]
+@dataclass
+class Data: seed: InitVar[int]`;
+  const source = (names) =>
+    Object.entries(imports)
+      .map(([library, listed]) => `from ${library} import ${names ?? listed}\n`)
+      .join("") + body;
+  const { types, read } = project("stars", { "named/m.py": source(undefined), "starred/m.py": source("*") });
+  expect(await types("named/m.py", "starred/m.py")).toMatchObject({ exitCode: 0, stderr: "" });
+  expect(read("starred/m.d.ts")).toBe(read("named/m.d.ts"));
+  expect(read("starred/m.d.ts")).toContain("export type Model = {\n  n: number;\n};");
 });
 
 test("does not guess whether a record with a base from elsewhere has methods", async () => {

@@ -2,16 +2,23 @@
 
 import ast
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
 from . import known
 from .arrays import array_type, dtype_in
 from .classes import Class, Classes
-from .enums import enum_names, enum_values
+from .contents import Contents
+from .enums import enum_in_record, enum_members, enum_names, enum_values
 from .project import Project
 from .records import Records
 from .registrations import registrations
 from .sources import Definition, Meaning, Source, constant, keyword, last_name, split, unquote
 from .syntax import ANY, TABLE, TAKEN, VALUE, array, literal, union
+
+_EMPTY_DICT = "Record<string, never>"
+
+Variant = Literal["", "Input", "InRecord"]
+"""What follows a type's name: nothing for a result, or that it is an argument, or a part of a returned record."""
 
 
 @dataclass(frozen=True)
@@ -29,11 +36,20 @@ class Place:
     """The worker reads the annotation, as it does a parameter's but not that of a callback's result."""
     is_validated: bool = False
     """It is a field of a pydantic model, and pydantic takes an enum's values but not its names."""
+    in_record: bool = False
+    """It is inside a record that comes back as an object, where an enum's member is its value."""
 
     @property
     def converts(self) -> bool:
         """Whether the annotation converts what is passed. The worker sees nothing of a stub."""
         return self.is_input and self.is_checked and not self.source.is_stub
+
+    def of_variant(self, variant: Variant) -> "Place":
+        return replace(self, is_input=variant == "Input", in_record=variant == "InRecord")
+
+    def behind_handle(self) -> "Place":
+        """What a handle gives later is no part of the record that holds the handle."""
+        return replace(self, in_record=False)
 
     def reversed(self) -> "Place":
         return replace(self, is_input=not self.is_input)
@@ -54,37 +70,40 @@ class Translator:
         self.project = project
         self.classes = Classes(project)
         self.records = Records(project)
+        self.contents = Contents(project, self.classes, self.records)
         self.losses = 0
         """How often a type has come out wider than its annotation."""
         self._registered = registrations(project)
-        self._aliases: dict[tuple[Definition, bool], tuple[str, bool]] = {}
-        self._record_names: set[str] = set()
+        self._aliases: dict[tuple[Definition, Variant], tuple[str, bool]] = {}
+        self.plain_records: dict[str, Class] = {}
+        """The records that come back as objects, by the names of their types."""
         self._expanding: set[Meaning] = set()
         self.warnings: dict[tuple[str, int, str], None] = {}
-        self.wanted: list[tuple[Definition, bool, str]] = []
-        """The types that were given a name, and so need a declaration, with whether each is for arguments."""
-        self._names: dict[tuple[Definition, bool], str] = {}
+        self.wanted: list[tuple[Definition, Variant, str]] = []
+        """The types that were given a name, and so need a declaration."""
+        self._names: dict[tuple[Definition, Variant], str] = {}
         self._taken = {*TAKEN, module_name}
 
     def warn(self, place: Place, message: str) -> None:
         self.losses += 1
         self.warnings[str(place.source.path), place.line, f"{place.subject}: {message}"] = None
 
-    def name(self, definition: Definition, is_input: bool = False) -> str:
-        if (definition, is_input) not in self._names:
-            name = definition.name + ("Input" if is_input else "")
+    def name(self, definition: Definition, variant: Variant = "") -> str:
+        if (definition, variant) not in self._names:
+            name = definition.name + variant
             if name in self._taken:
                 name += "Instance" if (found := self.classes.of(definition)) and found.is_instance else "Type"
             while name in self._taken:
                 name += "_"
             self._taken.add(name)
-            self._names[definition, is_input] = name
-            self.wanted.append((definition, is_input, name))
-        return self._names[definition, is_input]
+            self._names[definition, variant] = name
+            self.wanted.append((definition, variant, name))
+        return self._names[definition, variant]
 
-    def attribute(self, text: str) -> str:
-        """The type of an attribute that holds a `text`."""
-        return f"Py.{'RecordAttribute' if text in self._record_names else 'Attribute'}<{text}>"
+    def _variant(self, definition: Definition, place: Place) -> Variant:
+        if place.is_input:
+            return "Input"
+        return "InRecord" if place.in_record and self.contents.has_plain_enum_in(definition) else ""
 
     def brand(self, found: Class) -> str:
         path = found.definition.source.path
@@ -100,14 +119,15 @@ class Translator:
         # Within its own package, a table is declared with its members.
         return meaning if name is None or name in known.CONVERTIBLE else name
 
-    def alias(self, definition: Definition, is_input: bool) -> str:
+    def alias(self, definition: Definition, variant: Variant) -> str:
         """The type that an alias stands for."""
-        key = (definition, is_input)
+        key = (definition, variant)
         if key not in self._aliases:
             # An alias that refers to itself does so by its name.
             self._aliases[key] = ("", False)
             before, value = self.losses, definition.value
-            place = inside(definition.node, Place(definition.source, definition.name, definition.node.lineno, is_input))
+            place = Place(definition.source, definition.name, definition.node.lineno).of_variant(variant)
+            place = inside(definition.node, place)
             text = self.type(value.args[1] if isinstance(value, ast.Call) else value, place)
             self._aliases[key] = (text, self.losses > before)
         text, is_wider = self._aliases[key]
@@ -159,13 +179,15 @@ class Translator:
                 self.warn(place, f"a base or a decorator may give {found.definition.name} methods, so it is {ANY}.")
                 return ANY
             if record and record.form == "object":
-                self._record_names.add(self.name(found.definition))
-            return self.name(found.definition)
+                self.plain_records[self.name(found.definition)] = found
+            if place.in_record and found.is_enum and found.is_instance:
+                return enum_in_record(found, lambda: self.name(found.definition))
+            return self.name(found.definition, self._variant(found.definition, place))
         if any(last_name(base) == "Protocol" for base in found.node.bases):
             self.losses += 1
             return VALUE
         if not (found.is_instance or found.is_enum):
-            return self.name(found.definition, True)
+            return self.name(found.definition, "Input")
         # A subclass that is declared in another file does not know the names of an installed class's bases.
         handle = "Handle" if self.project.package or (record and record.form == "unknown") else None
         same = handle or f"Py.Instance<{self.brand(found)}>"
@@ -180,7 +202,7 @@ class Translator:
             is_covered = record.form == "object" and all(each.is_stored for each in record.fields) and not found.is_root
             # A subclass that adds a method is a handle.
             branded = handle or f"Py.Instance<{self.brand(found)}>"
-            return union([self.name(found.definition, True), *([] if is_covered else [same]), branded])
+            return union([self.name(found.definition, "Input"), *([] if is_covered else [same]), branded])
         return same
 
     def _registered_type(self, meaning: Meaning, place: Place) -> str:
@@ -214,8 +236,9 @@ class Translator:
             return self._variable(definition.name, bound, place, definition.source)
         if not self.is_alias(definition):
             return None
-        text = self.alias(definition, place.is_input)
-        return text if text in (ANY, VALUE) else self.name(definition, place.is_input)
+        variant = self._variant(definition, place)
+        text = self.alias(definition, variant)
+        return text if text in (ANY, VALUE) else self.name(definition, variant)
 
     def _variable(self, name: str, bound: ast.expr | None, place: Place, source: Source | None = None) -> str:
         inner = replace(place, source=source or place.source, variables={name: None})
@@ -228,14 +251,16 @@ class Translator:
             return "Uint8Array"
         if pair := known.SIMPLE.get(name) or known.VALUES.get(name):
             if place.converts and name in known.VALUES:
-                return union(["string", *(["number", "bigint"] if name == "decimal.Decimal" else []), pair[0]])
+                return union(["string", *known.ALSO_MADE_FROM.get(name, ()), pair[0]])
             return pair[0 if place.is_input else 1]
         if value := known.CONVERTIBLE.get(name):
             if not place.is_input:
                 return f"Py.Opaque<{value}>"
             return union([TABLE if value == TABLE else known.PIXELS if place.converts else "never", "Handle"])
         if name in known.MANAGERS:
-            return "Handle" if place.is_input else f"Py.Manager<{self.type(parts[0] if parts else None, place)}>"
+            if place.is_input:
+                return "Handle"
+            return f"Py.Manager<{self.type(parts[0] if parts else None, place.behind_handle())}>"
         if name in known.ARRAYS:
             shape = parts[0] if len(parts) == 2 else None
             dtype = known.ARRAYS[name] or self._dtype(parts[-1:], place)
@@ -264,7 +289,7 @@ class Translator:
         if name in ("tuple", "Tuple"):
             return self._tuple(parts, place)
         if name == "Callable":
-            return self._callable(parts, place)
+            return self._callable(parts, place.behind_handle())
         if name in known.DICTS:
             return self._dict(parts, place)
         if name in known.LISTS:
@@ -275,14 +300,14 @@ class Translator:
                 return f"Set<{item}>"
             return union([f"ReadonlySet<{item}>", *([array(item, readonly=True)] if place.converts else [])])
         if name in known.ITERATORS and not place.is_input:
-            return f"Py.Iterator<{self.type(first, place)}>"
+            return f"Py.Iterator<{self.type(first, place.behind_handle())}>"
         if name in known.ITERATORS or (name == "Iterable" and place.is_input):
             item = self.type(first, place)
             return f"Py.{'Iterable' if name == 'Iterable' else 'Stream'}<{item}>"
         if name in known.ITERABLES:
             item = self.type(first, place)
             if not place.is_input:
-                return union([f"Iterable<{item}>", f"Py.Iterator<{item}>"])
+                return union([f"Iterable<{item}>", f"Py.Iterator<{self.type(first, place.behind_handle())}>"])
             return union([array(item, readonly=True), f"ReadonlySet<{item}>", f"Py.Iterator<{item}>"])
         return None
 
@@ -306,30 +331,32 @@ class Translator:
 
     def _dict(self, parts: list[ast.expr], place: Place) -> str:
         keys, values = (self.type(part, place) for part in (parts if len(parts) == 2 else (None, None)))
-        is_text = self._is_text(parts[0], place.source) if parts else False
+        is_text = self._is_text(parts[0], place) if parts else False
         record = f"{{ {'readonly ' if place.is_input else ''}[key: string]: {values} }}"
-        if is_text and keys != "string":
-            record = f"{{ [Key in {keys}]?: {values} }}" if keys.startswith('"') else record
+        # An argument's keys may be an enum's handles too, but only in a Map.
+        names = union(each for each in getattr(keys, "members", [keys]) if not each.startswith("Py.Instance<"))
+        if is_text and names.startswith('"'):
+            record = f"{{ [Key in {names}]?: {values} }}"
         if place.converts and keys == known.SIMPLE["typing.int"][0]:
             return union([f"{{ readonly [key: number]: {values} }}", f"ReadonlyMap<{keys}, {values}>"])
         if place.is_input:
-            return union(
-                [*([record] if is_text or "string" in keys or keys == VALUE else []), f"ReadonlyMap<{keys}, {values}>"]
-            )
+            takes_object = is_text or "string" in keys or keys == VALUE
+            return union([record if takes_object else _EMPTY_DICT, f"ReadonlyMap<{keys}, {values}>"])
         if is_text or keys == ANY:
             return record if is_text else ANY
         # A dict is a Map only when it has a key that is not text, which an empty one has not.
-        return union([f"Map<{keys}, {values}>", record if "string" in keys else "Record<string, never>"])
+        return union([f"Map<{keys}, {values}>", record if "string" in keys else _EMPTY_DICT])
 
-    def _is_text(self, node: ast.expr, source: Source, depth: int = 0) -> bool:
+    def _is_text(self, node: ast.expr, place: Place, depth: int = 0) -> bool:
         head, parts = split(node)
-        meaning = self.project.resolve(head, source)
+        meaning = self.project.resolve(head, place.source)
         if found := self.classes.of(meaning):
+            if found.is_enum and found.is_instance and (place.in_record or place.converts):
+                return {*map(type, enum_members(found).values())} == {str}
             return bool({"typing.str", "enum.StrEnum"} & found.outside.keys())
         if isinstance(meaning, Definition) and (value := meaning.value) and depth < 16:
-            return self._is_text(
-                value.args[-1] if isinstance(value, ast.Call) and value.args else value, meaning.source, depth + 1
-            )
+            inner = value.args[-1] if isinstance(value, ast.Call) and value.args else value
+            return self._is_text(inner, replace(place, source=meaning.source), depth + 1)
         if meaning == "typing.Literal":
             return all(isinstance(constant(part), str) for part in parts)
         return meaning == "typing.str"

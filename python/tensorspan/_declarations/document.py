@@ -4,7 +4,7 @@ import ast
 import re
 from dataclasses import replace
 
-from .annotations import Place, Translator
+from .annotations import Place, Translator, Variant
 from .classes import Class, Field
 from .enums import enum_values
 from .exports import exported
@@ -52,8 +52,8 @@ class Document:
     def text(self) -> str:
         declarations = [self._module()]
         # Declaring one type may add others to the list.
-        for definition, is_input, name in self.types.wanted:
-            declarations.append(self._declare(definition, name, is_input))
+        for definition, variant, name in self.types.wanted:
+            declarations.append(self._declare(definition, name, variant))
         # A formatter, whatever its settings, must leave the file as --check expects it.
         body = "\n\n".join("\n".join(["// prettier-ignore", *lines]) for lines in declarations)
         words = set(re.findall(r"\w+", _COMMENTS_AND_TEXT.sub("", body)))
@@ -96,20 +96,38 @@ class Document:
         meaning = self._project.resolve(alias.value or alias.node, alias.source)
         return isinstance(alias.node, ast.Assign | ast.AnnAssign) and self.types.classes.of(meaning) is not None
 
-    def _declare(self, definition: Definition, name: str, is_input: bool) -> list[str]:
+    def _declare(self, definition: Definition, name: str, variant: Variant) -> list[str]:
         if found := self.types.classes.of(definition):
-            place = replace(self._members.place_of(found), is_input=is_input)
+            place = self._members.place_of(found).of_variant(variant)
             return self._members.summary(found) + self._class(found, name, place)
-        return [f"export type {name} = {self.types.alias(definition, is_input)};"]
+        return [f"export type {name} = {self.types.alias(definition, variant)};"]
 
     def _record(self, record: Record, name: str, place: Place) -> list[str]:
         place = replace(place, is_validated=record.library == "pydantic")
         extra = [f"[key: string]: {VALUE if place.is_input else ANY};"] if record.takes_extra else []
-        first, *others = record.keys() if place.is_input else [record.stored()]
+        if not place.is_input:
+            return block(f"export type {name} =", self._returned_fields(record, place) + extra, "};")
+        first, *others = record.keys()
         lines = block(f"export type {name} =", self._entries(first, place) + extra)
         for fields in others:
             lines[-1:] = block(f"{lines[-1]} |", self._entries(fields, place) + extra)
         return [*lines[:-1], f"{lines[-1]};"]
+
+    def _returned_fields(self, record: Record, place: Place) -> list[str]:
+        """The worker converts a field that was changed, so one may be set to more than it is read as."""
+        lines = []
+        place, setting = place.of_variant("InRecord"), place.of_variant("Input")
+        given = {each.field.name: each for each in record.fields if each.keywords}
+        type_of = Signatures(self.types).type
+        for each in record.stored():
+            entry, name, item = self._entries([each], place), key(each.name), given.get(each.name)
+            # An accessor cannot be optional.
+            if item and not each.is_optional and (item.is_converted or self.types.contents.is_converted(each)):
+                read, written = type_of(each, place), type_of(item.parameter(each.name), setting)
+                if read not in (ANY, written) and not each.source.is_stub:
+                    entry = [f"get {name}(): {read};", f"set {name}(value: {written});"]
+            lines += entry
+        return lines
 
     def _entries(self, fields: list[Field], place: Place) -> list[str]:
         """In an argument, a key that is `undefined` is absent."""

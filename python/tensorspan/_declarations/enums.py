@@ -1,6 +1,7 @@
 """The members of an enum."""
 
 import ast
+from collections.abc import Callable
 
 from .classes import Class
 from .sources import constant, last_name
@@ -27,6 +28,19 @@ def enum_members(found: Class) -> dict[str, object]:
 
 def enum_names(found: Class) -> str:
     return union(map(literal, names)) if (names := enum_members(found)) else "string"
+
+
+def enum_in_record(found: Class, handle: Callable[[], str]) -> str:
+    """A member of a plain enum is its value there if that is text, a number or a boolean, and otherwise a handle."""
+    values = enum_members(found).values()
+    if any("Flag" in name for name in found.outside):
+        return "number"
+    if not values or ... in values or "__new__" in found.members:
+        return ANY
+    return union(
+        literal(value) if isinstance(value, str | int) else "number" if isinstance(value, float) else handle()
+        for value in values
+    )
 
 
 def enum_values(found: Class) -> str:

@@ -34,6 +34,8 @@ VALUES: dict[str, tuple[str, str]] = {
 }
 """As an argument, and as a result. An annotation also makes each of these from text."""
 
+ALSO_MADE_FROM = {"decimal.Decimal": ("number", "bigint"), "datetime.date": ("Date",)}
+
 SIMPLE: dict[str, tuple[str, str]] = {
     "typing.int": _INT,
     "typing.float": _FLOAT,
@@ -115,6 +117,18 @@ MANAGERS = {
     *("typing.ContextManager", "typing.AsyncContextManager"),
     *("contextlib.AbstractContextManager", "contextlib.AbstractAsyncContextManager"),
 }
+STARRED = {
+    *(*VALUES, *SIMPLE, *ARRAYS, *CONVERTIBLE, *MANAGERS),
+    *(f"{module}.{name}" for module in ("numpy", "torch") for name in (*_INTEGERS, *_FLOATS)),
+    *(f"enum.{name}" for name in ("Enum", "IntEnum", "StrEnum", "Flag", "IntFlag")),
+    *(f"{module}.{name}" for module in ("attr", "attrs") for name in ("define", "mutable", "frozen")),
+    *("attr.s", "attr.attrs", "dataclasses.dataclass", "dataclasses.InitVar", "msgspec.Struct"),
+    *("pydantic.BaseModel", "pydantic.RootModel", "pydantic.dataclasses", "pydantic.dataclasses.dataclass"),
+    *("pydantic.alias_generators.to_camel", "pydantic.alias_generators.to_pascal", "pydantic_settings.BaseSettings"),
+    *("abc.ABC", "functools.total_ordering", "tensorspan.register"),
+}
+"""The names that `from library import *` is taken to bind. Those of `typing` need no import to be understood."""
+
 ITERABLES = {"Iterable", "Collection"}
 WRAPPERS = {"Final", "ClassVar", "Required", "NotRequired", "ReadOnly"}
 

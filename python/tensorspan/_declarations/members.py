@@ -46,10 +46,10 @@ class Members:
         if found := self._types.classes.of(definition):
             return self._class(name, found, place)
         if not isinstance(node, Function):
-            return [f"readonly {key(name)}: {self._types.attribute(self._variable(definition, place))};"]
+            return [f"readonly {key(name)}: {self._attribute(self._variable(definition, place))};"]
         if is_property(node):
             result = self._signatures.result(node, place)
-            return [*comment(ast.get_docstring(node)), f"readonly {key(name)}: {self._types.attribute(result)};"]
+            return [*comment(ast.get_docstring(node)), f"readonly {key(name)}: {self._attribute(result)};"]
         return self._signatures.function(key(name), definition, place)
 
     def interface(self, found: Class, name: str, place: Place) -> list[str]:
@@ -82,6 +82,21 @@ class Members:
 
     def entries(self, fields: list[Field], place: Place) -> list[str]:
         return [f"{self._signatures.entry(key(each.name), each, place)};" for each in fields]
+
+    def _attribute(self, text: str, around: tuple[Class, ...] = ()) -> str:
+        """The type of an attribute that holds a `text`. A field that is read alone has its enums as handles."""
+        found = self._types.plain_records.get(text)
+        record = self._types.records.of(found) if found and found not in around else None
+        if not (found and record):
+            return f"Py.Attribute<{text}>"
+        alone, place = [], self.place_of(found)
+        for each in record.stored():
+            if self._types.contents.has_plain_enum(each.annotation, each.source):
+                alone.append(f"{key(each.name)}: Py.Attribute<{self._signatures.type(each, place)}>")
+            elif (name := self._signatures.type(each, place)) in self._types.plain_records:
+                inner = self._attribute(name, (*around, found))
+                alone += [f"{key(each.name)}: {inner}"] if inner != f"Py.RecordAttribute<{name}>" else []
+        return f"Py.RecordAttribute<{text}, {{ {'; '.join(alone)} }}>" if alone else f"Py.RecordAttribute<{text}>"
 
     def _protocols(self, found: Class, place: Place) -> list[str]:
         members = found.members

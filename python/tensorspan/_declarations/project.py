@@ -4,6 +4,7 @@ import ast
 from importlib.util import decode_source
 from pathlib import Path
 
+from .known import STARRED
 from .sources import Definition, Import, Meaning, Source, parse
 
 # Annotations are looked up by one spelling.
@@ -66,10 +67,13 @@ class Project:
             return self._member(module, bound.name) if bound.name else module
         if isinstance(bound, Definition):
             return bound
-        for star in source.stars:
+        for star in reversed(source.stars):
             other = self.module(star, source)
-            is_offered = isinstance(other, Source) and (name in other.listed or not other.is_list_whole)
-            if is_offered and (found := self._member(other, name) if isinstance(other, Source) else None):
+            if isinstance(other, Source):
+                is_offered = name in other.listed or not other.is_list_whole
+            else:
+                is_offered = f"{other}.{name}" in STARRED
+            if is_offered and (found := self._member(other, name)):
                 return found
         return None
 

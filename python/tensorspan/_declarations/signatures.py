@@ -112,14 +112,14 @@ class Signatures:
             f"[{', '.join(self.entry(label(each.name), each, place) for each in positional)}]",
             f"[{', '.join(names)}]",
             f"{{ {named} }}" if named else "{}",
-            *(self._type(each, place) if each else "never" for each in (parameters.rest, extra)),
+            *(self.type(each, place) if each else "never" for each in (parameters.rest, extra)),
         ]
         while arguments and arguments[-1] in ("never", "{}", "[]"):
             arguments.pop()
         return arguments
 
     def entry(self, name: str, item: Field, place: Place) -> str:
-        return f"{name}{'?' if item.is_optional else ''}: {self._type(item, place)}"
+        return f"{name}{'?' if item.is_optional else ''}: {self.type(item, place)}"
 
     def result(self, node: Function, place: Place) -> str:
         for name in decorators(node):
@@ -136,7 +136,7 @@ class Signatures:
             return self._types.type(parts[-1], place)
         return self._types.type(node.returns, place)
 
-    def _type(self, item: Field, place: Place) -> str:
+    def type(self, item: Field, place: Place) -> str:
         annotation = item.annotation
         # `x: int = None` allows None, as it once did for type checkers.
         if annotation and isinstance(item.default, ast.Constant) and item.default.value is None:

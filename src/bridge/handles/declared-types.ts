@@ -83,13 +83,18 @@ export interface Reference<T> {
 /** An attribute that has not been read yet. Await it to read it, or pass it as it is. */
 export type Attribute<T> = 0 extends 1 & T ? T : PromiseLike<T> & Reference<T> & ([T] extends [Handle] ? T : unknown);
 
-/** The same for a record that comes back as an object. Its fields can be read one by one too. */
-export type RecordAttribute<T> = Attribute<T> & {
-  readonly [K in Exclude<keyof T, "then">]: [T[K]] extends [Data | Handle | globalThis.Iterable<unknown>]
-    ? Attribute<T[K]>
-    : string extends keyof T[K]
+/**
+ * The same for a record that comes back as an object. Its fields can be read one by one too, and `Alone` has those that
+ * are of another type then, because an enum's member is a handle outside a record.
+ */
+export type RecordAttribute<T, Alone = {}> = Attribute<T> & {
+  readonly [K in Exclude<keyof T, "then">]: K extends keyof Alone
+    ? Alone[K]
+    : [T[K]] extends [Data | Handle | globalThis.Iterable<unknown>]
       ? Attribute<T[K]>
-      : RecordAttribute<T[K]>;
+      : string extends keyof T[K]
+        ? Attribute<T[K]>
+        : RecordAttribute<T[K]>;
 };
 
 /** A tensor's or a value's names are Python's members on its handle, and must not pass for the data. */
@@ -135,40 +140,49 @@ type Argument<T> =
 type Arguments<List> = { [K in keyof List]: Argument<List[K]> };
 type Keywords<Named> = { [K in keyof Named]: Argument<Named[K]> | ({} extends Pick<Named, K> ? undefined : never) };
 
-/** `Given` alone if no keyword is required, and with `kwargs(...)`. */
-type Ending<Mode, Given extends unknown[], Named, Extra> =
-  | ({} extends Named ? Given : never)
-  | [
-      ...Given,
-      keywords: [Extra] extends [never]
-        ? Kwargs<Keywords<Named> & object, keyof Named, Mode>
-        : Kwargs<
-            Keywords<Named> & { [key: string]: Argument<Extra | Named[keyof Named]> | undefined },
-            PropertyKey,
-            Mode
-          >,
-    ];
+type KwargsOf<Mode, Named, Extra> = [Extra] extends [never]
+  ? Kwargs<Keywords<Named> & object, keyof Named, Mode>
+  : Kwargs<Keywords<Named> & { [key: string]: Argument<Extra | Named[keyof Named]> | undefined }, PropertyKey, Mode>;
+
+/** `Given`, if no keyword is required. */
+type Alone<Given, Named> = {} extends Named ? Given : never;
+
+/** `Given`, where `Other` may stand at `Index`. */
+type Either<Given, Index extends number, Other> = {
+  [K in keyof Given]: Argument<Given[K]> | (K extends `${Index}` ? Other : never);
+};
 
 /**
- * `Found`, with `Given` and each shorter list of positional arguments, which has those that it lacks as keywords.
+ * `Found`, with the lists that are no longer than `Given`, each of which has the parameters that it lacks as keywords.
  * `Lengths` leave none missing. The recursion is in tail position, which the compiler allows to go much deeper.
+ *
+ * There is one list of each length, whose last item is an argument or `kwargs(...)`. Given two, the compiler would
+ * explain a wrong argument by whichever came last.
  */
 type Forms<Mode, Given extends unknown[], Names, Lengths, Named, Extra, Found = never> = [Given, Names] extends [
   [...infer Before, infer Last],
   [...infer NamesBefore, infer Name],
 ]
   ? [Name, Before["length"]] extends [string, unknown] | [unknown, Lengths]
-    ? Forms<
-        Mode,
-        Before,
-        NamesBefore,
-        Lengths,
-        Named & (Before["length"] extends Lengths ? { [K in Name & string]?: Last } : { [K in Name & string]: Last }),
-        Extra,
-        Found | Ending<Mode, Arguments<Given>, Named, Extra>
-      >
-    : Found | Ending<Mode, Arguments<Given>, Named, Extra>
-  : Found | Ending<Mode, Arguments<Given>, Named, Extra>;
+    ? Named &
+        (Before["length"] extends Lengths
+          ? { [K in Name & string]?: Last }
+          : { [K in Name & string]: Last }) extends infer More
+      ? Forms<
+          Mode,
+          Before,
+          NamesBefore,
+          Lengths,
+          More,
+          Extra,
+          | Found
+          | ({} extends Named
+              ? Either<Given, Before["length"], KwargsOf<Mode, More, Extra>>
+              : [...Arguments<Before>, keywords: KwargsOf<Mode, More, Extra>])
+        >
+      : never
+    : Found | Alone<Arguments<Given>, Named>
+  : Found | Alone<Arguments<Given>, Named>;
 
 /**
  * Every argument list that a Python signature allows. `Names` has the keyword of each of `Positional`, or null where
@@ -183,6 +197,8 @@ export type Call<
   Extra = never,
 > =
   | Forms<Mode, Required<Positional>, Names, Positional["length"], Named, Extra>
+  | [...Arguments<Required<Positional>>, keywords: KwargsOf<Mode, Named, Extra>]
   | ([Rest] extends [never]
       ? never
-      : Ending<Mode, [...Arguments<Required<Positional>>, ...rest: Argument<Rest>[]], Named, Extra>);
+      : | Alone<[...Arguments<Required<Positional>>, ...rest: Argument<Rest>[]], Named>
+        | [...Arguments<Required<Positional>>, ...rest: Argument<Rest>[], keywords: KwargsOf<Mode, Named, Extra>]);

@@ -51,11 +51,9 @@ export type SignaturesOf<F> = F extends {
     : undefined
   : undefined;
 
-type WithMode<Args, Mode> = Args extends [...infer Given, Kwargs<infer Values, infer Names>]
-  ? [...Given, keywords: Kwargs<Values, Names, Mode>]
-  : Args extends unknown[]
-    ? Args
-    : never;
+type InMode<Item, Mode> = Item extends Kwargs<infer Values, infer Names> ? Kwargs<Values, Names, Mode> : Item;
+
+type WithMode<Args, Mode> = Args extends unknown[] ? { [K in keyof Args]: InMode<Args[K], Mode> } : never;
 
 /** A `T` whose arrays have stayed in Python. */
 type WithoutArrays<T> = 0 extends 1 & T
