@@ -13,6 +13,13 @@ export function generators(w: Subject) {
   beforeEach(() => w.lib.take_log());
 
   describe.each(["numbers", "numbers_async"])("the generator %s", (name) => {
+    test("an iterator gets ready in its __iter__, for each loop", async () => {
+      using countdown = await w.lib.Countdown();
+      const seen: number[] = [];
+      for (let i = 0; i < 2; i++) for await (const left of countdown) seen.push(left);
+      expect(seen).toEqual([1, 0, 1, 0]);
+    });
+
     test("gives its items in order", async () => {
       expect(await gather(await w.lib[name](3))).toEqual([0, 1, 2]);
     });

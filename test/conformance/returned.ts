@@ -126,6 +126,8 @@ export function returned(w: Subject) {
     for (const each of [job, JSON.parse(json), structuredClone(job)]) {
       expect(await take(each)).toBe("Job(color=<Color.BLUE: 2>, weights={1: 2.0}, tags={'a'}, best=0.5)");
     }
+    job.best = "high";
+    await expectRejection(take(job), "ERR_VALUE", "args[0].best: expected float");
     const [outside, inside] = await lib.evaluate("[Color.RED, Box(Color.RED)]");
     expect([await outside.name, inside.item]).toEqual(["RED", 1]);
     dispose(outside);

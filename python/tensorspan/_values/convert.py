@@ -90,6 +90,12 @@ class Converter:
     def convert(self, value: Any, hint: Hint, is_checked: bool = False) -> Any:
         if not (hint.converts or is_checked) or self._passes(value, hint):
             return value
+        if len(hint.allowed) == 1 and not (only := hint.allowed[0]).option.metadata:
+            # A list or a record with no alternative is most of any bulk data.
+            if type(value) is list and only.option.origin is list:
+                return self._sequence(value, only, hint, is_checked, True)
+            if type(value) is dict and only.shape is Shape.RECORD:
+                return self._as(value, only, hint, is_checked, False)
         if self._failures and (known := self._failures.get((id(value), id(hint), is_checked))):
             raise known[0].copy()
         candidates = [each for each in hint.allowed if _fits(value, each)]
@@ -225,7 +231,7 @@ class Converter:
             return value
         each = self._part(hint, item_annotation(allowed, 0))
         items = value
-        if is_fixed or is_checked or each.converts:
+        if is_fixed or ((is_checked or each.converts) and not all(self._passes(item, each) for item in value)):
             items = []
             try:
                 for item in value:
@@ -333,7 +339,9 @@ class Converter:
             if field is None or field.keyword is not None:
                 if name in unchanged:
                     fields[name] = item
-            elif name not in unchanged or not _is_computed(field, fields.get(name, field.default)):
+            elif name not in unchanged:
+                fields[name] = self._field(value, name, self._part(hint, allowed.fields[name][1]))
+            elif not _is_computed(field, fields.get(name, field.default)):
                 fields[name] = item
         return record.put_together(cls, fields, record.merge_states(cls, state, new_state, unchanged))
 

@@ -12,6 +12,7 @@ from .paths import BadValue, key_step, malformed
 from .python_object import FIELDS, PythonObject
 
 SCALARS = frozenset((type(None), bool, int, float, str, bytes))
+_NEVER_HINTED = SCALARS - {int}
 _HEX = re.compile(r"-?[0-9a-f]+")
 _UNDEFINED = [protocol.TAG_UNDEFINED]
 
@@ -100,13 +101,16 @@ class Decoder:
         if len(wire) % 2 == 0:
             raise malformed("a key with no value")
         out = {}
+        each = None if hint.has_fields else hint.value("")
         for key, item in zip(wire[1::2], wire[2::2], strict=True):
             try:
                 name = key if type(key) is str else _hashable(self._value(key, NO_HINT, depth))
                 if name in out:
                     raise BadValue("another key is equal to it in Python.")
-                if item != _UNDEFINED:
-                    out[name] = self._value(item, hint.value(name), depth)
+                if type(item) in _NEVER_HINTED:
+                    out[name] = item
+                elif item != _UNDEFINED:
+                    out[name] = self._value(item, each or hint.value(name), depth)
                 elif not hint.has_fields:
                     out[name] = None
             except BadValue as bad:

@@ -156,6 +156,8 @@ class Hint:
         """Gives the hint of a dict's value or of a field."""
         if not self.allowed:
             return self
+        if type(key) is str and key in self._parts:
+            return self._parts[key]
         name = key if self.has_fields and any(key in each.fields for each in self.allowed) else ""
         return self._parts.get(name) or self._add(name, [value_annotation(each, name) for each in self.allowed])
 

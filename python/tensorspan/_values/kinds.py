@@ -49,7 +49,9 @@ class Crossing(NamedTuple):
 
 
 _known: WeakKeyDictionary[type, Crossing] = WeakKeyDictionary()
-on_register.append(_known.clear)
+plain_arrays: dict[int, str] = {}
+"""The library of NumPy's and PyTorch's own array classes, by id, once one has been met."""
+on_register += (_known.clear, plain_arrays.clear)
 _ARRAYS = ("numpy.ndarray", "numpy.matrix", "numpy.memmap", "torch.Tensor")
 """These classes are their numbers, whatever attributes they have."""
 _ARRAY_OVERRIDES = ("__array_ufunc__", "__array_function__", "__array_finalize__", "__torch_dispatch__")
@@ -57,6 +59,8 @@ _ARRAY_OVERRIDES = ("__array_ufunc__", "__array_function__", "__array_finalize__
 
 def _of_array(cls: type) -> Kind:
     base = next((each for each in cls.__mro__ if f"{each.__module__}.{each.__name__}" in _ARRAYS), None)
+    if base is cls and cls.__name__ in ("ndarray", "Tensor"):
+        plain_arrays[id(cls)] = cls.__module__
     if base is None or base is cls:
         return Kind.ARRAY
     for subclass in cls.__mro__[: cls.__mro__.index(base)]:

@@ -17,7 +17,7 @@ from .function import Invoke, is_function_of
 from .handles import encode_handle
 from .iterables import function_behind
 from .keys import has_equal_keys
-from .kinds import Crossing, Kind, crossing_of
+from .kinds import Crossing, Kind, crossing_of, plain_arrays
 from .libraries import is_instance, library_of_class
 from .packing import pack
 from .paths import BadValue
@@ -90,6 +90,28 @@ class MessageEncoder(Encoder):
         if is_function_of(function := function_behind(value), self._invoke):
             return [protocol.TAG_FUNCTION, self._keep(function)]
         return encode_handle(value, self._keep(value))
+
+    def encode(self, value: object, name: str) -> Any:
+        # The commonest results have no parts, and setting up a walk over them would double their cost.
+        kind = type(value)
+        try:
+            if kind is str or kind is int:
+                return self._value(value, 0)
+            if (library := plain_arrays.get(id(kind))) and self._form is None and (wire := self._lone(value, library)):
+                return wire
+            return self._whole(value)
+        except BadValue as bad:
+            raise bad.error(self._ACTION, name) from None
+
+    def _lone(self, array: Any, library: str) -> list[Any] | None:
+        """Gives None for an array that takes more than its tensor."""
+        if library != "numpy" and (library != self._default_library or array.requires_grad):
+            return None
+        try:
+            self.tensors.append(self._to_tensor(array))
+        except Exception:
+            return None
+        return [protocol.TAG_TENSOR, len(self.tensors) - 1]
 
     def _keep(self, value: object) -> int:
         self.objects.append(value)
@@ -164,6 +186,14 @@ class MessageEncoder(Encoder):
 
     def _container(self, value: Any, depth: int) -> Any:
         kind = type(value)
+        if (
+            kind is list
+            and not self._repeats
+            and depth < protocol.MAX_DEPTH
+            and (tag := _tag_of_numbers(value)) is not None
+        ):
+            self._spend_items(len(value))
+            return [tag, *value]
         if (kind is set or kind is dict) and has_equal_keys(value, self._enums_are_values):
             return self._stay(value, depth, _EQUAL_KEYS)
         if obstacle := self._obstacle(value, depth):

@@ -6,13 +6,17 @@ import { optionsToRead } from "./result-forms.js";
 /** What a step gives when the iterator has ended. */
 export const DONE = Symbol("done");
 
+const GENERATORS = new Set(["generator", "async_generator"]);
+
 /** Asks Python for one item each time the consumer asks for one, and never sooner. `source` is the member's proxy. */
 export async function* iterate(member: Member, source: object): AsyncGenerator<unknown, void> {
   const { reference } = member;
   const { caller } = reference;
   const isIterator = member.path.length === 0 && reference.iterability === Iterability.iterator;
   const options = optionsToRead(reference, isIterator ? reference.stepOptions : undefined);
-  const iterator = isIterator ? source : keep(await caller.call("@iterate", [source], { result: "handle" }));
+  // Another iterator may get ready in its `__iter__`, which Python's own loops call.
+  const isGenerator = isIterator && GENERATORS.has(reference.label);
+  const iterator = isGenerator ? source : keep(await caller.call("@iterate", [source], { result: "handle" }));
 
   let outcome: "left" | "done" | "failed" = "left";
   try {
@@ -25,9 +29,9 @@ export async function* iterate(member: Member, source: object): AsyncGenerator<u
       yield item;
     }
   } finally {
-    const needsClosing = outcome !== "done" && caller.isOpen && !(isIterator && reference.isReleased);
+    const needsClosing = outcome !== "done" && caller.isOpen && !(isGenerator && reference.isReleased);
     const closed = needsClosing ? caller.call("@close", [iterator], { isUnawaited: outcome !== "left" }) : undefined;
-    if (!isIterator) dispose(iterator);
+    if (!isGenerator) dispose(iterator);
     // After `break`, the generator's `finally` has run when the loop ends. After an abort, waiting could take long.
     if (outcome === "left") await closed;
     else closed?.catch(() => {});

@@ -38,7 +38,11 @@ def is_instance_of_any(find: Callable[[str], Any], subject: Any, classes: Any) -
 
 
 def _iterate(value: Any) -> Any:
-    return aiter(value) if hasattr(type(value), "__aiter__") else iter(value)
+    kind = type(value)
+    if hasattr(kind, "__aiter__"):
+        return aiter(value)
+    has_only_steps = not hasattr(kind, "__iter__") and (hasattr(kind, "__next__") or hasattr(kind, "__anext__"))
+    return value if has_only_steps else iter(value)
 
 
 async def _next_async(iterator: Any) -> Any:
