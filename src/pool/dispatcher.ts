@@ -18,7 +18,7 @@ interface WorkerCallback {
 }
 
 /** `maxQueue` spares these steps, since an iteration has back-pressure of its own and one refusal would end it. */
-const ITERATION_STEPS = new Set<unknown>(["@next", "@close"]);
+const ITERATION_STEPS = new Set<unknown>(["@start", "@next", "@close"]);
 
 /** A `py.with` block may read and iterate the objects of other workers, which have no need of its manager's state. */
 const READS = new Set<unknown>(["@read", "@iterate", ...ITERATION_STEPS]);

@@ -106,7 +106,7 @@ export function memory(w: Subject) {
       for await (const _ of await w.lib.evaluate("(x for _ in range(3))", x)) break;
       await expectRejection(w.lib.evaluate("1 / 0", x), "ERR_PYTHON");
       await expectRejection(w.lib.echo([x, /a/]), "ERR_VALUE");
-      await expectRejection(w.lib.evaluate("[x, Counter(), [[0] * 2**20] * 2**6]", x), "ERR_TOO_LARGE");
+      await expectRejection(w.lib.evaluate("[x, Counter(), ['a' * 2**20] * 2**11]", x), "ERR_TOO_LARGE");
       await w.lib.evaluate("[x, Counter(), cyclic()]", x);
       await expectRejection(w.lib.spin(null, x, kwargs({}, { timeout: 20 })), "ERR_TIMEOUT");
       expect(stats().liveTensors).toBeGreaterThan(before[0]);

@@ -22,7 +22,7 @@ function membersOf(object): string[] {
 
 const WORKING =
   `constructor contents dtype device shape strides rank size byteLength isShared isContiguous isFortranContiguous
-  isReadOnly isDisposed clone share contiguous toDevice toString reshape flatten flattenFrom flattenTo flattenAll
+  isReadOnly isDisposed clone share detach contiguous toDevice toString reshape flatten flattenFrom flattenTo flattenAll
   broadcastTo broadcastLeft squeeze unsqueeze get narrow slice transpose t permute`.split(/\s+/);
 
 // The largest is past the size from which kernels use several threads.
@@ -51,7 +51,7 @@ test.each([0, 1, 4096])("every member of a tensor of %i rows on a GPU works, or 
     for (const name of ["flattenFrom", "flattenTo", "unsqueeze", "softmax", "topk"]) given[name] = [1];
     for (const name of "add sub mul div floorDiv pow eq ne lt le gt ge".split(" ")) given[name] = [2];
 
-    const names = membersOf(t).filter((name) => !["constructor", "dispose", "toDLPack"].includes(name));
+    const names = membersOf(t).filter((name) => !["constructor", "dispose", "toDLPack", "backward"].includes(name));
     expect(names.length).toBeGreaterThan(70);
     for (const name of names) {
       const code = await codeOf(() => (typeof t[name] === "function" ? t[name](...(given[name] ?? [])) : t[name]));

@@ -28,6 +28,7 @@ from .repeats import Repeats
 _CANNOT_CROSS = ("ERR_VALUE", "ERR_DTYPE", "ERR_SHAPE", "ERR_UNSUPPORTED", "ERR_DLPACK")
 """These errors are about the value itself. Others, such as a lack of memory, fail the message."""
 _ARRAYS = (Kind.ARRAY, Kind.ARRAY_SUBCLASS, Kind.COMPOSITE)
+_SCALAR_CLASSES = frozenset(map(id, (float, int, bool, type(None))))
 _STATE_VALUES = 1 << 20
 """How many values of hidden state one message carries. Any more state stays in the worker."""
 _STATE_BYTES = 16 << 20
@@ -190,7 +191,7 @@ class MessageEncoder(Encoder):
             kind is list
             and not self._repeats
             and depth < protocol.MAX_DEPTH
-            and (tag := _tag_of_numbers(value)) is not None
+            and (tag := _tag_of_scalars(value)) is not None
         ):
             self._spend_items(len(value))
             return [tag, *value]
@@ -201,7 +202,7 @@ class MessageEncoder(Encoder):
         self._spend_items(2 * len(value) if kind is dict else len(value))
         if kind is dict:
             wire = self._dict(value, depth + 1)
-        elif kind is list and (tag := _tag_of_numbers(value)) is not None:
+        elif kind is list and (tag := _tag_of_scalars(value)) is not None:
             wire = [tag, *value]
         else:
             wire = self._items([SEQUENCE_TAGS[kind]], value, depth + 1)
@@ -414,13 +415,13 @@ def _has_scalar_value(member: Any) -> bool:
     return type(member._value_) in (str, int, float, bool)
 
 
-def _tag_of_numbers(items: list[Any]) -> int | None:
-    """Gives the tag of a list whose items all stand for themselves as floats, or all as integers."""
+def _tag_of_scalars(items: list[Any]) -> int | None:
+    """Gives the tag of a list whose items are all of one class, and stand for themselves under that tag."""
     kind = type(items[0]) if items else None
-    if (kind is not float and kind is not int) or not all(map(is_, map(type, items), repeat(kind))):
+    if id(kind) not in _SCALAR_CLASSES or not all(map(is_, map(type, items), repeat(kind))):
         return None
-    if kind is float:
-        return protocol.TAG_FLOATS
+    if kind is not int:
+        return protocol.TAG_FLOATS if kind is float else protocol.TAG_LIST
     return protocol.TAG_LIST if min(items) in INT64 and max(items) in INT64 else None
 
 

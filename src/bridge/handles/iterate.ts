@@ -8,15 +8,21 @@ export const DONE = Symbol("done");
 
 const GENERATORS = new Set(["generator", "async_generator"]);
 
+/** An iterator other than a generator may get ready in its `__iter__`, which Python's own loops call. */
+async function start({ reference }: Member, source: object): Promise<unknown> {
+  if (GENERATORS.has(reference.label)) return source;
+  return keep(await reference.caller.call("@start", [source], reference.stepOptions)) ?? source;
+}
+
 /** Asks Python for one item each time the consumer asks for one, and never sooner. `source` is the member's proxy. */
 export async function* iterate(member: Member, source: object): AsyncGenerator<unknown, void> {
   const { reference } = member;
   const { caller } = reference;
   const isIterator = member.path.length === 0 && reference.iterability === Iterability.iterator;
   const options = optionsToRead(reference, isIterator ? reference.stepOptions : undefined);
-  // Another iterator may get ready in its `__iter__`, which Python's own loops call.
-  const isGenerator = isIterator && GENERATORS.has(reference.label);
-  const iterator = isGenerator ? source : keep(await caller.call("@iterate", [source], { result: "handle" }));
+  const iterator = isIterator
+    ? await start(member, source)
+    : keep(await caller.call("@iterate", [source], { result: "handle" }));
 
   let outcome: "left" | "done" | "failed" = "left";
   try {
@@ -29,9 +35,9 @@ export async function* iterate(member: Member, source: object): AsyncGenerator<u
       yield item;
     }
   } finally {
-    const needsClosing = outcome !== "done" && caller.isOpen && !(isGenerator && reference.isReleased);
+    const needsClosing = outcome !== "done" && caller.isOpen && !(iterator === source && reference.isReleased);
     const closed = needsClosing ? caller.call("@close", [iterator], { isUnawaited: outcome !== "left" }) : undefined;
-    if (!isGenerator) dispose(iterator);
+    if (iterator !== source) dispose(iterator);
     // After `break`, the generator's `finally` has run when the loop ends. After an abort, waiting could take long.
     if (outcome === "left") await closed;
     else closed?.catch(() => {});

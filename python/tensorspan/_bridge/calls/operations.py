@@ -38,11 +38,14 @@ def is_instance_of_any(find: Callable[[str], Any], subject: Any, classes: Any) -
 
 
 def _iterate(value: Any) -> Any:
-    kind = type(value)
-    if hasattr(kind, "__aiter__"):
-        return aiter(value)
-    has_only_steps = not hasattr(kind, "__iter__") and (hasattr(kind, "__next__") or hasattr(kind, "__anext__"))
-    return value if has_only_steps else iter(value)
+    return aiter(value) if hasattr(type(value), "__aiter__") else iter(value)
+
+
+def _start(iterator: Any) -> Any:
+    if not hasattr(type(iterator), "__iter__") and not hasattr(type(iterator), "__aiter__"):
+        return None
+    started = _iterate(iterator)
+    return None if started is iterator else started
 
 
 async def _next_async(iterator: Any) -> Any:
@@ -87,6 +90,7 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     "@getitem": _getitem,
     "@len": _len,
     "@iterate": _iterate,
+    "@start": _start,
     "@next": _next,
     "@close": _close,
     "@mime": _mime,
