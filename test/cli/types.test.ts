@@ -22,7 +22,7 @@ test("writes the fixtures' declarations as they are kept, and warns of each fall
   ]);
 });
 
-test("right calls compile and wrong ones do not", async () => {
+test("right calls compile and wrong ones do not", { tags: "slow" }, async () => {
   const options = { cwd: root, preferLocal: true, reject: false };
   const { stdout, exitCode } = await execa("tsc", ["--project", fixtures], options);
   expect({ stdout, exitCode }).toEqual({ stdout: "", exitCode: 0 });
@@ -130,22 +130,26 @@ test("does not guess whether a record with a base from elsewhere has methods", a
   expect(read("m.d.ts")).toContain("f<R = undefined>(...args: Py.Call<R>): Py.Result<R, Py.Unknown>;");
 });
 
-test("--check fails for a missing or stale file, writes nothing, and ignores what editors change", async () => {
-  const { types, read, write } = project("check", { "my_jobs.py": "def f(x: int): ..." });
-  const missing = await types("my_jobs.py", "--check");
-  expect([missing.exitCode, missing.stdout]).toEqual([1, expect.stringContaining("missing")]);
-  expect(await types("my_jobs.py")).toMatchObject({ exitCode: 0, stdout: "my_jobs.d.ts: written" });
-  expect(read("my_jobs.d.ts")).toContain("export interface MyJobs ");
-  const fromWindows = `\uFEFF${read("my_jobs.d.ts").trimEnd().replaceAll("\n", " \r\n")}`;
-  write("my_jobs.d.ts", fromWindows);
-  expect((await types("my_jobs.py", "--check")).exitCode).toBe(0);
-  write("my_jobs.py", "def f(x: str): ...");
-  const { exitCode, stdout } = await types("my_jobs.py", "--check");
-  expect([exitCode, stdout]).toEqual([1, expect.stringContaining("stale")]);
-  expect(read("my_jobs.d.ts")).toBe(fromWindows);
-  await types("my_jobs.py");
-  expect(read("my_jobs.d.ts")).toContain("[x: string]");
-});
+test(
+  "--check fails for a missing or stale file, writes nothing, and ignores what editors change",
+  { tags: "slow" },
+  async () => {
+    const { types, read, write } = project("check", { "my_jobs.py": "def f(x: int): ..." });
+    const missing = await types("my_jobs.py", "--check");
+    expect([missing.exitCode, missing.stdout]).toEqual([1, expect.stringContaining("missing")]);
+    expect(await types("my_jobs.py")).toMatchObject({ exitCode: 0, stdout: "my_jobs.d.ts: written" });
+    expect(read("my_jobs.d.ts")).toContain("export interface MyJobs ");
+    const fromWindows = `\uFEFF${read("my_jobs.d.ts").trimEnd().replaceAll("\n", " \r\n")}`;
+    write("my_jobs.d.ts", fromWindows);
+    expect((await types("my_jobs.py", "--check")).exitCode).toBe(0);
+    write("my_jobs.py", "def f(x: str): ...");
+    const { exitCode, stdout } = await types("my_jobs.py", "--check");
+    expect([exitCode, stdout]).toEqual([1, expect.stringContaining("stale")]);
+    expect(read("my_jobs.d.ts")).toBe(fromWindows);
+    await types("my_jobs.py");
+    expect(read("my_jobs.d.ts")).toContain("[x: string]");
+  },
+);
 
 test("follows a package's imports, and runs none of its code", async () => {
   const { types, read } = project("package", {
@@ -205,7 +209,7 @@ class Sub(Box[bool]): ...`;
   },
 );
 
-test("keeps a file that it did not generate, and goes on after a bad module", async () => {
+test("keeps a file that it did not generate, and goes on after a bad module", { tags: "slow" }, async () => {
   const { types, read } = project("bad", { "a.py": "", "a.d.ts": "mine", "b.py": "\ndef (", "c.py": "" });
   const { exitCode, stdout, stderr } = await types("a.py", "b.py", "absent.py", "c.py");
   expect([exitCode, stdout, read("a.d.ts")]).toEqual([3, "c.d.ts: written", "mine"]);

@@ -78,7 +78,7 @@ export function memory(w: Subject) {
   test.runIf(features.memoryAccounting).each([
     ["handles", "__import__('types').SimpleNamespace(held=bytearray(x))", () => {}],
     ["half-read generators", "(len(held) for held in [bytearray(x)] * 2)", (it) => it[Symbol.asyncIterator]().next()],
-  ])("Python's memory prompts the collection of forgotten %s", async (_, source, use) => {
+  ])("Python's memory prompts the collection of forgotten %s", { tags: "slow" }, async (_, source, use) => {
     await collect();
     const before = (await w.py.stats()).handles;
     let most = 0;

@@ -137,7 +137,7 @@ export function returned(w: Subject) {
   test("py.value gives any collection as an array", async () => {
     const source = "[range(2), collections.deque('a'), {'k': 1}.keys()]";
     expect(await lib.evaluate(source, kwargs({}, { result: "value" }))).toStrictEqual([[0, 1], ["a"], ["k"]]);
-    await expectRejection(lib.evaluate("range(10**12)", kwargs({}, { result: "value" })), "ERR_TOO_LARGE");
+    await expectRejection(lib.evaluate("range(10**9)", kwargs({}, { result: "value" })), "ERR_TOO_LARGE");
   });
 
   test("a record with methods is a handle, which py.value converts", async () => {

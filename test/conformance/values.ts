@@ -104,7 +104,7 @@ export function values(w: Subject) {
     await expectRejection(w.lib.echo([deep]), "ERR_VALUE", "200 levels");
   });
 
-  test("a value too large for a message is refused before it is built", async () => {
+  test("a value too large for a message is refused before it is built", { tags: "slow" }, async () => {
     const holes = [];
     holes.length = 2 ** 31;
     await expectRejection(w.lib.echo(holes), "ERR_TOO_LARGE", "as a tensor");

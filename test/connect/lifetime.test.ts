@@ -4,7 +4,7 @@ import { connect, dispose, ones, stats, WorkerExitedError, zeros } from "../../s
 import { expectRejection } from "../bridge/support.js";
 import { features } from "../features.js";
 import { eventually, failureOf, host, resources } from "../process/support.js";
-import { root } from "../support.js";
+import { collect, root } from "../support.js";
 import { join, signalled, startServer, useServer } from "./support.js";
 
 const server = useServer();
@@ -46,6 +46,8 @@ test("keeps both sides' memory after a disconnect for as long as it is used, and
   theirs.dispose();
   await watcher.main.kept.clear();
   await eventually(async () => expect(await watcher.main.live_blocks()).toBe(blocks));
+  // The test has read `data`, which holds its memory until it is collected.
+  await collect();
   await eventually(() => expect(stats().liveBytes).toBe(liveBytes));
 });
 

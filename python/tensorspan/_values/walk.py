@@ -1,0 +1,189 @@
+"""Walks the containers of a message's values, within the limits on depth, size and cycles."""
+
+from collections.abc import Callable, Mapping
+from itertools import repeat
+from operator import is_
+from typing import Any
+
+from .. import _protocol as protocol
+from .._errors import TensorspanError
+from .class_names import name_of
+from .encode import INT64, SEQUENCE_TAGS, Encoder, too_large
+from .function import Invoke, is_function_of
+from .handles import encode_handle
+from .iterables import function_behind
+from .keys import has_equal_keys
+from .paths import BadValue
+from .registry import ToValueFailed
+from .repeats import Repeats
+
+EQUAL_KEYS = "two of its keys are equal in JavaScript, as two NaNs are."
+_SCALAR_CLASSES = frozenset(map(id, (float, int, bool, type(None))))
+
+
+class Walk(Encoder):
+    """Gathers the objects and classes that the values refer to, and leaves in Python what cannot be entered."""
+
+    __slots__ = (
+        "_classes",
+        "_cyclic",
+        "_default_library",
+        "_enums_are_values",
+        "_form",
+        "_invoke",
+        "_open",
+        "_open_instances",
+        "_records_stay",
+        "_repeats",
+        "_variables",
+        "objects",
+    )
+
+    def __init__(
+        self,
+        to_tensor: Callable[[Any], Any],
+        variables: Mapping[str, Any],
+        invoke: Invoke | None = None,
+        form: str | None = None,
+        default_library: str = "numpy",
+    ) -> None:
+        """`invoke` is how the receiver's own functions are called. Another host's are objects like any other.
+
+        `variables` are the globals of `exec`, and `form` is the field of a CALL.
+        """
+        Encoder.__init__(self, to_tensor)
+        self.objects: list[object] = []
+        self._variables = variables
+        self._invoke = invoke
+        self._form = form
+        self._default_library = default_library
+        self._enums_are_values = form == "value"
+        """This is also true inside a record, which is data throughout."""
+        self._classes: dict[tuple[type, tuple[str, ...] | None], tuple[int, list[Any]]] = {}
+        """The table of classes, with each row's position."""
+        self._open: dict[int, tuple[object, int]] = {}
+        """The containers around the value that is being encoded, by id and outermost first, with the room at each."""
+        self._cyclic: dict[int, object] = {}
+        """The containers that are known to contain themselves."""
+        self._open_instances = 0
+        self._repeats: Repeats | None = None
+        """This is None until a record has been met that could stay in Python instead."""
+        self._records_stay = False
+
+    def handle(self, value: object) -> list[Any]:
+        if is_function_of(function := function_behind(value), self._invoke):
+            return [protocol.TAG_FUNCTION, self._keep(function)]
+        return encode_handle(value, self._keep(value))
+
+    def _keep(self, value: object) -> int:
+        self.objects.append(value)
+        return len(self.objects) - 1
+
+    def _whole(self, value: object, depth: int = 0) -> Any:
+        tensors, objects, items, size = len(self.tensors), len(self.objects), self._items_left, self._bytes_left
+        try:
+            while True:
+                cycles = len(self._cyclic)
+                try:
+                    wire = self._value(value, depth)
+                    if len(self._cyclic) == cycles:
+                        rows = [row for _, row in self._classes.values()] if self._classes else None
+                        return [protocol.TAG_CLASSES, rows, wire] if rows else wire
+                except BadValue as bad:
+                    if bad.code != "ERR_TOO_LARGE" or self._repeats is None:
+                        raise
+                    self._records_stay = True
+                except ToValueFailed as failed:
+                    raise failed.error from failed.error.__cause__
+                # A cycle, or records that are too large, show only once they have been entered. The walk starts again.
+                del self.tensors[tensors:], self.objects[objects:]
+                self._items_left, self._bytes_left = items, size
+                self._end_walk()
+        finally:
+            self._end_walk()
+            self._cyclic.clear()
+            self._records_stay = False
+
+    def _end_walk(self) -> None:
+        self._seen.clear()
+        self._classes.clear()
+        self._open.clear()
+        self._open_instances, self._repeats, self._enums_are_values = 0, None, self._form == "value"
+
+    def _stay(self, value: object, depth: int, reason: str | None = None, code: str = "ERR_VALUE") -> Any:
+        """Gives a handle for a value that cannot cross, unless the value is all that `py.value` has asked for."""
+        if depth == 0 and self._form == "value":
+            refusal = f"A Python {encode_handle(value, 0)[2]} has no JavaScript value"
+            if not is_function_of(value, self._invoke):
+                raise TensorspanError(code, f"{refusal}: {reason}" if reason else f"{refusal}.")
+        seen = self._seen.get(id(value))
+        if seen and seen[0][0] in (protocol.TAG_HANDLE, protocol.TAG_FUNCTION):
+            return seen[0]
+        self._spend_items(0)
+        wire = self.handle(value)
+        self._seen[id(value)] = (wire, value)
+        return wire
+
+    def _obstacle(self, value: object, depth: int, levels: int = 1) -> str | None:
+        """Gives the reason why a container cannot be entered, or else enters it."""
+        key = id(value)
+        if key in self._open:
+            for each, (container, _) in reversed(self._open.items()):
+                self._cyclic[each] = container
+                if each == key:
+                    break
+        if key in self._cyclic:
+            return "it contains itself."
+        if depth + levels > protocol.MAX_DEPTH:
+            return "it is nested too deep."
+        if self._repeats and self._open_instances and self._repeats.is_too_much(value, self._items_left):
+            raise too_large("so many repeats")
+        self._open[key] = (value, self._items_left)
+        return None
+
+    def _leave(self, value: object) -> None:
+        _, room = self._open.pop(id(value))
+        if self._repeats and self._open_instances:
+            self._repeats.note(value, room - self._items_left)
+
+    def _container(self, value: Any, depth: int) -> Any:
+        kind = type(value)
+        if (
+            kind is list
+            and not self._repeats
+            and depth < protocol.MAX_DEPTH
+            and (tag := _tag_of_scalars(value)) is not None
+        ):
+            self._spend_items(len(value))
+            return [tag, *value]
+        if (kind is set or kind is dict) and has_equal_keys(value, self._enums_are_values):
+            return self._stay(value, depth, EQUAL_KEYS)
+        if obstacle := self._obstacle(value, depth):
+            return self._stay(value, depth, obstacle)
+        self._spend_items(2 * len(value) if kind is dict else len(value))
+        if kind is dict:
+            wire = self._dict(value, depth + 1)
+        elif kind is list and (tag := _tag_of_scalars(value)) is not None:
+            wire = [tag, *value]
+        else:
+            wire = self._items([SEQUENCE_TAGS[kind]], value, depth + 1)
+        self._leave(value)
+        return wire
+
+    def _class(self, cls: type, fields: tuple[str, ...] | None = None) -> int:
+        known = self._classes.get((cls, fields))
+        if known is None:
+            name = name_of(cls, self._variables)
+            row = [name or "", fields, None if name else self._keep(cls)]
+            known = self._classes[cls, fields] = (len(self._classes), row)
+        return known[0]
+
+
+def _tag_of_scalars(items: list[Any]) -> int | None:
+    """Gives the tag of a list whose items are all of one class, and stand for themselves under that tag."""
+    kind = type(items[0]) if items else None
+    if id(kind) not in _SCALAR_CLASSES or not all(map(is_, map(type, items), repeat(kind))):
+        return None
+    if kind is not int:
+        return protocol.TAG_FLOATS if kind is float else protocol.TAG_LIST
+    return protocol.TAG_LIST if min(items) in INT64 and max(items) in INT64 else None
