@@ -1,5 +1,6 @@
 import { defineConfig } from "vitest/config";
 import { BaseSequencer } from "vitest/node";
+import quick from "../../vitest.config.js";
 
 /** The cluster is shared, so the test that kills one of its nodes comes last. */
 class NodeLossLast extends BaseSequencer {
@@ -15,6 +16,7 @@ export default defineConfig({
   oxc: { target: "node20" },
   test: {
     include: ["test/ray/*.test.ts"],
+    tags: quick.test!.tags,
     execArgv: ["--expose-gc"],
     fileParallelism: false,
     sequence: { sequencer: NodeLossLast },

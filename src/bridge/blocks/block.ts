@@ -103,7 +103,8 @@ export class Block {
     if (this.failure) return;
     this.failure = failure;
     // The block's calls are cancelled first, or the worker could leave the manager and then start one of them.
-    for (const cancel of this.#calls) cancel(new Failure(failure.error, false));
+    // The newest comes first, since a remote worker starts a queued call as soon as the running one has stopped.
+    for (const cancel of [...this.#calls].toReversed()) cancel(new Failure(failure.error, false));
     this.#stop.abort(failure.error);
     this.#resolveFailed();
   }
