@@ -130,6 +130,9 @@ export const Tag = {
   kept: 21,
   iterator: 22,
   table: 23,
+  rows: 24,
+  texts: 25,
+  bytes: 26,
 } as const;
 
 /** How a handle's object can be iterated. */

@@ -107,6 +107,9 @@ TAG_RECORD: Final = 20
 TAG_KEPT: Final = 21
 TAG_ITERATOR: Final = 22
 TAG_TABLE: Final = 23
+TAG_ROWS: Final = 24
+TAG_TEXTS: Final = 25
+TAG_BYTES: Final = 26
 
 # How a handle's object can be iterated.
 ITERABILITY_NONE: Final = 0

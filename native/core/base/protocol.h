@@ -137,6 +137,9 @@ struct Tag {
   static constexpr uint8_t kKept = 21;
   static constexpr uint8_t kIterator = 22;
   static constexpr uint8_t kTable = 23;
+  static constexpr uint8_t kRows = 24;
+  static constexpr uint8_t kTexts = 25;
+  static constexpr uint8_t kBytes = 26;
 };
 
 /// How a handle's object can be iterated.
