@@ -1,21 +1,18 @@
-import { performance } from "node:perf_hooks";
-import { nextTick } from "node:process";
-import { setImmediate } from "node:timers";
 import type { Receiver, Transport } from "../bridge/transport.js";
 import type { Connection } from "../connection/connection.js";
+import { inSlice } from "../event-loop.js";
 import { addon } from "../native/addon.js";
 import type { ConnectionId } from "../native/bridge.js";
 
-/** A chain of awaited calls runs without the event loop, so it gives timers and I/O a turn this often. */
-const SLICE_MS = 0.5;
-const FRAMES_PER_POLL = 256;
+/** The callers of a batch's frames resume together, so a batch is short. A frame counts as its size and `FRAME_COST`. */
+const BATCH_BYTES = 32 * 1024;
+const FRAME_COST = 1024;
 const HEADER_BYTES = 32;
 const RESOLVED = Promise.resolve();
 
 // Frames are delivered one at a time and decoded at once, so all rings share one buffer.
 const receiveBuffer = Buffer.allocUnsafeSlow(64 * 1024);
 const header = new Float64Array(receiveBuffer.buffer, receiveBuffer.byteOffset, HEADER_BYTES / 8);
-let sliceEnd = 0;
 
 function receivedIds(): number[] | undefined {
   if (header[2] === 0) return undefined;
@@ -30,13 +27,15 @@ export class RingTransport implements Transport {
   readonly #id: ConnectionId;
   #receiver: Receiver | undefined;
   #isBusy = false;
+  /** Whether a poll is queued or running. */
   #isPollDue = false;
+  #batchRoom = 0;
 
   constructor(connection: Connection) {
     this.#connection = connection;
     this.#id = connection.id;
     connection.onWake = () => {
-      if (!this.#isPollDue) this.#resume();
+      if (!this.#isPollDue) this.#poll();
     };
   }
 
@@ -47,6 +46,8 @@ export class RingTransport implements Transport {
 
   send(tensors: readonly number[] | undefined, body: Buffer): void {
     addon.ringSend(this.#id, tensors, body);
+    // The promise jobs that a callback has queued must run before the worker's next frame, which this one may bring.
+    this.#batchRoom = 0;
     this.#schedule();
   }
 
@@ -71,27 +72,19 @@ export class RingTransport implements Transport {
   }
 
   /** A tick that a promise job queues runs after all such jobs, so callers have sent their calls before any spin. */
-  readonly #queuePoll = (): void => {
-    if (performance.now() < sliceEnd) nextTick(this.#poll);
-    else setImmediate(this.#resume);
-  };
-
-  readonly #resume = (): void => {
-    sliceEnd = performance.now() + SLICE_MS;
-    this.#poll();
-  };
+  readonly #queuePoll = (): void => inSlice(this.#poll);
 
   readonly #poll = (): void => {
-    this.#isPollDue = false;
+    this.#isPollDue = true;
+    this.#batchRoom = BATCH_BYTES;
     if (this.#deliver(this.#isBusy)) {
-      for (let count = 1; count < FRAMES_PER_POLL && header[3] === 1 && this.#deliver(false); count++);
-      this.#receiver?.endBatch();
-      if (this.#isPollDue) return;
+      while (this.#batchRoom > 0 && header[3] === 1 && this.#deliver(false));
       // A tick that this tick queued would run before the callers resume, and put the ring to sleep for nothing.
-      this.#isPollDue = true;
       void RESOLVED.then(this.#queuePoll);
-    } else if (this.#receiver) {
-      this.#sleep(this.#receiver);
+      this.#receiver?.endBatch();
+    } else {
+      this.#isPollDue = false;
+      if (this.#receiver) this.#sleep(this.#receiver);
     }
   };
 
@@ -113,6 +106,7 @@ export class RingTransport implements Transport {
       const outcome = addon.ringReceive(this.#id, receiveBuffer, maySpin);
       if (outcome === false) return false;
       const tensors = outcome === true ? receivedIds() : outcome;
+      this.#batchRoom -= FRAME_COST + header[0]!;
       const end = HEADER_BYTES + header[0]!;
       if (end <= receiveBuffer.length) receiver.receive(tensors, receiveBuffer, HEADER_BYTES, end);
       else receiver.receive(tensors, addon.ringBody(this.#id), 0, header[0]!);
