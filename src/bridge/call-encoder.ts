@@ -71,12 +71,13 @@ export abstract class CallEncoder extends MessageEncoder {
   }
 
   /** Returns the names and values in turn. A mapping that Python is to spread has no name. */
-  #keywords(keywords: Keywords): Wire[] {
-    return keywordEntries(keywords).flatMap(([name, value]) =>
-      name === null
-        ? [null, this.encode(value, "kwargs")]
-        : [name.toWellFormed(), this.encode(value, `kwargs.${name}`)],
-    );
+  #keywords(keywords: Keywords): Wire[] | null {
+    let wire: Wire[] | null = null;
+    for (const [name, value] of keywordEntries(keywords)) {
+      const encoded = this.encode(value, name === null ? "kwargs" : `kwargs.${name}`);
+      (wire ??= []).push(name && name.toWellFormed(), encoded);
+    }
+    return wire;
   }
 }
 

@@ -3,7 +3,7 @@ import { types } from "node:util";
 import { invalidArgument } from "../../arguments.js";
 import { unmarked } from "../../codec/containers.js";
 import { isPlain } from "../../tensor/internal.js";
-import { entriesAsReturned } from "../../values/origin.js";
+import { entriesAsReturned, originOf } from "../../values/origin.js";
 import { isHandleOrMember } from "../handles/mark.js";
 
 /** A handle or a member, whose mapping Python spreads as `**` does. */
@@ -17,6 +17,12 @@ export type Keywords = KeywordMapping | readonly KeywordMapping[];
 /** A keyword and its value, or null and a handle of a mapping. */
 export type KeywordEntry = [name: string | null, value: unknown];
 
+/** Whether `keywords` is one object whose properties tell all, as a literal's do. Nearly all calls give such an object. */
+function isLiteral(keywords: unknown): keywords is Readonly<Record<string, unknown>> {
+  if (typeof keywords !== "object" || keywords === null) return false;
+  return Object.getPrototypeOf(keywords) === Object.prototype && !originOf(keywords);
+}
+
 function checkMapping(name: string, mapping: unknown): void {
   if (isHandleOrMember(mapping)) return;
   if (types.isMap(mapping)) {
@@ -29,6 +35,7 @@ function checkMapping(name: string, mapping: unknown): void {
 }
 
 export function checkKeywords(keywords: unknown): asserts keywords is Keywords {
+  if (isLiteral(keywords)) return;
   if (!Array.isArray(keywords)) return checkMapping("kwargs", keywords);
   for (const [index, mapping] of keywords.entries()) checkMapping(`kwargs[${index}]`, mapping);
 }
@@ -38,8 +45,8 @@ function mappingsOf(keywords: Keywords): readonly KeywordMapping[] {
   return (Array.isArray(keywords) ? keywords : [keywords]) as readonly KeywordMapping[];
 }
 
-/** The keywords as they are now. Each run of JavaScript mappings becomes one Map, which leaves out what is undefined. */
-export function snapshotKeywords(keywords: Keywords): KeywordMapping[] {
+/** Each run of JavaScript mappings becomes one Map, which leaves out what is undefined. */
+function mergeMappings(keywords: Keywords): KeywordMapping[] {
   const mappings: KeywordMapping[] = [];
   let run: Map<string, unknown> | undefined;
   for (const mapping of mappingsOf(keywords)) {
@@ -56,6 +63,13 @@ export function snapshotKeywords(keywords: Keywords): KeywordMapping[] {
   return mappings;
 }
 
+/** Checks the keywords, and returns them as they are now. */
+export function snapshotKeywords(keywords: unknown): Keywords {
+  if (isLiteral(keywords)) return { ...keywords };
+  checkKeywords(keywords);
+  return mergeMappings(keywords);
+}
+
 /** Those of `preferred` win. */
 export function joinKeywords(base: Keywords | undefined, preferred: Keywords | undefined): Keywords | undefined {
   return base && preferred ? [...mappingsOf(base), ...mappingsOf(preferred)] : (base ?? preferred);
@@ -64,7 +78,14 @@ export function joinKeywords(base: Keywords | undefined, preferred: Keywords | u
 /** What a call's message lists, in order. */
 export function keywordEntries(keywords: Keywords): KeywordEntry[] {
   const entries: KeywordEntry[] = [];
-  for (const mapping of snapshotKeywords(keywords)) {
+  if (isLiteral(keywords)) {
+    for (const name of Object.keys(keywords)) {
+      const value = keywords[name];
+      if (value !== undefined) entries.push([name, value]);
+    }
+    return entries;
+  }
+  for (const mapping of mergeMappings(keywords)) {
     if (mapping instanceof Map) for (const entry of mapping) entries.push(entry);
     else entries.push([null, mapping]);
   }

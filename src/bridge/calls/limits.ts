@@ -3,6 +3,7 @@ import { type Member, nameOfTarget } from "../handles/reference.js";
 import { TimeoutError } from "./errors.js";
 import { Failure } from "./failure.js";
 import type { RequestOptions } from "./options.js";
+import { startTimeout } from "./timeouts.js";
 
 /**
  * Calls `cancel` when a call's signal aborts or its timeout passes. Returns the function that stops watching, or
@@ -13,12 +14,12 @@ export function watchLimits(
   { signal, timeout = Infinity }: RequestOptions,
   cancel: (failure: Failure) => void,
 ): (() => void) | undefined {
-  if (!signal && timeout === Infinity) return undefined;
-  const expire = (): void => cancel(new Failure(new TimeoutError(nameOfTarget(target), timeout)));
-  const timer = timeout === Infinity ? undefined : setTimeout(expire, timeout);
   const stopListening = signal && onAbort(signal, () => cancel(new Failure(signal.reason, false)));
+  if (timeout === Infinity) return stopListening;
+  const stopTimeout = startTimeout(timeout, () => cancel(new Failure(new TimeoutError(nameOfTarget(target), timeout))));
+  if (!stopListening) return stopTimeout;
   return () => {
-    clearTimeout(timer);
-    stopListening?.();
+    stopTimeout();
+    stopListening();
   };
 }

@@ -32,6 +32,7 @@ const MAX_DELAY = 2 ** 31 - 1;
 /** The names of a call's options, apart from `kwargs`. */
 export const CALL_SETTINGS = ["signal", "timeout", "arrays", "result", "retries"];
 const CALL_OPTIONS = ["kwargs", ...CALL_SETTINGS];
+const NO_OPTIONS: CallOptions = {};
 
 export function checkArrays(arrays: unknown): void {
   if (arrays === undefined || arrays === "numpy" || arrays === "torch" || arrays === "jax") return;
@@ -45,7 +46,7 @@ export function checkDelay(name: string, delay: unknown): void {
 }
 
 /** Merges two sets of options. Those of `preferred` win, except where they are undefined. */
-export function mergeOptions(base: CallOptions, preferred: CallOptions = {}): CallOptions {
+export function mergeOptions(base: CallOptions, preferred = NO_OPTIONS): CallOptions {
   const { signal = base.signal, timeout = base.timeout, arrays = base.arrays, result = base.result } = preferred;
   const { retries = base.retries } = preferred;
   return { kwargs: joinKeywords(base.kwargs, preferred.kwargs), signal, timeout, arrays, result, retries };
@@ -101,8 +102,9 @@ export function kwargs<const Values extends object, Mode extends CallOptions["re
   values: Values,
   options?: Settings<Mode>,
 ): Kwargs<Values, NoInfer<keyof Values>, NoInfer<Mode>>;
-export function kwargs(values: unknown, options: Settings<CallOptions["result"]> = {}): Kwargs {
-  checkKeywords(values);
-  checkCallOptions(options, CALL_SETTINGS);
-  return new Kwargs({ ...options, kwargs: snapshotKeywords(values) });
+export function kwargs(values: unknown, options?: Settings<CallOptions["result"]>): Kwargs {
+  const keywords = snapshotKeywords(values);
+  if (options !== undefined) checkCallOptions(options, CALL_SETTINGS);
+  const { signal, timeout, arrays, result, retries } = options ?? NO_OPTIONS;
+  return new Kwargs({ kwargs: keywords, signal, timeout, arrays, result, retries });
 }
