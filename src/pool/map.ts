@@ -1,6 +1,7 @@
 import { onAbort } from "../abort.js";
 import { Failure } from "../bridge/calls/failure.js";
 import type { CallOptions } from "../bridge/calls/options.js";
+import { LinkedList } from "../linked-list.js";
 import { dispose } from "../tensor/index.js";
 
 export interface MapOptions extends CallOptions {
@@ -9,7 +10,6 @@ export interface MapOptions extends CallOptions {
 }
 
 interface Entry {
-  controller: AbortController;
   /** This array holds the result or a `Failure`, once there is one. */
   settled?: [unknown];
 }
@@ -27,33 +27,34 @@ export async function* mapInOrder(
 ): AsyncGenerator<unknown, void> {
   signal?.throwIfAborted();
   const source = itemsOf(items);
-  const entries: Entry[] = [];
+  const entries = new LinkedList<Entry>();
+  const stop = new AbortController();
   let isTaking = false;
   let wantsMore = true;
   let isOver = false;
   let wake: (() => void) | undefined;
 
-  function launch(start: (signal: AbortSignal) => Promise<unknown>): void {
-    const entry: Entry = { controller: new AbortController() };
-    entries.push(entry);
+  function launch(start: () => Promise<unknown>): void {
+    const entry: Entry = {};
+    entries.add(entry);
     const settle = (outcome: unknown): void => {
       if (outcome instanceof Failure) wantsMore = false;
       else if (isOver) dispose(outcome);
       entry.settled = [outcome];
       wake?.();
     };
-    start(entry.controller.signal).then(settle, (error: unknown) => settle(new Failure(error, false)));
+    start().then(settle, (error: unknown) => settle(new Failure(error, false)));
   }
 
   async function fill(): Promise<void> {
     if (isTaking) return;
     isTaking = true;
     try {
-      while (wantsMore && entries.length < ahead) {
+      while (wantsMore && entries.size < ahead) {
         // Each item is sent before the source makes the next.
         const step = await source.next();
         if (step.done) wantsMore = false;
-        else if (wantsMore) launch((each) => run(step.value, each));
+        else if (wantsMore) launch(() => run(step.value, stop.signal));
       }
     } catch (error) {
       wantsMore = false;
@@ -66,10 +67,8 @@ export async function* mapInOrder(
   function cancel(): void {
     wantsMore = false;
     isOver = true;
-    for (const { controller, settled } of entries.splice(0)) {
-      controller.abort();
-      if (settled) dispose(settled);
-    }
+    stop.abort();
+    while (entries.size > 0) dispose(entries.shift()!.settled);
     wake?.();
   }
 
@@ -77,7 +76,7 @@ export async function* mapInOrder(
   try {
     for (;;) {
       signal?.throwIfAborted();
-      const settled = entries[0]?.settled;
+      const settled = entries.first?.value.settled;
       if (settled) {
         entries.shift();
         if (settled[0] instanceof Failure) throw settled[0].error;
@@ -85,7 +84,7 @@ export async function* mapInOrder(
         yield settled[0];
       } else {
         void fill();
-        if (entries.length === 0 && !wantsMore) return;
+        if (entries.size === 0 && !wantsMore) return;
         await new Promise<void>((resolve) => (wake = resolve));
       }
     }
