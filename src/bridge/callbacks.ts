@@ -1,6 +1,8 @@
 import { AsyncLocalStorage, AsyncResource } from "node:async_hooks";
+import { onceAfterTurn } from "../event-loop.js";
+import { type Link, LinkedList } from "../linked-list.js";
 import type { Caller } from "./handles/reference.js";
-import { PassedIterable } from "./passed-iterables.js";
+import { isPromiseLike, PassedIterable } from "./passed-iterables.js";
 
 /** Python is waiting for a running callback, so the calls that the callback makes must not queue in the worker. */
 export interface RunningCallback {
@@ -21,6 +23,26 @@ interface Entry {
 
 const runningCallbacks = new AsyncLocalStorage<RunningCallback>();
 let runningCount = 0;
+
+// On Node 20, every promise in the process is slower while the storage is enabled, and each switch costs more than a call.
+const disableStorageSoon = onceAfterTurn(() => {
+  if (runningCount === 0) runningCallbacks.disable();
+});
+
+/** Takes a callback's outcome to the worker. When `returned` throws, `threw` gets that error. */
+export interface CallbackAnswer {
+  returned(result: unknown): void;
+  threw(thrown: unknown): void;
+}
+
+/** Gives a promise if `callback` returns any thenable. A lazy thenable then starts its work in the current context. */
+function invoke(callback: unknown, args: unknown[]): unknown {
+  let result: unknown;
+  if (typeof callback === "function") result = Reflect.apply(callback, undefined, args);
+  else if (callback instanceof PassedIterable) result = callback.answer(args[0]);
+  else throw new TypeError("The worker called something that is no function.");
+  return isPromiseLike(result) ? Promise.resolve(result) : result;
+}
 
 const identities = new WeakMap<object, number>();
 let lastIdentity = 0;
@@ -52,7 +74,7 @@ export function callbackContext(): AsyncResource {
 /** The functions, the iterables and the errors thrown by them that one worker refers to. Their references are negative. */
 export class Callbacks {
   readonly #entries = new Map<number, Entry>();
-  readonly #running = new Set<RunningCallback>();
+  readonly #running = new LinkedList<RunningCallback>();
   #last = 0;
 
   add(value: unknown, caller: Caller, context = callbackContext()): number {
@@ -99,31 +121,45 @@ export class Callbacks {
 
   /** Runs `action` as if inside this worker's latest running callback, so that its calls do not wait for that callback. */
   insideLatest<Result>(action: () => Result): Result {
-    const latest = [...this.#running].at(-1);
+    const latest = this.#running.last?.value;
     return latest ? runningCallbacks.run(latest, action) : action();
   }
 
-  /** Runs a callback. `settle` gets the result as soon as it is known, before other code can dispose what it holds. */
-  async run(reference: number, id: number, args: unknown[], settle: (result: unknown) => void): Promise<void> {
+  /** Runs a callback. `answer` gets the result as soon as it is known, before other code can dispose what it holds. */
+  run(reference: number, id: number, args: unknown[], answer: CallbackAnswer): void {
     const entry = this.#entries.get(reference);
-    const value = entry?.value;
-    const callback = value instanceof PassedIterable ? (request: unknown) => value.answer(request) : value;
-    if (!entry || typeof callback !== "function")
-      throw new TypeError("The worker called something that is no function.");
+    if (!entry) return answer.threw(new TypeError("The worker called something that is no function."));
     const running: RunningCallback = { owner: this, caller: entry.caller, id, isRunning: true, outer: undefined };
+    const link = this.#running.add(running);
     runningCount++;
-    this.#running.add(running);
+    const fail = (thrown: unknown): void => {
+      this.#finish(link);
+      answer.threw(thrown);
+    };
+    const succeed = (result: unknown): void => {
+      try {
+        answer.returned(result);
+      } catch (error) {
+        return fail(error);
+      }
+      this.#finish(link);
+    };
+    let result: unknown;
     try {
-      const result: unknown = entry.context.runInAsyncScope(() => {
+      result = entry.context.runInAsyncScope(() => {
         running.outer = runningCallbacks.getStore();
-        return runningCallbacks.run(running, () => Promise.resolve(Reflect.apply(callback, undefined, args)));
+        return runningCallbacks.run(running, invoke, entry.value, args);
       });
-      settle(await result);
-    } finally {
-      running.isRunning = false;
-      this.#running.delete(running);
-      // On Node 20, every promise in the process is slower while the storage is enabled.
-      if (--runningCount === 0) runningCallbacks.disable();
+    } catch (thrown) {
+      return fail(thrown);
     }
+    if (result instanceof Promise) result.then(succeed, fail);
+    else succeed(result);
+  }
+
+  #finish(link: Link<RunningCallback>): void {
+    link.value.isRunning = false;
+    this.#running.remove(link);
+    if (--runningCount === 0) disableStorageSoon();
   }
 }

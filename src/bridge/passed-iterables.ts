@@ -13,6 +13,11 @@ export function isIterable(value: object): value is AnyIterable {
   return typeof (candidate[Symbol.asyncIterator] ?? candidate[Symbol.iterator]) === "function";
 }
 
+export function isPromiseLike(value: unknown): value is PromiseLike<unknown> {
+  const isObject = (typeof value === "object" && value !== null) || typeof value === "function";
+  return isObject && typeof (value as Partial<PromiseLike<unknown>>).then === "function";
+}
+
 function iteratorOf(source: AnyIterable): AnyIterator {
   return Symbol.asyncIterator in source ? source[Symbol.asyncIterator]() : source[Symbol.iterator]();
 }
@@ -58,23 +63,39 @@ class Walk {
     return walks.get(stream) ?? new Walk(stream, () => iteratorOf(stream));
   }
 
-  async next(): Promise<unknown> {
+  /** Gives the next item or `ENDED`, or a promise of that where the source gives one. */
+  next(): unknown {
     if (this.#hasEnded) return ENDED;
     this.isStarted = true;
     this.isHandedBack = false;
+    try {
+      const step = (this.#iterator ??= this.#open()).next();
+      return isPromiseLike(step) ? this.#awaitItem(step) : this.#itemOf(step);
+    } catch (error) {
+      this.#end();
+      throw error;
+    }
+  }
+
+  async #awaitItem(step: PromiseLike<IteratorResult<unknown>>): Promise<unknown> {
     let finish!: (step: IteratorResult<unknown>) => void;
     try {
-      const step = await new Promise<IteratorResult<unknown>>((resolve, reject) => {
-        this.#steps.add((finish = resolve));
-        Promise.resolve((this.#iterator ??= this.#open()).next()).then(resolve, reject);
-      });
-      if (!step.done) return step.value;
+      return this.#itemOf(
+        await new Promise((resolve, reject) => {
+          this.#steps.add((finish = resolve));
+          step.then(resolve, reject);
+        }),
+      );
     } catch (error) {
       this.#end();
       throw error;
     } finally {
       this.#steps.delete(finish);
     }
+  }
+
+  #itemOf(step: IteratorResult<unknown>): unknown {
+    if (!step.done) return step.value;
     this.#end();
     return ENDED;
   }

@@ -1,15 +1,14 @@
-import type { Trace } from "./calls/diagnostics.js";
+import { type Link, LinkedList } from "../linked-list.js";
 import type { Transport } from "./transport.js";
 import type { PendingCall } from "./worker-calls.js";
 
 /** The calls that a worker has been sent and has yet to answer. They keep Node alive while anyone waits for one. */
 export class PendingCalls {
   readonly #transport: Pick<Transport, "setBusy">;
-  readonly #calls = new Map<number, PendingCall>();
+  readonly #calls = new Map<number, Link<PendingCall>>();
+  #oldestFirst = new LinkedList<PendingCall>();
   /** The calls that nobody waits for. They may never end, so they do not keep Node alive. */
   readonly #unawaited = new Set<number>();
-  /** The traces of the calls that are queued in the worker behind others. */
-  readonly #queuedTraces = new Map<number, Trace>();
 
   constructor(transport: Pick<Transport, "setBusy">) {
     this.#transport = transport;
@@ -20,44 +19,39 @@ export class PendingCalls {
   }
 
   get(id: number): PendingCall | undefined {
-    return this.#calls.get(id);
+    return this.#calls.get(id)?.value;
   }
 
   add(id: number, call: PendingCall): void {
-    this.#calls.set(id, call);
+    this.#calls.set(id, this.#oldestFirst.add(call));
     if (this.#calls.size === this.#unawaited.size + 1) this.#transport.setBusy(true);
-    if (call.trace?.isQueued) this.#queuedTraces.set(id, call.trace);
   }
 
   stopAwaiting(id: number): void {
     if (this.#unawaited.add(id).size === this.#calls.size) this.#transport.setBusy(false);
   }
 
-  /** Removes a call that the worker has answered. */
-  delete(id: number): void {
+  /** Removes and returns a call that the worker has answered. */
+  take(id: number): PendingCall | undefined {
+    const link = this.#calls.get(id);
+    if (!link) return undefined;
     this.#calls.delete(id);
-    this.#unawaited.delete(id);
+    this.#oldestFirst.remove(link);
+    if (this.#unawaited.size > 0) this.#unawaited.delete(id);
     if (this.#calls.size === this.#unawaited.size) this.#transport.setBusy(false);
-    if (this.#queuedTraces.size > 0) this.#startNextTrace(id);
+    // A worker starts calls in order, so one that has become the oldest has started.
+    const trace = this.#oldestFirst.first?.value.trace;
+    if (trace?.isQueued) trace.start();
+    return link.value;
   }
 
   /** Removes every call, and returns them by id. */
   takeAll(): [number, PendingCall][] {
-    const calls = [...this.#calls];
+    const calls = Array.from(this.#calls, ([id, { value }]): [number, PendingCall] => [id, value]);
     this.#calls.clear();
+    this.#oldestFirst = new LinkedList();
     this.#unawaited.clear();
-    this.#queuedTraces.clear();
     this.#transport.setBusy(false);
     return calls;
-  }
-
-  /** A worker starts calls in order, so an answer to the oldest call means that the next one has started. */
-  #startNextTrace(answered: number): void {
-    this.#queuedTraces.delete(answered);
-    const [next] = this.#queuedTraces;
-    const [oldest] = this.#calls.keys();
-    if (!next || next[0] !== oldest) return;
-    next[1].start();
-    this.#queuedTraces.delete(oldest);
   }
 }

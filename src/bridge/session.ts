@@ -1,11 +1,11 @@
-import { loadingArrow } from "../codec/apache-arrow.js";
 import { messageOf, TensorspanError } from "../errors.js";
 import type { ReceivedTensors } from "../native/bridge.js";
 import { Kind } from "../protocol.js";
 import { collectBuffersIfDue, currentScope } from "../tensor/internal.js";
 import { Block, type BlockOwner } from "./blocks/block.js";
 import { KeptExceptions } from "./blocks/kept-exceptions.js";
-import { Callbacks } from "./callbacks.js";
+import { type CallbackAnswer, Callbacks } from "./callbacks.js";
+import { concludeCall } from "./calls/conclude.js";
 import { startTrace, type Trace } from "./calls/diagnostics.js";
 import type { EndReason } from "./calls/errors.js";
 import { Failure } from "./calls/failure.js";
@@ -65,6 +65,8 @@ export class Session implements WorkerCalls, Receiver, BlockOwner {
   /** The pending calls that have been cancelled. */
   readonly #cancelled = new Set<number>();
   #lastId = 0;
+  /** Whether a call has been answered since the worker's output was last forwarded. */
+  #isFlushDue = false;
   #endReason: EndReason | undefined;
   #resolveEnded!: (reason: EndReason) => void;
 
@@ -134,10 +136,7 @@ export class Session implements WorkerCalls, Receiver, BlockOwner {
     const outcome = await settled;
     unwatch?.();
     untrack?.();
-    trace?.publish(outcome);
-    if (outcome instanceof Failure) throw outcome.toThrow();
-    if (loadingArrow) await loadingArrow;
-    return outcome;
+    return concludeCall(outcome, trace);
   }
 
   submit(call: PendingCall, encode: Encode): number {
@@ -204,7 +203,7 @@ export class Session implements WorkerCalls, Receiver, BlockOwner {
   }
 
   endBatch(): void {
-    this.#options.flushOutput();
+    if (this.#isFlushDue) this.#flushOutput();
   }
 
   /** Nobody can tell which call an unreadable message belonged to, so all calls fail. */
@@ -214,6 +213,11 @@ export class Session implements WorkerCalls, Receiver, BlockOwner {
       return new TensorspanError("ERR_PROTOCOL", `${problem} ${messageOf(cause)}`, { cause });
     });
     this.#options.kill(" over a malformed message");
+  }
+
+  #flushOutput(): void {
+    this.#isFlushDue = false;
+    this.#options.flushOutput();
   }
 
   #send(id: number, caller: Caller, encode: Encode, trace?: Trace): void {
@@ -260,22 +264,22 @@ export class Session implements WorkerCalls, Receiver, BlockOwner {
       case Kind.memory:
         return this.#handleCollector.noteMemory(message.bytes);
       case Kind.callback:
-        this.#options.flushOutput();
-        return void this.#runCallback(message, incoming);
+        this.#flushOutput();
+        return this.#runCallback(message, incoming);
       default:
+        this.#isFlushDue = true;
         return this.#settle(message, incoming, bodyBytes);
     }
   }
 
   #settle(answer: Answer, incoming: Incoming, bodyBytes: number): void {
     const { id } = answer;
-    const call = this.#pending.get(id);
+    const call = this.#pending.take(id);
     if (!call) {
       throw answer.kind === Kind.error
         ? this.#errorOf(answer, incoming, this)
         : new Error("It answers no call that was made.");
     }
-    this.#pending.delete(id);
     if (call.trace) call.trace.receivedBytes += bodyBytes;
     if (this.#cancelled.size === 0 || !this.#cancelled.delete(id)) {
       return call.resolve(this.#outcomeOf(answer, incoming, call));
@@ -309,24 +313,30 @@ export class Session implements WorkerCalls, Receiver, BlockOwner {
     return error;
   }
 
-  async #runCallback({ id, reference, args }: Callback, incoming: Incoming): Promise<void> {
+  #runCallback({ id, reference, args }: Callback, incoming: Incoming): void {
     const caller = this.#callbacks.callerOf(reference) ?? this;
-    try {
-      if (!Array.isArray(args)) throw new TensorspanError("ERR_PROTOCOL", "A callback's arguments are not a list.");
-      const values = args.map((arg: unknown, index) => incoming.decode(arg, `the callback's args[${index}]`, caller));
-      await this.#callbacks.run(reference, id, values, (result) =>
+    const answer: CallbackAnswer = {
+      returned: (result) =>
         this.#send(id, caller, (outgoing) => {
           if (result === ENDED) return { kind: Kind.done, id };
           return { kind: Kind.result, id, value: outgoing.encode(result, this.#callbacks.nameOfResult(reference)) };
         }),
-      );
-    } catch (thrown) {
-      if (!this.isOpen) return;
-      this.#send(id, caller, (outgoing) => {
-        outgoing.registerCallback(thrown);
-        return { kind: Kind.error, id, ...describeThrown(thrown) };
-      });
+      threw: (thrown) => {
+        if (!this.isOpen) return;
+        this.#send(id, caller, (outgoing) => {
+          outgoing.registerCallback(thrown);
+          return { kind: Kind.error, id, ...describeThrown(thrown) };
+        });
+      },
+    };
+    const values: unknown[] = [];
+    try {
+      if (!Array.isArray(args)) throw new TensorspanError("ERR_PROTOCOL", "A callback's arguments are not a list.");
+      for (const arg of args) values.push(incoming.decode(arg, `the callback's args[${values.length}]`, caller));
+    } catch (error) {
+      return answer.threw(error);
     }
+    this.#callbacks.run(reference, id, values, answer);
   }
 
   #end(reason: EndReason): void {

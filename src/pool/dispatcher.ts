@@ -1,9 +1,9 @@
 import { Block, type BlockOwner } from "../bridge/blocks/block.js";
+import { concludeCall } from "../bridge/calls/conclude.js";
 import type { EndReason } from "../bridge/calls/errors.js";
 import { Failure } from "../bridge/calls/failure.js";
 import type { RequestOptions } from "../bridge/calls/options.js";
 import { type Caller, type Member, nameOfTarget } from "../bridge/handles/reference.js";
-import { loadingArrow } from "../codec/apache-arrow.js";
 import { TensorspanError } from "../errors.js";
 import { CallQueue } from "./call-queue.js";
 import { type CallRunner, PoolCall, type Request } from "./pool-call.js";
@@ -94,10 +94,7 @@ export class Dispatcher implements Caller, BlockOwner {
     this.#admit(call, enclosing, isBounded, block);
     const outcome = await call.outcome;
     untrack?.();
-    call.request.trace?.publish(outcome);
-    if (outcome instanceof Failure) throw outcome.toThrow();
-    if (loadingArrow) await loadingArrow;
-    return outcome;
+    return concludeCall(outcome, call.request.trace);
   }
 
   callsFor(worker: Caller): number {

@@ -32,7 +32,7 @@ const calls = channel("tensorspan:call");
 export class Trace {
   sentBytes = 0;
   receivedBytes = 0;
-  /** Whether the call was sent to a worker that had other calls to run first. */
+  /** Whether the call waits in a worker that has other calls to run first. */
   isQueued = false;
   readonly #target: string;
   readonly #madeAt = performance.now();
@@ -52,6 +52,7 @@ export class Trace {
   }
 
   start(): void {
+    this.isQueued = false;
     this.#startedAt = performance.now();
   }
 

@@ -116,7 +116,7 @@ export function indentedTraceback(error: PythonError): string {
  * Replaces the stack of an error that was made when a message arrived with that of the code awaiting it. V8 finds
  * those frames only now, so a call that succeeds never pays for a stack.
  */
-export function replaceStack(error: TensorspanError, below: () => unknown): void {
+export function replaceStack(error: TensorspanError, below: (...args: never) => unknown): void {
   Error.captureStackTrace(error, below);
   if (!(error instanceof PythonError) || error.stack === undefined) return;
   const end = error.stack.indexOf(error.message) + error.message.length;

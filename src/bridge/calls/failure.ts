@@ -12,10 +12,10 @@ export class Failure {
     this.#isOurs = isOurs;
   }
 
-  /** Returns the error, with a stack that starts at the function that calls this method. */
-  toThrow(): unknown {
-    // oxlint-disable-next-line typescript/unbound-method -- it only marks where the stack starts
-    if (this.#isOurs && this.error instanceof TensorspanError) replaceStack(this.error, this.toThrow);
+  /** Returns the error, with a stack that starts at the function that calls `below`, which by default is this method. */
+  // oxlint-disable-next-line typescript/unbound-method -- it only marks where the stack starts
+  toThrow(below: (...args: never) => unknown = this.toThrow): unknown {
+    if (this.#isOurs && this.error instanceof TensorspanError) replaceStack(this.error, below);
     return this.error;
   }
 }
