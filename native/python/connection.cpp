@@ -92,10 +92,17 @@ int write_counter(PyObject* self, PyObject* value, void*) {
 }
 
 PyMethodDef methods[] = {
-    method<send<true>, 2>("send"),         method<send<false>, 2>("post"), method<flush, 1>("flush"),
-    method<receive, 1>("receive"),         method<arm, 0>("arm"),          method<fileno, 0>("fileno"),
-    method<serve_calls, 8>("serve_calls"), method<pack, 2>("pack"),        method<unpack, 1>("unpack"),
-    method<linger, 0>("linger"),           method<status, 0>("status"),    {},
+    method<send<true>, 2>("send"),
+    method<send<false>, 2>("post"),
+    method<flush, 1>("flush"),
+    method<receive, 1>("receive"),
+    method<arm, 0>("arm"),
+    method<fileno, 0>("fileno"),
+    method<pack, 2>("pack"),
+    method<unpack, 1>("unpack"),
+    method<linger, 0>("linger"),
+    method<status, 0>("status"),
+    {},
 };
 
 PyGetSetDef counters[] = {

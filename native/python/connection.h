@@ -37,7 +37,4 @@ using ConnectionBox = Box<OwnedConnection>;
 /// A timeout as Python gives it, where None means for ever.
 double to_seconds(PyObject* timeout);
 
-/// `Connection.serve_calls`, the loop of _bridge/fast_path.py.
-Ref serve_calls(PyObject* self, Arguments arguments);
-
 }  // namespace tensorspan::python

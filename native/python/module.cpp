@@ -7,6 +7,7 @@
 #include "python/binding.h"
 #include "python/devices.h"
 #include "python/display.h"
+#include "python/fast_path/fast_path.h"
 #include "python/interrupts.h"
 #include "python/pipe_loans.h"
 
@@ -68,6 +69,7 @@ PyMODINIT_FUNC PyInit__native() {
     define_capsules(module.get());
     define_devices(module.get());
     define_connection(module.get());
+    define_fast_path(module.get());
     define_frames(module.get());
     define_sockets(module.get());
     define_waiting(module.get());

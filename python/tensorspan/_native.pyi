@@ -1,4 +1,5 @@
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Callable, Sequence, Sized
 from typing import Any, Protocol, TypeAlias, final
 
 from ._errors import TensorspanError
@@ -110,25 +111,31 @@ class Connection:
     def receive(self, timeout: float | None, /) -> tuple[tuple[Tensor, ...] | TensorspanError, bytes] | None: ...
     def arm(self) -> bool: ...
     def fileno(self) -> int: ...
-    def serve_calls(
-        self,
-        cancels_read: int,
-        handles: dict[int, object],
-        cancelled: set[int],
-        plain_types: tuple[type, ...],
-        unpack: Callable[[bytes], Any],
-        pack: Callable[[Any], bytes],
-        invoke: Callable[[int, Any, Any, Any, Any, Any, bool, tuple[Tensor, ...], tuple[object, ...]], object],
-        route: Callable[[tuple[tuple[Tensor, ...] | TensorspanError, bytes]], None],
-        /,
-    ) -> tuple[int, Any, object, BaseException | None] | None:
-        """Runs each call that arrives with `invoke`, and sends a result that is an integer or of `plain_types`.
 
-        After any other outcome, and while `cancelled` is not empty, it returns the call's id, form, result and
-        exception. It returns None after a signal, and after it has passed a frame to `route`: one that is no queued
-        call, that refers to anything but `handles`, or that arrives when the host has sent more cancels than
-        `cancels_read`.
+class CallLoop:
+    def serve(self, cancels_read: int, ready: Sized | None, /) -> tuple[int, Any, object, BaseException | None] | bool:
+        """Runs each call that arrives, and sends its result if that is a plain value.
+
+        After any other outcome, and while any call is cancelled, it returns the call's id, form, result and exception.
+        It returns True when the session has something to attend to: a signal, a release to send, or a frame that it has
+        routed. It routes a frame that is no queued call, that refers to anything but the worker's own objects, or that
+        arrives when the host has sent more cancels than `cancels_read`. It returns False if another thread is reading.
+
+        `ready` is the queue of an event loop's ready callbacks, if there is a loop. The method then returns True when
+        that loop is due for a turn, and returns False where it would otherwise sleep.
         """
+
+class PlainCallbacks:
+    def send(self, callback: int, reference: int, args: tuple[Any, ...], /) -> bool:
+        """Sends a CALLBACK whose arguments are plain values. Returns False, and sends nothing, for any other."""
+
+    def read(self, callback: int, hint: object, queue: deque[Any], timeout: float | None, /) -> None:
+        """Routes one frame, if it comes in time. The callback's plain result joins `queue` instead, in a tuple."""
+
+def new_call_loop(parts: object, /) -> CallLoop:
+    """This function and the next take the `Parts` of _bridge/fast_path.py."""
+
+def new_plain_callbacks(parts: object, /) -> PlainCallbacks: ...
 
 _Progress: TypeAlias = Callable[[int, int], object] | None
 # All but a plain tensor is its layout, dtype, shape, encoded attributes, and the role, type and tensor of each part.

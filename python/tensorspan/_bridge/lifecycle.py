@@ -82,13 +82,14 @@ class Worker(ABC):
         sender = MessageSender(channel, references, codec)
         router = MessageRouter(channel, references, sender, drop_handles)
         assignments = Assignments(shares_memory=self.shares_memory)
+        targets, upkeep = targets or Targets(os.getcwd()), ImportUpkeep(redirected)
         invoker = Invoker(
             codec,
             interrupts,
-            targets or Targets(os.getcwd()),
+            targets,
             Namespace(variables, assignments),
             assignments,
-            ImportUpkeep(redirected),
+            upkeep,
             lambda: describe_worker(self._memory_figures(), allocators, len(references)),
             lambda manager, block: blocks.run(manager, block),
         )
@@ -104,7 +105,8 @@ class Worker(ABC):
             # The fast path needs msgspec, which Pyodide lacks.
             from . import fast_path
 
-            self._fast_path = fast_path.FastPath(ring, router, references, invoker, runner, interrupts)
+            self._fast_path = fast_path.FastPath(ring, router, references, targets, upkeep, invoker, runner, interrupts)
+            callbacks.plain = self._fast_path.callbacks
 
     def run(self) -> None:
         """Serves on this thread until the worker is stopped, and then closes it."""

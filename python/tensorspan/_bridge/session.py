@@ -44,11 +44,11 @@ class Session:
                 self._sender.send_releases()
             if requests:
                 self._serve_next()
-            elif runner.event_loop:
-                router.wait_elsewhere(requests, runner.event_loop.sleep, runner.event_loop.wake)
-                router.wait(requests, 0)
-                continue
             elif not (fast_path and fast_path.serve()):
+                if runner.event_loop:
+                    router.wait_elsewhere(requests, runner.event_loop.sleep, runner.event_loop.wake)
+                    router.wait(requests, 0)
+                    continue
                 router.wait(requests, None)
             if runner.event_loop:
                 runner.event_loop.turn()

@@ -3,13 +3,15 @@
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from itertools import count
 from threading import local
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol, cast
 
 from ... import _protocol as protocol
 from ..._errors import Cancelled, JavaScriptError, TensorspanError
 from ..._values.function import Function
+from ..._values.hints import NO_HINT
 from ..._values.iterables import ENDED, call_queues
 from ..cancel.call_stack import inspect_call
 from ..forks import ForkDetector
@@ -19,6 +21,7 @@ from ..messages.router import CallbackQueue, MessageRouter
 from ..messages.sender import MessageSender
 
 if TYPE_CHECKING:
+    from ..._native import PlainCallbacks
     from ..cancel.interrupts import Interrupts
 
 CANCEL_CHECK_SECONDS = 0.05
@@ -54,6 +57,8 @@ class Callbacks:
         forks: ForkDetector,
         run_nested: Callable[[Call], None],
     ) -> None:
+        self.plain: PlainCallbacks | None = None
+        """Where the worker has the fast path, this sends and reads what has only plain values."""
         self._router = router
         self._sender = sender
         self._codec = codec
@@ -81,9 +86,7 @@ class Callbacks:
         # An exception from a signal would tear a half-written frame, so the wait looks for a cancel by itself.
         call = running.shield() if running else 0
         try:
-            return self._exchange(
-                function, [*args, kwargs] if kwargs else list(args), call, interrupts.cancelled, block
-            )
+            return self._exchange(function, (*args, kwargs) if kwargs else args, call, interrupts.cancelled, block)
         except Cancelled:
             if call:
                 interrupts.interrupted, call = call, 0
@@ -93,7 +96,7 @@ class Callbacks:
                 interrupts.unshield(call)
 
     def _exchange(
-        self, function: Function, args: list[Any], call: int, cancelled: set[int], block: BlockCalls | None
+        self, function: Function, args: tuple[Any, ...], call: int, cancelled: set[int], block: BlockCalls | None
     ) -> Any:
         callback = next(self._ids)
         outer_block = self._thread.block
@@ -101,10 +104,11 @@ class Callbacks:
         is_unanswered = False
         queue = self._router.open_callback_queue(callback)
         try:
-            encoder = self._codec.encoder()
-            encoded = [encoder.encode(arg, f"the callback's args[{index}]") for index, arg in enumerate(args)]
-            self._sender.send(protocol.KIND_CALLBACK, callback, encoder, function.reference, encoded)
+            plain = self.plain
+            if not (plain and plain.send(callback, function.reference, args)):
+                self._send(callback, function, args)
             sent, is_unanswered = time.monotonic(), True
+            read = partial(plain.read, callback, function.item_hint or NO_HINT, queue) if plain else None
             while True:
                 if call in cancelled and inspect_call(sys._getframe(), time.monotonic() - sent).may_end_wait:
                     raise Cancelled
@@ -115,8 +119,11 @@ class Callbacks:
                     if block:
                         block.wait(queue)
                     else:
-                        self._router.wait(queue, CANCEL_CHECK_SECONDS)
-                elif isinstance(message := queue.popleft(), Call):
+                        self._router.wait(queue, CANCEL_CHECK_SECONDS, read)
+                elif type(message := queue.popleft()) is tuple:
+                    is_unanswered = False
+                    return message[0]
+                elif isinstance(message, Call):
                     if block:
                         block.run(message)
                     elif call_queues.of_step is None:
@@ -125,10 +132,15 @@ class Callbacks:
                         self._router.requeue(message, call_queues.of_step)
                 else:
                     is_unanswered = False
-                    return self._result_of(message, function)
+                    return self._result_of(cast(CallbackAnswer, message), function)
         finally:
             self._router.close_callback_queue(callback, self._thread.block if is_unanswered else 0)
             self._thread.block = outer_block
+
+    def _send(self, callback: int, function: Function, args: tuple[Any, ...]) -> None:
+        encoder = self._codec.encoder()
+        encoded = [encoder.encode(arg, f"the callback's args[{index}]") for index, arg in enumerate(args)]
+        self._sender.send(protocol.KIND_CALLBACK, callback, encoder, function.reference, encoded)
 
     def _result_of(self, answer: CallbackAnswer, function: Function) -> Any:
         if isinstance(answer, BadCallbackAnswer):

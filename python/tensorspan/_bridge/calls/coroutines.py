@@ -1,7 +1,7 @@
 """Runs `async def` calls on the session's thread, between the ordinary ones."""
 
 import asyncio
-from collections.abc import Callable, Coroutine, Generator, Iterator
+from collections.abc import Callable, Coroutine, Generator, Iterator, Sized
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -116,6 +116,8 @@ class EventLoop:
         self._tasks: dict[int, asyncio.Task[Any] | None] = {}
         self._interrupts = interrupts
         self._is_sleeping = False
+        self.ready: Sized | None = getattr(self._loop, "_ready", None)
+        """The callbacks that the next turn will run. A loop that is not asyncio's own may not tell."""
 
     def start(self, call: Unanswered, answers: Answers, block: int = 0) -> "asyncio.Task[None]":
         """Runs the coroutine that is the call's result, and answers the call when that ends."""

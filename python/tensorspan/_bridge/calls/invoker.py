@@ -1,7 +1,11 @@
-"""Finds a call's function, decodes its arguments and calls it. The ordinary path and the fast path both come here."""
+"""Finds a call's function, decodes its arguments and calls it.
+
+The fast path makes a call by itself where none of the rules here applies: see native/python/fast_path/caller.cpp.
+"""
 
 import sys
 from collections.abc import Callable, Sequence
+from contextvars import copy_context
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +15,8 @@ from ..._values.message_decoder import MessageDecoder
 from ..._values.signatures import Hints, hints_for
 from ..messages.codec import ValueCodec
 from ..messages.incoming import malformed
-from ..modes.swapping import SavedModes
+from ..modes import library_modes
+from ..modes.swapping import restore_modes
 from .assignments import Assignments
 from .import_upkeep import ImportUpkeep
 from .iterators import iterator_for
@@ -22,7 +27,10 @@ from .targets import Targets
 if TYPE_CHECKING:
     from ..cancel.interrupts import Interrupts
 
+SPECIAL_FUNCTIONS = (eval, exec, next)
+"""A call of one of these is more than passing it its arguments."""
 _NO_KWARGS: dict[str, Any] = {}
+_NOT_FOUND = object()
 
 
 class Invoker:
@@ -68,19 +76,21 @@ class Invoker:
         may_cancel: bool,
         tensors: Sequence[Any] | TensorspanError,
         objects: Sequence[Any],
+        function: Any = _NOT_FOUND,
         /,
     ) -> Any:
         """Takes the fields of a `Call` one by one, so that the fast path need not make one. They are not yet checked.
 
-        A call with no arguments goes through as few Python functions as can be, since they are most of its cost.
+        The fast path passes `function` if it has found the target, since reading an attribute can have effects.
         """
         if type(tensors) is not tuple and isinstance(tensors, TensorspanError):
             raise tensors
         if type(args) is not list or (kwargs is not None and (type(kwargs) is not list or len(kwargs) % 2)):
             raise malformed("a call's arguments are not lists")
 
-        function: Any
-        if type(target) is str:
+        if function is not _NOT_FOUND:
+            pass
+        elif type(target) is str:
             function = self._operations.get(target) or self._targets.find(target)
         elif (
             objects
@@ -116,20 +126,20 @@ class Invoker:
         if objects and (iterator := iterator_for(function, args, objects)):
             return iterator.call(function, args, named)
         if may_cancel or self._may_cancel_any_call:
-            return self._call_restoring_modes(call, function, args, named)
+            return self.call_restoring_modes(call, function, args, named)
         return function(*args, **named) if args or named else function()
 
-    def _call_restoring_modes(self, call: int, function: Any, args: Sequence[Any], named: dict[str, Any]) -> Any:
+    def call_restoring_modes(self, call: int, function: Any, args: Sequence[Any], named: dict[str, Any] | None) -> Any:
         """A call that is interrupted cannot be relied on to put back the modes that it has set."""
-        saved = SavedModes()
+        values, context = library_modes.read(), copy_context()
         try:
-            result = function(*args, **named)
+            result = function(*args, **named) if named else function(*args)
         except BaseException as error:
             if self._interrupts.interrupted == call or isinstance(error, Cancelled | KeyboardInterrupt):
-                saved.restore(error.__traceback__)
+                restore_modes(values, context, error.__traceback__)
             raise
         if self._interrupts.interrupted == call:
-            saved.restore(None)
+            restore_modes(values, context, None)
         return result
 
 

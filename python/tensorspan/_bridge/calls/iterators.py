@@ -17,13 +17,13 @@ from typing import TYPE_CHECKING, Any
 
 from ..modes import library_modes
 from ..modes.swapping import OwnModes, Stepped, changed_variables
-from .operations import OPERATIONS, Exhausted
+from .operations import OPERATIONS, Exhausted, next_item
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
 
 _NEXT, _CLOSE = OPERATIONS["@next"], OPERATIONS["@close"]
-_METHODS = frozenset((BuiltinMethodType, MethodWrapperType, MethodType))
+METHOD_TYPES = frozenset((BuiltinMethodType, MethodWrapperType, MethodType))
 _STEPPING_METHODS = ("__next__", "send", "throw", "close")
 
 
@@ -33,6 +33,7 @@ class PausedIterator:
         """The reference that keeps Python from freeing the iterator, and so from closing it, in other modes."""
         self.loop: AbstractEventLoop | None = None
         self._id = id(iterator)
+        self.is_async = hasattr(type(iterator), "__anext__")
         self._modes = OwnModes()
         self._first_context = copy_context()
         self._context = Context()
@@ -74,14 +75,14 @@ class PausedIterator:
         else:
             is_async = _is_async_def(function)
         start = partial(function, *args, **kwargs)
-        return self._call_async(start) if is_async else self._run(start)
+        return self._call_async(start) if is_async else self.run(start)
 
     async def _call_async(self, start: Callable[[], Any]) -> Any:
         self.loop = sys.modules["asyncio"].get_running_loop()
         job = start()
-        return await Stepped(job, partial(self._run, ends=Exhausted)) if type(job) is CoroutineType else job
+        return await Stepped(job, partial(self.run, ends=Exhausted)) if type(job) is CoroutineType else job
 
-    def _run(self, function: Callable[..., Any], *args: Any, ends: Any = (Exhausted, StopIteration)) -> Any:
+    def run(self, function: Callable[..., Any], *args: Any, ends: Any = (Exhausted, StopIteration)) -> Any:
         # The step has called back, and Node has passed the iterator again.
         if self._is_running:
             return function(*args)
@@ -125,7 +126,7 @@ class PausedIterator:
                 self.loop.call_soon_threadsafe(self._start_closing, self.loop)
                 return
         self.forget()
-        self._run(self.held.clear)
+        self.run(self.held.clear)
 
     def _start_closing(self, loop: "AbstractEventLoop") -> None:
         self._closing = loop.create_task(self.close_async())
@@ -178,7 +179,7 @@ def iterator_for(function: Any, args: Sequence[Any], handles: Sequence[Any]) -> 
     if function is _NEXT or function is _CLOSE or function is next:
         iterator = args[0] if args else None
     elif (
-        type(function) in _METHODS
+        type(function) in METHOD_TYPES
         and getattr(function, "__name__", None) in _STEPPING_METHODS
         and hasattr(type(function.__self__), "__next__")
     ):
@@ -194,6 +195,13 @@ def iterator_for(function: Any, args: Sequence[Any], handles: Sequence[Any]) -> 
             if (paused := _paused.get(id(handle))) and paused.has_changes():
                 return paused
     return None
+
+
+def step_iterator(iterator: Any) -> Any:
+    """Does what a call of `@next` does with a handle."""
+    if (paused := _paused.get(id(iterator))) is None:
+        paused = _paused[id(iterator)] = PausedIterator(iterator)
+    return paused.call(_NEXT, (iterator,), {}) if paused.is_async else paused.run(next_item, iterator)
 
 
 def _note_release(key: int) -> None:

@@ -55,13 +55,15 @@ async def _next_async(iterator: Any) -> Any:
         raise Exhausted from None
 
 
-def _next(iterator: Any) -> Any:
-    if hasattr(type(iterator), "__anext__"):
-        return _next_async(iterator)
+def next_item(iterator: Any) -> Any:
     try:
         return next(iterator)
     except StopIteration:
         raise Exhausted from None
+
+
+def _next(iterator: Any) -> Any:
+    return _next_async(iterator) if hasattr(type(iterator), "__anext__") else next_item(iterator)
 
 
 async def _close_async(generator: Any) -> None:

@@ -1,6 +1,8 @@
 """Finds the module or function that a call names."""
 
 import os
+import sys
+from functools import reduce
 from importlib import import_module
 from types import ModuleType
 from typing import Any
@@ -42,8 +44,8 @@ class Targets:
         """Relative paths start at `folder`, wherever the user's code moves the process later."""
         self._folder = folder
         self._files: dict[str, ModuleType] = {}
-        self._known: dict[str, tuple[ModuleType, str, list[str]]] = {}
-        """For each target, its module, the name of the module's attribute, and any further names."""
+        self.known: dict[str, list[Any]] = {}
+        """For each target that has been found, its module and then the names that lead from there to the target."""
 
     def module(self, name: str) -> ModuleType:
         if not _is_path(name):
@@ -54,7 +56,7 @@ class Targets:
         return self._files[path]
 
     def find(self, target: str) -> Any:
-        known = self._known.get(target)
+        known = self.known.get(target)
         if known is None:
             module, _, attributes = target.rpartition(":")
             if not module or not attributes:
@@ -62,11 +64,6 @@ class Targets:
                     "ERR_INVALID_ARGUMENT",
                     f'Expected the target to be "package.module:name" or "./file.py:name", but got {target!r}.',
                 )
-            first, *rest = attributes.split(".")
-            known = self._known[target] = (self.module(module), first, rest)
-        owner, first, rest = known
-        found = getattr(owner, first)
-        if rest:
-            for name in rest:
-                found = getattr(found, name)
-        return found
+            # Python caches the lookup of an attribute only for an interned name.
+            known = self.known[target] = [self.module(module), *map(sys.intern, attributes.split("."))]
+        return reduce(getattr, known)

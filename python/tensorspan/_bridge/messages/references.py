@@ -18,8 +18,6 @@ class References:
         """The references of the host's functions that Python has dropped, and that the host has yet to be told of."""
         self.objects: dict[int, object] = {}
         """The objects that the host has handles of."""
-        self.function_count = 0
-        """How many of the host's values have not been released. With none, no thread can be waiting for a callback."""
         self._ids = count(1)
         self.invoke = invoke
 
@@ -41,7 +39,6 @@ class References:
             raise malformed("its references are not a list of numbers")
         # The host's references come first, so that they are released even if one of the worker's is unknown.
         functions = {ref: Function(ref, self.invoke, self.dropped) for ref in references if ref < 0}
-        self.function_count += len(functions)
         try:
             return [functions[ref] if ref < 0 else self.objects[ref] if ref else None for ref in references]
         except KeyError as error:
@@ -57,7 +54,6 @@ class References:
             while True:
                 taken.append(self.dropped.popleft())
         except IndexError:
-            self.function_count -= len(taken)
             return taken
 
     def take_all(self) -> list[object]:

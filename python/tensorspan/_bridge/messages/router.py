@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable
+from typing import Any
 
 from ..._errors import TensorspanError
 from ..channel import Channel, Frame
@@ -12,8 +13,8 @@ from .shared_reader import SharedReader
 
 Request = Call | Hello | BadMessage
 """A message that the worker must answer."""
-CallbackQueue = deque[Call | CallbackAnswer]
-"""The calls that a callback makes into Python, and then the callback's answer."""
+CallbackQueue = deque[Call | CallbackAnswer | tuple[Any]]
+"""The calls that a callback makes into Python, and then the callback's answer. A bare tuple holds a decoded result."""
 
 
 class MessageRouter(SharedReader):
@@ -45,12 +46,13 @@ class MessageRouter(SharedReader):
         """
         if block:
             self._abandoned[callback] = block
-        self._pass_calls_on(callback, self._callback_queues.pop(callback))
+        if queue := self._callback_queues.pop(callback):
+            self._pass_calls_on(callback, queue)
 
     def requeue(self, call: Call, callback: int) -> None:
         """Gives a call to the thread that waits for another callback, or with 0 makes it an ordinary request."""
         self._route_to_callback(callback, call)
-        self._wake_waiters()
+        self.wake_waiters()
 
     def route(self, frame: Frame) -> None:
         """Only the thread that is reading the channel may call this."""
@@ -72,15 +74,11 @@ class MessageRouter(SharedReader):
         return None
 
     def refuse_frame(self, error: TensorspanError) -> None:
-        """Reports a frame that cannot be read, and so has no id."""
         self._sender.send_error(0, error)
 
     def _read(self, timeout: float | None) -> None:
-        try:
-            frame = self._channel.receive(timeout)
-        except TensorspanError as error:
-            return self.refuse_frame(error)
-        return None if frame is None else self.route(frame)
+        if (frame := self._channel.receive(timeout)) is not None:
+            self.route(frame)
 
     def _route_to_callback(self, callback: float, message: Call | CallbackAnswer) -> None:
         queue = self._callback_queues.get(callback, deque())
@@ -102,4 +100,4 @@ class MessageRouter(SharedReader):
                         message.tensors = TensorspanError("ERR_ABORTED", "The call's py.with block has been left.")
                     self.requests.append(message)
         except IndexError:
-            self._wake_waiters()
+            self.wake_waiters()

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from threading import Condition, Lock
 from typing import Any
 
+from ..._errors import TensorspanError
 from ..channel import Channel
 
 
@@ -19,9 +20,10 @@ class SharedReader(ABC):
         """`drop_objects` empties a list of objects that the host has released."""
         self._channel = channel
         self._drop_objects = drop_objects
-        self._reading = Lock()
+        self.reading = Lock()
+        """The thread that reads holds this lock. After releasing it, that thread must wake any idle waiters."""
         self._changed = Condition(Lock())
-        self._idle_waiters = 0
+        self.idle_waiters = 0
         """How many threads wait while another one reads."""
         self._wake: Callable[[], object] | None = None
         self._released: list[object] = []
@@ -30,22 +32,30 @@ class SharedReader(ABC):
     def _read(self, timeout: float | None) -> None:
         """Takes one frame from the channel, if one comes in time, and puts its message in the right queue."""
 
-    def wait(self, queue: deque[Any], timeout: float | None) -> None:
-        """Returns when `queue` may have an item."""
-        if not self._reading.acquire(False):
+    @abstractmethod
+    def refuse_frame(self, error: TensorspanError) -> None:
+        """Reports a frame that cannot be read, and so has no id."""
+
+    def wait(
+        self, queue: deque[Any], timeout: float | None, read: Callable[[float | None], None] | None = None
+    ) -> None:
+        """Returns when `queue` may have an item. If this thread gets to read, `read` takes the place of `_read`."""
+        if not self.reading.acquire(False):
             with self._changed:
-                self._idle_waiters += 1
-                if not queue and self._reading.locked():
+                self.idle_waiters += 1
+                if not queue and self.reading.locked():
                     self._changed.wait(timeout)
-                self._idle_waiters -= 1
+                self.idle_waiters -= 1
             return
         try:
             if not queue:
-                self._read(timeout)
+                (read or self._read)(timeout)
+        except TensorspanError as error:
+            self.refuse_frame(error)
         finally:
-            self._reading.release()
-            if self._idle_waiters or self._wake:
-                self._wake_waiters()
+            self.reading.release()
+            if self.idle_waiters or self._wake:
+                self.wake_waiters()
         if self._released:
             self.drop_released()
 
@@ -56,11 +66,11 @@ class SharedReader(ABC):
         self._wake = wake
         try:
             armed = None
-            if self._reading.acquire(False):
+            if self.reading.acquire(False):
                 try:
                     is_idle = self._channel.arm()
                 finally:
-                    self._reading.release()
+                    self.reading.release()
                     self._notify_idle_waiters()
                 if not is_idle:
                     return
@@ -84,7 +94,7 @@ class SharedReader(ABC):
         with self._changed:
             self._changed.notify_all()
 
-    def _wake_waiters(self) -> None:
+    def wake_waiters(self) -> None:
         """Makes every waiting thread but the one that is reading look at its queue again."""
         self._notify_idle_waiters()
         if wake := self._wake:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from operator import call
 from threading import RLock, Thread
 from typing import Any
 
@@ -163,6 +164,8 @@ _discovering = RLock()
 _modes: list[_Mode] = []
 _defaults: Values = []
 _getters: list[Callable[[], Any]] = []
+_module_count = 0
+"""The size of `sys.modules` when no library was left to add."""
 process_wide: list[int] = []
 """The indices of the modes that all threads share."""
 
@@ -202,11 +205,22 @@ def _add_modes(name: str) -> None:
         _getters[:] = [mode.get for mode in _modes]
 
 
-def read() -> Values:
+def _discover() -> None:
+    global _module_count
+    count = len(sys.modules)
     for name in tuple(_unseen):
-        if (module := sys.modules.get(name)) and not getattr(module.__spec__, "_initializing", False):
-            _add_modes(name)
-    return [get() for get in _getters]
+        if module := sys.modules.get(name):
+            if getattr(module.__spec__, "_initializing", False):
+                count = 0
+            else:
+                _add_modes(name)
+    _module_count = count
+
+
+def read() -> Values:
+    if len(sys.modules) != _module_count:
+        _discover()
+    return list(map(call, _getters)) if _getters else []
 
 
 def with_defaults(values: Values, length: int) -> Values:

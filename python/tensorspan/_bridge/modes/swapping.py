@@ -25,14 +25,16 @@ class OwnModes:
 
     def run(self, function: Callable[..., Any], /, *args: Any) -> Any:
         outer = library_modes.read()
-        self._catch_up(outer)
         try:
-            library_modes.write(self._own, outer)
+            if outer != self._own:
+                self._catch_up(outer)
+                library_modes.write(self._own, outer)
             return function(*args)
         finally:
             self._own = own = library_modes.read()
-            self._first = with_defaults(self._first, len(own))
-            library_modes.write(with_defaults(outer, len(own)), own)
+            if own != outer:
+                self._first = with_defaults(self._first, len(own))
+                library_modes.write(with_defaults(outer, len(own)), own)
             # An exception that is thrown into a coroutine would form a cycle with its traceback.
             del args
 
@@ -97,24 +99,16 @@ def changed_variables(before: Context, after: Context) -> list[ContextVar[Any]]:
     ]
 
 
-class SavedModes:
-    """Saves this thread's library modes and context variables, to restore them after a call that was cut short."""
-
-    __slots__ = ("_context", "_values")
-
-    def __init__(self) -> None:
-        self._values = library_modes.read()
-        self._context = copy_context()
-
-    def restore(self, traceback: TracebackType | None) -> None:
-        # A generator that the call had paused leaves its `with` when it is dropped, which must come first.
-        while traceback:
-            with suppress(RuntimeError):
-                traceback.tb_frame.clear()
-            traceback = traceback.tb_next
-        current = library_modes.read()
-        library_modes.write(with_defaults(self._values, len(current)), current)
-        for variable in changed_variables(self._context, copy_context()):
-            # A variable that had neither a value nor a default cannot be given that state again.
-            with suppress(LookupError):
-                variable.set(self._context.run(variable.get))
+def restore_modes(values: library_modes.Values, context: Context, traceback: TracebackType | None) -> None:
+    """Gives this thread the library modes and context variables that it had before a call that was cut short."""
+    # A generator that the call had paused leaves its `with` when it is dropped, which must come first.
+    while traceback:
+        with suppress(RuntimeError):
+            traceback.tb_frame.clear()
+        traceback = traceback.tb_next
+    current = library_modes.read()
+    library_modes.write(with_defaults(values, len(current)), current)
+    for variable in changed_variables(context, copy_context()):
+        # A variable that had neither a value nor a default cannot be given that state again.
+        with suppress(LookupError):
+            variable.set(context.run(variable.get))
