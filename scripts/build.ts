@@ -1,4 +1,5 @@
 // Builds the checkout: its .venv, the native code and dist/.
+import { readdirSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { buildNative, type NativeBuild } from "../src/setup/native.js";
 import { context, runAll } from "./commands.js";
@@ -24,6 +25,18 @@ export async function buildWithTests(options: Partial<NativeBuild>, env = contex
   return { ctest: join(cmake, "../ctest") };
 }
 
-export function compile(): Promise<void> {
-  return runAll(["tsc", "--project", "tsconfig.build.json"]);
+const modifiedAt = (path: string): number => statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
+
+/** Makes dist/: the declarations, a module for each source file, and the library's bundle of those. */
+export async function compile(): Promise<void> {
+  await runAll({
+    together: [
+      ["tsc", "--project", "tsconfig.build.json"],
+      ["tsc", "--project", "tsconfig.modules.json"],
+    ],
+  });
+  const modules = readdirSync("dist/modules", { recursive: true, encoding: "utf8" });
+  const inputs = ["rollup.config.js", ...modules.map((name) => join("dist/modules", name))];
+  const bundledAt = modifiedAt("dist/index.js");
+  if (inputs.some((path) => modifiedAt(path) >= bundledAt)) await runAll(["rollup", "--config", "--silent"]);
 }

@@ -17,7 +17,8 @@ const TREES: Tree[] = [
   {
     root: "src",
     sources: /\.[jt]s$/,
-    layers: `protocol < errors < arguments < linked-list < event-loop < abort < mime < environment/ < setup/ < native/ < job < values/ < tensor/ < codec/
+    layers: `protocol < errors < arguments < linked-list < event-loop < abort < mime < on-use < import-time
+      < environment/ < setup/ < native/ < job < values/ < tensor/ < codec/
       < checkpoint/ < connection/ < process/ < bridge/ < transport/ < worker/ < local/ < pyodide/ < remote/ < pool/ < ray/
       < start/ < index < cli`,
     importsOf: (file, text) =>

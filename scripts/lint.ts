@@ -2,6 +2,7 @@
 import { readdir } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import type { Command } from "../src/setup/command.js";
+import { compile } from "./build.js";
 import { context, runAll, tsx } from "./commands.js";
 import { ensureVenv } from "./venv.js";
 
@@ -11,8 +12,8 @@ const TYPED_MODULES = ["examples/digits/jobs.py", "examples/embeddings/encoder.p
 /** The examples are checked against dist/, as a user's program would be. */
 export async function lint(): Promise<void> {
   await ensureVenv(context);
+  await compile();
   await runAll(
-    ["tsc", "--project", "tsconfig.build.json"],
     [process.execPath, "bin/tensorspan.js", "types", "--check", ...TYPED_MODULES],
     interfaceReport,
     ["tsc", "--project", "tsconfig.json"],

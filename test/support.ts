@@ -34,9 +34,9 @@ export function copiedBy(action) {
   return stats().copiedBytes - before;
 }
 
-/** Runs a program in a Node of its own, with the built tensor module as `T`, and parses the JSON that it prints. */
+/** Runs a program in a Node of its own, with the built package as `T`, and parses the JSON that it prints. */
 export async function runProgram(source, env = {}) {
-  const program = `import * as T from ${JSON.stringify(`${root}dist/tensor/index.js`)};\n${source}`;
+  const program = `import * as T from ${JSON.stringify(`${root}dist/index.js`)};\n${source}`;
   const { stdout } = await execa(process.execPath, ["--input-type=module", "-e", program], {
     cwd: root,
     env,

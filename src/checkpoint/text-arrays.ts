@@ -1,7 +1,7 @@
 // Arrays of text load as nested arrays of strings or Buffers. native/core/item/text_array.h describes their parts.
-import { getHeapStatistics } from "node:v8";
 import { noteValue } from "../codec/containers.js";
 import { TensorspanError } from "../errors.js";
+import { nodeV8 } from "../on-use.js";
 import type { Tensor } from "../tensor/index.js";
 import { type Description, snapshot } from "../tensor/internal.js";
 import { formatDims, sizeOf } from "../tensor/shape.js";
@@ -56,7 +56,7 @@ function heapNeededBy({ dtype, shape, parts }: Description): number {
 
 /** Running out of heap would end the process. */
 export function checkRoomForText(arrays: readonly Description[]): void {
-  let room = arrays.length > 0 ? getHeapStatistics().total_available_size / 2 : 0;
+  let room = arrays.length > 0 ? nodeV8().getHeapStatistics().total_available_size / 2 : 0;
   const tooMuch = arrays.find((array) => (room -= heapNeededBy(array)) < 0);
   if (!tooMuch) return;
   throw new TensorspanError(

@@ -3,12 +3,14 @@ import { isAbsolute, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { TensorspanError } from "../errors.js";
 
+/** Where this code can be in the package: in the source, in the command's modules, or in the library's main chunk. */
+const OWN_PLACES = /\/((src|dist\/modules)\/environment\/paths|dist\/chunks\/tensorspan-index)\.[jt]s($|[?#])/;
+
 function findPackageRoot(): string {
   // Undefined in a CommonJS bundle.
   const url: string | undefined = import.meta.url;
-  // This file is two levels below the root, in src/ and in dist/ alike.
-  if (url && /\/(src|dist)\/environment\/paths\.[jt]s($|[?#])/.test(url))
-    return resolve(fileURLToPath(url), "../../..");
+  const place = url && OWN_PLACES.exec(url);
+  if (place) return resolve(fileURLToPath(url.slice(0, place.index + 1)));
   const problem = "tensorspan cannot be bundled, because it loads its addon and Python package from its own folder.";
   const advice = "Mark it as external (for esbuild, --external:tensorspan), and keep it in node_modules.";
   throw new TensorspanError("ERR_NOT_BUILT", `${problem} ${advice}`);

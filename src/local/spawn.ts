@@ -11,6 +11,7 @@ import { WorkerProcess } from "../process/worker-process.js";
 import { resolveInterpreter } from "../setup/interpreter.js";
 import { RingTransport } from "../transport/ring.js";
 import { checkMainThread, ZeromqTransport } from "../transport/zeromq.js";
+import { loadPackr } from "../values/msgpack.js";
 import { openWorker, type StartedWorker } from "../worker/lifecycle.js";
 import { DEFAULT_START_TIMEOUT, resolveFolder, type SpawnOptions } from "../worker/spawn-options.js";
 import { limitStart } from "../worker/start-limit.js";
@@ -24,7 +25,8 @@ function chooseTransport(transport: unknown): "ring" | "zeromq" {
 }
 
 async function openTransport(child: WorkerProcess, interpreter: Interpreter): Promise<Transport> {
-  // ZeroMQ loads while Python starts.
+  // The libraries load while Python starts.
+  loadPackr();
   const { connection } = child;
   const [zeromq, line] = await Promise.all([child.usesRing ? undefined : import("zeromq"), connection.greeting]);
   if (line === undefined) {

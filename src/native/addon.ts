@@ -1,9 +1,9 @@
-import { existsSync } from "node:fs";
 import { createRequire } from "node:module";
 import { join } from "node:path";
 import { getSystemErrorName } from "node:util";
 import { packageRoot } from "../environment/paths.js";
 import { type ErrorCode, FormatError, messageOf, TensorspanError } from "../errors.js";
+import { nodeFs } from "../on-use.js";
 import type { Addon } from "./declarations.js";
 import { collectGarbage } from "./garbage-collector.js";
 
@@ -13,7 +13,7 @@ function load(): Addon {
     // The declaration file is the addon's only type.
     return createRequire(import.meta.url)(path) as Addon;
   } catch (cause) {
-    const reason = existsSync(path)
+    const reason = nodeFs().existsSync(path)
       ? `Cannot load tensorspan's native addon: ${messageOf(cause)}`
       : `tensorspan's native addon has not been built: there is no ${path}`;
     const advice = "Run `npx tensorspan setup` to build it.";

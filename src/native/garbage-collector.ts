@@ -1,5 +1,5 @@
-import { setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
+import { nodeV8 } from "../on-use.js";
 
 type Gc = (options?: { type: "minor" }) => void;
 
@@ -10,6 +10,7 @@ function findGc(): Gc | undefined {
   const inNewContext = (): Gc | undefined => runInNewContext("globalThis.gc") as Gc | undefined;
   const exposed = inNewContext();
   if (exposed) return exposed;
+  const { setFlagsFromString } = nodeV8();
   setFlagsFromString("--expose-gc");
   try {
     return inNewContext();

@@ -1,9 +1,9 @@
-import { AsyncResource } from "node:async_hooks";
 import { setMaxListeners } from "node:events";
 import { performance } from "node:perf_hooks";
 import { setTimeout } from "node:timers/promises";
 import { inspect } from "node:util";
 import { TensorspanError } from "../errors.js";
+import { outsideScopes } from "../import-time.js";
 import type { Dispatcher } from "./dispatcher.js";
 import { PoolWorker } from "./pool-worker.js";
 import type { PoolSettings } from "./settings.js";
@@ -11,9 +11,6 @@ import type { PoolSettings } from "./settings.js";
 const LONGEST_DELAY_MS = 5000;
 /** A worker that has lived this long is in no crash loop, even if it never had a call. */
 const STABLE_MS = 60_000;
-
-/** Workers outlive the scope in which their pool was made, so what `setup` makes must not join it. */
-const outsideScopes = new AsyncResource("tensorspan.pool");
 
 /** Keeps each slot of a pool filled with a worker that has been set up. */
 export class WorkerSlots {
@@ -40,6 +37,7 @@ export class WorkerSlots {
 
   /** Fills every slot. When one worker fails to start, no worker is left. */
   async start(): Promise<void> {
+    // Workers outlive the scope in which their pool was made, so what `setup` makes must not join it.
     const starts = outsideScopes.runInAsyncScope(() => {
       const first = Array.from({ length: this.#settings.size }, (_, index) => this.#startWorker(index));
       this.#tasks = first.map((starting, index) =>

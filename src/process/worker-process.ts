@@ -1,10 +1,9 @@
-import type { ChildProcess } from "node:child_process";
+import { type ChildProcess, spawn } from "node:child_process";
 import { join } from "node:path";
 import { isMainThread } from "node:worker_threads";
-import { execa, type Options, type ResultPromise } from "execa";
 import { Connection } from "../connection/connection.js";
 import { type Interpreter, pythonPackageDir } from "../environment/index.js";
-import { TensorspanError } from "../errors.js";
+import { messageOf, TensorspanError } from "../errors.js";
 import { addon } from "../native/addon.js";
 import { endOnExit, noticeStart, type OwnedWorker, UNKNOWN_WORK } from "./ending.js";
 import { flushOutputs, Output, type OutputTarget, standardStreamOf } from "./output.js";
@@ -24,6 +23,11 @@ export interface ProcessOptions {
   endLimit: number;
   /** Whether the worker serves other workers, and runs none of the user's code. */
   isGateway: boolean;
+}
+
+function cannotStart({ path, source }: Interpreter, cause: unknown): TensorspanError {
+  const message = `Cannot start Python at ${path} (from ${source}): ${messageOf(cause)}`;
+  return new TensorspanError("ERR_PYTHON_NOT_FOUND", message, { cause });
 }
 
 /** A Python process and all its descendants. Once it is ready, it keeps Node alive only when told to. */
@@ -50,15 +54,18 @@ export class WorkerProcess implements OwnedWorker {
     this.#stderr = new Output(options.stderr, "process");
     this.#options = options;
 
-    const subprocess = this.#start(interpreter);
-    this.#child = subprocess;
-    this.pid = subprocess.pid ?? 0;
+    const child = this.#start(interpreter);
+    this.#child = child;
+    this.pid = child.pid ?? 0;
     this.name = options.isGateway ? undefined : `Python worker ${this.pid}`;
     this.endLimit = options.endLimit;
     this.endsLast = options.isGateway;
     const disown = endOnExit(this);
 
-    this.exited = subprocess.then((result) => {
+    const ended = new Promise<Omit<Exit, "stderr"> | Error>((resolve) => {
+      child.once("exit", (exitCode, signal) => resolve({ exitCode, signal })).on("error", resolve);
+    });
+    this.exited = ended.then((end) => {
       this.kill();
       addon.forgetWorkerProcess(this.connection.id);
       this.#isReaped = true;
@@ -67,10 +74,8 @@ export class WorkerProcess implements OwnedWorker {
       this.connection.hangUp();
       this.#stdout.close();
       this.#stderr.close();
-      if (this.pid !== 0)
-        return { exitCode: result.exitCode ?? null, signal: result.signal ?? null, stderr: this.#stderr.tail };
-      const message = `Cannot start Python at ${interpreter.path} (from ${interpreter.source}): ${result.originalMessage}`;
-      throw new TensorspanError("ERR_PYTHON_NOT_FOUND", message, { cause: result.cause });
+      if (!("exitCode" in end)) throw cannotStart(interpreter, end);
+      return { ...end, stderr: this.#stderr.tail };
     });
     // A failure to start can come before anyone awaits it.
     this.exited.catch(() => {});
@@ -120,25 +125,19 @@ export class WorkerProcess implements OwnedWorker {
     if (!this.#isReaped) addon.killWorker(this.connection.id);
   }
 
-  #start(interpreter: Interpreter): ResultPromise {
-    const { cwd, env = {}, transport } = this.#options;
+  #start(interpreter: Interpreter): ChildProcess {
+    const { cwd, transport } = this.#options;
+    const env = { ...process.env, ...this.#options.env };
     const boot = join(pythonPackageDir, "tensorspan", "_boot.py");
     try {
       return addon.startWorkerProcess(this.connection.id, this.#stdout.pipe, this.#stderr.pipe, (...inherited) =>
-        execa(interpreter.path, ["-u", boot, transport], {
-          cwd,
-          env,
-          // execa takes any descriptor, although its types stop at 9.
-          stdio: ["ignore", ...inherited] as unknown as NonNullable<Options["stdio"]>,
-          // A group of its own lets its children be ended with it, and keeps the terminal's Ctrl-C for Node to decide on.
-          detached: true,
-          buffer: false,
-          reject: false,
-        }),
+        // A group of its own lets its children be ended with it, and keeps the terminal's Ctrl-C for Node to decide on.
+        spawn(interpreter.path, ["-u", boot, transport], { cwd, env, stdio: ["ignore", ...inherited], detached: true }),
       );
     } catch (error) {
       for (const opened of [this.connection, this.#stdout, this.#stderr]) opened.close();
-      throw error;
+      // Node throws some of the reasons why a program cannot start, and emits the others.
+      throw error instanceof TensorspanError ? error : cannotStart(interpreter, error);
     }
   }
 }

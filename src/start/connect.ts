@@ -15,15 +15,8 @@ export interface ConnectOptions extends RemoteOptions {
   signal?: AbortSignal | undefined;
 }
 
-/**
- * Connects to a running Python process that has called `tensorspan.serve(name)`, or to the `tcp://HOST:PORT` of
- * `python -m tensorspan serve`. Closing the result only disconnects. It keeps Node alive only while a call is pending.
- *
- * @example
- * await using py = await connect("trainer");
- * using weights = await py.call<Tensor>("__main__:weights");
- */
-export async function connect(name: string, options: ConnectOptions = {}): Promise<PythonWorker> {
+/** Does the work of `connect` in index.ts. */
+export async function connect(name: string, options: ConnectOptions): Promise<PythonWorker> {
   const isLocal = typeof name !== "string" || !name.startsWith("tcp://");
   if (isLocal) checkServerName(name);
   checkOptions("options", options, ["arrays", "timeout", "signal", ...(isLocal ? [] : ["keys", "maxMessageBytes"])]);

@@ -51,14 +51,8 @@ export function spawnWorker(options: SpawnOptions): Promise<StartedWorker> {
   return options.runtime === "pyodide" ? spawnPyodide(options) : spawnProcess(options);
 }
 
-/**
- * Starts a Python worker. It ends with this thread, and keeps that alive only while a call is pending.
- *
- * @example
- * await using py = await spawn({ arrays: "torch" });
- * const doubled = await py.call<Tensor>("torch:mul", [tensor([1, 2]), 2]);
- */
-export async function spawn(options: SpawnOptions = {}): Promise<PythonWorker> {
+/** Does the work of `spawn` in index.ts. */
+export async function spawn(options: SpawnOptions): Promise<PythonWorker> {
   checkSpawnOptions(options);
   return toPythonWorker(await spawnWorker(options));
 }

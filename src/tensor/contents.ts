@@ -1,7 +1,8 @@
 // Deep comparisons, such as those of node:assert, vitest and Jest, see only an object's own enumerable properties.
-import { createHash, type Hash } from "node:crypto";
+import type { Hash } from "node:crypto";
 import { addon } from "../native/addon.js";
 import type { TensorId } from "../native/ids.js";
+import { nodeCrypto } from "../on-use.js";
 import type { DType, DTypeInfo, ElementOf } from "./dtype.js";
 import { readElements } from "./read.js";
 import { formatDims, sizeOf } from "./shape.js";
@@ -52,7 +53,7 @@ export function readContents(id: TensorId | undefined, type: DTypeInfo, geometry
     const elementAt = readElements(id, type, size);
     return { ...head, values: Array.from({ length: size }, (_, index) => elementAt(index)) };
   }
-  const hash = createHash("sha256");
+  const hash = nodeCrypto().createHash("sha256");
   hashView(hash, id, type, geometry, 0);
   return { ...head, values: `SHA-256 ${hash.digest("hex")}` };
 }

@@ -1,7 +1,7 @@
-import { getRandomValues } from "node:crypto";
 import { invalidArgument } from "../arguments.js";
 import { addon } from "../native/addon.js";
 import type { TensorId } from "../native/ids.js";
+import { nodeCrypto } from "../on-use.js";
 import { type CreateOptions, readOptions } from "./create.js";
 import { parseDevice, place } from "./device.js";
 import { dtypeInfo } from "./dtype.js";
@@ -16,7 +16,7 @@ export interface RandomOptions<D extends RandomDType = RandomDType> extends Crea
 }
 
 function checkSeed(seed: unknown): bigint {
-  if (seed === undefined) return getRandomValues(new BigUint64Array(1))[0]!;
+  if (seed === undefined) return nodeCrypto().getRandomValues(new BigUint64Array(1))[0]!;
   const value = typeof seed === "number" && Number.isSafeInteger(seed) ? BigInt(seed) : seed;
   if (typeof value === "bigint" && value === BigInt.asUintN(64, value)) return value;
   throw invalidArgument("seed", "a safe integer or a bigint, from 0 to 2^64 - 1", seed);

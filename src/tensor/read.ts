@@ -1,7 +1,7 @@
-import { getHeapStatistics } from "node:v8";
 import { TensorspanError } from "../errors.js";
 import { addon } from "../native/addon.js";
 import type { TensorId } from "../native/ids.js";
+import { nodeV8 } from "../on-use.js";
 import { type DType, dtypeInfo, type DTypeInfo, type ElementOf, type Nested } from "./dtype.js";
 import { type Dims, formatDims, sizeOf } from "./shape.js";
 
@@ -24,7 +24,7 @@ function checkRoom(type: DTypeInfo, shape: Dims, isBoxed: boolean): void {
   }
   if (arrays + values <= ALWAYS_FITS) return;
   const bytes = arrays * BYTES_PER_OBJECT + values * (isBoxed ? BYTES_PER_OBJECT : 16);
-  if (Math.max(arrays, values) <= MAX_VALUES && bytes < getHeapStatistics().total_available_size) return;
+  if (Math.max(arrays, values) <= MAX_VALUES && bytes < nodeV8().getHeapStatistics().total_available_size) return;
   throw new TensorspanError(
     "ERR_TOO_LARGE",
     `${type.name}${formatDims(shape)} is too large for JavaScript arrays. Read its data, or a part of it.`,

@@ -1,8 +1,8 @@
-import { statSync } from "node:fs";
 import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { invalidArgument } from "../arguments.js";
 import type { ArrayLibrary } from "../bridge/calls/options.js";
+import { nodeFs } from "../on-use.js";
 import type { OutputTarget } from "../process/output.js";
 import type { InterpreterOptions } from "../setup/interpreter.js";
 
@@ -34,7 +34,11 @@ export const DEFAULT_START_TIMEOUT = 60_000;
 /** Checks the option `cwd`, and returns it as an absolute path. */
 export function resolveFolder(cwd: string | URL = "."): string {
   const path = cwd instanceof URL && cwd.protocol === "file:" ? fileURLToPath(cwd) : cwd;
-  if (typeof path !== "string" || path.includes("\0") || !statSync(path, { throwIfNoEntry: false })?.isDirectory()) {
+  if (
+    typeof path !== "string" ||
+    path.includes("\0") ||
+    !nodeFs().statSync(path, { throwIfNoEntry: false })?.isDirectory()
+  ) {
     throw invalidArgument("cwd", "a folder that exists", cwd);
   }
   return resolve(path);

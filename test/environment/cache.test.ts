@@ -18,7 +18,7 @@ async function startFilling(env: NodeJS.ProcessEnv) {
   const script = `
     import { once } from "node:events";
     import { writeFileSync } from "node:fs";
-    import { cached } from ${JSON.stringify(pathToFileURL(join(packageRoot, "dist/setup/cache.js")))};
+    import { cached } from ${JSON.stringify(pathToFileURL(join(packageRoot, "dist/modules/setup/cache.js")))};
     console.log(await cached("things", ["key"], { env: process.env }, async (folder) => {
       writeFileSync(folder + "/content", "from the other process");
       console.error("filling");

@@ -2,7 +2,7 @@
 import { createRequire } from "node:module";
 
 const COUNTED =
-  /\/dist\/((codec|values)\/|remote\/frame-assembler|bridge\/(session|messages|incoming|exceptions)|tensor\/(sparse|raw|quant))/;
+  /\/dist\/modules\/((codec|values)\/|remote\/frame-assembler|bridge\/(session|messages|incoming|exceptions)|tensor\/(sparse|raw|quant))/;
 
 // NODE_PATH has it, which only `require` looks at.
 const instrumenter = createRequire(import.meta.url)("istanbul-lib-instrument").createInstrumenter({ esModules: true });

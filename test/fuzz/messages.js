@@ -3,13 +3,13 @@ import assert from "node:assert/strict";
 import { createRequire, register } from "node:module";
 
 register("./instrument.js", import.meta.url);
-const { TensorspanError } = await import("../../dist/index.js");
-const { Failure } = await import("../../dist/bridge/calls/failure.js");
-const { Session } = await import("../../dist/bridge/session.js");
-const { ArrayStatus } = await import("../../dist/bridge/status.js");
-const { addon } = await import("../../dist/native/addon.js");
-const { FrameAssembler } = await import("../../dist/remote/frame-assembler.js");
-const { dtypeInfo } = await import("../../dist/tensor/dtype.js");
+const { TensorspanError } = await import("../../dist/modules/index.js");
+const { Failure } = await import("../../dist/modules/bridge/calls/failure.js");
+const { Session } = await import("../../dist/modules/bridge/session.js");
+const { ArrayStatus } = await import("../../dist/modules/bridge/status.js");
+const { addon } = await import("../../dist/modules/native/addon.js");
+const { FrameAssembler } = await import("../../dist/modules/remote/frame-assembler.js");
+const { dtypeInfo } = await import("../../dist/modules/tensor/dtype.js");
 
 const BODY = 0;
 const LIMIT = 1 << 20;

@@ -1,8 +1,7 @@
 // Saves one generation after another until it is killed. saver.py does the same.
 import { appendFileSync } from "node:fs";
 // Without the bridge, Node starts in half the time.
-import { save } from "../../../dist/checkpoint/index.js";
-import { scope, tensor } from "../../../dist/tensor/index.js";
+import { save, scope, tensor } from "../../../dist/index.js";
 
 const { path, log, first, counts, length, options } = JSON.parse(process.argv[2]);
 const filled = (value) => tensor(new Int32Array(length).fill(value));
