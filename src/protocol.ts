@@ -15,6 +15,18 @@ export const MAX_VALUES = 33554432;
 /** How many values a container counts as, besides its contents. */
 export const CONTAINER_VALUES = 8;
 
+/** A list of so many texts or like dicts is written as texts or rows. */
+export const LONG_LIST_ITEMS = 8;
+
+/** A binary of so many bytes travels as a tensor. */
+export const LARGE_BINARY_BYTES = 65536;
+
+/** Records may share a part of so many values any number of times. */
+export const SMALL_PART_VALUES = 256;
+
+/** The most values that larger shared parts may add to a result. */
+export const MAX_REPEATED_VALUES = 4194304;
+
 /** The kind of a message. */
 export const Kind = {
   hello: 0,

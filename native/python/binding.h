@@ -157,5 +157,6 @@ void define_allocators(PyObject* module);
 void define_quantized(PyObject* module);
 void define_reader(PyObject* module);
 void define_writer(PyObject* module);
+void define_walks(PyObject* module);
 
 }  // namespace tensorspan::python

@@ -80,6 +80,7 @@ PyMODINIT_FUNC PyInit__native() {
     define_display(module.get());
     define_reader(module.get());
     define_writer(module.get());
+    define_walks(module.get());
     return module;
   });
 }

@@ -17,6 +17,18 @@ MAX_VALUES: Final = 33554432
 # How many values a container counts as, besides its contents.
 CONTAINER_VALUES: Final = 8
 
+# A list of so many texts or like dicts is written as texts or rows.
+LONG_LIST_ITEMS: Final = 8
+
+# A binary of so many bytes travels as a tensor.
+LARGE_BINARY_BYTES: Final = 65536
+
+# Records may share a part of so many values any number of times.
+SMALL_PART_VALUES: Final = 256
+
+# The most values that larger shared parts may add to a result.
+MAX_REPEATED_VALUES: Final = 4194304
+
 # The kind of a message.
 KIND_HELLO: Final = 0
 KIND_CALL: Final = 1

@@ -42,10 +42,10 @@ def test_refuses(vector):
     assert caught.value.code == vector["error"]
 
 
-def test_the_codec_and_the_session_need_no_sockets_extension_or_numpy():
+def test_the_codec_and_the_session_need_no_sockets_or_numpy():
     program = """
 import sys
-sys.modules.update(dict.fromkeys(["zmq", "numpy", "tensorspan._native"]))
+sys.modules.update(dict.fromkeys(["zmq", "numpy"]))
 from tensorspan._bridge import lifecycle
 from tensorspan._bridge.messages.codec import ValueCodec
 codec = ValueCodec(None, None, None, {})

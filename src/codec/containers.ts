@@ -2,6 +2,7 @@
 import { markTuple } from "../values/markers.js";
 import { Marked, noteOrigin } from "../values/origin.js";
 import { PythonValue } from "../values/python-value.js";
+import { newArray } from "../values/tags.js";
 import { markFloat } from "./decode-leaves.js";
 import { BadValue, malformed } from "./path.js";
 
@@ -11,17 +12,12 @@ export function unmarked(value: unknown): unknown {
   return value instanceof Marked ? value.value : value;
 }
 
-function newMarks(length: number): (Marked | undefined)[] {
-  // oxlint-disable-next-line unicorn/no-new-array -- an array that grows by leaps becomes a slow dictionary
-  return new Array<Marked | undefined>(length);
-}
-
 /** Takes over `items`. */
 export function toArray(items: unknown[]): unknown[] {
   for (let index = 0; index < items.length; index++) {
     const item = items[index];
-    if (!(item instanceof Marked)) continue;
-    (noteOrigin(items).items ??= newMarks(items.length))[index] = item;
+    if (typeof item !== "object" || !(item instanceof Marked)) continue;
+    (noteOrigin(items).items ??= newArray(items.length))[index] = item;
     items[index] = item.value;
   }
   return items;
@@ -32,7 +28,7 @@ export function toFloatArray(items: unknown[]): unknown[] {
   for (let index = 0; index < items.length; index++) {
     const item = items[index];
     if (typeof item !== "number") throw malformed("a list of floats with something else in it");
-    if (Number.isInteger(item)) (noteOrigin(items).items ??= newMarks(items.length))[index] = markFloat(item);
+    if (Number.isInteger(item)) (noteOrigin(items).items ??= newArray(items.length))[index] = markFloat(item);
   }
   return items;
 }
@@ -113,6 +109,21 @@ function toObject(entries: Entry[]): object {
     noteOrigin(object).order = new Map(entries.map(([key], at) => [key, at]));
   }
   return object;
+}
+
+/** Whether assigning to this key of an empty object adds a property, after those that it has. */
+export function isOrdinaryKey(key: unknown): key is string {
+  return typeof key === "string" && !(key.charCodeAt(0) <= 0x39) && key !== "then" && !(key in Object.prototype);
+}
+
+/** Adds a decoded value under an ordinary key. */
+export function addField(object: Record<string, unknown>, key: string, value: unknown): void {
+  if (typeof value === "object" && value instanceof Marked) {
+    object[key] = value.value;
+    noteValue(object, key, value);
+  } else {
+    object[key] = value;
+  }
 }
 
 /** Gives a plain object where the keys allow one, and otherwise a `Map`. */

@@ -1,6 +1,8 @@
 // Decodes the tagged values that hold no others.
+import { addon } from "../native/addon.js";
 import { Tag } from "../protocol.js";
 import { Tensor } from "../tensor/index.js";
+import { dtypeInfo, idOf } from "../tensor/internal.js";
 import { Marked, noteOrigin } from "../values/origin.js";
 import { isPythonValueType, PythonValue } from "../values/python-value.js";
 import type { Wire } from "../values/tags.js";
@@ -37,9 +39,25 @@ function decodeDate([, milliseconds, text, zone, fold]: unknown[]): Date | undef
   return date;
 }
 
+function bytesAt(index: unknown, referents: Referents): Tensor | undefined {
+  const tensor = typeof index === "number" ? referents.tensor(index) : undefined;
+  return tensor instanceof Tensor && tensor.dtype === "uint8" && tensor.rank === 1 ? tensor : undefined;
+}
+
+/** Takes over the tensor. */
+function toBuffer(tensor: Tensor | undefined): Buffer | undefined {
+  if (!tensor) return undefined;
+  const buffer = Buffer.allocUnsafeSlow(tensor.size);
+  addon.tensorToArray(idOf(tensor), dtypeInfo("uint8").index, buffer);
+  tensor.dispose();
+  return buffer;
+}
+
 function decodeByTag(wire: unknown[], referents: Referents): unknown {
-  const [tag, field, second, third] = wire;
-  switch (tag) {
+  const field = wire[1];
+  const second = wire[2];
+  const third = wire[3];
+  switch (wire[0]) {
     case Tag.bigInt:
       if (typeof field !== "string" || !/^-?[\da-f]+$/.test(field)) return undefined;
       return narrow(field.startsWith("-") ? -BigInt(`0x${field.slice(1)}`) : BigInt(`0x${field}`));
@@ -61,10 +79,11 @@ function decodeByTag(wire: unknown[], referents: Referents): unknown {
       return tensor;
     }
     case Tag.table: {
-      const stream = typeof field === "number" ? referents.tensor(field) : undefined;
-      const isBytes = stream instanceof Tensor && stream.dtype === "uint8" && stream.shape.length === 1;
-      return isBytes && (second === null || typeof second === "string") ? readTable(stream, second) : undefined;
+      const stream = bytesAt(field, referents);
+      return stream && (second === null || typeof second === "string") ? readTable(stream, second) : undefined;
     }
+    case Tag.bytes:
+      return toBuffer(bytesAt(field, referents));
     case Tag.function:
       return typeof field === "number" ? referents.function(field) : undefined;
     case Tag.handle:

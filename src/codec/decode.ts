@@ -1,4 +1,4 @@
-import { MAX_DEPTH, Tag } from "../protocol.js";
+import { Tag } from "../protocol.js";
 import { Tensor } from "../tensor/index.js";
 import { Composite, descriptionOf } from "../tensor/internal.js";
 import { markTuple } from "../values/markers.js";
@@ -12,12 +12,15 @@ import {
   type Wrapper,
 } from "../values/origin.js";
 import { OBJECT_FIELDS, PythonObject } from "../values/python-object.js";
-import { OBJECT_TAGS } from "../values/tags.js";
-import { noteValue, toArray, toDict, toFloatArray, toNamedTuple, toSet, unmarked } from "./containers.js";
+import { newArray, OBJECT_TAGS } from "../values/tags.js";
+import { addField, isOrdinaryKey, noteValue, toArray, toDict, toFloatArray, toNamedTuple, toSet, unmarked } from "./containers.js";
 import { decodeComposite } from "./decode-composite.js";
 import { decodeLeaf, narrow } from "./decode-leaves.js";
-import { BadValue, malformed } from "./path.js";
+import { keysOfRows, splitTexts } from "./long-lists.js";
+import { BadValue, deeper, malformed } from "./path.js";
 import type { Referents } from "./referents.js";
+
+const OTHER_LISTS: unknown[] = [Tag.floats, Tag.rows, Tag.texts];
 
 function isText(value: unknown): value is string {
   return typeof value === "string";
@@ -34,10 +37,16 @@ function wrap(value: unknown, wrapper: Wrapper): unknown {
   return value;
 }
 
+interface ClassRow {
+  /** All the class's instances that have no other attributes share this. */
+  readonly stateless: Instance;
+  readonly hasOrdinaryFields: boolean;
+}
+
 /** Decodes one value. Its methods give a `Marked` for a scalar that was more than JavaScript's. */
 class Decoder {
   readonly #referents: Referents;
-  #classes: PythonClass[] | undefined;
+  #classes: ClassRow[] | undefined;
   /** How many records enclose the value that is being decoded. */
   #openRecords = 0;
 
@@ -53,12 +62,13 @@ class Decoder {
     return this.#value(value, 0);
   }
 
-  #classOf(row: unknown): PythonClass {
+  #classOf(row: unknown): ClassRow {
     const [name, fields, index]: unknown[] = Array.isArray(row) ? row : [];
     if (typeof name !== "string" || !(fields === null || (Array.isArray(fields) && fields.every(isText)))) {
       throw malformed("a class with these fields");
     }
-    return { name, fields, kept: index === null ? undefined : this.#kept(index) };
+    const type: PythonClass = { name, fields, kept: index === null ? undefined : this.#kept(index) };
+    return { stateless: { type, attributes: null }, hasOrdinaryFields: fields?.every(isOrdinaryKey) ?? false };
   }
 
   #kept(index: unknown): Kept {
@@ -68,8 +78,11 @@ class Decoder {
   }
 
   #value(wire: unknown, depth: number): unknown {
-    if (typeof wire === "bigint") return narrow(wire);
-    if (wire === null || (typeof wire !== "object" && wire !== undefined)) return wire;
+    if (typeof wire === "number" || typeof wire === "string" || typeof wire === "boolean" || wire === null) return wire;
+    return typeof wire === "bigint" ? narrow(wire) : this.#tagged(wire, depth);
+  }
+
+  #tagged(wire: unknown, depth: number): unknown {
     if (!Array.isArray(wire)) {
       if (Buffer.isBuffer(wire)) return wire;
       throw malformed("a map or an extension");
@@ -80,6 +93,11 @@ class Decoder {
       case Tag.floats:
         deeper(depth);
         return this.#noteChildren(toFloatArray(wire.slice(1)));
+      case Tag.rows:
+        return this.#noteChildren(this.#rows(wire, deeper(deeper(depth))));
+      case Tag.texts:
+        deeper(depth);
+        return this.#noteChildren(splitTexts(wire));
       case Tag.tuple:
         return this.#noteChildren(markTuple(toArray(this.#items(wire, 1, deeper(depth)))));
       case Tag.dict:
@@ -120,23 +138,57 @@ class Decoder {
 
   #dict(wire: unknown[], depth: number): object {
     if (wire.length % 2 === 0) throw malformed("a key with no value");
+    let isOrdinary = true;
+    for (let i = 1; isOrdinary && i < wire.length; i += 2) isOrdinary = isOrdinaryKey(wire[i]);
+    const object = {};
     const entries: [unknown, unknown][] = [];
     for (let i = 1; i < wire.length; i += 2) {
       try {
-        entries.push([this.#value(wire[i], depth), this.#value(wire[i + 1], depth)]);
+        if (isOrdinary) addField(object, wire[i] as string, this.#value(wire[i + 1], depth));
+        else entries.push([this.#value(wire[i], depth), this.#value(wire[i + 1], depth)]);
       } catch (error) {
         throw BadValue.inside(error, wire, wire[i]);
       }
     }
-    return toDict(entries);
+    return isOrdinary ? object : toDict(entries);
+  }
+
+  /** Makes the dict whose values start at `start`. `isOrdinary` says that of every key. */
+  #fields(keys: readonly string[], isOrdinary: boolean, wire: unknown[], start: number, depth: number): object {
+    let at = 0;
+    try {
+      if (!isOrdinary) return toDict(keys.map((key, column) => [key, this.#value(wire[start + (at = column)], depth)]));
+      const object = {};
+      for (; at < keys.length; at++) addField(object, keys[at]!, this.#value(wire[start + at], depth));
+      return object;
+    } catch (error) {
+      // The dict has no wire of its own, and a container that a path has twice would be taken for a cycle.
+      throw BadValue.inside(error, {}, keys[at]);
+    }
+  }
+
+  #rows(wire: unknown[], depth: number): object[] {
+    const keys = keysOfRows(wire);
+    const isOrdinary = keys.every(isOrdinaryKey);
+    const rows = newArray<object>((wire.length - 2) / keys.length);
+    let index = 0;
+    try {
+      for (; index < rows.length; index++) {
+        rows[index] = this.#noteChildren(this.#fields(keys, isOrdinary, wire, 2 + index * keys.length, depth));
+      }
+    } catch (error) {
+      throw BadValue.inside(error, wire, index);
+    }
+    return rows;
   }
 
   /** Reads the class and the attributes, with which both an instance and a record start. */
-  #head([, index, attributes]: unknown[]): Instance {
-    const type = typeof index === "number" ? this.#classes?.[index] : undefined;
-    if (!type) throw malformed("an index outside the table of classes");
-    if (attributes === null || Buffer.isBuffer(attributes)) return { type, attributes };
-    return { type, attributes: this.#kept(attributes) };
+  #head(wire: unknown[]): Instance {
+    const stateless = typeof wire[1] === "number" ? this.#classes?.[wire[1]]?.stateless : undefined;
+    if (!stateless) throw malformed("an index outside the table of classes");
+    const attributes = wire[2];
+    if (attributes === null) return stateless;
+    return { type: stateless.type, attributes: Buffer.isBuffer(attributes) ? attributes : this.#kept(attributes) };
   }
 
   #instance(wire: unknown[], depth: number): unknown {
@@ -159,14 +211,8 @@ class Decoder {
     const { fields } = instance.type;
     if (fields?.length !== wire.length - 3) throw malformed("a record without its fields");
     this.#openRecords++;
-    const entries = fields.map((name, at): [unknown, unknown] => {
-      try {
-        return [name, this.#value(wire[at + 3], depth)];
-      } catch (error) {
-        throw BadValue.inside(error, wire, name);
-      }
-    });
-    const record = this.#noteChildren(toDict(entries));
+    const isOrdinary = this.#classes![wire[1] as number]!.hasOrdinaryFields;
+    const record = this.#noteChildren(this.#fields(fields, isOrdinary, wire, 3, depth));
     this.#openRecords--;
     noteOrigin(record).record = instance;
     return record;
@@ -180,7 +226,7 @@ class Decoder {
       const [inner, tag] = [wire[index + 3], OBJECT_TAGS[field]];
       try {
         const given: unknown = Array.isArray(inner) ? inner[0] : undefined;
-        if (inner !== null && tag !== undefined && (given === Tag.floats ? Tag.list : given) !== tag) {
+        if (inner !== null && tag !== undefined && (OTHER_LISTS.includes(given) ? Tag.list : given) !== tag) {
           throw malformed("a value of another type");
         }
         const value = this.#value(inner, depth);
@@ -192,11 +238,6 @@ class Decoder {
     });
     return object;
   }
-}
-
-function deeper(depth: number): number {
-  if (depth >= MAX_DEPTH) throw new BadValue();
-  return depth + 1;
 }
 
 export function decode(wire: unknown, referents: Referents, name: string, action = "receive"): unknown {

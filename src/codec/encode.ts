@@ -2,12 +2,13 @@ import { types } from "node:util";
 import { TensorspanError } from "../errors.js";
 import { Tensor } from "../tensor/index.js";
 import { Composite, descriptionOf, idOf, snapshot, type TypedArray } from "../tensor/internal.js";
-import { Float, isTuple } from "../values/markers.js";
-import { entriesAsReturned, itemsAsReturned, Marked } from "../values/origin.js";
+import { Float } from "../values/markers.js";
+import { entriesAsReturned, itemsAsReturned, Marked, originOf, valueAsReturned } from "../values/origin.js";
 import { OBJECT_FIELDS, PythonObject } from "../values/python-object.js";
 import { CONTAINER_VALUES, MAX_DEPTH, MAX_FRAME_BYTES, MAX_VALUES, Tag } from "../protocol.js";
-import { OBJECT_TAGS, type Wire } from "../values/tags.js";
-import { BadValue } from "./path.js";
+import { newArray, OBJECT_TAGS, type Wire } from "../values/tags.js";
+import { lengthen } from "./long-lists.js";
+import { BadValue, deeper } from "./path.js";
 
 const INT64_LIMIT = 2n ** 63n;
 
@@ -21,10 +22,11 @@ function encodeFloat(value: number): Wire {
   return [Tag.float, Object.is(value, -0) ? "-0" : value];
 }
 
-function isPlain(value: object): boolean {
-  // This is not a comparison with Object.prototype, which each realm has its own of.
+function isPlainData(value: object): boolean {
+  // Each realm has an Object.prototype of its own.
   const prototype: unknown = Object.getPrototypeOf(value);
-  return prototype === null || Object.getPrototypeOf(prototype) === null;
+  const isPlain = prototype === Object.prototype || prototype === null || Object.getPrototypeOf(prototype) === null;
+  return isPlain && !(Symbol.iterator in value || Symbol.asyncIterator in value);
 }
 
 function refuse(value: object, refusal: string): BadValue {
@@ -41,7 +43,8 @@ function refuse(value: object, refusal: string): BadValue {
 function asField(wire: Wire, tag: number | undefined): Wire {
   if (wire === null || tag === undefined) return wire;
   const tags: Wire[] = tag === Tag.dict ? [Tag.dict] : [Tag.list, Tag.tuple];
-  if (Array.isArray(wire) && tags.includes(wire[0]!)) return wire.with(0, tag);
+  const general = Array.isArray(wire) ? lengthen(wire) : [];
+  if (tags.includes(general[0]!)) return general.with(0, tag);
   throw new BadValue(`it must be null or ${tag === Tag.dict ? "a plain object or a Map" : "an array"}.`);
 }
 
@@ -112,6 +115,15 @@ export abstract class Encoder {
     return undefined;
   }
 
+  /** Gives a shorter wire for the same list, where the reader knows one. */
+  protected shorten(list: Wire[]): Wire {
+    return list;
+  }
+
+  protected encodeBinary(value: Buffer): Wire {
+    return value;
+  }
+
   /** Gives what stands for a property that is undefined. */
   protected encodeUndefinedProperty(): Wire {
     return null;
@@ -129,8 +141,7 @@ export abstract class Encoder {
       case "number":
         return encodeNumber(value);
       case "string":
-        this.#spendBytes(value.length);
-        return value.isWellFormed() ? value : [Tag.utf16, Buffer.from(value, "utf16le")];
+        return this.#text(value);
       case "boolean":
         return value;
       case "undefined":
@@ -151,10 +162,16 @@ export abstract class Encoder {
   }
 
   protected encodeObject(value: object, depth: number): Wire {
+    if (Array.isArray(value)) {
+      const isTuple = originOf(value)?.isTuple === true;
+      const wire = this.#items(isTuple ? Tag.tuple : Tag.list, value, value, deeper(depth));
+      return isTuple ? wire : this.shorten(wire);
+    }
+    if (isPlainData(value)) return this.#object(value, deeper(depth));
     if (value instanceof Tensor) return this.encodeTensor(value);
     if (Buffer.isBuffer(value)) {
       this.#spendBytes(value.length);
-      return value;
+      return this.encodeBinary(value);
     }
     if (value instanceof Float) return encodeFloat(value.value);
     if (value instanceof Marked) {
@@ -162,10 +179,8 @@ export abstract class Encoder {
     }
     if (ArrayBuffer.isView(value) && types.isTypedArray(value)) return this.encodeTensor(value);
     if (depth >= MAX_DEPTH) throw new BadValue();
-    if (Array.isArray(value)) return this.#items([isTuple(value) ? Tag.tuple : Tag.list], value, value, depth + 1);
-    if ((isPlain(value) && !(Symbol.iterator in value || Symbol.asyncIterator in value)) || types.isMap(value))
-      return this.#dict(value, depth + 1);
-    if (types.isSet(value)) return this.#items([Tag.set], value, [...value], depth + 1);
+    if (types.isMap(value)) return this.#dict(value, depth + 1);
+    if (types.isSet(value)) return this.#items(Tag.set, value, [...value], depth + 1);
     if (value instanceof Composite) return this.encodeComposite(value, depth + 1);
     if (value instanceof PythonObject) return this.#pythonObject(value, depth + 1);
     const other = this.encodeOther(value, depth + 1);
@@ -195,16 +210,53 @@ export abstract class Encoder {
     if ((this.#bytesLeft -= count) < 0) throw tooLarge(`${MAX_FRAME_BYTES} bytes`);
   }
 
-  #items(out: Wire[], container: object, given: readonly unknown[], depth: number): Wire[] {
+  #items(tag: number, container: object, given: readonly unknown[], depth: number): Wire[] {
     this.#spendItems(given.length);
     const items = itemsAsReturned(container, given);
+    const count = items.length;
+    const out = newArray<Wire>(count + 1);
+    out[0] = tag;
     let index = 0;
     try {
-      for (; index < items.length; index++) out.push(this.encodeValue(items[index], depth));
+      for (; index < count; index++) {
+        const item = items[index];
+        out[index + 1] = typeof item === "number" ? encodeNumber(item) : this.encodeValue(item, depth);
+      }
     } catch (error) {
       throw BadValue.inside(error, container, index);
     }
     return out;
+  }
+
+  /** Encodes a plain object. Most have no marks, and listing their entries would take longer than encoding them. */
+  #object(object: object, depth: number): Wire {
+    const origin = originOf(object);
+    if (origin?.order || origin?.keys) return this.#dict(object, depth);
+    const keys = Object.keys(object);
+    this.#spendItems(2 * keys.length);
+    const out = newArray<Wire>(2 * keys.length + 1);
+    out[0] = Tag.dict;
+    let at = 0;
+    try {
+      for (; at < keys.length; at++) {
+        const key = keys[at]!;
+        const item = (object as Record<string, unknown>)[key];
+        out[2 * at + 1] = this.#text(key);
+        out[2 * at + 2] = this.#property(origin?.values ? valueAsReturned(origin.values, key, item) : item, depth);
+      }
+    } catch (error) {
+      throw BadValue.inside(error, object, keys[at]);
+    }
+    return out;
+  }
+
+  #property(item: unknown, depth: number): Wire {
+    return item === undefined ? this.encodeUndefinedProperty() : this.encodeValue(item, depth);
+  }
+
+  #text(value: string): Wire {
+    this.#spendBytes(value.length);
+    return value.isWellFormed() ? value : [Tag.utf16, Buffer.from(value, "utf16le")];
   }
 
   #dict(container: object, depth: number): Wire {
@@ -213,8 +265,7 @@ export abstract class Encoder {
     const out: Wire[] = [Tag.dict];
     for (const [key, item] of entries) {
       try {
-        out.push(this.encodeValue(key, depth));
-        out.push(item === undefined ? this.encodeUndefinedProperty() : this.encodeValue(item, depth));
+        out.push(this.encodeValue(key, depth), this.#property(item, depth));
       } catch (error) {
         throw BadValue.inside(error, container, key instanceof Marked ? key.value : key);
       }

@@ -1,5 +1,5 @@
 import { types } from "node:util";
-import { Tag } from "../protocol.js";
+import { LARGE_BINARY_BYTES, Tag } from "../protocol.js";
 import { ellipsis, Slice } from "../values/markers.js";
 import {
   hasChanged,
@@ -15,6 +15,7 @@ import {
 import { PythonValue } from "../values/python-value.js";
 import type { Wire } from "../values/tags.js";
 import { Encoder } from "./encode.js";
+import { shorten } from "./long-lists.js";
 import { BadValue } from "./path.js";
 import { isTable, writeTable } from "./table.js";
 
@@ -47,6 +48,15 @@ export abstract class MessageEncoder extends Encoder {
     return value === ellipsis ? [Tag.ellipsis] : super.encodeSymbol(value);
   }
 
+  protected override shorten(list: Wire[]): Wire {
+    return shorten(list);
+  }
+
+  /** A large binary is copied once into shared memory, where a frame's body would be copied at each step. */
+  protected override encodeBinary(value: Buffer): Wire {
+    return value.length < LARGE_BINARY_BYTES ? value : [Tag.bytes, (this.referTo(value) as Wire[])[1]!];
+  }
+
   protected override encodeUndefinedProperty(): Wire {
     return [Tag.undefined];
   }
@@ -67,14 +77,18 @@ export abstract class MessageEncoder extends Encoder {
   }
 
   protected override encodeObject(value: object, depth: number): Wire {
-    if (value instanceof Marked) return this.#wrap(super.encodeObject(value, depth), value.wrappers);
     const origin = originOf(value);
-    if (!origin) return super.encodeObject(value, depth);
+    if (origin) return this.#withOrigin(value, origin, depth);
+    const wire = super.encodeObject(value, depth);
+    return value instanceof Marked ? this.#wrap(wire, value.wrappers) : wire;
+  }
+
+  #withOrigin(value: object, origin: Origin, depth: number): Wire {
     const { wrappers = NO_WRAPPERS, record, date, library, cutFrom } = origin;
     if (date && types.isDate(value)) {
       return value.getTime() === Number(date[1]) ? this.#wrap(date, wrappers) : super.encodeObject(value, depth);
     }
-    const isInstance = record !== undefined || wrappers.some((wrapper) => "type" in wrapper);
+    const isInstance = record !== undefined || (wrappers.length > 0 && wrappers.some((wrapper) => "type" in wrapper));
     if (isInstance) this.#openInstances++;
     let wire = super.encodeObject(value, depth + wrappers.length);
     // The encoding of a plain object, of a `Map` and of a tensor is an array.
@@ -88,7 +102,7 @@ export abstract class MessageEncoder extends Encoder {
   #wrap(inner: Wire, wrappers: readonly Wrapper[]): Wire {
     let wire = inner;
     for (const wrapper of wrappers) {
-      if ("type" in wrapper) wire = [Tag.instance, ...this.#head(wrapper), wire];
+      if ("type" in wrapper) wire = [Tag.instance, this.#indexOf(wrapper.type), this.#attributesOf(wrapper), wire];
       else {
         const index = this.referToKept(wrapper.original);
         if (index !== undefined) wire = [Tag.kept, index, wire];
@@ -97,23 +111,28 @@ export abstract class MessageEncoder extends Encoder {
     return wire;
   }
 
-  #head({ type, attributes }: Instance): [classIndex: number, attributes: Wire] {
-    const classes = (this.#classes ??= new Map());
-    if (!classes.has(type)) classes.set(type, classes.size);
-    const isPacked = attributes === null || Buffer.isBuffer(attributes);
-    return [classes.get(type)!, isPacked ? attributes : (this.referToKept(attributes) ?? null)];
+  #indexOf(type: PythonClass): number {
+    const classes = (this.#classes ??= new Map<PythonClass, number>());
+    return classes.get(type) ?? classes.set(type, classes.size).size - 1;
+  }
+
+  #attributesOf({ attributes }: Instance): Wire {
+    return attributes === null || Buffer.isBuffer(attributes) ? attributes : (this.referToKept(attributes) ?? null);
   }
 
   /** Python puts an unchanged record together as it was, and validates the fields of another that have changed. */
   #record(value: object, { children = [] }: Origin, record: Instance, dict: Wire[]): Wire {
-    if (!hasChanged(value))
-      return [Tag.record, ...this.#head(record), ...dict.filter((_, at) => at > 0 && at % 2 === 0)];
+    if (!hasChanged(value)) {
+      const wire: Wire[] = [Tag.record, this.#indexOf(record.type), this.#attributesOf(record)];
+      for (let at = 2; at < dict.length; at += 2) wire.push(dict[at]!);
+      return wire;
+    }
     const now = types.isMap(value) ? value : new Map<unknown, unknown>(Object.entries(value));
     const unchanged: Wire[] = [];
     for (let at = 0; at < children.length; at += 2) {
       const [name, child] = [children[at], children[at + 1]];
       if (Object.is(now.get(name), child) && !hasChanged(child)) unchanged.push(String(name));
     }
-    return [Tag.instance, ...this.#head(record), dict, unchanged];
+    return [Tag.instance, this.#indexOf(record.type), this.#attributesOf(record), dict, unchanged];
   }
 }

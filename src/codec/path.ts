@@ -40,6 +40,12 @@ export class BadValue extends Error {
   }
 }
 
+/** Gives the depth inside one more container. */
+export function deeper(depth: number): number {
+  if (depth >= MAX_DEPTH) throw new BadValue();
+  return depth + 1;
+}
+
 export function malformed(what: string): BadValue {
   return new BadValue(`it is malformed (${what}).`, "ERR_PROTOCOL");
 }

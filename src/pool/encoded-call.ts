@@ -101,8 +101,8 @@ export class EncodedCall extends CallEncoder {
     return this.#referents.push(member.reference) - 1;
   }
 
-  protected override encodeValue(value: unknown, depth: number): Wire {
-    const wire = super.encodeValue(value, depth);
+  protected override encodeBinary(value: Buffer): Wire {
+    const wire = super.encodeBinary(value);
     return Buffer.isBuffer(wire) ? Buffer.from(wire) : wire;
   }
 

@@ -2,7 +2,7 @@
 export { assemble } from "./assemble.js";
 export { type Attributes, Composite, descriptionOf } from "./composite.js";
 export { snapshot } from "./create.js";
-export type { TypedArray } from "./dtype.js";
+export { dtypeInfo, type TypedArray } from "./dtype.js";
 export { ItemTable } from "./item-table.js";
 export { collectBuffersIfDue } from "./outliving-buffers.js";
 export { checkAttributes, checkDescription, isAttributes } from "./parts.js";

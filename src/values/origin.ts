@@ -1,7 +1,7 @@
 // What a value was in Python or in a file, beyond what JavaScript can show. The decoder notes it on each object that it
 // makes, and the encoder reads it there, so that the value goes back as what it was.
 import { types } from "node:util";
-import type { Wire } from "./tags.js";
+import { newArray, type Wire } from "./tags.js";
 
 /** Stands for a worker that keeps objects. */
 export interface Keeper {
@@ -107,19 +107,28 @@ export function releaseOriginal(value: object): void {
 
 /** Gives the items of an array or the members of a set, with a `Marked` for each that arrived as one. */
 export function itemsAsReturned(container: object, items: readonly unknown[]): readonly unknown[] {
-  const { items: marks, keys } = originOf(container) ?? {};
+  const origin = originOf(container);
+  if (!origin) return items;
+  const { items: marks, keys } = origin;
   if (keys) return items.map((member) => keys.get(member) ?? member);
   if (!marks) return items;
   // An item that has moved, as by sorting, finds its mark by its value.
-  const moved = new Map<unknown, Marked>();
-  marks.forEach((mark, index) => mark && !Object.is(mark.value, items[index]) && moved.set(mark.value, mark));
+  let moved: Map<unknown, Marked> | undefined;
   // A named tuple may have a field that is called `map`.
-  return Array.from(items, (item, index) => {
+  const marked = [...items];
+  for (let index = 0; index < marks.length; index++) {
     const mark = marks[index];
-    if (mark && Object.is(mark.value, item)) return mark;
-    const other = moved.size > 0 ? moved.get(item) : undefined;
-    return other && Object.is(other.value, item) ? other : item;
-  });
+    if (!mark) continue;
+    if (Object.is(mark.value, items[index])) marked[index] = mark;
+    else (moved ??= new Map()).set(mark.value, mark);
+  }
+  return moved ? marked.map((item) => valueAsReturned(moved, item, item)) : marked;
+}
+
+/** Gives the mark that `marks` has under `key`, if the value is still the one that arrived. */
+export function valueAsReturned(marks: ReadonlyMap<unknown, Marked>, key: unknown, value: unknown): unknown {
+  const mark = marks.get(key);
+  return mark && Object.is(mark.value, value) ? mark : value;
 }
 
 /** Gives the entries of a plain object or a `Map` as `itemsAsReturned` does items, in their first order. New keys come last. */
@@ -130,17 +139,19 @@ export function entriesAsReturned(container: object): [unknown, unknown][] {
   const { order, keys, values } = origin;
   if (order) entries.sort(([a], [b]) => (order.get(a) ?? order.size) - (order.get(b) ?? order.size));
   if (!keys && !values) return entries;
-  return entries.map(([key, value]) => {
-    const mark = values?.get(key);
-    return [keys?.get(key) ?? key, mark && Object.is(mark.value, value) ? mark : value];
-  });
+  return entries.map(([key, value]) => [keys?.get(key) ?? key, values ? valueAsReturned(values, key, value) : value]);
 }
 
 /** Gives a container's children in JavaScript's order, with each key before its value. */
 export function childrenOf(container: object): unknown[] {
-  if (Array.isArray(container) || types.isSet(container)) return [...container];
-  const children: unknown[] = [];
-  for (const [key, value] of types.isMap(container) ? container : Object.entries(container)) children.push(key, value);
+  if (Array.isArray(container) || container instanceof Set) return [...container];
+  if (container instanceof Map) return [...container].flat();
+  const keys = Object.keys(container);
+  const children = newArray(2 * keys.length);
+  for (let at = 0; at < keys.length; at++) {
+    children[2 * at] = keys[at];
+    children[2 * at + 1] = (container as Record<string, unknown>)[keys[at]!];
+  }
   return children;
 }
 
@@ -148,6 +159,8 @@ export function childrenOf(container: object): unknown[] {
 export function hasChanged(value: unknown): boolean {
   const before = typeof value === "object" && value !== null ? originOf(value)?.children : undefined;
   if (!before) return false;
-  const now = childrenOf(value as object);
-  return now.length !== before.length || now.some((child, at) => !Object.is(child, before[at]) || hasChanged(child));
+  const now = Array.isArray(value) ? value : childrenOf(value as object);
+  if (now.length !== before.length) return true;
+  for (let at = 0; at < before.length; at++) if (!Object.is(now[at], before[at]) || hasChanged(now[at])) return true;
+  return false;
 }

@@ -1,6 +1,7 @@
 import { afterAll, beforeAll, describe } from "vitest";
 import { blocks } from "./blocks.js";
 import { annotations } from "./annotations.js";
+import { bulk } from "./bulk.js";
 import { callbacks } from "./callbacks.js";
 import { calls } from "./calls.js";
 import { cancelling } from "./cancelling.js";
@@ -38,6 +39,7 @@ export function conform({ start, differences }: Kind) {
     values,
     returned,
     annotations,
+    bulk,
     roundTrips,
     tensors,
     tables,

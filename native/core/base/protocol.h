@@ -22,6 +22,18 @@ inline constexpr size_t kMaxValues = 33554432;
 /// How many values a container counts as, besides its contents.
 inline constexpr size_t kContainerValues = 8;
 
+/// A list of so many texts or like dicts is written as texts or rows.
+inline constexpr size_t kLongListItems = 8;
+
+/// A binary of so many bytes travels as a tensor.
+inline constexpr size_t kLargeBinaryBytes = 65536;
+
+/// Records may share a part of so many values any number of times.
+inline constexpr size_t kSmallPartValues = 256;
+
+/// The most values that larger shared parts may add to a result.
+inline constexpr size_t kMaxRepeatedValues = 4194304;
+
 /// The kind of a message.
 struct Kind {
   static constexpr uint8_t kHello = 0;

@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 _slot_names: WeakKeyDictionary[type, tuple[str, ...]] = WeakKeyDictionary()
 
 
-def _slots_of(kind: type) -> tuple[str, ...]:
+def slots_of(kind: type) -> tuple[str, ...]:
     names = _slot_names.get(kind)
     if names is None:
         members = (item for base in kind.__mro__ for item in vars(base).items())
@@ -24,7 +24,7 @@ def own_dict(value: object) -> dict[str, Any] | None:
 
 def read_attributes(value: object) -> dict[str, Any]:
     found = dict(own_dict(value) or ())
-    for name in _slots_of(type(value)):
+    for name in slots_of(type(value)):
         with suppress(AttributeError):
             found[name] = object.__getattribute__(value, name)
     return found
@@ -32,7 +32,7 @@ def read_attributes(value: object) -> dict[str, Any]:
 
 def write_attributes(value: object, attributes: Mapping[str, Any]) -> None:
     kind = type(value)
-    slots, own = _slots_of(kind), own_dict(value)
+    slots, own = slots_of(kind), own_dict(value)
     if own is not None and not slots:
         own.update(attributes)
         return

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from itertools import chain
 from typing import Any
 
 from .. import _protocol as protocol
@@ -27,6 +28,29 @@ def _hashable(value: Any) -> Any:
     except TypeError:
         raise BadValue(f"Python cannot hash a {type(value).__name__}. For an array, use tuple(...).") from None
     return value
+
+
+def _list_of_rows(wire: list[Any]) -> list[Any]:
+    keys = wire[1] if len(wire) > 1 else None
+    if type(keys) is not list or set(map(type, keys)) != {str} or (len(wire) - 2) % len(keys):
+        raise malformed("rows without their keys or values")
+    rows = (zip(keys, wire[at : at + len(keys)], strict=True) for at in range(2, len(wire), len(keys)))
+    return [protocol.TAG_LIST, *([protocol.TAG_DICT, *chain.from_iterable(row)] for row in rows)]
+
+
+def _list_of_texts(wire: list[Any]) -> list[Any]:
+    if not all(type(piece) is str for piece in wire[1:]):
+        raise malformed("texts with a piece that is no text")
+    return [protocol.TAG_LIST, *chain.from_iterable(piece.split("\0") for piece in wire[1:])]
+
+
+_LONG_LISTS = {protocol.TAG_ROWS: _list_of_rows, protocol.TAG_TEXTS: _list_of_texts}
+"""These give the wire of the same list in its general form."""
+
+
+def step_to_value(key: Any, hint: Hint) -> str:
+    """Gives the step of a path from a dict with that hint to the value of a key, which is still a wire."""
+    return "[...]" if type(key) is list else f".{key:.60}" if hint.has_fields and type(key) is str else key_step(key)
 
 
 class Decoder:
@@ -69,10 +93,16 @@ class Decoder:
             raise malformed("an array with no tag")
         if tag == protocol.TAG_TENSOR:
             return self._array(wire, hint)
-        if not protocol.TAG_LIST <= tag <= protocol.TAG_SET:
-            return self._other(wire, hint, depth)
+        if protocol.TAG_LIST <= tag <= protocol.TAG_SET or tag in _LONG_LISTS:
+            return self._container(wire, hint, depth)
+        return self._other(wire, hint, depth)
+
+    def _container(self, wire: list[Any], hint: Hint, depth: int) -> Any:
         if depth >= protocol.MAX_DEPTH:
             raise BadValue(None)
+        if wire[0] in _LONG_LISTS:
+            wire = _LONG_LISTS[wire[0]](wire)
+        tag = wire[0]
         if tag == protocol.TAG_DICT:
             return self._dict(wire, hint, depth + 1)
         items = self._items(wire, hint, depth + 1)
@@ -114,8 +144,7 @@ class Decoder:
                 elif not hint.has_fields:
                     out[name] = None
             except BadValue as bad:
-                step = "[...]" if type(key) is list else f".{key:.60}" if hint.has_fields and type(key) is str else None
-                raise bad.inside(wire, step or key_step(key)) from None
+                raise bad.inside(wire, step_to_value(key, hint)) from None
         return out
 
     def _entry(self, wire: list[Any], table: Sequence[Any]) -> Any:

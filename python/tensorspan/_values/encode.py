@@ -126,7 +126,7 @@ class Encoder(ABC):
                 raise bad.inside(value, f".{field}") from None
         return out
 
-    def _bytes(self, value: bytes) -> bytes:
+    def _bytes(self, value: bytes) -> Any:
         self._bytes_left -= len(value)
         if self._bytes_left < 0:
             raise too_large(f"{protocol.MAX_FRAME_BYTES} bytes")

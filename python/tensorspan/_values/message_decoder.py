@@ -9,18 +9,24 @@ from .. import _protocol as protocol
 from . import callees, images, subclasses, tables, text_arrays, texts
 from .class_names import find_class
 from .convert import Converter
-from .decode import SCALARS, Decoder
+from .decode import SCALARS, Decoder, step_to_value
 from .function import Function
 from .hints import NO_HINT, Hint
 from .iterables import JavaScriptIterable, JavaScriptIterator
 from .kinds import Kind, crossing_of, record_of
 from .libraries import ARRAY_CLASSES, is_instance, is_subclass
+from .native_walks import decode_plain
 from .packing import DecodeError, unpack
 from .paths import BadValue, malformed
 from .refusals import describe_failure
 from .registry import registration_of
 from .shapes import is_date
 from .signatures import Hints, class_hint
+from .tensor_bytes import bytes_of
+
+
+def _is_bytes(tensor: Any) -> bool:
+    return bool(tensor.dtype == "uint8" and len(tensor.shape) == 1 and tensor.device == "cpu")
 
 
 class MessageDecoder(Decoder):
@@ -73,6 +79,32 @@ class MessageDecoder(Decoder):
         self._classes = outer
         return value
 
+    def _container(self, wire: list[Any], hint: Hint, depth: int) -> Any:
+        value = None if decode_plain is None else decode_plain(wire, hint, depth, NO_HINT, self)
+        return Decoder._container(self, wire, hint, depth) if value is None else value
+
+    def _plain_record(self, index: int, hint: Hint) -> tuple[type, tuple[str, ...]] | None:
+        """Tells the extension whether setting the fields is all that `_record` would do for a row of the table."""
+        cls, names = self._classes[index] if 0 <= index < len(self._classes) else (None, None)
+        record = record_of(cls) if cls and not hint.wants_other_than(cls) else None
+        return (cls, record.names) if cls and record and record.is_plain and list(record.names) == names else None
+
+    def _add_step(self, error: BaseException, wire: list[Any], position: int, hint: Hint) -> None:
+        """The extension calls this for each container around a part that has failed."""
+        if not isinstance(error, BadValue):
+            return
+        match wire[0]:
+            case protocol.TAG_DICT:
+                step = step_to_value(wire[position - 1], hint)
+            case protocol.TAG_ROWS:
+                row, column = divmod(position - 2, len(wire[1]))
+                step = f"[{row}]{step_to_value(wire[1][column], hint.item(row))}"
+            case protocol.TAG_RECORD:
+                step = f".{self._entry(wire, self._classes)[1][position - 3]}"
+            case _:
+                step = f"[{position - 1}]"
+        error.inside(wire, step)
+
     def _class(self, row: Any) -> tuple[type | None, list[str] | None]:
         match row:
             case [str(name), None | list() as fields, index, *_] if all(type(each) is str for each in fields or ()):
@@ -98,11 +130,8 @@ class MessageDecoder(Decoder):
     def _array(self, wire: list[Any], hint: Hint) -> Any:
         if hint.takes_image or (wire[2:3] == [images.LIBRARY] and not hint.libraries):
             return images.to_image(self._entry(wire, self._tensors))
-        if hint.takes_bytes:
-            tensor = self._entry(wire, self._tensors)
-            if tensor.dtype == "uint8" and len(tensor.shape) == 1 and tensor.device == "cpu":
-                array = self._to_array(tensor, "numpy")
-                return array.data.tobytes()
+        if hint.takes_bytes and _is_bytes(tensor := self._entry(wire, self._tensors)):
+            return bytes(bytes_of(tensor))
         return Decoder._array(self, wire, hint)
 
     def _other(self, wire: list[Any], hint: Hint, depth: int) -> Any:
@@ -133,6 +162,9 @@ class MessageDecoder(Decoder):
                     return self._original((each for each in items) if callees.needs_generator(self.callee) else items)
             case [protocol.TAG_TABLE, _, None | str() as origin, *_]:
                 return tables.to_table(self._entry(wire, self._tensors), origin, hint.tables)
+            case [protocol.TAG_BYTES, *_]:
+                if _is_bytes(tensor := self._entry(wire, self._tensors)):
+                    return bytes(bytes_of(tensor))
             case [protocol.TAG_ELLIPSIS, *_]:
                 return ...
             case [protocol.TAG_DATE | protocol.TAG_TEXT, *_]:

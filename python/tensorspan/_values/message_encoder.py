@@ -11,13 +11,15 @@ from . import images, subclasses, tables, text_arrays, texts
 from .attributes import read_attributes
 from .encode import item_of, plain_number
 from .keys import has_equal_keys
-from .kinds import Crossing, Kind, crossing_of, plain_arrays
+from .kinds import Crossing, Kind, crossing_of
 from .libraries import is_instance, library_of_class
 from .packing import pack
 from .paths import BadValue
+from .plain_arrays import plain_tensor
 from .records import Dataclass
 from .registry import ToValueFailed, registration_of
 from .repeats import Repeats
+from .tensor_bytes import tensor_of
 from .walk import EQUAL_KEYS, Walk
 
 _CANNOT_CROSS = ("ERR_VALUE", "ERR_DTYPE", "ERR_SHAPE", "ERR_UNSUPPORTED", "ERR_DLPACK")
@@ -35,26 +37,25 @@ class MessageEncoder(Walk):
     _states: "_StateEncoder | None" = None
 
     def encode(self, value: object, name: str) -> Any:
-        # The commonest results have no parts, and setting up a walk over them would double their cost.
+        # A text or an integer has no parts, and setting up a walk would double its cost.
         kind = type(value)
         try:
             if kind is str or kind is int:
                 return self._value(value, 0)
-            if (library := plain_arrays.get(id(kind))) and self._form is None and (wire := self._lone(value, library)):
-                return wire
+            if self._form is None and (tensor := plain_tensor(value, self._to_tensor, self._default_library)):
+                self.tensors.append(tensor[0])
+                return [protocol.TAG_TENSOR, len(self.tensors) - 1, *tensor[1:]]
             return self._whole(value)
         except BadValue as bad:
             raise bad.error(self._ACTION, name) from None
 
-    def _lone(self, array: Any, library: str) -> list[Any] | None:
-        """Gives None for an array that takes more than its tensor."""
-        if library != "numpy" and (library != self._default_library or array.requires_grad):
-            return None
-        try:
-            self.tensors.append(self._to_tensor(array))
-        except Exception:
-            return None
-        return [protocol.TAG_TENSOR, len(self.tensors) - 1]
+    def _bytes(self, value: bytes) -> Any:
+        """A large binary is copied once into shared memory, where a frame's body would be copied at each step."""
+        super()._bytes(value)
+        if len(value) < protocol.LARGE_BINARY_BYTES or not self._KEEPS_OBJECTS:
+            return value
+        self.tensors.append(self._to_tensor(tensor_of(value, (len(value),), "uint8")))
+        return [protocol.TAG_BYTES, len(self.tensors) - 1]
 
     def _other(self, value: Any, depth: int) -> Any:
         crossing = crossing_of(type(value))
@@ -64,7 +65,7 @@ class MessageEncoder(Walk):
             return self._with_library(value, seen[0])
         containers, instances, enums_are_values = len(self._open), self._open_instances, self._enums_are_values
         try:
-            if (kind is Kind.RECORD and not self._records_stay) or (kind is Kind.RECORD_WITH_METHODS and wants_values):
+            if self._crosses_as_record(kind):
                 return self._record(value, crossing.detail, depth)
             if kind in _ARRAYS or (kind is Kind.PARAMETER and wants_values):
                 return self._array(value, kind, depth)
@@ -124,13 +125,28 @@ class MessageEncoder(Walk):
         self._spend_items(0)
         return [protocol.TAG_INSTANCE, self._class(cls, fields), self._state(state, depth), wire]
 
+    def _crosses_as_record(self, kind: Kind) -> bool:
+        return not self._records_stay if kind is Kind.RECORD else kind is Kind.RECORD_WITH_METHODS and self._form == "value"
+
+    def _count_repeats(self) -> None:
+        if self._repeats is None and self._form != "value" and self._KEEPS_OBJECTS:
+            self._repeats = Repeats()
+
+    def _layout(self, cls: type) -> tuple[tuple[str, ...], bool, int] | None:
+        kind, record = crossing_of(cls)
+        if not self._crosses_as_record(kind) or not record.is_plain:
+            return None
+        self._count_repeats()
+        return record.names, not cls.__dictoffset__, self._class(cls, record.names)
+
     def _record(self, value: Any, record: Dataclass, depth: int) -> Any:
+        if record.is_plain and not self._open_instances and (wire := self._natively(value, depth)):
+            return wire
         fields, state = record.take_apart(value)
         names = tuple(fields)
         if names != record.names and not all(type(name) is str and self._text(name) is name for name in names):
             return self._stay(value, depth, "the name of a field is not valid text.")
-        if self._repeats is None and self._form != "value" and self._KEEPS_OBJECTS:
-            self._repeats = Repeats()
+        self._count_repeats()
         self._open_instances += 1
         # A record that Node changes comes back one level deeper.
         if obstacle := self._obstacle(value, depth, 2):

@@ -4,11 +4,11 @@ import sys
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from functools import cached_property
-from types import MemberDescriptorType
+from types import BuiltinFunctionType, MemberDescriptorType
 from typing import Any, NamedTuple
 
 from .annotations import own_annotations
-from .attributes import read_attributes, write_attributes
+from .attributes import read_attributes, slots_of, write_attributes
 from .libraries import is_subclass
 
 HOOKS = frozenset(
@@ -55,6 +55,12 @@ def _is_managed(cls: type, name: str) -> bool:
     return hasattr(type(member), "__set__") and type(member) is not MemberDescriptorType
 
 
+def _has_native_base(cls: type) -> bool:
+    """Whether `object.__new__` cannot make an instance, as of an exception."""
+    maker = next(base for base in cls.__mro__ if type(vars(base).get("__new__")) is BuiltinFunctionType)
+    return maker is not object
+
+
 class Dataclass:
     validates = False
     """Whether the constructor converts and checks the fields by itself."""
@@ -62,10 +68,16 @@ class Dataclass:
     managed: Collection[str] = ()
     """The fields that descriptors store."""
 
+    is_plain = False
+    """Whether `take_apart` and `put_together` only read and set the fields, which are all in slots or all in a dict."""
+
     def __init__(self, cls: Any) -> None:
         arguments_only = self._arguments_only(cls)
         self.names = tuple(field.name for field in self.fields(cls) if field.name not in arguments_only)
         self.managed = [name for name in self.names if _is_managed(cls, name)]
+        slots = set(slots_of(cls))
+        has_one_place = not slots if cls.__dictoffset__ else slots == set(self.names)
+        self.is_plain = has_one_place and not self.managed and not _has_native_base(cls)
 
     def fields(self, cls: Any) -> list[Field]:
         import dataclasses
@@ -137,6 +149,11 @@ class Dataclass:
 
 
 class Attrs(Dataclass):
+    def __init__(self, cls: Any) -> None:
+        super().__init__(cls)
+        self._caches_hash = "_attrs_cached_hash" in getattr(getattr(cls.__hash__, "__code__", None), "co_names", ())
+        self.is_plain &= not self._caches_hash
+
     def fields(self, cls: Any) -> list[Field]:
         attr = sys.modules["attr"]
 
@@ -166,7 +183,7 @@ class Attrs(Dataclass):
 
     def put_together(self, cls: Any, fields: dict[str, Any], state: Any) -> Any:
         made = super().put_together(cls, fields, state)
-        if "_attrs_cached_hash" in getattr(getattr(cls.__hash__, "__code__", None), "co_names", ()):
+        if self._caches_hash:
             write_attributes(made, {"_attrs_cached_hash": None})
         return made
 
@@ -230,6 +247,10 @@ class PydanticDataclass(Dataclass):
 
 
 class PydanticModel(PydanticDataclass):
+    def __init__(self, cls: Any) -> None:
+        super().__init__(cls)
+        self.is_plain = False
+
     def fields(self, cls: Any) -> list[Field]:
         return [
             Field(name, info.annotation, NO_DEFAULT if info.is_required() else info.default, name, info.alias)

@@ -1,8 +1,6 @@
 """Bounds how often the parts of records are copied, where several records share them."""
 
-_SMALL = 256
-"""A part of no more values than this may appear any number of times."""
-_MOST_REPEATED = 1 << 22
+from .._protocol import MAX_REPEATED_VALUES, SMALL_PART_VALUES
 
 
 class Repeats:
@@ -18,7 +16,7 @@ class Repeats:
         """How many values the message will have room for once the latest repeat is written. Its parts are counted."""
 
     def note(self, container: object, size: int) -> None:
-        if size > _SMALL:
+        if size > SMALL_PART_VALUES:
             self._sizes[id(container)] = (size, container)
 
     def is_too_much(self, container: object, room: int) -> bool:
@@ -26,4 +24,4 @@ class Repeats:
         if (known := self._sizes.get(id(container))) and room <= self._repeat_end:
             self._repeated += known[0]
             self._repeat_end = room - known[0]
-        return self._repeated > _MOST_REPEATED
+        return self._repeated > MAX_REPEATED_VALUES

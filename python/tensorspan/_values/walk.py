@@ -1,5 +1,6 @@
 """Walks the containers of a message's values, within the limits on depth, size and cycles."""
 
+from abc import abstractmethod
 from collections.abc import Callable, Mapping
 from itertools import repeat
 from operator import is_
@@ -13,6 +14,8 @@ from .function import Invoke, is_function_of
 from .handles import encode_handle
 from .iterables import function_behind
 from .keys import has_equal_keys
+from .native_walks import Packed, pack_plain
+from .packing import pack
 from .paths import BadValue
 from .registry import ToValueFailed
 from .repeats import Repeats
@@ -31,6 +34,7 @@ class Walk(Encoder):
         "_enums_are_values",
         "_form",
         "_invoke",
+        "_is_native",
         "_open",
         "_open_instances",
         "_records_stay",
@@ -69,6 +73,8 @@ class Walk(Encoder):
         self._repeats: Repeats | None = None
         """This is None until a record has been met that could stay in Python instead."""
         self._records_stay = False
+        self._is_native = False
+        """Whether the extension walks the plain data."""
 
     def handle(self, value: object) -> list[Any]:
         if is_function_of(function := function_behind(value), self._invoke):
@@ -81,6 +87,7 @@ class Walk(Encoder):
 
     def _whole(self, value: object, depth: int = 0) -> Any:
         tensors, objects, items, size = len(self.tensors), len(self.objects), self._items_left, self._bytes_left
+        self._is_native = pack_plain is not None
         try:
             while True:
                 cycles = len(self._cyclic)
@@ -90,14 +97,17 @@ class Walk(Encoder):
                         rows = [row for _, row in self._classes.values()] if self._classes else None
                         return [protocol.TAG_CLASSES, rows, wire] if rows else wire
                 except BadValue as bad:
-                    if bad.code != "ERR_TOO_LARGE" or self._repeats is None:
-                        raise
-                    self._records_stay = True
+                    # The extension keeps no path, and leaves cycles and limits to this class.
+                    if not self._is_native:
+                        if bad.code != "ERR_TOO_LARGE" or self._repeats is None:
+                            raise
+                        self._records_stay = True
                 except ToValueFailed as failed:
                     raise failed.error from failed.error.__cause__
                 # A cycle, or records that are too large, show only once they have been entered. The walk starts again.
                 del self.tensors[tensors:], self.objects[objects:]
                 self._items_left, self._bytes_left = items, size
+                self._is_native = False
                 self._end_walk()
         finally:
             self._end_walk()
@@ -148,27 +158,50 @@ class Walk(Encoder):
 
     def _container(self, value: Any, depth: int) -> Any:
         kind = type(value)
-        if (
-            kind is list
-            and not self._repeats
-            and depth < protocol.MAX_DEPTH
-            and (tag := _tag_of_scalars(value)) is not None
-        ):
-            self._spend_items(len(value))
-            return [tag, *value]
         if (kind is set or kind is dict) and has_equal_keys(value, self._enums_are_values):
             return self._stay(value, depth, EQUAL_KEYS)
         if obstacle := self._obstacle(value, depth):
             return self._stay(value, depth, obstacle)
-        self._spend_items(2 * len(value) if kind is dict else len(value))
-        if kind is dict:
-            wire = self._dict(value, depth + 1)
-        elif kind is list and (tag := _tag_of_scalars(value)) is not None:
-            wire = [tag, *value]
-        else:
-            wire = self._items([SEQUENCE_TAGS[kind]], value, depth + 1)
+        wire = self._natively(value, depth)
+        if wire is None:
+            self._spend_items(2 * len(value) if kind is dict else len(value))
+            if kind is dict:
+                wire = self._dict(value, depth + 1)
+            elif kind is list and (tag := _tag_of_scalars(value)) is not None:
+                wire = [tag, *value]
+            else:
+                wire = self._items([SEQUENCE_TAGS[kind]], value, depth + 1)
         self._leave(value)
         return wire
+
+    def _natively(self, value: object, depth: int) -> Any:
+        """Gives None unless the extension has packed the container or the record."""
+        if not self._is_native:
+            return None
+        packed = pack_plain(value, depth, self._items_left, self._bytes_left, self._pack_part, self._layout)
+        if packed is False:
+            return None
+        if packed is not True:
+            self._items_left -= packed[1]
+            self._bytes_left -= packed[2]
+            if self._items_left >= 0 and self._bytes_left >= 0:
+                return Packed(packed[0])
+        # `_whole` starts again without the extension.
+        raise too_large("what the extension walks")
+
+    def _pack_part(self, value: object, depth: int, is_in_record: bool) -> bytes:
+        if not is_in_record:
+            return pack(self._value(value, depth))
+        outside, self._enums_are_values = self._enums_are_values, True
+        self._open_instances += 1
+        wire = self._value(value, depth)
+        self._open_instances -= 1
+        self._enums_are_values = outside
+        return pack(wire)
+
+    @abstractmethod
+    def _layout(self, cls: type) -> tuple[tuple[str, ...], bool, int] | None:
+        """For a record that the extension may read: its fields, whether slots hold them, and its row in the table."""
 
     def _class(self, cls: type, fields: tuple[str, ...] | None = None) -> int:
         known = self._classes.get((cls, fields))
