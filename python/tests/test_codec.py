@@ -46,9 +46,11 @@ def test_the_codec_and_the_session_need_no_sockets_or_numpy():
     program = """
 import sys
 sys.modules.update(dict.fromkeys(["zmq", "numpy"]))
+import msgspec
 from tensorspan._bridge import lifecycle
 from tensorspan._bridge.messages.codec import ValueCodec
 codec = ValueCodec(None, None, None, {})
-print(codec.decoder((), (), None).decode(codec.encoder().encode({"a": (1,)}, "x"), "x"))
+packed = msgspec.msgpack.encode(codec.encoder().encode({"a": (1,)}, "x"))
+print(codec.decoder((), (), None).decode(msgspec.msgpack.decode(packed), "x"))
 """
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "{'a': (1,)}\n"

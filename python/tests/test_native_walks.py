@@ -34,10 +34,20 @@ class Color(Enum):
     RED = 1
 
 
-INTEGERS = [sign * 2**bits + step for bits in (0, 5, 7, 8, 15, 16, 31, 32, 53, 63) for sign in (1, -1) for step in (-1, 0)]
+INTEGERS = [
+    sign * 2**bits + step for bits in (0, 5, 7, 8, 15, 16, 31, 32, 53, 63) for sign in (1, -1) for step in (-1, 0)
+]
 TEXTS = ["", "a", "é😀", "a\0b", "\ud800", "\ufeffa", "x" * 31, "x" * 32, "x" * 256, "x" * 5000]
 LEAVES = [None, True, 0.5, 1.0, -0.0, 1e300, float("inf"), b"", b"a" * 256, Color.RED, print, *INTEGERS, *TEXTS]
-ANNOTATIONS = [object, float, list[float], dict[str, float], list[dict[str, list[float]]], tuple[int, float], list[Pair]]
+ANNOTATIONS = [
+    object,
+    float,
+    list[float],
+    dict[str, float],
+    list[dict[str, list[float]]],
+    tuple[int, float],
+    list[Pair],
+]
 
 
 def random_value(rng, depth=3):
@@ -86,12 +96,22 @@ def general(wire, classes=None):
     return [general(each, classes) for each in decode._LONG_LISTS.get(wire[0], list)(wire)]
 
 
+def as_returned(wire):
+    """The host sends a handle back without its label."""
+    if type(wire) is not list:
+        return wire
+    return wire[:2] if wire[:1] == [protocol.TAG_HANDLE] else [as_returned(each) for each in wire]
+
+
 def decoded(wire, objects, annotation):
     try:
         hint = Hint.of([Annotation(annotation, {})])
-        return repr(MessageDecoder((), objects, {}, "numpy", None).decode(wire, "value", hint))
+        return repr(MessageDecoder((), objects, {}, "numpy", None).decode(as_returned(wire), "value", hint))
     except TensorspanError as error:
         return error.code, str(error)
+    except AttributeError as error:
+        # A damaged wire may name a member or a field that is not there.
+        return str(error)
 
 
 @pytest.fixture
@@ -129,13 +149,17 @@ def test_damaged_wires_are_read_or_refused_alike(in_python):
         assert decoded(*arguments) == in_python(decoded, *arguments), seed
 
 
-@pytest.mark.parametrize("make", [list, tuple, lambda items: dict(enumerate(items)), lambda items: [{"a": 1}] * 9 + items])
+@pytest.mark.parametrize(
+    "make", [list, tuple, lambda items: dict(enumerate(items)), lambda items: [{"a": 1}] * 9 + items]
+)
 def test_a_cycle_is_found_through_any_container(make, in_python):
-    for link in ([], OrderedDict(), Pair(None, None)):
+    for link, point_to in [
+        ([], list.append),
+        (OrderedDict(), lambda link, target: link.update(a=target)),
+        (Pair(None, None), lambda link, target: setattr(link, "left", target)),
+    ]:
         value = [make([link])]
-        {list: list.append, OrderedDict: lambda it, x: it.update(a=x), Pair: lambda it, x: setattr(it, "left", x)}[
-            type(link)
-        ](link, value[0])
+        point_to(link, value[0])
         assert general(encoded(value)[0]) == general(in_python(encoded, value)[0])
 
 
@@ -167,6 +191,6 @@ def test_the_walks_leak_no_reference():
         assert decoded(wire, objects, object) == repr(value)
         assert decoded(bad, (), object)[0] == "ERR_PROTOCOL"
         gc.collect()
-        return [sys.getrefcount(each) for each in (leaf, value, value[0][0], value[2], Pair, wire[2], bad[2])]
+        return [sys.getrefcount(each) for each in (leaf, value, value[0][0], value[2], Pair, wire[2][1][1][0])]
 
     assert counts() == counts()

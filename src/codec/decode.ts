@@ -13,7 +13,17 @@ import {
 } from "../values/origin.js";
 import { OBJECT_FIELDS, PythonObject } from "../values/python-object.js";
 import { newArray, OBJECT_TAGS } from "../values/tags.js";
-import { addField, isOrdinaryKey, noteValue, toArray, toDict, toFloatArray, toNamedTuple, toSet, unmarked } from "./containers.js";
+import {
+  addField,
+  isOrdinaryKey,
+  noteValue,
+  toArray,
+  toDict,
+  toFloatArray,
+  toNamedTuple,
+  toSet,
+  unmarked,
+} from "./containers.js";
 import { decodeComposite } from "./decode-composite.js";
 import { decodeLeaf, narrow } from "./decode-leaves.js";
 import { keysOfRows, splitTexts } from "./long-lists.js";

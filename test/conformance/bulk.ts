@@ -116,7 +116,10 @@ export function bulk(w: Subject) {
     const echoed = w.lib.echo({ given, again: given });
     given.fill(0);
     const back = await echoed;
-    expect([back.given, back.again].map((each) => Buffer.isBuffer(each) && each.equals(expected))).toEqual([true, true]);
+    expect([back.given, back.again].map((each) => Buffer.isBuffer(each) && each.equals(expected))).toEqual([
+      true,
+      true,
+    ]);
     expect(await lib.evaluate("[type(x).__name__, x.count(b'abc')]", expected)).toEqual(["bytes", 23_333]);
     const array = await lib.evaluate("bytearray(x)", expected);
     expect(await lib.evaluate("[type(x).__name__, len(x)]", array)).toEqual(["bytearray", 70_000]);

@@ -1,7 +1,6 @@
 #include "python/fast_path/callbacks.h"
 
 #include "core/base/protocol.h"
-#include "python/values/plain.h"
 
 namespace tensorspan::python {
 
@@ -17,11 +16,12 @@ bool PlainCallbacks::send(int64_t callback, PyObject* reference, PyObject* args)
   Messages::start(body, protocol::Kind::kCallback, callback, protocol::CallbackField::kArgs + 1);
   body.integer(*function);
   body.array(static_cast<size_t>(count));
+  PlainEncoder encoder(messages_.rules(), body);
   for (Py_ssize_t index = 0; index < count; ++index) {
-    if (!encode_plain(PyTuple_GetItem(args, index), body)) return false;
+    if (!encoder.encode(PyTuple_GetItem(args, index))) return false;
   }
   if (body.bytes().size() > protocol::kMaxFrameBytes / 2 || !messages_.may_send()) return false;
-  messages_.send(body);
+  messages_.send(body, encoder.tensors);
   return true;
 }
 
@@ -35,7 +35,9 @@ void PlainCallbacks::read(int64_t callback, PyObject* hint, PyObject* queue, dou
   const bool is_answer = message.has(ResultField::kValue) && message[MessageField::kReferences] == Py_None &&
                          message.integer(MessageField::kKind) == protocol::Kind::kResult &&
                          message.integer(MessageField::kId) == callback;
-  const std::optional<Ref> value = is_answer ? decode_plain(message[ResultField::kValue], hint) : std::nullopt;
+  const std::optional<Ref> value =
+      is_answer ? PlainDecoder(messages_.rules(), std::nullopt).decode(message[ResultField::kValue], hint)
+                : std::nullopt;
   if (!value) return messages_.route(std::move(received));
   const Ref appended(PyObject_CallMethodObjArgs(queue, append, Ref(PyTuple_Pack(1, value->get())).get(), nullptr));
 }

@@ -1,7 +1,6 @@
 #include "python/fast_path/caller.h"
 
 #include "core/base/protocol.h"
-#include "python/values/plain.h"
 
 namespace tensorspan::python {
 namespace {
@@ -46,7 +45,7 @@ PyObject* iterator_to_step(const Message& call, PyObject* handles) {
   return iterator != nullptr && PyUnicode_CompareWithASCIIString(target, "@next") == 0 ? iterator : nullptr;
 }
 
-std::optional<Ref> decode_positional(PyObject* wires, PyObject* hints) {
+std::optional<Ref> decode_positional(PlainDecoder& decoder, PyObject* wires, PyObject* hints) {
   static PyObject* const positional = intern("positional");
   static PyObject* const other_positional = intern("other_positional");
   const Ref listed = attribute(hints, positional);
@@ -54,7 +53,7 @@ std::optional<Ref> decode_positional(PyObject* wires, PyObject* hints) {
   for (Py_ssize_t index = 0; index < Py_SIZE(wires); ++index) {
     const Ref hint = index < list_size(listed.get()) ? share(PyList_GetItem(listed.get(), index))
                                                      : attribute(hints, other_positional);
-    std::optional<Ref> value = decode_plain(PyList_GetItem(wires, index), hint.get());
+    std::optional<Ref> value = decoder.decode(PyList_GetItem(wires, index), hint.get());
     if (!value) return std::nullopt;
     PyTuple_SetItem(args.get(), index, value->release());
   }
@@ -62,7 +61,7 @@ std::optional<Ref> decode_positional(PyObject* wires, PyObject* hints) {
 }
 
 /// `wires` has names and values in turn.
-std::optional<Ref> decode_keywords(PyObject* wires, PyObject* hints) {
+std::optional<Ref> decode_keywords(PlainDecoder& decoder, PyObject* wires, PyObject* hints) {
   static PyObject* const named = intern("named");
   static PyObject* const other_named = intern("other_named");
   const Py_ssize_t count = list_size(wires);
@@ -74,7 +73,7 @@ std::optional<Ref> decode_keywords(PyObject* wires, PyObject* hints) {
     if (!PyUnicode_CheckExact(name)) return std::nullopt;
     PyObject* const own_hint = PyDict_GetItemWithError(by_name.get(), name);
     const Ref hint = own_hint != nullptr ? share(own_hint) : attribute(hints, other_named);
-    const std::optional<Ref> value = decode_plain(PyList_GetItem(wires, index + 1), hint.get());
+    const std::optional<Ref> value = decoder.decode(PyList_GetItem(wires, index + 1), hint.get());
     if (!value) return std::nullopt;
     if (PyDict_SetItem(kwargs.get(), name, value->get()) != 0) throw Raised{};
   }
@@ -84,7 +83,8 @@ std::optional<Ref> decode_keywords(PyObject* wires, PyObject* hints) {
 }  // namespace
 
 Caller::Caller(PyObject* parts)
-    : handles_(attribute(parts, "handles")),
+    : rules_(attribute(parts, "plain_rules").get()),
+      handles_(attribute(parts, "handles")),
       known_targets_(attribute(parts, "known_targets")),
       special_functions_(PySequence_Tuple(attribute(parts, "special_functions").get())),
       method_types_(PySequence_Tuple(attribute(parts, "method_types").get())),
@@ -117,7 +117,8 @@ Ref Caller::call(const Message& call, PyObject* tensors, PyObject* handles) cons
   if (!found) return invoke(call, tensors, handles, nullptr);
   PyObject* const function = found->get();
   const bool needs_invoker = contains(special_functions_.get(), function) || may_step_iterator(function, handles);
-  const std::optional<Decoded> decoded = needs_invoker ? std::nullopt : decode_arguments(call, function);
+  const std::optional<Decoded> decoded =
+      needs_invoker ? std::nullopt : decode_arguments(call, {tensors, handles, call[CallField::kArrays], function});
   // Finding the function, or its hints, may have imported something too.
   if (!decoded || has_imported()) return invoke(call, tensors, handles, function);
 
@@ -136,16 +137,17 @@ std::optional<Ref> Caller::find_function(PyObject* target, PyObject* handles) co
   return owner != nullptr ? follow(owner, target, 2) : std::nullopt;
 }
 
-std::optional<Caller::Decoded> Caller::decode_arguments(const Message& call, PyObject* function) const {
+std::optional<Caller::Decoded> Caller::decode_arguments(const Message& call, const PlainDecoder::Call& context) const {
   PyObject* const positional = call[CallField::kArgs];
   PyObject* const keywords = call[CallField::kKwargs];
   if (list_size(positional) < 0) return std::nullopt;
   if (Py_SIZE(positional) == 0 && keywords == Py_None) return Decoded{share(no_args_.get()), std::nullopt};
-  const Ref hints = call_python(hints_for_.get(), function);
-  std::optional<Ref> args = decode_positional(positional, hints.get());
+  const Ref hints = call_python(hints_for_.get(), context.function);
+  PlainDecoder decoder(rules_, context);
+  std::optional<Ref> args = decode_positional(decoder, positional, hints.get());
   if (!args) return std::nullopt;
   if (keywords == Py_None) return Decoded{std::move(*args), std::nullopt};
-  std::optional<Ref> kwargs = decode_keywords(keywords, hints.get());
+  std::optional<Ref> kwargs = decode_keywords(decoder, keywords, hints.get());
   if (!kwargs) return std::nullopt;
   return Decoded{std::move(*args), std::move(kwargs)};
 }

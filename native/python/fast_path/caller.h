@@ -22,12 +22,13 @@ class Caller {
   };
 
   std::optional<Ref> find_function(PyObject* target, PyObject* handles) const;
-  std::optional<Decoded> decode_arguments(const Message& call, PyObject* function) const;
+  std::optional<Decoded> decode_arguments(const Message& call, const PlainDecoder::Call& context) const;
   bool may_step_iterator(PyObject* function, PyObject* handles) const;
   bool has_imported() const;
   /// `function` is null unless it has been found, which must not happen twice.
   Ref invoke(const Message& call, PyObject* tensors, PyObject* handles, PyObject* function) const;
 
+  PlainRules rules_;
   Ref handles_;
   Ref known_targets_;
   Ref special_functions_;

@@ -5,7 +5,6 @@
 #include "core/base/protocol.h"
 #include "core/os/wait.h"
 #include "python/frames.h"
-#include "python/values/plain.h"
 
 namespace tensorspan::python {
 namespace {
@@ -125,14 +124,22 @@ std::optional<Ref> CallLoop::answer(Arrival call) {
     const Ref error = take_error();
     return Ref(PyTuple_Pack(4, call_id, form, Py_None, error.get()));
   }
-  const Ref result(returned);
-  result_.clear();
-  Messages::start(result_, protocol::Kind::kResult, call.id, protocol::ResultField::kValue + 1);
-  if (form != Py_None || PySet_Size(cancelled_.get()) != 0 || !messages_.may_send() ||
-      !encode_plain(result.get(), result_)) {
-    return Ref(PyTuple_Pack(4, call_id, form, result.get(), Py_None));
-  }
-  messages_.send(result_);
+  std::optional<Ref> result(returned);
+  Packer body;
+  Messages::start(body, protocol::Kind::kResult, call.id, protocol::ResultField::kValue + 1);
+  const bool may_answer = form == Py_None && PySet_Size(cancelled_.get()) == 0 && messages_.may_send();
+  std::optional<PlainEncoder> encoder(std::in_place, messages_.rules(), body);
+  if (!may_answer || !encoder->encode(returned)) return Ref(PyTuple_Pack(4, call_id, form, returned, Py_None));
+  // An array is handed over with no copy only if nothing else refers to it.
+  const std::optional<Ref> tensors = std::move(encoder->tensors);
+  encoder.reset();
+  if (tensors) result.reset();
+  PyObject* const sent = guarded([&] {
+    messages_.send(body, tensors);
+    return none();
+  });
+  if (sent == nullptr) return Ref(PyTuple_Pack(4, call_id, form, Py_None, take_error().get()));
+  Py_DECREF(sent);
   return std::nullopt;
 }
 

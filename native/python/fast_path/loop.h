@@ -35,7 +35,6 @@ class CallLoop {
   Ref requests_;
   Ref acquire_reading_;
   Ref release_reading_;
-  Packer result_;
 };
 
 }  // namespace tensorspan::python

@@ -7,6 +7,7 @@ namespace tensorspan::python {
 Messages::Messages(PyObject* parts)
     : connection_(attribute(parts, "connection")),
       channel_(ConnectionBox::of(connection_.get())),
+      rules_(attribute(parts, "plain_rules").get()),
       unpack_(attribute(parts, "unpack")),
       route_(attribute(attribute(parts, "router").get(), "route")),
       dropped_(attribute(parts, "dropped")) {}
@@ -30,7 +31,13 @@ void Messages::start(Packer& out, uint8_t kind, int64_t id, size_t count) {
   out.nil();
 }
 
-void Messages::send(const Packer& body) {
+void Messages::send(const Packer& body, const std::optional<Ref>& tensors) {
+  if (tensors) {
+    // This may let another thread run, and send, so the head is its own.
+    std::vector<std::byte> head;
+    pack_head(channel_.get().link(), tensors->get(), body.bytes(), head);
+    return channel_.send(head, body.bytes());
+  }
   channel_.get().link().pack({}, body.bytes().size(), head_);
   channel_.send(head_, body.bytes());
 }

@@ -2,7 +2,7 @@
 
 #include "python/connection.h"
 #include "python/objects.h"
-#include "python/values/packer.h"
+#include "python/values/plain.h"
 
 namespace tensorspan::python {
 
@@ -39,11 +39,15 @@ class Messages {
   bool may_send() const;
   /// Writes the fields that every message starts with, for one with no references and with `count` fields in all.
   static void start(Packer& out, uint8_t kind, int64_t id, size_t count);
-  void send(const Packer& body);
+  /// `tensors` are those of the `PlainEncoder` that wrote the body.
+  void send(const Packer& body, const std::optional<Ref>& tensors);
+
+  const PlainRules& rules() const { return rules_; }
 
  private:
   Ref connection_;
   const OwnedConnection& channel_;
+  PlainRules rules_;
   Ref unpack_;
   Ref route_;
   Ref dropped_;

@@ -15,10 +15,11 @@ constexpr Py_ssize_t kFirstRecordField = 3;
 constexpr Py_ssize_t kFirstRowValue = 2;
 
 struct HintNames {
-  PyObject* is_float = PyUnicode_InternFromString("is_float");
-  PyObject* has_like_items = PyUnicode_InternFromString("has_like_items");
-  PyObject* item = PyUnicode_InternFromString("item");
-  PyObject* value = PyUnicode_InternFromString("value");
+  PyObject* is_float = intern("is_float");
+  PyObject* has_like_items = intern("has_like_items");
+  PyObject* has_fields = intern("has_fields");
+  PyObject* item = intern("item");
+  PyObject* value = intern("value");
 };
 
 const HintNames& hint_names() {
@@ -32,22 +33,20 @@ bool is_never_hinted(PyObject* wire) {
          PyBytes_CheckExact(wire);
 }
 
-/// Gives -1 for a wire that has no tag.
-long tag_of(PyObject* wire) {
-  PyObject* const first = PyList_CheckExact(wire) && PyList_Size(wire) > 0 ? PyList_GetItem(wire, 0) : Py_None;
-  int overflow = 0;
-  return PyLong_CheckExact(first) ? PyLong_AsLongAndOverflow(first, &overflow) : -1;
-}
+bool is_undefined(PyObject* wire) { return list_size(wire) == 1 && tag_of(wire) == Tag::kUndefined; }
+
+/// Whether a dict gives the fields of a class, for which one that is undefined is absent. Otherwise it is None.
+bool has_fields(PyObject* hint) { return attribute(hint, hint_names().has_fields).get() == Py_True; }
 
 Value read_whole_float(PyObject* wire) {
-  PyObject* const number = PyList_Size(wire) > 1 ? PyList_GetItem(wire, 1) : Py_None;
+  PyObject* const number = Py_SIZE(wire) > 1 ? PyList_GetItem(wire, 1) : Py_None;
   return PyLong_CheckExact(number) || PyFloat_CheckExact(number) ? Value(Ref(PyNumber_Float(number))) : std::nullopt;
 }
 
 Value read_texts(PyObject* wire) {
   const Ref separator(PyUnicode_FromOrdinal(0));
   Ref texts(PyList_New(0));
-  for (Py_ssize_t at = 1; at < PyList_Size(wire); ++at) {
+  for (Py_ssize_t at = 1; at < Py_SIZE(wire); ++at) {
     PyObject* const piece = PyList_GetItem(wire, at);
     if (!PyUnicode_CheckExact(piece)) return std::nullopt;
     const Ref parts(PyUnicode_Split(piece, separator.get(), -1));
@@ -65,8 +64,8 @@ void set_entry(const Ref& dict, PyObject* key, const Ref& value) {
 const ValueDecoder::Facts& ValueDecoder::facts_of(PyObject* hint) {
   if (const auto known = facts_.find(hint); known != facts_.end()) return known->second;
   const HintNames& names = hint_names();
-  const auto flag = [&](PyObject* name) { return Ref(PyObject_GetAttr(hint, name)).get() == Py_True; };
-  Facts facts{Ref(Py_NewRef(hint)), flag(names.is_float), std::nullopt};
+  const auto flag = [&](PyObject* name) { return attribute(hint, name).get() == Py_True; };
+  Facts facts{share(hint), flag(names.is_float), std::nullopt};
   if (flag(names.has_like_items)) {
     facts.item.emplace(PyObject_CallMethodObjArgs(hint, names.item, Ref(PyLong_FromLong(0)).get(), nullptr));
   }
@@ -74,8 +73,8 @@ const ValueDecoder::Facts& ValueDecoder::facts_of(PyObject* hint) {
 }
 
 Ref ValueDecoder::hint_of_item(PyObject* hint, Py_ssize_t index) {
-  if (hint == no_hint_) return Ref(Py_NewRef(hint));
-  if (const Facts& facts = facts_of(hint); facts.item) return Ref(Py_NewRef(facts.item->get()));
+  if (hint == no_hint_) return share(hint);
+  if (const Facts& facts = facts_of(hint); facts.item) return share(facts.item->get());
   return Ref(PyObject_CallMethodObjArgs(hint, hint_names().item, Ref(PyLong_FromSsize_t(index)).get(), nullptr));
 }
 
@@ -91,17 +90,14 @@ Value ValueDecoder::read(PyObject* wire, PyObject* hint, int depth) {
 }
 
 Value ValueDecoder::read_plain(PyObject* wire, PyObject* hint, int depth) {
-  if (is_never_hinted(wire)) return Ref(Py_NewRef(wire));
+  if (is_never_hinted(wire)) return share(wire);
   if (PyLong_CheckExact(wire)) {
-    if (hint == no_hint_ || Ref(PyObject_GetAttr(hint, hint_names().is_float)).get() != Py_True) {
-      return Ref(Py_NewRef(wire));
-    }
-    int overflow = 0;
-    const int64_t number = PyLong_AsLongLongAndOverflow(wire, &overflow);
-    const bool is_exact = overflow == 0 && number >= -kLargestExactFloat && number <= kLargestExactFloat;
-    return Ref(is_exact ? PyFloat_FromDouble(static_cast<double>(number)) : Py_NewRef(wire));
+    if (hint == no_hint_ || attribute(hint, hint_names().is_float).get() != Py_True) return share(wire);
+    const std::optional<int64_t> number = small_integer(wire);
+    const bool is_exact = number && *number >= -kLargestExactFloat && *number <= kLargestExactFloat;
+    return is_exact ? Ref(PyFloat_FromDouble(static_cast<double>(*number))) : share(wire);
   }
-  const long tag = tag_of(wire);
+  const int64_t tag = tag_of(wire);
   if (tag == Tag::kFloat) return read_whole_float(wire);
   // Rows are two levels, and Python has the message for what is too deep.
   if (depth + 2 > int{protocol::kMaxDepth}) return std::nullopt;
@@ -135,7 +131,7 @@ Value ValueDecoder::read_part(PyObject* wire, Py_ssize_t position, PyObject* par
 }
 
 Value ValueDecoder::read_items(PyObject* wire, PyObject* hint, int depth) {
-  const Py_ssize_t count = PyList_Size(wire) - 1;
+  const Py_ssize_t count = Py_SIZE(wire) - 1;
   Ref items(PyList_GetSlice(wire, 1, count + 1));
   for (Py_ssize_t at = 0; at < count; ++at) {
     PyObject* const item = PyList_GetItem(items.get(), at);
@@ -148,32 +144,32 @@ Value ValueDecoder::read_items(PyObject* wire, PyObject* hint, int depth) {
 }
 
 Value ValueDecoder::read_dict(PyObject* wire, PyObject* hint, int depth) {
-  const Py_ssize_t size = PyList_Size(wire);
+  const Py_ssize_t size = Py_SIZE(wire);
   if (size % 2 == 0) return std::nullopt;
   for (Py_ssize_t at = 1; at < size; at += 2) {
     PyObject* const key = PyList_GetItem(wire, at);
     if (!PyUnicode_CheckExact(key) && !PyLong_CheckExact(key)) return std::nullopt;
-    // Whether an undefined value makes an entry depends on the hint.
-    if (hint != no_hint_ && tag_of(PyList_GetItem(wire, at + 1)) == Tag::kUndefined) return std::nullopt;
   }
   Ref dict(PyDict_New());
+  Py_ssize_t entries = 0;
   for (Py_ssize_t at = 1; at < size; at += 2) {
     PyObject* const key = PyList_GetItem(wire, at);
     PyObject* const item = PyList_GetItem(wire, at + 1);
-    const Value value = is_never_hinted(item)             ? Ref(Py_NewRef(item))
-                        : tag_of(item) == Tag::kUndefined ? none()
-                                                          : read_part(wire, at + 1, hint_of_value(hint, key).get(),
-                                                                      hint, depth);
+    if (is_undefined(item) && has_fields(hint)) continue;
+    const Value value = is_never_hinted(item) ? share(item)
+                        : is_undefined(item)  ? none()
+                                              : read_part(wire, at + 1, hint_of_value(hint, key).get(), hint, depth);
     if (!value) return std::nullopt;
     set_entry(dict, key, *value);
+    ++entries;
   }
-  return PyDict_Size(dict.get()) == size / 2 ? Value(std::move(dict)) : std::nullopt;
+  return PyDict_Size(dict.get()) == entries ? Value(std::move(dict)) : std::nullopt;
 }
 
 Value ValueDecoder::read_rows(PyObject* wire, PyObject* hint, int depth) {
-  const Py_ssize_t size = PyList_Size(wire);
+  const Py_ssize_t size = Py_SIZE(wire);
   PyObject* const listed = size > kFirstRowValue ? PyList_GetItem(wire, 1) : Py_None;
-  const Py_ssize_t width = PyList_CheckExact(listed) ? PyList_Size(listed) : 0;
+  const Py_ssize_t width = PyList_CheckExact(listed) ? Py_SIZE(listed) : 0;
   if (width == 0 || (size - kFirstRowValue) % width != 0) return std::nullopt;
   if (hint != no_hint_ && !facts_of(hint).item) return std::nullopt;
 
@@ -185,7 +181,7 @@ Value ValueDecoder::read_rows(PyObject* wire, PyObject* hint, int depth) {
     PyObject* const key = PyList_GetItem(listed, at);
     if (!PyUnicode_CheckExact(key)) return std::nullopt;
     set_entry(blank, key, none());
-    columns.emplace_back(Ref(Py_NewRef(key)), hint_of_value(row_hint.get(), key));
+    columns.emplace_back(share(key), hint_of_value(row_hint.get(), key));
   }
   if (PyDict_Size(blank.get()) != width) return std::nullopt;
 
@@ -194,9 +190,14 @@ Value ValueDecoder::read_rows(PyObject* wire, PyObject* hint, int depth) {
   for (Py_ssize_t position = kFirstRowValue; position < size;) {
     const Ref row(PyDict_Copy(blank.get()));
     for (const auto& [key, value_hint] : columns) {
-      const Value value = read_part(wire, position++, value_hint.get(), hint, depth);
-      if (!value) return std::nullopt;
-      set_entry(row, key.get(), *value);
+      if (!is_undefined(PyList_GetItem(wire, position))) {
+        const Value value = read_part(wire, position, value_hint.get(), hint, depth);
+        if (!value) return std::nullopt;
+        set_entry(row, key.get(), *value);
+      } else if (has_fields(row_hint.get()) && PyDict_DelItem(row.get(), key.get()) != 0) {
+        throw Raised{};
+      }
+      ++position;
     }
     if (PyList_Append(rows.get(), row.get()) != 0) throw Raised{};
   }
@@ -204,10 +205,10 @@ Value ValueDecoder::read_rows(PyObject* wire, PyObject* hint, int depth) {
 }
 
 Value ValueDecoder::read_record(PyObject* wire, PyObject* hint, int depth) {
-  const Py_ssize_t count = PyList_Size(wire) - kFirstRecordField;
+  const Py_ssize_t count = Py_SIZE(wire) - kFirstRecordField;
   const bool is_stateless = count >= 0 && PyList_GetItem(wire, 2) == Py_None;
   PyObject* const found = is_stateless ? record_class(PyList_GetItem(wire, 1), hint) : nullptr;
-  if (found == nullptr || PyTuple_Size(PyTuple_GetItem(found, 1)) != count) return std::nullopt;
+  if (found == nullptr || Py_SIZE(PyTuple_GetItem(found, 1)) != count) return std::nullopt;
   // Its fields go back as they were, whatever their own annotations say. Python code sees no half-made record.
   std::vector<Ref> fields;
   fields.reserve(static_cast<size_t>(count));
@@ -217,7 +218,8 @@ Value ValueDecoder::read_record(PyObject* wire, PyObject* hint, int depth) {
     fields.push_back(std::move(*field));
   }
   static const auto new_object = reinterpret_cast<newfunc>(PyType_GetSlot(&PyBaseObject_Type, Py_tp_new));
-  Ref record(new_object(reinterpret_cast<PyTypeObject*>(PyTuple_GetItem(found, 0)), Ref(PyTuple_New(0)).get(), nullptr));
+  Ref record(
+      new_object(reinterpret_cast<PyTypeObject*>(PyTuple_GetItem(found, 0)), Ref(PyTuple_New(0)).get(), nullptr));
   for (Py_ssize_t at = 0; const Ref& field : fields) {
     PyObject* const name = PyTuple_GetItem(PyTuple_GetItem(found, 1), at++);
     if (PyObject_GenericSetAttr(record.get(), name, field.get()) != 0) throw Raised{};

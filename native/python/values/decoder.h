@@ -3,9 +3,14 @@
 #include <optional>
 #include <unordered_map>
 
-#include "python/binding.h"
+#include "python/objects.h"
 
 namespace tensorspan::python {
+
+/// Gives -1 for a wire that has no tag.
+inline int64_t tag_of(PyObject* wire) {
+  return list_size(wire) > 0 ? small_integer(PyList_GetItem(wire, 0)).value_or(-1) : -1;
+}
 
 /// Makes plain data from the lists that msgspec has unpacked, as `_values/decode.py` would but many times faster:
 /// scalars, lists, tuples, dicts whose keys are text or integers, and records that come back unchanged. A subclass

@@ -68,7 +68,7 @@ std::vector<Ref> keys_of_rows(PyObject* list, Py_ssize_t count) {
 
 bool ValueEncoder::write(PyObject* value, int depth) {
   // A subclass runs Python code, which could change the value's container.
-  const Ref held(Py_NewRef(value));
+  const Ref held = share(value);
   const Outcome outcome = write_plain(value, depth);
   return outcome == Outcome::NotPlain ? write_other(value, depth) : outcome == Outcome::Written;
 }
@@ -85,10 +85,9 @@ Outcome ValueEncoder::write_plain(PyObject* value, int depth) {
     if (std::isfinite(number) && number == std::trunc(number)) out_.tagged(Tag::kFloat, 1);
     out_.real(number);
   } else if (PyLong_CheckExact(value)) {
-    int overflow = 0;
-    const int64_t number = PyLong_AsLongLongAndOverflow(value, &overflow);
-    if (overflow != 0) return Outcome::NotPlain;
-    out_.integer(number);
+    const std::optional<int64_t> number = small_integer(value);
+    if (!number) return Outcome::NotPlain;
+    out_.integer(*number);
   } else if (value == Py_None) {
     out_.nil();
   } else if (PyBool_Check(value)) {
@@ -127,7 +126,7 @@ Outcome ValueEncoder::enter(PyObject* container, int depth, int64_t items, Conte
 }
 
 Outcome ValueEncoder::write_list(PyObject* list, int depth) {
-  const Py_ssize_t count = PyList_Size(list);
+  const Py_ssize_t count = Py_SIZE(list);
   return enter(list, depth, count, [&] {
     PyObject* const first = count > 0 ? PyList_GetItem(list, 0) : Py_None;
     if (PyFloat_CheckExact(first) && write_floats(list, count)) return true;
@@ -138,7 +137,7 @@ Outcome ValueEncoder::write_list(PyObject* list, int depth) {
     }
     out_.tagged(Tag::kList, static_cast<size_t>(count));
     for (Py_ssize_t at = 0; at < count; ++at) {
-      if (PyList_Size(list) != count || !write(PyList_GetItem(list, at), depth + 1)) return false;
+      if (Py_SIZE(list) != count || !write(PyList_GetItem(list, at), depth + 1)) return false;
     }
     return true;
   });
@@ -201,8 +200,8 @@ bool ValueEncoder::write_rows(PyObject* list, Py_ssize_t count, std::span<const 
   const auto key_at = [&](size_t at) { return keys[at].get(); };
   const auto write_value = [&](PyObject* value) { return write(value, depth + 1); };
   for (Py_ssize_t at = 0; at < count; ++at) {
-    if (PyList_Size(list) != count) return false;
-    const Ref row(Py_NewRef(PyList_GetItem(list, at)));
+    if (Py_SIZE(list) != count) return false;
+    const Ref row = share(PyList_GetItem(list, at));
     const auto write_values = [&] { return has_keys(row.get(), keys.size(), key_at, write_value); };
     if (enter(row.get(), depth, 2 * std::ssize(keys), write_values) != Outcome::Written) return false;
   }
@@ -210,7 +209,7 @@ bool ValueEncoder::write_rows(PyObject* list, Py_ssize_t count, std::span<const 
 }
 
 Outcome ValueEncoder::write_tuple(PyObject* tuple, int depth) {
-  const Py_ssize_t count = PyTuple_Size(tuple);
+  const Py_ssize_t count = Py_SIZE(tuple);
   return enter(tuple, depth, count, [&] {
     out_.tagged(Tag::kTuple, static_cast<size_t>(count));
     for (Py_ssize_t at = 0; at < count; ++at) {
@@ -233,7 +232,7 @@ Outcome ValueEncoder::write_dict(PyObject* dict, int depth) {
     Py_ssize_t position = 0;
     for (Py_ssize_t at = 0; at < count; ++at) {
       if (PyDict_Next(dict, &position, &key, &value) == 0) return false;
-      const Ref held(Py_NewRef(value));
+      const Ref held = share(value);
       if (!write(key, depth + 1) || !write(value, depth + 1)) return false;
     }
     return PyDict_Size(dict) == count;
@@ -241,7 +240,7 @@ Outcome ValueEncoder::write_dict(PyObject* dict, int depth) {
 }
 
 Outcome ValueEncoder::write_record(PyObject* record, const RecordLayout& layout, int depth) {
-  const auto count = static_cast<size_t>(PyTuple_Size(layout.names));
+  const auto count = static_cast<size_t>(Py_SIZE(layout.names));
   const auto name_at = [&](size_t at) { return PyTuple_GetItem(layout.names, static_cast<Py_ssize_t>(at)); };
   // The fields are all read before one is written, since the record may lack one or have other attributes.
   std::vector<Ref> fields;

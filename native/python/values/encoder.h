@@ -3,7 +3,7 @@
 #include <unordered_set>
 
 #include "core/base/protocol.h"
-#include "python/binding.h"
+#include "python/objects.h"
 #include "python/values/packer.h"
 
 namespace tensorspan::python {

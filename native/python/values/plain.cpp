@@ -1,64 +1,91 @@
 #include "python/values/plain.h"
 
-#include "python/objects.h"
-
 namespace tensorspan::python {
 namespace {
 
-/// Copying longer text or bytes costs more than the way through Python, which also applies a message's limits.
-constexpr Py_ssize_t kLongestText = 1 << 16;
-/// Up to here a float holds every integer.
-constexpr int64_t kLargestExactInteger = int64_t{1} << 53;
+using protocol::Tag;
 
-bool is_scalar(PyObject* object) {
-  return PyLong_CheckExact(object) || PyFloat_CheckExact(object) || PyUnicode_CheckExact(object) || object == Py_None ||
-         PyBool_Check(object) || PyBytes_CheckExact(object);
-}
-
-bool encode_text(PyObject* value, Packer& out) {
-  if (PyUnicode_GetLength(value) > kLongestText) return false;
-  Py_ssize_t size = 0;
-  const char* const start = PyUnicode_AsUTF8AndSize(value, &size);
-  // A lone surrogate and a leading byte-order mark both need UTF-16.
-  if (start == nullptr) {
-    PyErr_Clear();
-    return false;
-  }
-  const std::string_view text(start, static_cast<size_t>(size));
-  if (text.starts_with("\xef\xbb\xbf")) return false;
-  out.text(text);
-  return true;
+/// Whether every library views the tensor as it is. A copy would be made again if the call were declined.
+bool is_viewed_by_all(const Tensor& tensor) {
+  return tensor.device() == kHost && !tensor.storage()->read_only() && tensor.extent().low >= 0;
 }
 
 }  // namespace
 
-std::optional<Ref> decode_plain(PyObject* wire, PyObject* hint) {
-  static PyObject* const is_float = intern("is_float");
+PlainRules::PlainRules(PyObject* rules)
+    : no_hint(attribute(rules, "NO_HINT")),
+      importer_for(attribute(rules, "importer_for")),
+      plain_tensor(attribute(rules, "plain_tensor")) {}
+
+ValueDecoder::Value PlainDecoder::decode(PyObject* wire, PyObject* hint) {
   static PyObject* const converts = intern("converts");
-  if (!is_scalar(wire) || attribute(hint, converts).get() != Py_False) return std::nullopt;
-  const std::optional<int64_t> integer = small_integer(wire);
-  if (integer && *integer >= -kLargestExactInteger && *integer <= kLargestExactInteger &&
-      attribute(hint, is_float).get() == Py_True) {
-    return Ref(PyFloat_FromDouble(static_cast<double>(*integer)));
-  }
-  return share(wire);
+  static PyObject* const exact = intern("exact");
+  if (hint == rules_.no_hint.get() || attribute(hint, converts).get() == Py_False) return read(wire, hint, 0);
+  // Only a handle, or a value that is of the annotation's very class, is sure to need no conversion.
+  const int64_t tag = tag_of(wire);
+  if (tag == Tag::kHandle) return read(wire, hint, 0);
+  Value value = tag == Tag::kTensor || !PyList_CheckExact(wire) ? read(wire, hint, 0) : std::nullopt;
+  if (!value) return std::nullopt;
+  const int is_exact = PySet_Contains(attribute(hint, exact).get(), reinterpret_cast<PyObject*>(Py_TYPE(value->get())));
+  if (is_exact < 0) throw Raised{};
+  return is_exact != 0 ? std::move(value) : std::nullopt;
 }
 
-bool encode_plain(PyObject* value, Packer& out) {
-  if (value == Py_None) {
-    out.nil();
-  } else if (const std::optional<int64_t> integer = small_integer(value)) {
-    out.integer(*integer);
-  } else if (PyFloat_CheckExact(value)) {
-    // A whole float needs its tag only inside a container, which is where the host keeps the mark.
-    out.real(PyFloat_AsDouble(value));
-  } else if (PyBool_Check(value)) {
-    out.boolean(value == Py_True);
-  } else if (PyBytes_CheckExact(value) && Py_SIZE(value) <= kLongestText) {
-    out.binary(Bytes(value).span());
-  } else {
-    return PyUnicode_CheckExact(value) && encode_text(value, out);
+ValueDecoder::Value PlainDecoder::read_other(PyObject* wire, PyObject* hint, int) {
+  const int64_t index = call_ && list_size(wire) >= 2 ? small_integer(PyList_GetItem(wire, 1)).value_or(-1) : -1;
+  if (index < 0) return std::nullopt;
+  const int64_t tag = tag_of(wire);
+  if (tag == Tag::kTensor && index < Py_SIZE(call_->tensors))
+    return read_tensor(wire, static_cast<size_t>(index), hint);
+  // Following the names of a member would run the user's code.
+  if (tag != Tag::kHandle || Py_SIZE(wire) != 2 || index >= Py_SIZE(call_->handles)) return std::nullopt;
+  return share(PyTuple_GetItem(call_->handles, index));
+}
+
+ValueDecoder::Value PlainDecoder::read_tensor(PyObject* wire, size_t index, PyObject* hint) {
+  PyObject* const tensor = PyTuple_GetItem(call_->tensors, static_cast<Py_ssize_t>(index));
+  if (!is_viewed_by_all(Box<Tensor>::of(tensor))) return std::nullopt;
+  const bool names_library = Py_SIZE(wire) > 2;
+  Ref importer = !names_library && latest_ && latest_->second.get() == hint
+                     ? share(latest_->first.get())
+                     : call_python(rules_.importer_for.get(), wire, hint, call_->arrays, call_->function);
+  if (importer.get() == Py_None) return std::nullopt;
+  if (!names_library) latest_.emplace(share(importer.get()), share(hint));
+
+  imported_.resize(static_cast<size_t>(Py_SIZE(call_->tensors)));
+  std::optional<Imported>& known = imported_[index];
+  if (known) return known->importer.get() == importer.get() ? Value(share(known->array.get())) : std::nullopt;
+  PyObject* const array = PyObject_CallFunctionObjArgs(importer.get(), tensor, nullptr);
+  if (array == nullptr && PyErr_ExceptionMatches(PyExc_Exception)) {
+    // The decoder in Python says which argument the library refuses.
+    PyErr_Clear();
+    return std::nullopt;
   }
+  known.emplace(Imported{std::move(importer), Ref(array)});
+  return share(array);
+}
+
+bool PlainEncoder::encode(PyObject* value) {
+  if (!PyFloat_CheckExact(value)) return write(value, 0);
+  // A whole float needs its tag only inside a container, which is where the host keeps the mark.
+  out_.real(PyFloat_AsDouble(value));
+  return true;
+}
+
+bool PlainEncoder::write_other(PyObject* value, int depth) {
+  auto known = exported_.find(value);
+  if (known == exported_.end()) {
+    Ref parts = depth < int{protocol::kMaxDepth} ? call_python(rules_.plain_tensor.get(), value) : none();
+    if (parts.get() == Py_None) return false;
+    if (!tensors) tensors.emplace(PyList_New(0));
+    const Py_ssize_t index = Py_SIZE(tensors->get());
+    if (PyList_Append(tensors->get(), PyTuple_GetItem(parts.get(), 0)) != 0) throw Raised{};
+    known = exported_.emplace(value, Exported{share(value), std::move(parts), index}).first;
+  }
+  PyObject* const parts = known->second.parts.get();
+  out_.tagged(Tag::kTensor, static_cast<size_t>(Py_SIZE(parts)));
+  out_.integer(known->second.index);
+  if (Py_SIZE(parts) > 1) out_.text(to_text(PyTuple_GetItem(parts, 1)));
   return true;
 }
 

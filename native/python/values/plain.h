@@ -1,20 +1,83 @@
-// All that the fast path knows of values. Whatever these functions decline, _values/ decodes or encodes instead.
+// All that the fast path knows of values: plain data, NumPy's and PyTorch's own arrays, and handles. Whatever these
+// classes decline, _values/ decodes or encodes instead.
 
 #pragma once
 
-#include <optional>
+#include <unordered_map>
 
-#include "python/binding.h"
-#include "python/values/packer.h"
+#include "python/objects.h"
+#include "python/values/decoder.h"
+#include "python/values/encoder.h"
 
 namespace tensorspan::python {
 
-/// Gives what `MessageDecoder.decode` would for `wire`, a value as msgspec unpacked it, or nothing to decline. `hint`
-/// is a `Hint`. It leaves `wire` as it was.
-std::optional<Ref> decode_plain(PyObject* wire, PyObject* hint);
+/// What the two classes below ask of Python. `PlainRules` in _bridge/plain_rules.py has the functions.
+struct PlainRules {
+  explicit PlainRules(PyObject* rules);
 
-/// Writes a whole value, which is a result or one argument of a callback. Returns false to decline, and `out` must then
-/// be discarded.
-bool encode_plain(PyObject* value, Packer& out);
+  Ref no_hint;
+  Ref importer_for;
+  Ref plain_tensor;
+};
+
+/// Decodes the values of one message. It runs none of the user's code, so declining halfway does no harm.
+class PlainDecoder final : ValueDecoder {
+ public:
+  /// What a call's values may refer to. `tensors` and `handles` are tuples, and `arrays` is the field of a CALL.
+  struct Call {
+    PyObject* tensors;
+    PyObject* handles;
+    PyObject* arrays;
+    PyObject* function;
+  };
+
+  PlainDecoder(const PlainRules& rules, std::optional<Call> call)
+      : ValueDecoder(rules.no_hint.get()), rules_(rules), call_(call) {}
+
+  /// Gives what `MessageDecoder.decode` would, or nothing to decline. It leaves `wire` as it was.
+  Value decode(PyObject* wire, PyObject* hint);
+
+ private:
+  /// What a tensor has become, and by which function.
+  struct Imported {
+    Ref importer;
+    Ref array;
+  };
+
+  Value read_other(PyObject* wire, PyObject* hint, int depth) override;
+  Value read_tensor(PyObject* wire, size_t index, PyObject* hint);
+
+  const PlainRules& rules_;
+  std::optional<Call> call_;
+  std::vector<std::optional<Imported>> imported_;
+  /// The importer for the latest tensor that named no library, and that tensor's hint.
+  std::optional<std::pair<Ref, Ref>> latest_;
+};
+
+/// Writes the values of one message, and gathers their tensors.
+class PlainEncoder final : ValueEncoder {
+ public:
+  PlainEncoder(const PlainRules& rules, Packer& out) : ValueEncoder(out), rules_(rules) {}
+
+  /// Writes a result or one argument of a callback. Returns false to decline, and the body must then be discarded.
+  bool encode(PyObject* value);
+
+  /// A list for `pack_head`, unless there are no tensors.
+  std::optional<Ref> tensors;
+
+ private:
+  struct Exported {
+    Ref array;
+    /// What `plain_tensor` gave.
+    Ref parts;
+    Py_ssize_t index;
+  };
+
+  bool write_other(PyObject* value, int depth) override;
+  const RecordLayout* layout_of(PyTypeObject*) override { return nullptr; }
+
+  const PlainRules& rules_;
+  std::unordered_map<PyObject*, Exported> exported_;
+};
 
 }  // namespace tensorspan::python

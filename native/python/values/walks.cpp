@@ -8,11 +8,6 @@
 namespace tensorspan::python {
 namespace {
 
-template <typename... Objects>
-Ref call_back(PyObject* function, Objects*... arguments) {
-  return Ref(PyObject_CallFunctionObjArgs(function, arguments..., nullptr));
-}
-
 class EncoderForWalk final : public ValueEncoder {
  public:
   EncoderForWalk(Packer& out, PyObject* pack_part, PyObject* find_layout)
@@ -27,7 +22,7 @@ class EncoderForWalk final : public ValueEncoder {
 
   bool write_other(PyObject* value, int depth) override {
     const Ref packed =
-        call_back(pack_part_, value, Ref(PyLong_FromLong(depth)).get(), is_in_record() ? Py_True : Py_False);
+        call_python(pack_part_, value, Ref(PyLong_FromLong(depth)).get(), is_in_record() ? Py_True : Py_False);
     const Bytes bytes(packed.get());
     out_.raw({reinterpret_cast<const char*>(bytes.span().data()), bytes.span().size()});
     return true;
@@ -37,7 +32,7 @@ class EncoderForWalk final : public ValueEncoder {
     auto known = classes_.find(type);
     if (known == classes_.end()) {
       auto* const object = reinterpret_cast<PyObject*>(type);
-      KnownClass found{Ref(Py_NewRef(object)), call_back(find_layout_, object), std::nullopt};
+      KnownClass found{share(object), call_python(find_layout_, object), std::nullopt};
       if (found.answer.get() != Py_None) {
         PyObject* names = nullptr;
         int has_slots = 0;
@@ -63,17 +58,16 @@ class DecoderForMessage final : public ValueDecoder {
 
  private:
   Value read_other(PyObject* wire, PyObject* hint, int depth) override {
-    static PyObject* const name = PyUnicode_InternFromString("_value");
+    static PyObject* const name = intern("_value");
     return Ref(PyObject_CallMethodObjArgs(decoder_, name, wire, hint, Ref(PyLong_FromLong(depth)).get(), nullptr));
   }
 
   PyObject* record_class(PyObject* class_index, PyObject* hint) override {
-    int overflow = 0;
-    const std::pair key(PyLong_CheckExact(class_index) ? PyLong_AsLongAndOverflow(class_index, &overflow) : -1, hint);
+    const std::pair<long, PyObject*> key(small_integer(class_index).value_or(-1), hint);
     auto known = classes_.find(key);
     if (known == classes_.end()) {
       Ref answer(PyObject_CallMethod(decoder_, "_plain_record", "lO", key.first, hint));
-      known = classes_.emplace(key, std::pair(std::move(answer), Ref(Py_NewRef(hint)))).first;
+      known = classes_.emplace(key, std::pair(std::move(answer), share(hint))).first;
     }
     return known->second.first.get() == Py_None ? nullptr : known->second.first.get();
   }

@@ -16,7 +16,8 @@ from ._torch_sharing import keep_storages_shared
 
 LIBRARIES = ("numpy", "torch", "jax")
 
-_importers: dict[str, Callable[[Tensor], Any]] = {}
+importers: dict[str, Callable[[Tensor], Any]] = {}
+"""The `to_array` of each library that has been used."""
 _exporters: dict[type, Callable[[Any], Tensor]] = {Tensor: lambda tensor: tensor}
 _senders: dict[type, Callable[[Any], Any]] = {Tensor: lambda tensor: tensor}
 
@@ -26,11 +27,11 @@ _DEFAULT_STREAM = 1
 
 def to_array(tensor: Tensor, library: str) -> Any:
     """Gives the same memory as an array of `library`, or a counted copy where that library cannot safely view it."""
-    importer = _importers.get(library)
+    importer = importers.get(library)
     if importer is None:
         keep_storages_shared()
         finish_reads_before_frames()
-        importer = _importers[library] = _as_is if library == "tensorspan" else _module_of(library).to_array
+        importer = importers[library] = _as_is if library == "tensorspan" else _module_of(library).to_array
     return importer(tensor)
 
 

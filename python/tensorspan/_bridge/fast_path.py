@@ -21,9 +21,11 @@ from .calls.iterators import METHOD_TYPES, step_iterator
 from .calls.runner import CallRunner
 from .calls.targets import Targets
 from .cancel.interrupts import Interrupts
+from .messages.codec import ValueCodec
 from .messages.incoming import Unanswered
 from .messages.references import References
 from .messages.router import MessageRouter
+from .plain_rules import PlainRules
 
 
 class Parts(NamedTuple):
@@ -32,6 +34,7 @@ class Parts(NamedTuple):
     connection: Connection
     router: MessageRouter
     """The extension uses its `requests`, `route`, `reading`, `idle_waiters` and `wake_waiters`."""
+    plain_rules: PlainRules
     handles: dict[int, object]
     dropped: deque[int]
     cancelled: set[int]
@@ -52,6 +55,7 @@ class FastPath:
         ring: Connection,
         router: MessageRouter,
         references: References,
+        codec: ValueCodec,
         targets: Targets,
         upkeep: ImportUpkeep,
         invoker: Invoker,
@@ -61,6 +65,7 @@ class FastPath:
         parts = Parts(
             connection=ring,
             router=router,
+            plain_rules=PlainRules(codec),
             handles=references.objects,
             dropped=references.dropped,
             cancelled=interrupts.cancelled,

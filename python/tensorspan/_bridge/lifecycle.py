@@ -105,7 +105,9 @@ class Worker(ABC):
             # The fast path needs msgspec, which Pyodide lacks.
             from . import fast_path
 
-            self._fast_path = fast_path.FastPath(ring, router, references, targets, upkeep, invoker, runner, interrupts)
+            self._fast_path = fast_path.FastPath(
+                ring, router, references, codec, targets, upkeep, invoker, runner, interrupts
+            )
             callbacks.plain = self._fast_path.callbacks
 
     def run(self) -> None:

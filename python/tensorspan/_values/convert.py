@@ -5,16 +5,16 @@ stand in for are checked, because Python itself checks none, and libraries often
 """
 
 import re
-from collections.abc import Collection, Iterable, Mapping, Set
+from collections.abc import Collection, Iterable, Mapping
 from itertools import chain, cycle
-from operator import itemgetter
 from typing import Any, Literal
 
 from . import text_arrays
 from .annotations import Annotation
 from .attributes import write_attributes
+from .convert_lists import BadItem, ListConverter
 from .convert_scalars import constrain, may_become_text_type, to_date, to_enum, to_text_type
-from .hints import NO_HINT, Hint
+from .hints import Hint
 from .kinds import record_of
 from .libraries import is_instance
 from .paths import BadValue, key_step
@@ -26,30 +26,6 @@ from .signatures import class_hint
 
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,99}")
 _SEQUENCES = (list, tuple, set)
-_MANY = 4
-"""So many items are quicker to convert together."""
-
-
-class _BadItem(Exception):
-    def __init__(self, bad: BadValue, index: int) -> None:
-        self.bad = bad
-        self.index = index
-
-
-def _are_all(items: Iterable[Any], classes: Set[type]) -> bool:
-    try:
-        return classes >= set(map(type, items))
-    except TypeError:
-        # A class cannot always be hashed.
-        return False
-
-
-def _takes_in_order(cls: Any, keywords: list[Any]) -> bool:
-    """Whether passing the values by position, which is quicker, is the same as passing them under these keywords."""
-    code = getattr(cls.__init__, "__code__", None)
-    if code is None or cls.__new__ is not object.__new__ or type(cls).__call__ is not type.__call__:
-        return False
-    return code.co_posonlyargcount <= 1 and list(code.co_varnames[1 : code.co_argcount][: len(keywords)]) == keywords
 
 
 def _is_instance(value: object, cls: Any) -> bool:
@@ -101,12 +77,11 @@ def _is_computed(field: Field, value: object) -> bool:
     return field.default is not COMPUTED_DEFAULT and not is_default(value, field.default)
 
 
-class Converter:
-    __slots__ = ("_already", "_failures", "_originals")
+class Converter(ListConverter):
+    __slots__ = ("_already", "_failures")
 
     def __init__(self, originals: Mapping[int, object]) -> None:
-        """`originals` has the ids of the objects that pass as they are."""
-        self._originals = originals
+        super().__init__(originals)
         self._already: dict[tuple[int, int], tuple[bool, object]] = {}
         """What `_is_already` has found for containers."""
         self._failures: dict[tuple[int, int, bool], tuple[BadValue, object]] = {}
@@ -266,75 +241,13 @@ class Converter:
         elif is_checked or each.converts:
             try:
                 items = self._each(value, each, is_checked)
-            except _BadItem as failed:
+            except BadItem as failed:
                 raise failed.bad.inside(value, f"[{failed.index}]") from None
         kind = type(value) if fits else cls if cls in (list, tuple, frozenset) else set
         try:
             return items if type(items) is kind else kind(items)
         except TypeError as error:
             raise BadValue(f"it cannot be a set: {error}.") from None
-
-    def _each(self, items: Any, hint: Hint, is_checked: bool, may_be_none: bool = False) -> Any:
-        """Converts the items of a list, or one field of many records. Gives `items` itself if all pass as they are."""
-        if not (hint.converts or is_checked) or self._all_pass(items, hint):
-            return items
-        if len(items) >= _MANY and (together := self._together(items, hint)) is not None:
-            return together
-        converted: list[Any] = []
-        try:
-            for item in items:
-                converted.append(None if item is None and may_be_none else self.convert(item, hint, is_checked))
-        except BadValue as bad:
-            raise _BadItem(bad, len(converted)) from None
-        return converted
-
-    def _all_pass(self, items: Collection[Any], hint: Hint) -> bool:
-        return _are_all(items, hint.exact) or not hint.allowed or self._originals.keys() >= set(map(id, items))
-
-    def _together(self, items: Collection[Any], hint: Hint) -> list[Any] | None:
-        """Converts like items in a few passes that run no Python for each. Gives None where `convert` must see each."""
-        only, *others = hint.allowed
-        if others or only.option.metadata or (self._originals and not self._originals.keys().isdisjoint(map(id, items))):
-            return None
-        cls = only.option.origin
-        if only.shape is Shape.RECORD and _are_all(items, {dict}):
-            return self._records(items, only, hint)
-        if cls not in (list, tuple) or not _are_all(items, {list}):
-            return None
-        args = only.option.args if is_fixed_tuple(only) else ()
-        if args and set(map(len, items)) != {len(args)}:
-            return None
-        parts = {self._part(hint, annotation) for annotation in args or [item_annotation(only, 0)]}
-        if all(not part.allowed or _are_all(chain.from_iterable(items), part.exact) for part in parts):
-            return list(items if cls is list else map(tuple, items))
-        return None
-
-    def _records(self, rows: Collection[dict[Any, Any]], allowed: Allowed, hint: Hint) -> list[Any] | None:
-        """Makes records field by field, from dicts that all give the same fields of the constructor."""
-        cls, keys = allowed.option.origin, list(next(iter(rows)))
-        record, fields = record_of(cls), [allowed.fields[key] for key in keys if key in allowed.fields]
-        keywords = [field.keyword for field, _ in fields]
-        required = {field.keyword for field, _ in allowed.fields.values() if field.default is NO_DEFAULT} - {None}
-        is_regular = len(set(keywords) - {None}) == len(keys) > 0 and required.issubset(keywords)
-        if not record or record.validates or not is_regular or set(map(len, rows)) != {len(keys)}:
-            return None
-        try:
-            columns = [list(map(itemgetter(key), rows)) for key in keys]
-        except KeyError:
-            return None
-        for at, (field, annotation) in enumerate(fields):
-            try:
-                columns[at] = self._each(columns[at], self._part(hint, annotation), True, field.default is None)
-            except _BadItem as failed:
-                raise _BadItem(failed.bad.inside(columns, f".{keys[at]}"), failed.index) from None
-        made: list[Any] = []
-        in_order = _takes_in_order(cls, keywords)
-        try:
-            for row in zip(*columns, strict=True):
-                made.append(cls(*row) if in_order else cls(**dict(zip(keywords, row, strict=True))))
-        except Exception as error:
-            raise _BadItem(describe_failure(cls, error), len(made)) from None
-        return made
 
     def _dict(self, value: dict[Any, Any], allowed: Allowed, hint: Hint, is_checked: bool) -> Any:
         args = allowed.option.args
@@ -434,7 +347,3 @@ class Converter:
             elif not _is_computed(field, fields.get(name, field.default)):
                 fields[name] = item
         return record.put_together(cls, fields, record.merge_states(cls, state, new_state, unchanged))
-
-    @staticmethod
-    def _part(hint: Hint, annotation: Annotation | None) -> Hint:
-        return hint.of_annotation(annotation) if annotation else NO_HINT

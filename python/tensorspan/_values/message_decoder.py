@@ -14,10 +14,11 @@ from .function import Function
 from .hints import NO_HINT, Hint
 from .iterables import JavaScriptIterable, JavaScriptIterator
 from .kinds import Kind, crossing_of, record_of
-from .libraries import ARRAY_CLASSES, is_instance, is_subclass
+from .libraries import is_instance, is_subclass
 from .native_walks import decode_plain
 from .packing import DecodeError, unpack
 from .paths import BadValue, malformed
+from .plain_arrays import library_for
 from .refusals import describe_failure
 from .registry import registration_of
 from .shapes import is_date
@@ -119,13 +120,7 @@ class MessageDecoder(Decoder):
         return value
 
     def _library_for(self, wire: list[Any], hint: Hint) -> str:
-        # A tensor may name the library that it came from. No code here expects one that has not been imported.
-        was = wire[2] if len(wire) > 2 and wire[0] == protocol.TAG_TENSOR and self._asked is None else None
-        if type(was) is str and was in (hint.libraries or ARRAY_CLASSES) and was in sys.modules:
-            is_in_instance = len(wire) > 3 and wire[3] is True
-            if is_in_instance or hint.libraries or callees.takes_arrays_of(was, self.callee):
-                return was
-        return self._library if not hint.libraries or self._library in hint.libraries else hint.libraries[0]
+        return library_for(wire, hint, self._library, self._asked, self.callee)
 
     def _array(self, wire: list[Any], hint: Hint) -> Any:
         if hint.takes_image or (wire[2:3] == [images.LIBRARY] and not hint.libraries):

@@ -126,7 +126,11 @@ class MessageEncoder(Walk):
         return [protocol.TAG_INSTANCE, self._class(cls, fields), self._state(state, depth), wire]
 
     def _crosses_as_record(self, kind: Kind) -> bool:
-        return not self._records_stay if kind is Kind.RECORD else kind is Kind.RECORD_WITH_METHODS and self._form == "value"
+        return (
+            not self._records_stay
+            if kind is Kind.RECORD
+            else kind is Kind.RECORD_WITH_METHODS and self._form == "value"
+        )
 
     def _count_repeats(self) -> None:
         if self._repeats is None and self._form != "value" and self._KEEPS_OBJECTS:

@@ -1,13 +1,30 @@
-"""Shortcuts for NumPy's and PyTorch's own arrays outside any instance, which are most of what crosses."""
+"""The rules for arrays that both the fast path and the general codec follow."""
 
+import sys
 from collections.abc import Callable
 from typing import Any
 
+from .._protocol import TAG_TENSOR
+from .callees import takes_arrays_of
+from .hints import Hint
 from .kinds import plain_arrays
+from .libraries import ARRAY_CLASSES
+
+
+def library_for(wire: list[Any], hint: Hint, default: str, asked: str | None, callee: Any) -> str:
+    """Gives the library whose array a tensor becomes. `asked` is the one that the call has chosen, if any."""
+    # A tensor may name the library that it came from. No code here expects one that has not been imported.
+    was = wire[2] if len(wire) > 2 and wire[0] == TAG_TENSOR and asked is None else None
+    if type(was) is str and was in (hint.libraries or ARRAY_CLASSES) and was in sys.modules:
+        is_in_instance = len(wire) > 3 and wire[3] is True
+        if is_in_instance or hint.libraries or takes_arrays_of(was, callee):
+            return was
+    library = asked or default
+    return library if not hint.libraries or library in hint.libraries else hint.libraries[0]
 
 
 def plain_tensor(array: Any, to_tensor: Callable[[Any], Any], default_library: str) -> tuple[Any, ...] | None:
-    """Gives the array's tensor, and then its library if the wire names that. Gives None where it takes more."""
+    """For NumPy's or PyTorch's own array outside any instance: its tensor, and its library if the wire names that."""
     library = plain_arrays.get(id(type(array)))
     if library is None or (library == "torch" and array.requires_grad):
         return None

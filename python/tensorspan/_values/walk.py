@@ -107,7 +107,10 @@ class Walk(Encoder):
                 # A cycle, or records that are too large, show only once they have been entered. The walk starts again.
                 del self.tensors[tensors:], self.objects[objects:]
                 self._items_left, self._bytes_left = items, size
-                self._is_native = False
+                if self._is_native:
+                    # The containers that the extension entered are in no cycle that has been found.
+                    self._cyclic.clear()
+                    self._is_native = False
                 self._end_walk()
         finally:
             self._end_walk()
