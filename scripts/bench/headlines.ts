@@ -7,6 +7,22 @@ const ON_RAY = "tensorspan, pool on Ray";
 /** The rows of each suite's table in docs/performance.md. */
 export const HEADLINES: Record<string, readonly Headline[]> = {
   bridge: [["noop"], ["echo-4k"], ["echo-1g"], ["numpy-64m"], ["torch-64m"], ["in-flight"], ["minilm"], ["spawn"]],
+  calls: [
+    ["records"],
+    ["strings"],
+    ["dataclasses-both"],
+    ["after-idle"],
+    ["kwargs"],
+    ["object-record"],
+    ["numpy-384"],
+    ["torch-384"],
+    ["generator"],
+    ["callback"],
+    ["buffer"],
+    ["tensors-both"],
+    ["stall-replies"],
+    ["import"],
+  ],
   checkpoint: [
     ["read-first", `${TYPESCRIPT}, .pt`],
     ["read-first", `${TYPESCRIPT}, safetensors`],

@@ -3,6 +3,7 @@ import { availableParallelism, loadavg } from "node:os";
 import { fileURLToPath } from "node:url";
 import { Option, program } from "commander";
 import { bridge } from "./bridge/suite.js";
+import { calls } from "./calls/suite.js";
 import { checkpoint } from "./checkpoint/suite.js";
 import { compute } from "./compute/suite.js";
 import { gpu } from "./gpu/suite.js";
@@ -17,7 +18,7 @@ import { pool } from "./pool/suite.js";
 import { ray } from "./ray/suite.js";
 import { remote } from "./remote/suite.js";
 
-const suites: readonly Suite[] = [bridge, checkpoint, compute, pool, remote, ray, gpu];
+const suites: readonly Suite[] = [bridge, calls, checkpoint, compute, pool, remote, ray, gpu];
 const docs = fileURLToPath(new URL("../../docs", import.meta.url));
 
 program

@@ -64,6 +64,17 @@ export const steady: Case = {
   },
 };
 
+/** Waits for `seconds`, and gives the share of a core that this process and the worker used meanwhile. */
+export async function shareOfCoreAtRest(py: PythonWorker, seconds: number): Promise<number> {
+  const busySeconds = async (): Promise<number> => {
+    const { user, system } = process.cpuUsage();
+    return (user + system) / 1e6 + (await py.call<number>("time:process_time"));
+  };
+  const before = await busySeconds();
+  await setTimeout(seconds * 1000);
+  return ((await busySeconds()) - before) / seconds;
+}
+
 export const idle: Case = {
   name: "idle",
   title: "At rest, after calls on 64 MiB",
@@ -71,19 +82,13 @@ export const idle: Case = {
     await using py = await spawn();
     await callInLoop(py, [4 * KiB, 64 * MiB], 3);
     const pooled = async (): Promise<number> => (await py.stats()).pooledBytes + stats().pooledBytes;
-    const busySeconds = async (): Promise<number> => {
-      const { user, system } = process.cpuUsage();
-      return (user + system) / 1e6 + (await py.call<number>("time:process_time"));
-    };
     // Otherwise V8 would spend the rest on the garbage of earlier cases.
     globalThis.gc?.();
     assert.ok((await pooled()) >= 64 * MiB, "the calls left nothing in the pool to return");
     await setTimeout(RETURN_SECONDS * 1000);
     const kept = await pooled();
     await setTimeout(SETTLE_SECONDS * 1000);
-    const before = await busySeconds();
-    await setTimeout(IDLE_SECONDS * 1000);
-    const share = ((await busySeconds()) - before) / IDLE_SECONDS;
+    const share = await shareOfCoreAtRest(py, IDLE_SECONDS);
     return {
       targets: [
         // The pool returns whole chunks of 64 KiB, and the link to a worker keeps a few bytes in one.

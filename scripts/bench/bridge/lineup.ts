@@ -13,7 +13,7 @@ export const HTTP = "HTTP";
 
 export const LIVE_OBJECTS = 3_000_000;
 
-interface Peer {
+export interface Peer {
   name: string;
   file: string;
   sync?: true;
@@ -26,7 +26,8 @@ interface Peer {
 const nodeCallsPython = { file: "node-calls-python", prepare: () => buildEmbedded("node-calls-python") };
 const pymport = { file: "pymport", prepare: () => buildEmbedded("pymport") };
 
-const PEERS: readonly Peer[] = [
+/** The libraries that call Python functions, and so can also pass values. */
+export const BRIDGES: readonly Peer[] = [
   {
     name: "pythonia",
     file: "pythonia",
@@ -41,6 +42,10 @@ const PEERS: readonly Peer[] = [
   { name: "node-calls-python (sync)", ...nodeCallsPython, sync: true },
   { name: "pymport", ...pymport },
   { name: "pymport (sync)", ...pymport, sync: true },
+];
+
+const PEERS: readonly Peer[] = [
+  ...BRIDGES,
   { name: "pymport (reused buffer)", ...pymport, reuse: true },
   { name: "pymport (sync, reused buffer)", ...pymport, sync: true, reuse: true },
   { name: HTTP, file: "http", prepare: installPackages },
@@ -65,7 +70,7 @@ export function plain(workload: Workload): Contender {
 }
 
 export function peers(workload: Workload): Contender[] {
-  const isLengthy = workload.bytes >= GiB || workload.arrays === "torch";
+  const isLengthy = workload.bytes >= (workload.arrays === "torch" ? 64 * MiB : GiB);
   return peersFor(workload).map((peer) => ({
     ...contender(peer.name, peer.file, { ...workload, sync: peer.sync ?? false, reuse: peer.reuse ?? false }),
     prepare: peer.prepare,

@@ -1,25 +1,11 @@
-import { requirePeer } from "../../harness/peer.js";
+import { importWithPymport, type PyObject } from "../../harness/bridges.js";
 import type { Trial } from "../../harness/types.js";
 import { floatsOf, inputBytes, pythonFile, readers, type Workload } from "../workload.js";
-
-interface PyObject {
-  get(name: string): PyObject;
-  call(...args: unknown[]): PyObject;
-  callAsync(...args: unknown[]): Promise<PyObject>;
-  toJS(): Buffer;
-}
-
-interface Library {
-  pymport: (module: string) => PyObject;
-  PyObject: { memoryview(bytes: Buffer): PyObject };
-}
 
 /** With `reuse`, Python copies each result into one buffer of Node's, which spares `toJS` its fresh memory. */
 export default function open(workload: Workload & { sync: boolean; reuse: boolean }): Trial<PyObject> {
   const { job, bytes, arrays, sync, reuse } = workload;
-  const { pymport, PyObject }: Library = requirePeer("pymport");
-  pymport("sys").get("path").get("append").call(pythonFile(""));
-  const module = pymport("work");
+  const { module, PyObject } = importWithPymport(pythonFile("work.py"));
 
   if (job === "noop") {
     const noop = module.get("noop");
