@@ -4,6 +4,7 @@
 #include "core/memory/stats.h"
 #include "core/os/features.h"
 #include "core/os/memory_use.h"
+#include "python/autocast.h"
 #include "python/binding.h"
 #include "python/devices.h"
 #include "python/display.h"
@@ -74,6 +75,7 @@ PyMODINIT_FUNC PyInit__native() {
     define_sockets(module.get());
     define_waiting(module.get());
     define_interrupts(module.get());
+    define_autocast(module.get());
     define_allocators(module.get());
     define_pipe_loans(module.get());
     define_quantized(module.get());

@@ -132,6 +132,13 @@ class PlainCallbacks:
     def read(self, callback: int, hint: object, queue: deque[Any], timeout: float | None, /) -> None:
         """Routes one frame, if it comes in time. The callback's plain result joins `queue` instead, in a tuple."""
 
+class AutocastReader:
+    def read(self) -> bytes:
+        """Gives bytes that differ whenever this thread's autocast flag or dtype does for any of the devices."""
+
+def new_autocast_reader(torch_extension: str, device_types: Sequence[int], /) -> AutocastReader | None:
+    """Gives None if the PyTorch whose extension is at that path does not export what the reader needs."""
+
 def new_call_loop(parts: object, /) -> CallLoop:
     """This function and the next take the `Parts` of _bridge/fast_path.py."""
 

@@ -4,12 +4,14 @@ No library is imported for this. None has a public way to do it, so a mode that 
 """
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from operator import call
-from threading import RLock, Thread
+from importlib import import_module
+from itertools import groupby
+from operator import attrgetter
+from threading import RLock, Thread, local
 from typing import Any
 
 Values = list[Any]
@@ -23,13 +25,19 @@ class _Mode:
     is_process_wide: bool = False
     default: Any = None
     """The default of a process-wide mode. A new thread shows the defaults of the other modes."""
+    summary: Callable[[], bytes] | None = None
+    """Neighbouring modes may share a quicker function, whose result determines all of their values."""
 
 
-def _attribute(owner: Callable[[], Any], name: str, **options: Any) -> _Mode:
-    def set_attribute(value: Any) -> None:
-        setattr(owner(), name, value)
+def _thread_attribute(owner: local, name: str) -> _Mode:
+    # `getattr` would pay for an exception while the attribute is missing.
+    return _Mode(lambda: owner.__dict__.get(name), partial(setattr, owner, name))
 
-    return _Mode(lambda: getattr(owner(), name, options.get("default")), set_attribute, **options)
+
+def _global(module: str, name: str, default: Any) -> _Mode:
+    variables = vars(import_module(module))
+    get, set_value = partial(variables.get, name, default), partial(variables.__setitem__, name)
+    return _Mode(get, set_value, is_process_wide=True, default=default)
 
 
 def _torch_stack(length: Callable[[], int], at: Callable[[int], Any], push: Any, pop: Callable[[], Any]) -> _Mode:
@@ -82,6 +90,17 @@ def _torch_autograd(core: Any) -> Iterator[_Mode]:
     yield _Mode(get_hooks, set_hooks)
 
 
+def _summary_of_autocast(core: Any, devices: Sequence[str]) -> Callable[[], bytes] | None:
+    from ..._native import new_autocast_reader
+
+    with suppress(AttributeError, KeyError):
+        numbers = {name.lower(): kind.value for name, kind in core._autograd.DeviceType.__members__.items()}
+        numbers[core._get_privateuse1_backend_name()] = numbers["privateuseone"] = numbers["privateuse1"]
+        if reader := new_autocast_reader(core.__file__, [numbers[device] for device in devices]):
+            return reader.read
+    return None
+
+
 def _torch_autocast(core: Any) -> Iterator[_Mode]:
     increment, decrement = core.autocast_increment_nesting, core.autocast_decrement_nesting
 
@@ -94,15 +113,17 @@ def _torch_autocast(core: Any) -> Iterator[_Mode]:
         for _ in range(abs(change)):
             (increment if change > 0 else decrement)()
 
-    def mode(get: Callable[[], Any], set_value: Callable[[Any], object]) -> _Mode:
+    def mode(get: Callable[[], Any], set_value: Callable[[Any], object], summary: Any = None) -> _Mode:
         # The cache of cast weights knows neither their dtype nor that another call has changed them.
-        return _Mode(get, lambda value: (set_value(value), core.clear_autocast_cache()))
+        return _Mode(get, lambda value: (set_value(value), core.clear_autocast_cache()), summary=summary)
 
     yield mode(get_nesting, set_nesting)
     yield mode(core.is_autocast_cache_enabled, core.set_autocast_cache_enabled)
-    for device in getattr(core, "_autocast_supported_devices", lambda: ("cpu", "cuda", "mps", "xpu"))():
-        yield mode(partial(core.is_autocast_enabled, device), partial(core.set_autocast_enabled, device))
-        yield mode(partial(core.get_autocast_dtype, device), partial(core.set_autocast_dtype, device))
+    devices = getattr(core, "_autocast_supported_devices", lambda: ("cpu", "cuda", "mps", "xpu"))()
+    summary = _summary_of_autocast(core, devices)
+    for device in devices:
+        yield mode(partial(core.is_autocast_enabled, device), partial(core.set_autocast_enabled, device), summary)
+        yield mode(partial(core.get_autocast_dtype, device), partial(core.set_autocast_dtype, device), summary)
 
 
 def _torch_overrides(core: Any) -> Iterator[_Mode]:
@@ -119,20 +140,18 @@ def _torch_overrides(core: Any) -> Iterator[_Mode]:
         core._push_on_torch_dispatch_stack,
         partial(core._pop_torch_dispatch_stack, None),
     )
-    modules = sys.modules
-    yield _attribute(partial(getattr, modules["torch"], "_GLOBAL_DEVICE_CONTEXT"), "device_context")
-    yield _attribute(partial(modules.get, "torch.utils._device"), "CURRENT_DEVICE", is_process_wide=True)
+    yield _thread_attribute(sys.modules["torch"]._GLOBAL_DEVICE_CONTEXT, "device_context")
+    yield _global("torch.utils._device", "CURRENT_DEVICE", None)
     for flag in ("torch_dispatch_mode", "non_infra_torch_dispatch_mode"):
-        dispatch = partial(modules.get, "torch.utils._python_dispatch")
-        yield _attribute(dispatch, f"_is_in_{flag}", is_process_wide=True, default=False)
+        yield _global("torch.utils._python_dispatch", f"_is_in_{flag}", False)
     yield _Mode(core._get_torch_function_state, core._set_torch_function_state)
 
 
 def _torch(torch: Any) -> Iterator[_Mode]:
     yield _Mode(torch.get_default_dtype, torch.set_default_dtype, is_process_wide=True, default=torch.float32)
     # Setting inference mode also sets those of autograd, so it comes first.
-    for group in (_torch_inference, _torch_autograd, _torch_autocast, _torch_overrides):
-        with suppress(AttributeError):
+    for group in (_torch_inference, _torch_autograd, _torch_overrides, _torch_autocast):
+        with suppress(AttributeError, ImportError):
             yield from group(torch._C)
 
 
@@ -149,7 +168,7 @@ def _jax(_: Any) -> Iterator[_Mode]:
     for option in {id(each): each for each in candidates if isinstance(each, native.Config)}.values():
         yield _Mode(option.get_local, partial(set_local, option))
     meshes = sys.modules["jax._src.mesh"].thread_resources
-    yield _attribute(lambda: meshes, "env")
+    yield _Mode(lambda: getattr(meshes, "env", None), partial(setattr, meshes, "env"))
     yield _Mode(lambda: meshes.stack[:], lambda stack: setattr(meshes, "stack", stack[:]))
 
 
@@ -163,7 +182,8 @@ _unseen = {"torch": _torch, "jax": _jax, "numpy": _numpy}
 _discovering = RLock()
 _modes: list[_Mode] = []
 _defaults: Values = []
-_getters: list[Callable[[], Any]] = []
+_readers: list[Callable[[], Values]] = []
+"""Each gives the values of a run of `_modes`."""
 _module_count = 0
 """The size of `sys.modules` when no library was left to add."""
 process_wide: list[int] = []
@@ -189,6 +209,16 @@ def _with_default_values(modes: list[_Mode]) -> list[tuple[_Mode, Any]]:
     return found
 
 
+def _reader(getters: list[Callable[[], Any]], summary: Callable[[], bytes] | None) -> Callable[[], Values]:
+    def read_each() -> Values:
+        return [get() for get in getters]
+
+    if summary is None:
+        return read_each
+    known: dict[bytes, Values] = {}
+    return lambda: known.get(key := summary()) or known.setdefault(key, read_each())
+
+
 def _add_modes(name: str) -> None:
     with _discovering:
         if name not in _unseen:
@@ -202,7 +232,8 @@ def _add_modes(name: str) -> None:
                 process_wide.append(len(_modes))
             _modes.append(mode)
             _defaults.append(default)
-        _getters[:] = [mode.get for mode in _modes]
+        runs = groupby(_modes, attrgetter("summary"))
+        _readers[:] = [_reader([mode.get for mode in run], summary) for summary, run in runs]
 
 
 def _discover() -> None:
@@ -220,7 +251,10 @@ def _discover() -> None:
 def read() -> Values:
     if len(sys.modules) != _module_count:
         _discover()
-    return list(map(call, _getters)) if _getters else []
+    values: Values = []
+    for reader in _readers:
+        values += reader()
+    return values
 
 
 def with_defaults(values: Values, length: int) -> Values:
