@@ -84,6 +84,7 @@ std::optional<Ref> decode_keywords(PlainDecoder& decoder, PyObject* wires, PyObj
 
 Caller::Caller(PyObject* parts)
     : rules_(attribute(parts, "plain_rules").get()),
+      modes_(parts),
       handles_(attribute(parts, "handles")),
       known_targets_(attribute(parts, "known_targets")),
       special_functions_(PySequence_Tuple(attribute(parts, "special_functions").get())),
@@ -109,9 +110,9 @@ std::optional<Ref> Caller::find_handles(const Message& call) const {
   return objects;
 }
 
-Ref Caller::call(const Message& call, PyObject* tensors, PyObject* handles) const {
+Ref Caller::call(const Message& call, PyObject* tensors, PyObject* handles) {
   if (PyObject* const iterator = iterator_to_step(call, handles); iterator != nullptr && !has_imported()) {
-    return call_python(step_iterator_.get(), iterator);
+    return call_python(step_iterator_.get(), modes_.take().get(), iterator);
   }
   const std::optional<Ref> found = find_function(call[CallField::kTarget], handles);
   if (!found) return invoke(call, tensors, handles, nullptr);
@@ -124,8 +125,8 @@ Ref Caller::call(const Message& call, PyObject* tensors, PyObject* handles) cons
 
   PyObject* const kwargs = decoded->kwargs ? decoded->kwargs->get() : nullptr;
   if (!call.has(CallField::kMayCancel)) return Ref(PyObject_Call(function, decoded->args.get(), kwargs));
-  return call_python(call_restoring_modes_.get(), call[MessageField::kId], function, decoded->args.get(),
-                     kwargs != nullptr ? kwargs : Py_None);
+  return call_python(call_restoring_modes_.get(), call[MessageField::kId], modes_.take().get(), function,
+                     decoded->args.get(), kwargs != nullptr ? kwargs : Py_None);
 }
 
 std::optional<Ref> Caller::find_function(PyObject* target, PyObject* handles) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "python/fast_path/messages.h"
+#include "python/fast_path/thread_modes.h"
 
 namespace tensorspan::python {
 
@@ -13,7 +14,9 @@ class Caller {
   /// Gives a tuple of the objects that the call refers to, or nothing unless they are all the worker's own.
   std::optional<Ref> find_handles(const Message& call) const;
   /// Returns what the function does, and throws `Raised` for its exception.
-  Ref call(const Message& call, PyObject* tensors, PyObject* handles) const;
+  Ref call(const Message& call, PyObject* tensors, PyObject* handles);
+
+  ThreadModes& modes() { return modes_; }
 
  private:
   struct Decoded {
@@ -29,6 +32,7 @@ class Caller {
   Ref invoke(const Message& call, PyObject* tensors, PyObject* handles, PyObject* function) const;
 
   PlainRules rules_;
+  ThreadModes modes_;
   Ref handles_;
   Ref known_targets_;
   Ref special_functions_;

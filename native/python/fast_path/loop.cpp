@@ -58,6 +58,7 @@ Ref CallLoop::serve(uint64_t cancels_read, PyObject* ready) {
   const Clock::time_point next_turn = has_event_loop ? Clock::now() + kEventLoopInterval : Clock::time_point();
   while (PyErr_CheckSignals() == 0) {
     if (messages_.owes_releases()) return from_bool(true);
+    caller_.modes().read_ahead();
     if (call_python(acquire_reading_.get(), Py_False).get() != Py_True) return from_bool(false);
     // While a call ran, a thread that waited for a callback may have read the next ones.
     bool has_routed = has_items(requests_.get());

@@ -25,6 +25,7 @@ from .messages.codec import ValueCodec
 from .messages.incoming import Unanswered
 from .messages.references import References
 from .messages.router import MessageRouter
+from .modes import library_modes
 from .plain_rules import PlainRules
 
 
@@ -44,7 +45,8 @@ class Parts(NamedTuple):
     call_restoring_modes: Callable[..., Any]
     unpack: Callable[[bytes], Any] = Decoder().decode
     hints_for: Callable[[Any], Hints] = hints_for
-    step_iterator: Callable[[Any], Any] = step_iterator
+    step_iterator: Callable[[library_modes.Values, Any], Any] = step_iterator
+    read_modes: Callable[[], library_modes.Values] = library_modes.read
     special_functions: Collection[object] = SPECIAL_FUNCTIONS
     method_types: Collection[type] = METHOD_TYPES
 

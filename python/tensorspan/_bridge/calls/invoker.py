@@ -126,12 +126,14 @@ class Invoker:
         if objects and (iterator := iterator_for(function, args, objects)):
             return iterator.call(function, args, named)
         if may_cancel or self._may_cancel_any_call:
-            return self.call_restoring_modes(call, function, args, named)
+            return self.call_restoring_modes(call, library_modes.read(), function, args, named)
         return function(*args, **named) if args or named else function()
 
-    def call_restoring_modes(self, call: int, function: Any, args: Sequence[Any], named: dict[str, Any] | None) -> Any:
-        """A call that is interrupted cannot be relied on to put back the modes that it has set."""
-        values, context = library_modes.read(), copy_context()
+    def call_restoring_modes(
+        self, call: int, values: library_modes.Values, function: Any, args: Sequence[Any], named: dict[str, Any] | None
+    ) -> Any:
+        """`values` are the thread's modes now, which a call that is interrupted cannot be relied on to put back."""
+        context = copy_context()
         try:
             result = function(*args, **named) if named else function(*args)
         except BaseException as error:

@@ -82,13 +82,19 @@ class PausedIterator:
         job = start()
         return await Stepped(job, partial(self.run, ends=Exhausted)) if type(job) is CoroutineType else job
 
-    def run(self, function: Callable[..., Any], *args: Any, ends: Any = (Exhausted, StopIteration)) -> Any:
+    def run(
+        self,
+        function: Callable[..., Any],
+        *args: Any,
+        ends: Any = (Exhausted, StopIteration),
+        outer: library_modes.Values | None = None,
+    ) -> Any:
         # The step has called back, and Node has passed the iterator again.
         if self._is_running:
             return function(*args)
         try:
             self._is_running = True
-            return self._context.run(self._modes.run, function, *args)
+            return self._context.run(self._modes.run, function, *args, outer=outer)
         except ends:
             self._finish()
             raise
@@ -197,11 +203,11 @@ def iterator_for(function: Any, args: Sequence[Any], handles: Sequence[Any]) -> 
     return None
 
 
-def step_iterator(iterator: Any) -> Any:
-    """Does what a call of `@next` does with a handle."""
+def step_iterator(outer: library_modes.Values, iterator: Any) -> Any:
+    """Does what a call of `@next` does with a handle. `outer` are the thread's modes."""
     if (paused := _paused.get(id(iterator))) is None:
         paused = _paused[id(iterator)] = PausedIterator(iterator)
-    return paused.call(_NEXT, (iterator,), {}) if paused.is_async else paused.run(next_item, iterator)
+    return paused.call(_NEXT, (iterator,), {}) if paused.is_async else paused.run(next_item, iterator, outer=outer)
 
 
 def _note_release(key: int) -> None:

@@ -23,8 +23,10 @@ class OwnModes:
     def has_changes(self) -> bool:
         return self._own != self._first
 
-    def run(self, function: Callable[..., Any], /, *args: Any) -> Any:
-        outer = library_modes.read()
+    def run(self, function: Callable[..., Any], /, *args: Any, outer: library_modes.Values | None = None) -> Any:
+        """`outer` are the thread's modes, if the caller has just read them."""
+        if outer is None:
+            outer = library_modes.read()
         try:
             if outer != self._own:
                 self._catch_up(outer)
