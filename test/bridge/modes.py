@@ -123,8 +123,35 @@ def spin_over_a_stream(mode, started):
         started()
 
 
+def autocast_of_devices():
+    devices = torch._C._autocast_supported_devices()
+    return {device: repr((torch.is_autocast_enabled(device), torch.get_autocast_dtype(device))) for device in devices}
+
+
+def set_autocast_in_steps(device):
+    before = torch.get_autocast_dtype(device)
+    torch.set_autocast_dtype(device, torch.float64)
+    yield autocast_of_devices()
+    torch.set_autocast_enabled(device, True)
+    yield autocast_of_devices()
+    torch.set_autocast_enabled(device, False)
+    yield autocast_of_devices()
+    torch.set_autocast_dtype(device, before)
+
+
 def set_grad(is_on):
     torch.set_grad_enabled(is_on)
+
+
+def keep(function):
+    kept.append(function)
+
+
+def enable_grad_and_wait():
+    set_grad(True)
+    started = kept.pop()
+    while True:
+        started()
 
 
 async def set_grad_async(is_on):

@@ -106,3 +106,26 @@ describe("a mode that is set on purpose", () => {
     expect(await isGradEnabled()).toBe(false);
   });
 });
+
+test("a generator keeps each device's autocast to itself", async () => {
+  const before = await lib.autocast_of_devices();
+  for (const device of Object.keys(before)) {
+    const seen: string[] = [];
+    for await (const inside of await lib.set_autocast_in_steps(device)) {
+      seen.push(inside[device]);
+      expect(await lib.autocast_of_devices()).toEqual(before);
+    }
+    expect(seen).toEqual(["False", "True", "False"].map((isOn) => `(${isOn}, torch.float64)`));
+  }
+});
+
+test("a cancel puts back the mode that the call just before it set", async () => {
+  const stop = new AbortController();
+  const limited = () => kwargs({}, { signal: stop.signal });
+  await lib.keep(() => stop.abort("enough"));
+  const calls = [lib.set_grad(true, limited()), lib.set_grad(false), lib.enable_grad_and_wait(limited())];
+  expect(await failureOf(calls[2])).toBe("enough");
+  await Promise.allSettled(calls);
+  expect(await py.call("torch:is_grad_enabled")).toBe(false);
+  await lib.set_grad(true);
+});
