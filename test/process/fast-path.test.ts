@@ -1,5 +1,6 @@
 // A worker on the ring has the fast path and one on ZeroMQ does not, so the second is the reference for the first.
 
+import { deepStrictEqual } from "node:assert";
 import { fileURLToPath } from "node:url";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { kwargs, spawn } from "../../src/index.js";
@@ -28,7 +29,8 @@ async function expectSame(run) {
     await attempt();
     outcomes.push(await attempt());
   }
-  expect(outcomes[0]).toEqual(outcomes[1]);
+  // Node compares long buffers many times faster than `expect` does.
+  deepStrictEqual(outcomes[0], outcomes[1]);
   return outcomes[0];
 }
 
@@ -57,10 +59,10 @@ describe("gives what the ordinary path gives", () => {
       return seen;
     });
     const indices = [...(items as unknown[]).keys()];
-    expect(await expectSame(({ lib }) => Promise.all(indices.map((index) => lib.value(index))))).toEqual(items);
+    deepStrictEqual(await expectSame(({ lib }) => Promise.all(indices.map((index) => lib.value(index)))), items);
     const seen: unknown[] = [];
     await workers[0].lib.through((item) => void seen.push(item));
-    expect(seen).toEqual(items);
+    deepStrictEqual(seen, items);
   });
 
   test("for a callback's answers and an iterable's items", async () => {

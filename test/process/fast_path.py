@@ -46,7 +46,12 @@ class Subject:
 
 VALUES = [
     *(None, True, False, 0.0, -0.0, 2.0, 0.1, float("inf"), float("nan"), Color.RED),
-    *(sign * 2**bits + step for bits in (0, 5, 7, 8, 15, 16, 31, 32, 53, 63, 64) for sign in (1, -1) for step in (-1, 0)),
+    *(
+        sign * 2**bits + step
+        for bits in (0, 5, 7, 8, 15, 16, 31, 32, 53, 63, 64)
+        for sign in (1, -1)
+        for step in (-1, 0)
+    ),
     *(unit * count for unit in ("a", "é", b"a") for count in (0, 31, 32, 255, 256, 65535, 65536, 65537)),
     *("\ufeffa", "a\ufeff", "\ud800", "\0", "😀"),
 ]
