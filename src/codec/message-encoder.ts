@@ -88,7 +88,7 @@ export abstract class MessageEncoder extends Encoder {
     if (date && types.isDate(value)) {
       return value.getTime() === Number(date[1]) ? this.#wrap(date, wrappers) : super.encodeObject(value, depth);
     }
-    const isInstance = record !== undefined || (wrappers.length > 0 && wrappers.some((wrapper) => "type" in wrapper));
+    const isInstance = record !== undefined || wrappers.some((wrapper) => "type" in wrapper);
     if (isInstance) this.#openInstances++;
     let wire = super.encodeObject(value, depth + wrappers.length);
     // The encoding of a plain object, of a `Map` and of a tensor is an array.
