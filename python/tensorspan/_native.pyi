@@ -225,7 +225,7 @@ def pack_plain(
     items_left: int,
     bytes_left: int,
     pack_part: Callable[[Any, int, bool], bytes],
-    find_layout: Callable[[type], tuple[tuple[str, ...], bool, int] | None],
+    find_layout: Callable[[type], tuple[Any, ...] | None],
     /,
 ) -> tuple[bytes, int, int] | bool:
     """Gives the packed value, with the values and bytes that it has spent. Otherwise gives whether the walk gave up."""

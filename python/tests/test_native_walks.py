@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from enum import Enum
 
 import msgspec
+import pydantic
 import pytest
 
 from tensorspan import TensorspanError
@@ -28,6 +29,11 @@ class Pair:
 @dataclass(frozen=True, slots=True)
 class Slotted:
     only: object
+
+
+class Model(pydantic.BaseModel, extra="allow"):
+    given: object
+    optional: object = None
 
 
 class Color(Enum):
@@ -73,6 +79,7 @@ def random_value(rng, depth=3):
         lambda: [rng.choice([0.5, 2.0]) for _ in range(count)],
         lambda: Pair(child(), child()),
         lambda: Slotted(child()),
+        lambda: Model(given=child(), **rng.choice([{}, {"optional": 1}, {"extra": 1}])),
         lambda: OrderedDict(a=child()),
         lambda: {rng.choice(INTEGERS)},
         with_state,

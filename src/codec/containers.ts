@@ -111,9 +111,12 @@ function toObject(entries: Entry[]): object {
   return object;
 }
 
+/** An inherited property may have a setter, or be frozen. */
+const SPECIAL_KEYS = new Set(["then", "__proto__", ...Object.getOwnPropertyNames(Object.prototype)]);
+
 /** Whether assigning to this key of an empty object adds a property, after those that it has. */
 export function isOrdinaryKey(key: unknown): key is string {
-  return typeof key === "string" && !(key.charCodeAt(0) <= 0x39) && key !== "then" && !(key in Object.prototype);
+  return typeof key === "string" && !(key.charCodeAt(0) <= 0x39) && !SPECIAL_KEYS.has(key);
 }
 
 /** Adds a decoded value under an ordinary key. */

@@ -17,8 +17,11 @@ export function narrow(value: bigint): number | bigint {
   return value >= -MAX_SAFE && value <= MAX_SAFE ? Number(value) : value;
 }
 
+/** Long lists of floats often hold little but these two. */
+const [ZERO, ONE] = [new Marked(0, true, NO_WRAPPERS), new Marked(1, true, NO_WRAPPERS)];
+
 export function markFloat(value: number): Marked {
-  return new Marked(value, true, NO_WRAPPERS);
+  return Object.is(value, 0) ? ZERO : value === 1 ? ONE : new Marked(value, true, NO_WRAPPERS);
 }
 
 function textOf(wire: unknown): string | undefined {

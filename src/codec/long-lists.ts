@@ -40,12 +40,24 @@ function asRows(list: Wire[], first: Wire[]): Wire[] | undefined {
   return rows;
 }
 
-/** Takes the wire of a list, and gives it as texts or as rows where it can. */
+/** A list of floats that has whole ones, as Python returned it, needs no tag for each. */
+function asFloats(list: Wire[]): Wire[] | undefined {
+  let hasWhole = false;
+  for (let at = 1; at < list.length; at++) {
+    const item = list[at];
+    if (typeof item === "number" && (item | 0) !== item) continue;
+    if (!Array.isArray(item) || item[0] !== Tag.float || typeof item[1] !== "number") return undefined;
+    hasWhole = true;
+  }
+  return hasWhole ? list.map((item, at) => (at === 0 ? Tag.floats : Array.isArray(item) ? item[1]! : item)) : undefined;
+}
+
+/** Takes the wire of a list, and gives it as texts, rows or floats where it can. */
 export function shorten(list: Wire[]): Wire[] {
   if (list.length <= LONG_LIST_ITEMS) return list;
   const first = list[1];
   if (typeof first === "string") return asTexts(list) ?? list;
-  return (Array.isArray(first) && first[0] === Tag.dict ? asRows(list, first) : undefined) ?? list;
+  return (Array.isArray(first) && first[0] === Tag.dict ? asRows(list, first) : asFloats(list)) ?? list;
 }
 
 export function splitTexts(wire: readonly unknown[]): string[] {
@@ -70,6 +82,7 @@ export function keysOfRows(wire: readonly unknown[]): string[] {
 /** Undoes `shorten`. */
 export function lengthen(wire: Wire[]): Wire[] {
   if (wire[0] === Tag.texts) return [Tag.list, ...splitTexts(wire)];
+  if (wire[0] === Tag.floats) return [Tag.list, ...wire.slice(1).map((number) => [Tag.float, number])];
   if (wire[0] !== Tag.rows) return wire;
   const [keys, list] = [keysOfRows(wire), [Tag.list] as Wire[]];
   for (let at = 2; at < wire.length; at += keys.length) {

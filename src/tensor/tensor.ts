@@ -129,6 +129,15 @@ export function binary<D extends DType>(name: string, a: Operand, b: Operand): T
   return computedFrom(a, computedFrom(b, result));
 }
 
+function dimsInScratch(start: number, count: number): number[] {
+  // An array that grows from empty takes room for 17 numbers.
+  if (count === 1) return [scratch[start]!];
+  if (count === 2) return [scratch[start]!, scratch[start + 1]!];
+  const dims: number[] = [];
+  for (let at = start; at < start + count; at++) dims.push(scratch[at]!);
+  return dims;
+}
+
 function disposedError(label: string): TensorspanError {
   const advice = "If a scope made it, return it from there or pass it to keep().";
   return new TensorspanError("ERR_DISPOSED", `This ${label} tensor has been disposed. ${advice}`);
@@ -177,14 +186,8 @@ export class Tensor<D extends DType = DType> implements Disposable {
     this.#isReadOnly = scratch[2] === 1;
     this.#device = scratch[3]!;
     const rank = scratch[4]!;
-    const shape: number[] = [];
-    const strides: number[] = [];
-    for (let i = 0; i < rank; i++) {
-      shape.push(scratch[5 + i]!);
-      strides.push(scratch[5 + rank + i]!);
-    }
-    this.#shape = shape;
-    this.#strides = strides;
+    this.#shape = dimsInScratch(5, rank);
+    this.#strides = dimsInScratch(5 + rank, rank);
     Object.defineProperty(this, "contents", contentsProperty);
   }
 

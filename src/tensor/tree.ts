@@ -18,8 +18,8 @@ export function isPlain(value: object): boolean {
 }
 
 /** Reads descriptors, so that no getter runs. */
-function* fieldsOf(value: object): Iterable<unknown> {
-  for (const key of Reflect.ownKeys(value)) yield Object.getOwnPropertyDescriptor(value, key)?.value;
+function fieldsOf(value: object): unknown[] {
+  return Reflect.ownKeys(value).map((key): unknown => Object.getOwnPropertyDescriptor(value, key)?.value);
 }
 
 function childrenOf(value: object, enterInstances: boolean): Iterable<unknown> | undefined {

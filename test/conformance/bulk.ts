@@ -47,6 +47,7 @@ export function bulk(w: Subject) {
   test.each([
     "[{'b': float(i), '2': How.SUM, '1': (i, [1.0, 0.5])} for i in range(20)]",
     "[{'score': i / 2, 'when': Path('a'), 'box': [i / 2, -0.0]} for i in range(20)]",
+    "[[i / 2 for i in range(20)], [1e300, 2.0**40, 0.0] * 9, [0.0, -0.0] * 9, [1.0, 1] * 9]",
     "[Layer(i, How.SUM) for i in range(20)]",
     "[Scaled(float(i), 3) for i in range(20)]",
     "[Box([{'a': 1.0}] * 20), Box(['a'] * 20)]",

@@ -107,9 +107,20 @@ Pool::Lease Pool::carve(size_t size, size_t alignment) {
   }
   const auto [length, arena, offset] = *best;
   const size_t start = round_up(offset, alignment);
-  remove_free(*arena, offset, length);
+  const size_t rest = offset + length - start - size;
+  if (rest == 0) {
+    remove_free(*arena, offset, length);
+  } else {
+    // The range's own nodes serve for what is left of it.
+    auto by_offset = arena->free.extract(offset);
+    auto by_size = free_by_size_.extract(best);
+    by_offset.key() = start + size;
+    by_offset.mapped() = rest;
+    by_size.value() = {rest, arena, start + size};
+    arena->free.insert(std::move(by_offset));
+    free_by_size_.insert(std::move(by_size));
+  }
   add_free(*arena, offset, start - offset);
-  add_free(*arena, start + size, offset + length - start - size);
   return {arena, start, size};
 }
 

@@ -258,11 +258,18 @@ Outcome ValueEncoder::write_record(PyObject* record, const RecordLayout& layout,
     const auto take = [&](PyObject* field) { return fields.emplace_back(Py_NewRef(field)).get() != nullptr; };
     if (!has_keys(Ref(PyObject_GenericGetDict(record, nullptr)).get(), count, name_at, take)) return Outcome::NotPlain;
   }
+  const bool has_state = layout.pack_state != Py_None;
+  const Ref state = has_state ? call_python(layout.pack_state, record, Ref(PyLong_FromLong(depth)).get()) : none();
+  if (has_state && state.get() == Py_None) return Outcome::NotPlain;
   ++open_records_;
   const Outcome outcome = enter(record, depth, 2 * std::ssize(fields), [&] {
     out_.tagged(Tag::kRecord, 2 + count);
     out_.integer(layout.class_index);
-    out_.nil();
+    if (has_state) {
+      out_.packed(Bytes(state.get()).span());
+    } else {
+      out_.nil();
+    }
     // A record that Node changes comes back one level deeper.
     return std::ranges::all_of(fields, [&](const Ref& field) { return write(field.get(), depth + 2); });
   });

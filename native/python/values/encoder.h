@@ -8,17 +8,19 @@
 
 namespace tensorspan::python {
 
-/// How the instances of a record's class are read or written, where that takes none of the class's code.
+/// How the instances of a record's class are read, where each field is simply an attribute.
 struct RecordLayout {
   /// A tuple of the fields' names.
   PyObject* names;
   /// Whether slots hold the fields. Otherwise `__dict__` does.
   bool has_slots;
   int64_t class_index;
+  /// None, or a function of an instance and its depth that packs its hidden state, or gives None if it is not plain.
+  PyObject* pack_state;
 };
 
 /// Writes plain data as `_values/walk.py` would, many times faster: scalars, lists, tuples, dicts whose keys are text
-/// or integers, and records with no other state. A subclass writes the rest.
+/// or integers, and records with no other attributes. A subclass writes the rest.
 class ValueEncoder {
  public:
   enum class Outcome {

@@ -59,6 +59,7 @@ class Packer {
   }
 
   void raw(std::string_view data) { std::memcpy(take(data.size()), data.data(), data.size()); }
+  void packed(std::span<const std::byte> value) { raw({reinterpret_cast<const char*>(value.data()), value.size()}); }
   void raw(char byte) { *take(1) = byte; }
 
  private:

@@ -10,12 +10,20 @@ bool is_viewed_by_all(const Tensor& tensor) {
   return tensor.device() == kHost && !tensor.storage()->read_only() && tensor.extent().low >= 0;
 }
 
+/// Gives nothing if the library refuses, since the codec in Python then has another way or a better message.
+std::optional<Ref> try_converting(PyObject* function, PyObject* array) {
+  PyObject* const converted = PyObject_CallFunctionObjArgs(function, array, nullptr);
+  if (converted != nullptr || !PyErr_ExceptionMatches(PyExc_Exception)) return Ref(converted);
+  PyErr_Clear();
+  return std::nullopt;
+}
+
 }  // namespace
 
 PlainRules::PlainRules(PyObject* rules)
     : no_hint(attribute(rules, "NO_HINT")),
       importer_for(attribute(rules, "importer_for")),
-      plain_tensor(attribute(rules, "plain_tensor")) {}
+      exporter_for(attribute(rules, "exporter_for")) {}
 
 ValueDecoder::Value PlainDecoder::decode(PyObject* wire, PyObject* hint) {
   static PyObject* const converts = intern("converts");
@@ -55,14 +63,9 @@ ValueDecoder::Value PlainDecoder::read_tensor(PyObject* wire, size_t index, PyOb
   imported_.resize(static_cast<size_t>(Py_SIZE(call_->tensors)));
   std::optional<Imported>& known = imported_[index];
   if (known) return known->importer.get() == importer.get() ? Value(share(known->array.get())) : std::nullopt;
-  PyObject* const array = PyObject_CallFunctionObjArgs(importer.get(), tensor, nullptr);
-  if (array == nullptr && PyErr_ExceptionMatches(PyExc_Exception)) {
-    // The decoder in Python says which argument the library refuses.
-    PyErr_Clear();
-    return std::nullopt;
-  }
-  known.emplace(Imported{std::move(importer), Ref(array)});
-  return share(array);
+  Value array = try_converting(importer.get(), tensor);
+  if (array) known.emplace(Imported{std::move(importer), share(array->get())});
+  return array;
 }
 
 bool PlainEncoder::encode(PyObject* value) {
@@ -73,19 +76,22 @@ bool PlainEncoder::encode(PyObject* value) {
 }
 
 bool PlainEncoder::write_other(PyObject* value, int depth) {
-  auto known = exported_.find(value);
-  if (known == exported_.end()) {
-    Ref parts = depth < int{protocol::kMaxDepth} ? call_python(rules_.plain_tensor.get(), value) : none();
-    if (parts.get() == Py_None) return false;
-    if (!tensors) tensors.emplace(PyList_New(0));
-    const Py_ssize_t index = Py_SIZE(tensors->get());
-    if (PyList_Append(tensors->get(), PyTuple_GetItem(parts.get(), 0)) != 0) throw Raised{};
-    known = exported_.emplace(value, Exported{share(value), std::move(parts), index}).first;
+  if (std::exchange(latest_class_, Py_TYPE(value)) != Py_TYPE(value)) {
+    exporter_.emplace(call_python(rules_.exporter_for.get(), reinterpret_cast<PyObject*>(Py_TYPE(value))));
   }
-  PyObject* const parts = known->second.parts.get();
-  out_.tagged(Tag::kTensor, static_cast<size_t>(Py_SIZE(parts)));
-  out_.integer(known->second.index);
-  if (Py_SIZE(parts) > 1) out_.text(to_text(PyTuple_GetItem(parts, 1)));
+  if (exporter_->get() == Py_None || depth >= int{protocol::kMaxDepth}) return false;
+  const auto [position, is_new] = positions_.try_emplace(value, std::ssize(arrays_));
+  if (is_new) {
+    const std::optional<Ref> tensor = try_converting(PyTuple_GetItem(exporter_->get(), 0), value);
+    if (!tensor) return false;
+    if (!tensors) tensors.emplace(PyList_New(0));
+    if (PyList_Append(tensors->get(), tensor->get()) != 0) throw Raised{};
+    arrays_.push_back(share(value));
+  }
+  PyObject* const library = PyTuple_GetItem(exporter_->get(), 1);
+  out_.tagged(Tag::kTensor, library == Py_None ? 1 : 2);
+  out_.integer(position->second);
+  if (library != Py_None) out_.text(to_text(library));
   return true;
 }
 

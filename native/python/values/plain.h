@@ -17,7 +17,7 @@ struct PlainRules {
 
   Ref no_hint;
   Ref importer_for;
-  Ref plain_tensor;
+  Ref exporter_for;
 };
 
 /// Decodes the values of one message. It runs none of the user's code, so declining halfway does no harm.
@@ -66,18 +66,16 @@ class PlainEncoder final : ValueEncoder {
   std::optional<Ref> tensors;
 
  private:
-  struct Exported {
-    Ref array;
-    /// What `plain_tensor` gave.
-    Ref parts;
-    Py_ssize_t index;
-  };
-
   bool write_other(PyObject* value, int depth) override;
   const RecordLayout* layout_of(PyTypeObject*) override { return nullptr; }
 
   const PlainRules& rules_;
-  std::unordered_map<PyObject*, Exported> exported_;
+  /// The position of each array's tensor. The arrays are kept, or an address could pass to another.
+  std::unordered_map<PyObject*, Py_ssize_t> positions_;
+  std::vector<Ref> arrays_;
+  /// The class of the latest array, and what `exporter_for` gave for it.
+  PyTypeObject* latest_class_ = nullptr;
+  std::optional<Ref> exporter_;
 };
 
 }  // namespace tensorspan::python

@@ -23,8 +23,7 @@ class EncoderForWalk final : public ValueEncoder {
   bool write_other(PyObject* value, int depth) override {
     const Ref packed =
         call_python(pack_part_, value, Ref(PyLong_FromLong(depth)).get(), is_in_record() ? Py_True : Py_False);
-    const Bytes bytes(packed.get());
-    out_.raw({reinterpret_cast<const char*>(bytes.span().data()), bytes.span().size()});
+    out_.packed(Bytes(packed.get()).span());
     return true;
   }
 
@@ -37,10 +36,12 @@ class EncoderForWalk final : public ValueEncoder {
         PyObject* names = nullptr;
         int has_slots = 0;
         long long class_index = 0;
-        if (PyArg_ParseTuple(found.answer.get(), "O!pL", &PyTuple_Type, &names, &has_slots, &class_index) == 0) {
+        PyObject* pack_state = nullptr;
+        if (!PyArg_ParseTuple(found.answer.get(), "O!pLO", &PyTuple_Type, &names, &has_slots, &class_index,
+                              &pack_state)) {
           throw Raised{};
         }
-        found.layout = {names, has_slots != 0, class_index};
+        found.layout = {names, has_slots != 0, class_index, pack_state};
       }
       known = classes_.emplace(type, std::move(found)).first;
     }

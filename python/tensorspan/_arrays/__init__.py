@@ -16,8 +16,12 @@ from ._torch_sharing import keep_storages_shared
 
 LIBRARIES = ("numpy", "torch", "jax")
 
-importers: dict[str, Callable[[Tensor], Any]] = {}
-"""The `to_array` of each library that has been used."""
+_importers: dict[str, Callable[[Tensor], Any]] = {}
+viewers: dict[str, Callable[[Tensor], Any]] = {}
+"""For NumPy and PyTorch, once used: a quicker `to_array` for a writable tensor on the CPU with no negative stride.
+
+It raises whatever the library does for a tensor that takes more.
+"""
 _exporters: dict[type, Callable[[Any], Tensor]] = {Tensor: lambda tensor: tensor}
 _senders: dict[type, Callable[[Any], Any]] = {Tensor: lambda tensor: tensor}
 
@@ -27,11 +31,13 @@ _DEFAULT_STREAM = 1
 
 def to_array(tensor: Tensor, library: str) -> Any:
     """Gives the same memory as an array of `library`, or a counted copy where that library cannot safely view it."""
-    importer = importers.get(library)
+    importer = _importers.get(library)
     if importer is None:
         keep_storages_shared()
         finish_reads_before_frames()
-        importer = importers[library] = _as_is if library == "tensorspan" else _module_of(library).to_array
+        importer = _importers[library] = _as_is if library == "tensorspan" else _module_of(library).to_array
+        if library in ("numpy", "torch"):
+            viewers[library] = _module_of(library).view
     return importer(tensor)
 
 
@@ -101,6 +107,12 @@ def for_message(array: Any) -> Any:
             return from_dlpack(array)
         sender = _senders[type(array)] = _module_of(library).for_message
     return sender(array)
+
+
+def plain_sender(library: str) -> Callable[[Any], Any]:
+    """Gives a quicker `for_message` for NumPy's or PyTorch's own class, which raises for an array that takes more."""
+    sender: Callable[[Any], Any] = _module_of(library).plain_for_message
+    return sender
 
 
 def from_dlpack(array: Any) -> Tensor:

@@ -69,6 +69,9 @@ def to_array(tensor: Tensor) -> Any:
     return _view(_native.reinterpret(tensor, _bits_of(dtype))).view(dtype)
 
 
+view = _view if _IMPORTS_WRITABLE else to_array
+
+
 def from_loaded(tensor: Tensor) -> Any:
     try:
         # Unlike DLPack, a buffer serves ml_dtypes and older releases of NumPy in one step.
@@ -113,6 +116,13 @@ def to_tensor(array: Any) -> Tensor:
 
 
 for_message = to_tensor
+
+
+def plain_for_message(array: Any) -> Tensor:
+    try:
+        return _native.from_capsule(array.__dlpack__(max_version=(1, 3)))
+    except (BufferError, TypeError):
+        return to_tensor(array)
 
 
 def to_tensors(arrays: Sequence[Any]) -> list[Tensor]:

@@ -31,6 +31,10 @@ def to_array(tensor: Tensor) -> Any:
 from_loaded = to_array
 
 
+def view(tensor: Tensor) -> Any:
+    return dlpack.from_dlpack(tensor.__dlpack__())
+
+
 def to_tensor(array: Any) -> Tensor:
     is_cpu = array.is_cpu
     if not is_cpu and not array.is_cuda:
@@ -55,6 +59,13 @@ def to_tensor(array: Any) -> Tensor:
 def for_message(array: Any) -> Tensor | Claim:
     tensor = to_tensor(array)
     return claim(array, tensor) if tensor._is_on_device else tensor
+
+
+def plain_for_message(array: Any) -> Tensor:
+    # PyTorch refuses to export a tensor that is sparse, nested or quantized.
+    if not array.is_cpu or array.requires_grad or array.is_conj() or array.is_neg():
+        raise BufferError
+    return _native.from_capsule(dlpack.to_dlpack(array))
 
 
 def claim(array: Any, tensor: Tensor) -> Tensor | Claim:

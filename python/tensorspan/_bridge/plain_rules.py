@@ -1,16 +1,17 @@
 """What the fast path asks of Python about arrays, in native/python/values/plain.cpp."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
-from .._arrays import for_message, importers
+from .._arrays import plain_sender, viewers
 from .._values import images
 from .._values.hints import NO_HINT, Hint
-from .._values.plain_arrays import library_for, plain_tensor
+from .._values.kinds import plain_arrays
+from .._values.message_decoder import library_for
 from .messages.codec import ValueCodec
 
-_VIEWING = ("numpy", "torch")
-"""These libraries view a tensor, where JAX may copy it."""
+_sender_of = cache(plain_sender)
 
 
 class PlainRules:
@@ -24,7 +25,11 @@ class PlainRules:
         if hint.takes_image or hint.takes_bytes or (len(wire) > 2 and wire[2] == images.LIBRARY):
             return None
         library = library_for(wire, hint, self._codec.default_arrays, asked, callee)
-        return importers.get(library) if library in _VIEWING else None
+        return viewers.get(library) if type(library) is str else None
 
-    def plain_tensor(self, array: Any) -> tuple[Any, ...] | None:
-        return plain_tensor(array, for_message, self._codec.default_arrays)
+    def exporter_for(self, cls: type) -> tuple[Callable[[Any], Any], str | None] | None:
+        """For NumPy's or PyTorch's own class: the function that gives an array's tensor, and the library to name."""
+        library = plain_arrays.get(id(cls))
+        if library is None:
+            return None
+        return _sender_of(library), None if library == "numpy" or library == self._codec.default_arrays else library

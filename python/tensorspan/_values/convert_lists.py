@@ -1,7 +1,8 @@
 """Converts the items of a long list together, so that little or no Python runs for each."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Mapping, Set
+from collections.abc import Callable, Collection, Iterable, Mapping, Set
+from functools import partial
 from itertools import chain
 from operator import itemgetter
 from typing import Any
@@ -38,6 +39,17 @@ def _takes_in_order(cls: Any, keywords: list[Any]) -> bool:
     if code is None or cls.__new__ is not object.__new__ or type(cls).__call__ is not type.__call__:
         return False
     return code.co_posonlyargcount <= 1 and list(code.co_varnames[1 : code.co_argcount][: len(keywords)]) == keywords
+
+
+def _make_each(cls: Any, make: Callable[..., Any], rows: Iterable[tuple[Any, ...]]) -> list[Any]:
+    made: list[Any] = []
+    try:
+        # `map` would take a constructor's StopIteration for the end of the rows.
+        for row in rows:
+            made.append(make(*row))
+    except Exception as error:
+        raise BadItem(describe_failure(cls, error), len(made)) from None
+    return made
 
 
 class ListConverter(ABC):
@@ -80,6 +92,9 @@ class ListConverter(ABC):
             return None
         cls = only.option.origin
         if only.shape is Shape.RECORD and _are_all(items, {dict}):
+            record = record_of(cls)
+            if record and record.validates:
+                return _make_each(cls, partial(record.construct, cls), zip(items))
             return self._records(items, only, hint)
         if cls not in (list, tuple) or not _are_all(items, {list}):
             return None
@@ -94,11 +109,11 @@ class ListConverter(ABC):
     def _records(self, rows: Collection[dict[Any, Any]], allowed: Allowed, hint: Hint) -> list[Any] | None:
         """Makes records field by field, from dicts that all give the same fields of the constructor."""
         cls, keys = allowed.option.origin, list(next(iter(rows)))
-        record, fields = record_of(cls), [allowed.fields[key] for key in keys if key in allowed.fields]
+        fields = [allowed.fields[key] for key in keys if key in allowed.fields]
         keywords: list[Any] = [field.keyword for field, _ in fields]
         required = {field.keyword for field, _ in allowed.fields.values() if field.default is NO_DEFAULT} - {None}
         is_regular = len(set(keywords) - {None}) == len(keys) > 0 and required.issubset(keywords)
-        if not record or record.validates or not is_regular or set(map(len, rows)) != {len(keys)}:
+        if not is_regular or set(map(len, rows)) != {len(keys)}:
             return None
         try:
             columns = [list(map(itemgetter(key), rows)) for key in keys]
@@ -109,14 +124,8 @@ class ListConverter(ABC):
                 columns[at] = self._each(columns[at], self._part(hint, annotation), True, field.default is None)
             except BadItem as failed:
                 raise BadItem(failed.bad.inside(columns, f".{keys[at]}"), failed.index) from None
-        made: list[Any] = []
-        in_order = _takes_in_order(cls, keywords)
-        try:
-            for row in zip(*columns, strict=True):
-                made.append(cls(*row) if in_order else cls(**dict(zip(keywords, row, strict=True))))
-        except Exception as error:
-            raise BadItem(describe_failure(cls, error), len(made)) from None
-        return made
+        make = cls if _takes_in_order(cls, keywords) else lambda *row: cls(**dict(zip(keywords, row, strict=True)))
+        return _make_each(cls, make, zip(*columns, strict=True))
 
     @staticmethod
     def _part(hint: Hint, annotation: Annotation | None) -> Hint:

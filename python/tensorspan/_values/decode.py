@@ -235,8 +235,8 @@ class Decoder:
         except ValueError as error:
             raise malformed(str(error)) from None
         match wire:
-            case [protocol.TAG_FLOATS, *numbers] if all(type(number) is float for number in numbers):
-                return numbers
+            case [protocol.TAG_FLOATS, *numbers] if {int, float}.issuperset(map(type, numbers)):
+                return list(map(float, numbers))
             case [protocol.TAG_OBJECT, *_]:
                 return self._object(wire, hint, depth)
             case [protocol.TAG_COMPOSITE, *_]:

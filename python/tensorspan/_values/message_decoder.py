@@ -14,16 +14,27 @@ from .function import Function
 from .hints import NO_HINT, Hint
 from .iterables import JavaScriptIterable, JavaScriptIterator
 from .kinds import Kind, crossing_of, record_of
-from .libraries import is_instance, is_subclass
+from .libraries import ARRAY_CLASSES, is_instance, is_subclass
 from .native_walks import decode_plain
 from .packing import DecodeError, unpack
 from .paths import BadValue, malformed
-from .plain_arrays import library_for
 from .refusals import describe_failure
 from .registry import registration_of
 from .shapes import is_date
 from .signatures import Hints, class_hint
 from .tensor_bytes import bytes_of
+
+
+def library_for(wire: list[Any], hint: Hint, default: str, asked: str | None, callee: Any) -> str:
+    """Gives the library whose array a tensor becomes. `asked` is the one that the call has chosen, if any."""
+    # A tensor may name the library that it came from. No code here expects one that has not been imported.
+    was = wire[2] if len(wire) > 2 and wire[0] == protocol.TAG_TENSOR and asked is None else None
+    if type(was) is str and was in (hint.libraries or ARRAY_CLASSES) and was in sys.modules:
+        is_in_instance = len(wire) > 3 and wire[3] is True
+        if is_in_instance or hint.libraries or callees.takes_arrays_of(was, callee):
+            return was
+    library = asked or default
+    return library if not hint.libraries or library in hint.libraries else hint.libraries[0]
 
 
 def _is_bytes(tensor: Any) -> bool:

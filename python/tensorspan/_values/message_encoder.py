@@ -3,6 +3,7 @@
 import math
 import sys
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, cast
 
 from .. import _protocol as protocol
@@ -11,16 +12,15 @@ from . import images, subclasses, tables, text_arrays, texts
 from .attributes import read_attributes
 from .encode import item_of, plain_number
 from .keys import has_equal_keys
-from .kinds import Crossing, Kind, crossing_of
+from .kinds import Crossing, Kind, crossing_of, plain_arrays
 from .libraries import is_instance, library_of_class
 from .packing import pack
 from .paths import BadValue
-from .plain_arrays import plain_tensor
-from .records import Dataclass
+from .records import Dataclass, PydanticModel
 from .registry import ToValueFailed, registration_of
 from .repeats import Repeats
 from .tensor_bytes import tensor_of
-from .walk import EQUAL_KEYS, Walk
+from .walk import EQUAL_KEYS, Layout, Walk
 
 _CANNOT_CROSS = ("ERR_VALUE", "ERR_DTYPE", "ERR_SHAPE", "ERR_UNSUPPORTED", "ERR_DLPACK")
 """These errors are about the value itself. Others, such as a lack of memory, fail the message."""
@@ -28,6 +28,8 @@ _ARRAYS = (Kind.ARRAY, Kind.ARRAY_SUBCLASS, Kind.COMPOSITE)
 _STATE_VALUES = 1 << 20
 """How many values of hidden state one message carries. Any more state stays in the worker."""
 _STATE_BYTES = 16 << 20
+_SMALL_STATE = 256
+"""A state of so many bytes is not counted again when the next instance has it too."""
 
 
 class MessageEncoder(Walk):
@@ -37,17 +39,26 @@ class MessageEncoder(Walk):
     _states: "_StateEncoder | None" = None
 
     def encode(self, value: object, name: str) -> Any:
-        # A text or an integer has no parts, and setting up a walk would double its cost.
+        # The commonest results have no parts, and setting up a walk over them would double their cost.
         kind = type(value)
         try:
             if kind is str or kind is int:
                 return self._value(value, 0)
-            if self._form is None and (tensor := plain_tensor(value, self._to_tensor, self._default_library)):
-                self.tensors.append(tensor[0])
-                return [protocol.TAG_TENSOR, len(self.tensors) - 1, *tensor[1:]]
+            if (library := plain_arrays.get(id(kind))) and self._form is None and (wire := self._lone(value, library)):
+                return wire
             return self._whole(value)
         except BadValue as bad:
             raise bad.error(self._ACTION, name) from None
+
+    def _lone(self, array: Any, library: str) -> list[Any] | None:
+        """Gives None for an array that takes more than its tensor."""
+        if library != "numpy" and (library != self._default_library or array.requires_grad):
+            return None
+        try:
+            self.tensors.append(self._to_tensor(array))
+        except Exception:
+            return None
+        return [protocol.TAG_TENSOR, len(self.tensors) - 1]
 
     def _bytes(self, value: bytes) -> Any:
         """A large binary is copied once into shared memory, where a frame's body would be copied at each step."""
@@ -136,12 +147,23 @@ class MessageEncoder(Walk):
         if self._repeats is None and self._form != "value" and self._KEEPS_OBJECTS:
             self._repeats = Repeats()
 
-    def _layout(self, cls: type) -> tuple[tuple[str, ...], bool, int] | None:
+    def _layout(self, cls: type) -> Layout | None:
         kind, record = crossing_of(cls)
-        if not self._crosses_as_record(kind) or not record.is_plain:
+        if not self._crosses_as_record(kind) or not (record.is_plain or type(record) is PydanticModel):
             return None
         self._count_repeats()
-        return record.names, not cls.__dictoffset__, self._class(cls, record.names)
+        pack_state = None if record.is_plain else partial(self._pack_model_state, record)
+        return record.names, not cls.__dictoffset__, self._class(cls, record.names), pack_state
+
+    def _pack_model_state(self, record: PydanticModel, value: Any, depth: int) -> bytes | None:
+        """Gives None for a model that has extra fields, or that lacks some of pydantic's own attributes."""
+        try:
+            if value.__pydantic_extra__:
+                return None
+            state = record.state_of(value, record.names)
+        except Exception:
+            return None
+        return pack(self._state(state, depth))
 
     def _record(self, value: Any, record: Dataclass, depth: int) -> Any:
         if record.is_plain and not self._open_instances and (wire := self._natively(value, depth)):
@@ -293,14 +315,21 @@ class _StateEncoder(MessageEncoder):
     def __init__(self, variables: Mapping[str, Any]) -> None:
         super().__init__(_refuse_tensor, variables)
         self._items_left, self._bytes_left = _STATE_VALUES, _STATE_BYTES
+        self._latest: tuple[object, int, bytes] = (None, 0, b"")
+        """The latest state, its depth and its bytes."""
 
     def pack(self, state: object, depth: int) -> bytes | None:
+        latest, latest_depth, packed = self._latest
+        if state is latest and depth == latest_depth and len(packed) <= _SMALL_STATE:
+            return packed
         if self._items_left < 0:
             return None
         try:
-            return pack(self._whole(state, depth))
+            packed = pack(self._whole(state, depth))
         except Exception:
             return None
+        self._latest = (state, depth, packed)
+        return packed
 
     def handle(self, value: object) -> list[Any]:
         # The factory of a defaultdict is often a class. A function is never named, since its receiver would call it.

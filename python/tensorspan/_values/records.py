@@ -1,9 +1,10 @@
 """Records: dataclasses, attrs classes, pydantic models and msgspec structs. Each library is one class here."""
 
 import sys
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property, lru_cache
+from itertools import filterfalse
 from types import BuiltinFunctionType, MemberDescriptorType
 from typing import Any, NamedTuple
 
@@ -228,12 +229,22 @@ def _pydantic_hooks(cls: Any) -> Collection[object]:
     return [name for kind in (*kinds, "field_serializers", "model_serializers") for name in getattr(decorators, kind)]
 
 
-def _validate(cls: Any, arguments: object) -> Any:
+@lru_cache(maxsize=256)
+def _only_unset(names: tuple[str, ...]) -> tuple[Any, None]:
+    """Models that lack the same fields share their state, which is then packed once for a message."""
+    return names, None
+
+
+@cache
+def _validation_options() -> dict[str, bool]:
     # A result has the fields' names, so an argument may have those besides the aliases. That needs pydantic 2.11.
-    takes_names = "validate_by_name" in sys.modules["pydantic"].ConfigDict.__annotations__
+    return {"by_name": True} if "validate_by_name" in sys.modules["pydantic"].ConfigDict.__annotations__ else {}
+
+
+def _validate(cls: Any, arguments: object) -> Any:
     if not cls.__pydantic_complete__ and hasattr(cls, "model_rebuild"):
         cls.model_rebuild()
-    return cls.__pydantic_validator__.validate_python(arguments, **({"by_name": True} if takes_names else {}))
+    return cls.__pydantic_validator__.validate_python(arguments, **_validation_options())
 
 
 class PydanticDataclass(Dataclass):
@@ -250,6 +261,7 @@ class PydanticModel(PydanticDataclass):
     def __init__(self, cls: Any) -> None:
         super().__init__(cls)
         self.is_plain = False
+        self._known = frozenset(self.names)
 
     def fields(self, cls: Any) -> list[Field]:
         return [
@@ -258,16 +270,20 @@ class PydanticModel(PydanticDataclass):
         ]
 
     def take_apart(self, value: Any) -> tuple[dict[str, Any], Any]:
-        fields = {name: field for name, field in vars(value).items() if name in type(value).model_fields}
+        fields = {name: field for name, field in vars(value).items() if name in self._known}
         fields.update(value.__pydantic_extra__ or ())
-        unset = [name for name in fields if name not in value.__pydantic_fields_set__]
-        private = value.__pydantic_private__
-        return fields, (unset, private and dict(private)) if unset or private else None
+        return fields, self.state_of(value, fields)
+
+    def state_of(self, value: Any, names: Iterable[str]) -> Any:
+        unset = tuple(filterfalse(value.__pydantic_fields_set__.__contains__, names))
+        if private := value.__pydantic_private__:
+            return unset, dict(private)
+        return _only_unset(unset) if unset else None
 
     def put_together(self, cls: Any, fields: dict[str, Any], state: Any) -> Any:
         unset, private = state or ((), None)
         made = object.__new__(cls)
-        attributes = {name: field for name, field in fields.items() if name in cls.model_fields}
+        attributes = {name: field for name, field in fields.items() if name in self._known}
         extra = {name: field for name, field in fields.items() if name not in attributes}
         attributes["__pydantic_fields_set__"] = {name for name in fields if name not in unset}
         if not cls.__pydantic_root_model__:

@@ -21,6 +21,8 @@ from .registry import ToValueFailed
 from .repeats import Repeats
 
 EQUAL_KEYS = "two of its keys are equal in JavaScript, as two NaNs are."
+Layout = tuple[tuple[str, ...], bool, int, Callable[[Any, int], bytes | None] | None]
+"""The fields of `RecordLayout`, in native/python/values/encoder.h."""
 _SCALAR_CLASSES = frozenset(map(id, (float, int, bool, type(None))))
 
 
@@ -203,8 +205,8 @@ class Walk(Encoder):
         return pack(wire)
 
     @abstractmethod
-    def _layout(self, cls: type) -> tuple[tuple[str, ...], bool, int] | None:
-        """For a record that the extension may read: its fields, whether slots hold them, and its row in the table."""
+    def _layout(self, cls: type) -> Layout | None:
+        """Gives None unless the extension may read the class's instances as records."""
 
     def _class(self, cls: type, fields: tuple[str, ...] | None = None) -> int:
         known = self._classes.get((cls, fields))
