@@ -4,7 +4,7 @@
 
 #include "core/cpu/vectorized.h"
 #include "core/tensor/elements.h"
-#include "core/tensor/half.h"
+#include "core/tensor/simd_casts.h"
 
 // A cast widens a block of values to a type that holds them exactly, then narrows it. That rounds only once, and
 // needs a loop per dtype and wide type rather than one per pair of dtypes.
@@ -14,6 +14,7 @@ namespace {
 using namespace elements;
 using Pass = Converter::Pass;
 using Half = Encoded<Minifloat<5, 10, 15, Specials::Ieee>>;
+using BrainHalf = Encoded<Minifloat<8, 7, 127, Specials::Ieee>>;
 using Single = Float<float>;
 
 constexpr int64_t kBlock = 512;
@@ -32,6 +33,18 @@ void convert(const std::byte* __restrict in, int64_t count, std::byte* __restric
   for (int64_t i = 0; i < count; ++i) to[i] = To::narrow(static_cast<Via>(From::widen(from[i])));
 }
 
+/// These are the members of `SimdCasts` for the pairs that have one.
+template <typename From, typename To>
+constexpr Pass SimdCasts::* kSimd = nullptr;
+template <>
+constexpr Pass SimdCasts::* kSimd<Half, Single> = &SimdCasts::float16_to_float32;
+template <>
+constexpr Pass SimdCasts::* kSimd<Single, Half> = &SimdCasts::float32_to_float16;
+template <>
+constexpr Pass SimdCasts::* kSimd<Single, BrainHalf> = &SimdCasts::float32_to_bfloat16;
+template <>
+constexpr Pass SimdCasts::* kSimd<Single, Integer<int32_t>> = &SimdCasts::float32_to_int32;
+
 template <typename From, typename To>
 Pass pass() {
   using Wide = typename From::Wide;
@@ -41,10 +54,9 @@ Pass pass() {
                            (kEncodes && !std::is_same_v<Wide, float>);
   if constexpr (std::is_same_v<From, To>) {
     return nullptr;
-  } else if constexpr (std::is_same_v<From, Half> && std::is_same_v<To, Single>) {
-    return half_decoder() != nullptr ? half_decoder() : convert<From, To>;
-  } else if constexpr (std::is_same_v<From, Single> && std::is_same_v<To, Half>) {
-    return half_encoder() != nullptr ? half_encoder() : convert<From, To>;
+  } else if constexpr (kSimd<From, To> != nullptr) {
+    const Pass simd = simd_casts().*kSimd<From, To>;
+    return simd != nullptr ? simd : convert<From, To>;
   } else if constexpr (kIsRare) {
     return convert<From, To>;
   } else {
