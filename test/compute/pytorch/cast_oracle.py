@@ -47,6 +47,10 @@ def inputs(name, narrow):
     ties = [(steps[1:] + steps[:-1]) / 2 for steps in map(ladder, narrow)]
     points = np.concatenate([*ties, 2.0 ** np.arange(66), [0, np.inf, np.nan]]).astype(dtype)
     points = np.concatenate([points, np.nextafter(points, 0), np.nextafter(points, np.inf)])
+    # NaNs whose payload is one bit, or one run of bits, which rounding could turn into infinity or carry out of.
+    word = f"u{dtype.itemsize}"
+    payloads = np.array([2**bit + low for bit in range(np.finfo(dtype).nmant) for low in (0, 2**bit - 1)], word)
+    points = np.append(points, (np.array(np.inf, dtype).view(word) | payloads).view(dtype))
     return np.concatenate([points, -points, noise])
 
 
