@@ -16,23 +16,28 @@ namespace {
 
 /// Waking a thread takes as long as a kernel on a megabyte, and operations tend to come in runs.
 constexpr std::chrono::microseconds kReadyFor{200};
+/// Reading the clock takes longer than a look at a counter, so a spinning helper reads it once in this many looks.
+constexpr int kLooksPerClock = 16;
+constexpr size_t kCacheLine = 64;
 
 std::atomic<size_t> chosen_count{0};
 
-struct Job {
+struct alignas(kCacheLine) Job {
   size_t count;
   size_t grain;
   const std::function<void(size_t, size_t)>& work;
   size_t helpers;
-  std::atomic<size_t> next{0};
+  /// The first range is always the caller's, whose cache is likely to hold it from the last job.
+  std::atomic<size_t> next{grain};
   std::atomic<bool> has_failed{false};
   std::exception_ptr failure{};
 
-  void drain() noexcept {
+  size_t take_range() { return next.fetch_add(grain); }
+
+  /// Does the range at `begin`, and then others until none is left.
+  void drain_from(size_t begin) noexcept {
     try {
-      for (size_t begin = 0; !has_failed && (begin = next.fetch_add(grain)) < count;) {
-        work(begin, std::min(begin + grain, count));
-      }
+      for (; begin < count && !has_failed; begin = take_range()) work(begin, std::min(begin + grain, count));
     } catch (const std::exception&) {
       if (!has_failed.exchange(true)) failure = std::current_exception();
     }
@@ -46,13 +51,13 @@ class KernelThreads {
   bool run(Job& job) {
     if (is_taken_.exchange(true)) return false;
     start_helpers(job.helpers);
-    job_ = &job;
+    job_.store(&job, std::memory_order_release);
     ++round_;
     if (sleepers_ > 0) {
       const std::lock_guard lock(mutex_);
       has_work_.notify_all();
     }
-    job.drain();
+    job.drain_from(0);
     // A helper counts itself in before it reads `job_`, so none can take the job up once this has seen zero.
     job_ = nullptr;
     for (unsigned spins = 0; inside_ > 0; ++spins) spins < 2000 ? os::relax() : std::this_thread::yield();
@@ -75,7 +80,7 @@ class KernelThreads {
       ++inside_;
       Job* const job = job_;
       const bool is_needed = job == nullptr ? rank + 1 < thread_count() : rank < job->helpers;
-      if (job != nullptr && is_needed) job->drain();
+      if (job != nullptr && is_needed) job->drain_from(job->take_range());
       --inside_;
       wait_for_round_after(seen, is_needed);
     }
@@ -83,20 +88,24 @@ class KernelThreads {
 
   void wait_for_round_after(uint64_t seen, bool may_spin) {
     const auto deadline = std::chrono::steady_clock::now() + kReadyFor;
-    while (may_spin && round_ == seen && std::chrono::steady_clock::now() < deadline) os::relax();
-    if (round_ != seen) return;
+    while (may_spin && std::chrono::steady_clock::now() < deadline) {
+      for (int i = 0; i < kLooksPerClock; ++i, os::relax()) {
+        if (round_ != seen) return;
+      }
+    }
     std::unique_lock lock(mutex_);
     ++sleepers_;
     has_work_.wait(lock, [&] { return round_ != seen; });
     --sleepers_;
   }
 
-  std::atomic<bool> is_taken_{false};
+  // Each group has a cache line of its own, since a write to a line that another core is watching waits for that core.
+  alignas(kCacheLine) std::atomic<bool> is_taken_{false};
   size_t size_ = 0;
-  std::atomic<Job*> job_{nullptr};
+  alignas(kCacheLine) std::atomic<Job*> job_{nullptr};
   std::atomic<uint64_t> round_{0};
   std::atomic<size_t> inside_{0};
-  std::atomic<size_t> sleepers_{0};
+  alignas(kCacheLine) std::atomic<size_t> sleepers_{0};
   std::mutex mutex_;
   std::condition_variable has_work_;
 };
@@ -115,7 +124,7 @@ void split_work(size_t count, size_t grain, const std::function<void(size_t, siz
   grain = std::max<size_t>(grain, 1);
   if (count <= grain) return count == 0 ? void() : work(0, count);
   Job job{count, grain, work, std::min(thread_count(), (count + grain - 1) / grain) - 1};
-  if (job.helpers == 0 || !process_local<KernelThreads>().run(job)) job.drain();
+  if (job.helpers == 0 || !process_local<KernelThreads>().run(job)) job.drain_from(0);
   if (job.failure) std::rethrow_exception(job.failure);
 }
 

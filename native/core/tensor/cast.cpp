@@ -12,8 +12,16 @@ namespace tensorspan {
 void cast_into(const Tensor& source, DType dtype, std::byte* out) {
   if (source.size() == 0) return;
   if (dtype == source.dtype()) return copy_strided(source.data(), dtype, source.shape(), source.strides(), out);
-  const ElementReader reader(source, dtype);
   const auto item = static_cast<int64_t>(info(dtype).item_size);
+  if (source.is_contiguous()) {
+    // Captures by value lie together, so another core fetches them all at once.
+    const auto in_item = static_cast<int64_t>(info(source.dtype()).item_size);
+    const auto work = [=, in = source.data(), convert = Converter(source.dtype(), dtype)](int64_t begin, int64_t end) {
+      convert(in + begin * in_item, end - begin, out + begin * item);
+    };
+    return share_elements(source.size(), kLeastShare, work);
+  }
+  const ElementReader reader(source, dtype);
   share_elements(source.size(), kLeastShare,
                  [&](int64_t begin, int64_t end) { reader.read(begin, end - begin, out + begin * item); });
 }
@@ -21,7 +29,12 @@ void cast_into(const Tensor& source, DType dtype, std::byte* out) {
 Tensor cast(const Tensor& source, DType dtype) {
   if (dtype == source.dtype()) return clone(source);
   Tensor result = Tensor::empty(dtype, source.shape());
-  cast_into(untransposed(source), dtype, result.data());
+  // `untransposed` would copy the shape and strides, which shows in a small cast.
+  if (source.is_contiguous()) {
+    cast_into(source, dtype, result.data());
+  } else {
+    cast_into(untransposed(source), dtype, result.data());
+  }
   return result;
 }
 

@@ -29,10 +29,7 @@ void ElementReader::read(int64_t position, int64_t count, std::byte* out) const 
 const std::byte* ElementReader::find(int64_t position, int64_t count) const {
   if (is_contiguous_) return first_ + position * in_item_;
   if (walk_.steps()[0] != 1 || position % walk_.run_length() + count > walk_.run_length()) return nullptr;
-  const std::byte* run = nullptr;
-  walk_.visit(position, position + 1,
-              [&](const auto& offsets, int64_t, int64_t) { run = first_ + offsets[0] * in_item_; });
-  return run;
+  return first_ + walk_.offsets_at(position)[0] * in_item_;
 }
 
 void ElementReader::pack(int64_t position, int64_t count, std::byte* out) const {

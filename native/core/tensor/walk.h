@@ -38,6 +38,18 @@ class Walk {
   int64_t run_length() const { return dims_[0].count; }
   const Offsets& steps() const { return dims_[0].steps; }
 
+  /// Gives each view's offset at a position.
+  Offsets offsets_at(int64_t position) const {
+    Offsets offsets{};
+    const size_t outermost = dims_.size() - 1;
+    for (size_t i = 0; i < outermost; ++i) {
+      move(offsets, i, position % dims_[i].count);
+      position /= dims_[i].count;
+    }
+    move(offsets, outermost, position);
+    return offsets;
+  }
+
   /// Calls `body(offsets, position, count)` for each run, or part of one, in the positions `[begin, end)`.
   template <typename Body>
   void visit(int64_t begin, int64_t end, Body&& body) const {
