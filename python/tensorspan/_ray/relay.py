@@ -50,6 +50,8 @@ class Relay:
         self._wake_signal = _native.new_wake_signal()
         self._channel: ClientChannel | None = None
         self._actor: Any = None
+        self._exchange: Any = None
+        """The actor's method, which Ray would build afresh each time that it is looked up."""
         self._failure: BaseException | None = None
         self._lock = Lock()
         self._replies = batches.InOrder(self._deliver)
@@ -116,6 +118,7 @@ class Relay:
     def _obey(self, body: bytes) -> None:
         if self._actor is None:
             self._actor = self._start_actor(msgspec.json.decode(body))
+            self._exchange = self._actor.exchange
             self._then(self._actor.describe.remote(), self._on_start)
             return
         head = _head_of(body)
@@ -136,7 +139,7 @@ class Relay:
             if channel.arm():
                 break
         if frames:
-            self._then(self._actor.exchange.remote(*batches.pack(self._batches, frames)), self._on_batch)
+            self._then(self._exchange.remote(*batches.pack(self._batches, frames)), self._on_batch)
             self._batches += 1
 
     def _inspect(self, tensors: Any, body: bytes) -> Frame:
