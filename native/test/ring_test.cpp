@@ -53,7 +53,7 @@ bool wakes(const os::WakeSignal& signal, int milliseconds) {
 /// Sends `count` frames and receives as many, dawdling at random. It wakes only by its signal, so a lost wake-up fails.
 const char* converse(Ring& ring, const os::WakeSignal& signal, uint32_t own_seed, uint32_t peer_seed, uint32_t count) {
   std::minstd_rand random(own_seed);
-  Spinner spinner;
+  Spinner spinner(Ring::Side::Host);
   uint32_t sent = 0;
   uint32_t received = 0;
   while (sent < count || received < count || !ring.flush()) {
@@ -183,7 +183,7 @@ TEST(Ring, RefusesCountersAndLengthsThatCannotBe) {
 
 TEST(Spinner, SpinsLessAndLessOftenForAPeerThatIsSlow) {
   Pair pair;
-  Spinner spinner;
+  Spinner spinner(Ring::Side::Host);
   for (int wait = 0; wait < 1000; ++wait) EXPECT_FALSE(spinner.spin(pair.host));
   EXPECT_LE(spinner.misses(), 16U);
   pair.worker.send(Bytes(1), {});
@@ -198,7 +198,7 @@ TEST(Spinner, NeverSpinsOnOneCore) {
     CPU_ZERO(&one);
     CPU_SET(sched_getcpu(), &one);
     ASSERT_EQ(sched_setaffinity(0, sizeof one, &one), 0);
-    Spinner spinner;
+    Spinner spinner(Ring::Side::Host);
     EXPECT_FALSE(spinner.spin(pair.host));
     EXPECT_EQ(spinner.misses(), 0U);
   }).join();

@@ -34,7 +34,8 @@ class Connection {
       : link_(std::move(link)),
         ring_(memory, side, std::move(peer_wake_signal)),
         status_(memory),
-        own_wake_signal_(std::move(own_wake_signal)) {}
+        own_wake_signal_(std::move(own_wake_signal)),
+        spinner_(side) {}
 
   /// An independent link outlives its connection, since either side may still use the other's blocks.
   ~Connection() {

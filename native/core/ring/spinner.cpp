@@ -1,22 +1,26 @@
 #include "core/ring/spinner.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/cpu/parallel.h"
 #include "core/os/thread.h"
 
 namespace tensorspan {
 
-Spinner::Spinner() : is_useful_(os::core_count() > 1) {}
+Spinner::Spinner(Ring::Side side)
+    : is_useful_(os::core_count() > 1), longest_budget_(side == Ring::Side::Host ? kBudgetAfterLull : kBudget) {}
 
 bool Spinner::spin(const Ring& ring) {
   if (ring.has_input()) return true;
   if (!is_useful_) return false;
+  const auto start = std::chrono::steady_clock::now();
+  const std::chrono::nanoseconds lull = start - std::exchange(previous_wait_, start);
   if (skips_left_ > 0) {
     --skips_left_;
     return false;
   }
-  const auto deadline = std::chrono::steady_clock::now() + kBudget;
+  const auto deadline = start + std::clamp<std::chrono::nanoseconds>(lull / 8, kBudget, longest_budget_);
   do {
     for (int i = 0; i < 16; ++i) {
       os::relax();

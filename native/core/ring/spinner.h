@@ -14,9 +14,12 @@ class Spinner {
  public:
   /// A spin must outlast the waking of a sleeping peer, or two sides that both sleep would never spin again.
   static constexpr std::chrono::microseconds kBudget{50};
+  /// After a lull the worker's core must leave its own sleep, and fill its caches again. So the host's spin may then
+  /// last this long, though for no more than an eighth of the time since its previous wait began.
+  static constexpr std::chrono::microseconds kBudgetAfterLull{250};
   static constexpr unsigned kMaxSkips = 127;
 
-  Spinner();
+  explicit Spinner(Ring::Side side);
 
   /// Returns whether `ring` has input.
   bool spin(const Ring& ring);
@@ -27,6 +30,8 @@ class Spinner {
  private:
   /// With one core, the peer cannot answer until this side stops.
   bool is_useful_;
+  std::chrono::nanoseconds longest_budget_;
+  std::chrono::steady_clock::time_point previous_wait_;
   unsigned penalty_ = 0;
   unsigned skips_left_ = 0;
   uint64_t misses_ = 0;
