@@ -1,4 +1,3 @@
-import { inspect } from "node:util";
 import { TensorspanError } from "../../errors.js";
 import { Iterability } from "../../protocol.js";
 import { disposeQuietly } from "../../tensor/internal.js";
@@ -11,6 +10,8 @@ import { optionsToCall, optionsToRead } from "./result-forms.js";
 
 /** Every handle lists this key as its own. Spreading an object reads each such key, which printing a function does not. */
 const SPREAD = Symbol("tensorspan.spread");
+
+const INSPECT = Symbol.for("nodejs.util.inspect.custom");
 
 /** A proxy's target is a function, so that the proxy can be called. */
 type Target = (() => void) & { [STATE]: Member };
@@ -44,7 +45,7 @@ function refuseSpread(member: Member): never {
 function bySymbol(member: Member, symbol: symbol, proxy: Disposable): unknown {
   const { reference, path } = member;
   if (symbol === STATE) return member;
-  if (symbol === inspect.custom) return describeTarget;
+  if (symbol === INSPECT) return describeTarget;
   if (symbol === Symbol.toPrimitive) return toPrimitive;
   if (symbol === SPREAD) refuseSpread(member);
   if (symbol === Symbol.asyncIterator && (path.length > 0 || reference.iterability !== Iterability.none)) {
@@ -103,8 +104,10 @@ const traps: ProxyHandler<Target> = {
 };
 
 export function toProxy(member: Member): Disposable {
+  const target = (): void => {};
+  target[STATE] = member;
   // util.inspect looks past a proxy, at its target.
-  const target = Object.assign(() => {}, { [STATE]: member, [inspect.custom]: describeTarget });
+  target[INSPECT] = describeTarget;
   // The traps supply what the type promises.
   return new Proxy(target, traps) as unknown as Disposable;
 }
