@@ -5,6 +5,7 @@ import { Failure } from "../bridge/calls/failure.js";
 import type { RequestOptions } from "../bridge/calls/options.js";
 import { type Caller, type Member, nameOfTarget } from "../bridge/handles/reference.js";
 import { TensorspanError } from "../errors.js";
+import { type Link, LinkedList } from "../linked-list.js";
 import { CallQueue } from "./call-queue.js";
 import { type CallRunner, PoolCall, type Request } from "./pool-call.js";
 import { PoolWorker } from "./pool-worker.js";
@@ -46,8 +47,9 @@ export class Dispatcher implements Caller, BlockOwner {
   /** The waiting calls that any worker can run. */
   readonly #queue = new CallQueue<PoolCall>();
   readonly #unsettled = new Set<PoolCall>();
-  /** For each unsettled call that was made inside a callback, that callback. */
-  readonly #madeInside = new Map<PoolCall, WorkerCallback>();
+  /** For each unsettled call that was made inside a callback, that callback's place in `#waitingCallbacks`. */
+  readonly #madeInside = new Map<PoolCall, Link<WorkerCallback>>();
+  readonly #waitingCallbacks = new WeakMap<CallRunner, LinkedList<WorkerCallback>>();
   /** This timer keeps Node alive for a call that waits while no worker is busy, as during a restart. */
   readonly #keepAliveTimer = setInterval(() => {}, 2 ** 30).unref();
   #onDrained: (() => void) | undefined;
@@ -144,6 +146,8 @@ export class Dispatcher implements Caller, BlockOwner {
   }
 
   readonly #forget = (call: PoolCall): void => {
+    const link = this.#madeInside.get(call);
+    if (link) this.#waitingCallbacksOf(link.value.worker).remove(link);
     this.#madeInside.delete(call);
     this.#unsettled.delete(call);
     if (this.#unsettled.size > 0) return;
@@ -167,7 +171,7 @@ export class Dispatcher implements Caller, BlockOwner {
     if (enclosing) {
       const callback = this.#callbackToRunIn(requiredWorker, enclosing);
       // Other calls may go ahead through the callbacks that are listed, and must not get into a block that way.
-      if (!isInBlock) this.#madeInside.set(call, enclosing);
+      if (!isInBlock) this.#madeInside.set(call, this.#waitingCallbacksOf(enclosing.worker).add(enclosing));
       if (callback) return callback.worker.run(call, callback.id);
     }
 
@@ -188,7 +192,13 @@ export class Dispatcher implements Caller, BlockOwner {
     const id = requiredWorker.enclosingCallback();
     if (id !== 0) return { worker: requiredWorker, id };
     // The required worker may in turn be waiting for the enclosing one, through a callback of its own.
-    return [...this.#madeInside.values()].findLast(({ worker }) => worker === requiredWorker);
+    return this.#waitingCallbacksOf(requiredWorker).last?.value;
+  }
+
+  #waitingCallbacksOf(worker: CallRunner): LinkedList<WorkerCallback> {
+    let callbacks = this.#waitingCallbacks.get(worker);
+    if (!callbacks) this.#waitingCallbacks.set(worker, (callbacks = new LinkedList()));
+    return callbacks;
   }
 
   #enclosingCallback(): WorkerCallback | undefined {

@@ -1,6 +1,7 @@
 import { onAbort } from "../abort.js";
 import { Failure } from "../bridge/calls/failure.js";
 import type { CallOptions } from "../bridge/calls/options.js";
+import { isSliceOver, nextSlice } from "../event-loop.js";
 import { LinkedList } from "../linked-list.js";
 import { dispose } from "../tensor/index.js";
 
@@ -29,6 +30,7 @@ export async function* mapInOrder(
   const source = itemsOf(items);
   const entries = new LinkedList<Entry>();
   const stop = new AbortController();
+  let isFilling = false;
   let isTaking = false;
   let wantsMore = true;
   let isOver = false;
@@ -47,20 +49,23 @@ export async function* mapInOrder(
   }
 
   async function fill(): Promise<void> {
-    if (isTaking) return;
-    isTaking = true;
+    if (isFilling) return;
+    isFilling = true;
     try {
       while (wantsMore && entries.size < ahead) {
         // Each item is sent before the source makes the next.
+        isTaking = true;
         const step = await source.next();
+        isTaking = false;
         if (step.done) wantsMore = false;
         else if (wantsMore) launch(() => run(step.value, stop.signal));
+        if (isSliceOver()) await nextSlice();
       }
     } catch (error) {
       wantsMore = false;
       launch(() => Promise.reject(error));
     }
-    isTaking = false;
+    isFilling = isTaking = false;
     wake?.();
   }
 
@@ -75,6 +80,7 @@ export async function* mapInOrder(
   const stopListening = signal && onAbort(signal, cancel);
   try {
     for (;;) {
+      if (isSliceOver()) await nextSlice();
       signal?.throwIfAborted();
       const settled = entries.first?.value.settled;
       if (settled) {

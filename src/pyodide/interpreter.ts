@@ -6,7 +6,7 @@ import { addon } from "../native/addon.js";
 import { endOnExit, type OwnedWorker } from "../process/ending.js";
 import { flushOutputs, Output, type OutputTarget } from "../process/output.js";
 import type { Exit } from "../process/worker-process.js";
-import type { Frame, Progress, ThreadData, ThreadChannels } from "./messages.js";
+import type { Progress, ThreadData, ThreadChannels } from "./messages.js";
 import { ThreadTransport } from "./transport.js";
 
 export type InterpreterSettings = Omit<ThreadData, keyof ThreadChannels | "stdout" | "stderr"> &
@@ -58,14 +58,15 @@ export class InterpreterThread implements OwnedWorker {
     }
     let uncaught = "";
     this.#worker.on("error", (error) => (uncaught = `${String(error)}\n`));
-    this.#worker.on("message", (message: Frame | Progress) => {
-      if ("stage" in message) return void (this.progress = message);
+    this.#worker.on("message", (message: "frames" | Progress) => {
+      if (message !== "frames") return void (this.progress = message);
       this.#hasAnswered = true;
-      this.transport.deliver(message);
+      this.transport.deliverUnread();
     });
     const stopEndingOnExit = endOnExit(this);
     this.exited = new Promise((resolve) => {
       this.#worker.once("exit", (code) => {
+        this.transport.deliverRest();
         stopEndingOnExit();
         closePipes();
         resolve({ exitCode: this.#wasKilled ? null : code, signal: null, stderr: this.#stderr.tail + uncaught });

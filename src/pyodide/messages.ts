@@ -9,14 +9,17 @@ export interface Frame {
   buffers: Uint8Array<ArrayBuffer>[];
 }
 
-/** Apart from frames, the thread tells how far it has got. */
+/** The thread tells how far it has got. Its only other message is `"frames"`, when it has posted one and none was unread. */
 export type Progress = { stage: "installing" | "starting" } | { stage: "failed"; reason: string };
 
 /** How the thread is reached. It never returns to its event loop, so it polls the ports and sleeps on a counter. */
 export interface ThreadChannels {
   frames: MessagePort;
   control: MessagePort;
-  /** Three counts of what has been posted (all messages, frames, control messages), and 1 once the thread has ended. */
+  /**
+   * Three counts of what has been posted to the thread (all messages, frames, control messages), 1 once the thread has
+   * ended, and the number of the thread's frames that are unread.
+   */
   counters: Int32Array;
   status: Float64Array;
 }

@@ -12,7 +12,7 @@ import { loadPackages } from "./packages.js";
 /** @import { PyodideAPI } from "pyodide" */
 /** @import { Frame, Progress, ThreadData } from "./messages.js" */
 
-const [ALL, FRAMES, CONTROL, ENDED] = [0, 1, 2, 3];
+const [ALL, FRAMES, CONTROL, ENDED, UNREAD] = [0, 1, 2, 3, 4];
 const SIGNAL_INTERVAL_MS = 10;
 const PAGE_BYTES = 2 ** 16;
 const MAX_HEAP_BYTES = 2 ** 31;
@@ -87,7 +87,8 @@ const host = {
   /** @type {(body: Frame["body"], descriptions: string, ...buffers: Frame["buffers"]) => void} */
   send(body, descriptions, ...buffers) {
     const owned = [body, ...buffers].map(({ buffer }) => buffer);
-    parentPort?.postMessage({ body, descriptions, buffers }, owned);
+    data.frames.postMessage({ body, descriptions, buffers }, owned);
+    if (Atomics.add(counters, UNREAD, 1) === 0) parentPort?.postMessage("frames", []);
   },
 };
 

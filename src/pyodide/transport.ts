@@ -1,7 +1,8 @@
-import { MessageChannel } from "node:worker_threads";
+import { MessageChannel, receiveMessageOnPort } from "node:worker_threads";
 import { ArrayStatus } from "../bridge/status.js";
 import type { Receiver, Transport } from "../bridge/transport.js";
 import { TensorspanError } from "../errors.js";
+import { afterPromiseJobs } from "../event-loop.js";
 import { addon } from "../native/addon.js";
 import type { ReceivedTensors } from "../native/bridge.js";
 import { type DType, dtypeInfo } from "../tensor/dtype.js";
@@ -10,7 +11,7 @@ import { countCopy } from "../tensor/stats.js";
 import { hostIdOf, labelOf, type Tensor } from "../tensor/tensor.js";
 import type { Frame, ThreadChannels } from "./messages.js";
 
-const [ALL, FRAMES, CONTROL, ENDED] = [0, 1, 2, 3];
+const [ALL, FRAMES, CONTROL, ENDED, UNREAD] = [0, 1, 2, 3, 4];
 /** No object of a 32-bit Python is larger. */
 const MAX_BYTES = 2 ** 31 - 1;
 /** Python holds a body about three times over while it decodes it. */
@@ -63,7 +64,7 @@ export class ThreadTransport implements Transport {
     this.channels = {
       frames: this.#frames.port2,
       control: this.#control.port2,
-      counters: new Int32Array(new SharedArrayBuffer(4 * Int32Array.BYTES_PER_ELEMENT)),
+      counters: new Int32Array(new SharedArrayBuffer(5 * Int32Array.BYTES_PER_ELEMENT)),
       status: this.status.numbers,
     };
   }
@@ -100,11 +101,14 @@ export class ThreadTransport implements Transport {
     this.#wakeThread(CONTROL);
   }
 
-  /** Passes a frame that the thread has posted to the receiver. */
-  deliver(frame: Frame): void {
-    const { buffer, length } = frame.body;
-    this.#receiver?.receive(copyIn(frame), Buffer.from(buffer), 0, length);
-    this.#receiver?.endBatch();
+  /** Passes the thread's frames to the receiver. A listener on their port would get all that wait in one turn of the event loop. */
+  readonly deliverUnread = (): void => {
+    if (this.#deliver() && Atomics.sub(this.channels.counters, UNREAD, 1) > 1) afterPromiseJobs(this.deliverUnread);
+  };
+
+  /** Passes on, at once, the frames that a thread has left behind. */
+  deliverRest(): void {
+    while (this.#deliver());
   }
 
   setBusy(isBusy: boolean): void {
@@ -115,6 +119,16 @@ export class ThreadTransport implements Transport {
     this.#receiver = undefined;
     this.#frames.port1.close();
     this.#control.port1.close();
+  }
+
+  /** Returns whether there was a frame. */
+  #deliver(): boolean {
+    const frame: Frame | undefined = this.#receiver && receiveMessageOnPort(this.#frames.port1)?.message;
+    if (!frame) return false;
+    const { buffer, length } = frame.body;
+    this.#receiver?.receive(copyIn(frame), Buffer.from(buffer), 0, length);
+    this.#receiver?.endBatch();
+    return true;
   }
 
   #wakeThread(counter: number): void {

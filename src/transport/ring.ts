@@ -1,6 +1,6 @@
 import type { Receiver, Transport } from "../bridge/transport.js";
 import type { Connection } from "../connection/connection.js";
-import { inSlice } from "../event-loop.js";
+import { afterPromiseJobs, inSlice } from "../event-loop.js";
 import { addon } from "../native/addon.js";
 import type { ConnectionId } from "../native/bridge.js";
 
@@ -8,7 +8,6 @@ import type { ConnectionId } from "../native/bridge.js";
 const BATCH_BYTES = 32 * 1024;
 const FRAME_COST = 1024;
 const HEADER_BYTES = 32;
-const RESOLVED = Promise.resolve();
 
 // Frames are delivered one at a time and decoded at once, so all rings share one buffer.
 const receiveBuffer = Buffer.allocUnsafeSlow(64 * 1024);
@@ -68,19 +67,16 @@ export class RingTransport implements Transport {
   #schedule(): void {
     if (this.#isPollDue) return;
     this.#isPollDue = true;
-    this.#queuePoll();
+    inSlice(this.#poll);
   }
-
-  /** A tick that a promise job queues runs after all such jobs, so callers have sent their calls before any spin. */
-  readonly #queuePoll = (): void => inSlice(this.#poll);
 
   readonly #poll = (): void => {
     this.#isPollDue = true;
     this.#batchRoom = BATCH_BYTES;
     if (this.#deliver(this.#isBusy)) {
       while (this.#batchRoom > 0 && header[3] === 1 && this.#deliver(false));
-      // A tick that this tick queued would run before the callers resume, and put the ring to sleep for nothing.
-      void RESOLVED.then(this.#queuePoll);
+      // The callers send their next calls first, or the ring would go to sleep for nothing.
+      afterPromiseJobs(this.#poll);
       this.#receiver?.endBatch();
     } else {
       this.#isPollDue = false;

@@ -45,6 +45,14 @@ export function keywords(w: Subject) {
     expect(await lib.describe(made)).toBe("{'scale': 0, 'a': 1}");
   });
 
+  test("a literal gives what a Map of its entries gives", async () => {
+    const literal = { b: [1], gone: undefined, ["__proto__"]: 2, "": 3, [Symbol()]: 4, 7: null, scale: 5 };
+    const expected = await lib.describe(kwargs(new Map(Object.entries(literal))));
+    expect(expected).toBe("{'scale': 5.0, '7': None, 'b': [1], '__proto__': 2, '': 3}");
+    expect(await lib.describe(kwargs(literal))).toBe(expected);
+    expect(await w.py.call(lib.describe, [], { kwargs: literal })).toBe(expected);
+  });
+
   test("what is no mapping of names is refused", async () => {
     using pairs = await w.py.eval({ result: "handle" })`[("a", 1)]`;
     using numbered = await w.py.eval({ result: "handle" })`{1: 2}`;

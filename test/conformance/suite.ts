@@ -7,6 +7,7 @@ import { calls } from "./calls.js";
 import { cancelling } from "./cancelling.js";
 import { closing } from "./closing.js";
 import { errors } from "./errors.js";
+import { eventLoop } from "./event-loop.js";
 import { generators } from "./generators.js";
 import { handles } from "./handles.js";
 import { iterables } from "./iterables.js";
@@ -52,6 +53,7 @@ export function conform({ start, differences }: Kind) {
     generators,
     callbacks,
     iterables,
+    eventLoop,
     errors,
     blocks,
     cancelling,

@@ -228,6 +228,17 @@ describe("map", () => {
     expect(await next).toBe("enough");
   });
 
+  test("lets the event loop turn while it takes many items ahead", async () => {
+    let hasTurned = false;
+    function* untilTurn() {
+      setImmediate(() => (hasTurned = true));
+      for (let i = 0; i < 20_000 && !hasTurned; i++) yield i;
+    }
+    const results = await collect(workers.map(jobs.echo, untilTurn(), { ahead: 20_000 }));
+    expect(results).toEqual(Array.from(results, (_, i) => i));
+    expect(results.length).toBeLessThan(20_000);
+  });
+
   test("throws the source's error after the results before it", async () => {
     async function* broken() {
       yield 1;

@@ -3,7 +3,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { kwargs, stats, WorkerExitedError, zeros } from "../../src/index.js";
-import { eventually, failureOf, gate, isRunning, JOBS, start, temporaryFolder } from "./support.js";
+import { eventually, failureOf, gate, host, isRunning, JOBS, start, temporaryFolder } from "./support.js";
 
 const reason = new Error("no longer wanted");
 
@@ -135,6 +135,56 @@ describe("a queued call", () => {
     const { signal } = new AbortController();
     await Promise.all(Array.from({ length: 50 }, (_, i) => jobs.echo(i, kwargs({}, { signal }))));
     expect(getEventListeners(signal, "abort")).toEqual([]);
+  });
+});
+
+describe("a chain of calls", () => {
+  it("keeps no listener on its signal past a turn of the event loop, and is cancelled by it all the same", async () => {
+    const { jobs } = await start({ stdout: "ignore" });
+    const controller = new AbortController();
+    const limit = kwargs({}, { signal: controller.signal });
+    for (let i = 0; i < 5; i++) await jobs.echo(i, limit);
+    await new Promise(setImmediate);
+    expect(getEventListeners(controller.signal, "abort")).toEqual([]);
+    await jobs.echo(0, limit);
+    const failure = failureOf(jobs.sleep(limit));
+    await new Promise(setImmediate);
+    controller.abort(reason);
+    expect(await failure).toBe(reason);
+    expect(getEventListeners(controller.signal, "abort")).toEqual([]);
+  });
+
+  it("gives each call its whole timeout, though one timer serves them", async () => {
+    const { jobs } = await start({ stdout: "ignore" });
+    vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout", "performance"] });
+    onTestFinished(() => void vi.useRealTimers());
+    const limit = kwargs({}, { timeout: 12_345 });
+    const timedOut: string[] = [];
+    const advance = async (milliseconds) => {
+      vi.advanceTimersByTime(milliseconds);
+      await new Promise(setImmediate);
+      return timedOut;
+    };
+    await jobs.echo(0, limit);
+    vi.advanceTimersByTime(1000);
+    jobs.sleep(limit).catch(() => timedOut.push("first"));
+    await advance(1000);
+    jobs.sleep(limit).catch(() => timedOut.push("second"));
+    expect(await advance(11_344)).toEqual([]);
+    expect(await advance(1)).toEqual(["first"]);
+    expect(await advance(999)).toEqual(["first"]);
+    expect(await advance(1)).toEqual(["first", "second"]);
+  });
+
+  it("leaves neither a timer that keeps Node alive nor the async hooks of its callbacks", async () => {
+    const { child } = host(`import { executionAsyncId } from "node:async_hooks";
+      const py = await T.spawn();
+      for (let i = 0; i < 5; i++) await py.call("operator:call", [() => i], { timeout: 3_600_000 });
+      await new Promise(setImmediate);
+      await new Promise(setImmediate);
+      console.log(executionAsyncId());`);
+    // A promise job has an async id only while hooks are enabled.
+    expect(await child).toMatchObject({ stdout: "0", exitCode: 0 });
   });
 });
 

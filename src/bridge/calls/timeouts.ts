@@ -1,9 +1,6 @@
-import { AsyncResource } from "node:async_hooks";
 import { inNextSlice, isSliceOver, onceAfterTurn } from "../../event-loop.js";
+import { outsideScopes } from "../../import-time.js";
 import { LinkedList } from "../../linked-list.js";
-
-/** A timer that started in a request's async context would keep that context alive. */
-const outsideRequests = new AsyncResource("tensorspan.timeouts");
 
 const queues = new Map<number, TimeoutQueue>();
 
@@ -30,7 +27,8 @@ class TimeoutQueue {
 
   #setTimer(deadline: number, milliseconds: number): void {
     this.#timerDeadline = deadline;
-    this.#timer = outsideRequests.runInAsyncScope(() => setTimeout(this.#expire, milliseconds));
+    // A timer that started in a request's async context would keep that context alive.
+    this.#timer = outsideScopes.runInAsyncScope(() => setTimeout(this.#expire, milliseconds));
   }
 
   readonly #expire = (): void => {
