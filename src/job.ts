@@ -87,7 +87,7 @@ class Watch {
  * of an abort it resolves, so that a rejection always means that nothing changed.
  */
 export function runJob<T>(start: () => JobId<T>, options: JobOptions): Promise<T>;
-export function runJob<T, R>(start: () => JobId<T>, options: JobOptions, take: (result: T) => R): Promise<R>;
+export function runJob<T, R>(start: () => JobId<T>, options: JobOptions, take: (result: T) => R): Promise<Awaited<R>>;
 export async function runJob<T>(start: () => JobId<T>, options: JobOptions, take?: (result: T) => unknown) {
   checkJobOptions(options);
   const id = start();

@@ -1,7 +1,9 @@
+#include <memory_resource>
 #include <set>
 #include <unordered_map>
 #include <utility>
 
+#include "core/checkpoint/name_table.h"
 #include "core/checkpoint/read/open.h"
 #include "core/checkpoint/read/placement.h"
 #include "core/checkpoint/rules.h"
@@ -22,9 +24,17 @@ namespace {
 using Kind = Value::Kind;
 using IndexBox = Box<const Index>;
 
+/// Every index in a box is one of these.
+struct OpenIndex : Index {
+  explicit OpenIndex(Index index) : Index(std::move(index)) {}
+  /// The environment's thread makes this at the first search.
+  mutable std::optional<NameTable<Entry>> names;
+};
+
 Value header_of(const Index& index, bool with_contents, MetadataOut& metadata) {
   std::set<std::string_view> distinct;
   Value names = Value::of(Kind::List);
+  if (with_contents) names.children.reserve(index.entries.size());
   for (const Entry& entry : index.entries) {
     distinct.insert(entry.device.empty() ? std::string_view("cpu") : entry.device);
     if (with_contents) names.children.push_back(Value::from_text(entry.name));
@@ -45,12 +55,12 @@ napi_value open_index(const Napi::CallbackInfo& info) {
   const std::string path = info[0].As<Napi::String>();
   const bool with_contents = info[1].ToBoolean();
   return start_job(info.Env(), [=](Task&) -> Finish {
-    const auto index = std::make_shared<const Index>(open_checkpoint(formats(), path));
+    const auto index = std::make_shared<const OpenIndex>(open_checkpoint(formats(), path));
     static const Value kNone;
     const auto metadata = std::make_shared<MetadataOut>(with_contents ? index->metadata : kNone);
-    return [index, metadata, header = to_wire(header_of(*index, with_contents, *metadata))](Napi::Env env) {
+    return [index, metadata, header = Portions(header_of(*index, with_contents, *metadata))](Napi::Env env) {
       auto result = Napi::Object::New(env);
-      result.Set("header", to_buffer(env, header));
+      result.Set("header", header.deliver(env));
       result.Set("lists", metadata->deliver_lists(env));
       result.Set("index", IndexBox::make(env, index));
       return result;
@@ -61,7 +71,8 @@ napi_value open_index(const Napi::CallbackInfo& info) {
 /// Reads the entries that `root` refers to. Tied names give one item.
 Finish read_value(const Index& index, Value root, const ReadOptions& options, const Packed& placement, Task& task) {
   std::vector<size_t> positions;
-  std::unordered_map<size_t, int64_t> seen;
+  std::pmr::monotonic_buffer_resource nodes;
+  std::pmr::unordered_map<size_t, int64_t> seen(root.children.size(), &nodes);
   for_each_position(root, [&](int64_t& item) {
     auto position = static_cast<size_t>(item);
     position = index.entries.at(position).alias_of.value_or(position);
@@ -84,9 +95,12 @@ ReadOptions to_options(Napi::Value verify, Napi::Value mode) {
 }
 
 napi_value read_some(const Napi::CallbackInfo& info) {
-  return start_job(info.Env(), [index = IndexBox::open(info[0]), wanted = Packed(info[1]),
-                                options = to_options(info[2], info[3]), placement = Packed(info[4])](Task& task) {
-    return read_value(*index, wanted.parse(), options, placement, task);
+  return start_job(info.Env(), [held = IndexBox::open(info[0]), wanted = Packed(info[1]),
+                                options = to_options(info[2], info[3]),
+                                placement = Packed(info[4])](Task& task) mutable {
+    const auto index = std::move(held);
+    Value root = wanted.parse();
+    return read_value(*index, root.is(Kind::Null) ? dict_of_names(*index) : std::move(root), options, placement, task);
   });
 }
 
@@ -124,6 +138,20 @@ napi_value verify(const Napi::CallbackInfo& info) {
   });
 }
 
+napi_value find_name(const Napi::CallbackInfo& info) {
+  const auto& index = static_cast<const OpenIndex&>(*IndexBox::open(info[0]));
+  if (!index.names) index.names.emplace(index.entries);
+  const std::optional<size_t> position = index.names->find(info[1].As<Napi::String>().Utf8Value());
+  return from_integer(info.Env(), position ? static_cast<int64_t>(*position) : -1);
+}
+
+napi_value close_on_thread(const Napi::CallbackInfo& info) {
+  return start_job(info.Env(), [held = std::move(IndexBox::open(info[0]))](Task&) mutable -> Finish {
+    held.reset();
+    return [](Napi::Env env) -> napi_value { return env.Undefined(); };
+  });
+}
+
 napi_value describe_one(const Napi::CallbackInfo& info) {
   const auto position = static_cast<size_t>(to_integer(info[1]));
   return to_buffer(info.Env(), to_wire(describe_entry(*IndexBox::open(info[0]), position)));
@@ -133,6 +161,8 @@ napi_value describe_one(const Napi::CallbackInfo& info) {
 
 void register_checkpoints(Napi::Env, Napi::Object exports) {
   define(exports, "indexOpen", open_index);
+  define(exports, "indexFind", find_name);
+  define(exports, "indexCloseOnThread", close_on_thread);
   define(exports, "indexDescribe", describe_one);
   define(exports, "indexRead", read_some);
   define(exports, "indexReadAll", read_all);

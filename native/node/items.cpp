@@ -5,6 +5,7 @@
 #include "core/quant/quant.h"
 #include "core/value/wire.h"
 #include "node/binding.h"
+#include "node/box.h"
 #include "node/concepts.h"
 #include "node/tensor_arguments.h"
 #include "node/tensor_table.h"
@@ -13,6 +14,7 @@ namespace tensorspan {
 namespace {
 
 using Kind = Value::Kind;
+using TensorsBox = Box<std::deque<Tensor>>;
 
 /// A description is a list of these, and then a role, a type and a tensor for each part.
 enum Field : size_t { kSlot, kLayout, kDType, kShape, kAttributes, kParts };
@@ -47,6 +49,21 @@ Tensor densify_on_host(const Item& item) {
     if (part.tensor.device() != kHost) fail_on_device(part.tensor.device());
   }
   return densify(item);
+}
+
+napi_value take_loaded(const Napi::CallbackInfo& info) {
+  std::deque<Tensor>& left = *TensorsBox::open(info[0]);
+  const int64_t count = to_integer(info[1]);
+  if (count > std::ssize(left)) fail(Code::InvalidArgument, "The load has only ", left.size(), " more tensors.");
+  TensorTable& table = tensors(info.Env());
+  TensorId last = 0;
+  for (int64_t taken = 0; taken < count; ++taken, left.pop_front()) last = table.add(std::move(left.front()));
+  return from_integer(info.Env(), last + 1 - count);
+}
+
+void drop_loaded(const Napi::CallbackInfo& info) {
+  std::deque<Tensor>& left = *TensorsBox::open(info[0]);
+  for (int64_t count = to_integer(info[1]); count > 0 && !left.empty(); --count) left.pop_front();
 }
 
 }  // namespace
@@ -99,34 +116,33 @@ Item ItemsIn::build_one() {
 }
 
 ItemsOut::ItemsOut(Value root, std::vector<Item> items) {
-  Value all = Value::of(Kind::List, {Value{}});
+  Value descriptions = Value::of(Kind::List);
   std::vector<int64_t> slots;
   slots.reserve(items.size());
-  tensors_.reserve(items.size());
   for (Item& item : items) {
     if (item.parts.empty()) fail(Code::Unsupported, "Cannot load a ", quote(item.layout), " object that has no data.");
     slots.push_back(std::ssize(tensors_));
     if (!item.is_plain() || !item.attributes.children.empty())
-      all.children.push_back(describe_item(item, tensors_.size()));
+      descriptions.children.push_back(describe_item(item, tensors_.size()));
     for (Item::Part& part : item.parts) tensors_.push_back(std::move(part.tensor));
   }
   for_each_position(root, [&](int64_t& position) { position = slots.at(static_cast<size_t>(position)); });
-  all.children[0] = std::move(root);
-  wire_ = to_wire(all);
+  value_.emplace(std::move(root));
+  descriptions_.emplace(std::move(descriptions));
 }
 
 napi_value ItemsOut::deliver(Napi::Env env) {
   auto result = Napi::Object::New(env);
-  result.Set("wire", to_buffer(env, wire_));
+  result.Set("value", value_->deliver(env));
+  result.Set("descriptions", descriptions_->deliver(env));
   result.Set("count", static_cast<double>(tensors_.size()));
-  TensorTable& table = tensors(env);
-  TensorId last = 0;
-  for (Tensor& tensor : tensors_) last = table.add(std::move(tensor));
-  result.Set("firstId", from_integer(env, last + 1 - std::ssize(tensors_)));
+  result.Set("tensors", TensorsBox::make(env, std::make_shared<std::deque<Tensor>>(std::move(tensors_))));
   return result;
 }
 
 void register_items(Napi::Env, Napi::Object exports) {
+  define(exports, "loadedTake", take_loaded);
+  define(exports, "loadedDrop", drop_loaded);
   define(exports, "itemCheck", [](const Napi::CallbackInfo& info) { on_item(info, "make", check_item); });
   define(exports, "itemToDense", [](const Napi::CallbackInfo& info) {
     return add_tensor(info.Env(), on_item(info, "expand", densify_on_host));

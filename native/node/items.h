@@ -2,10 +2,13 @@
 
 #include <napi.h>
 
+#include <deque>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "core/item/item.h"
+#include "node/portions.h"
 
 /// How a checkpoint's items cross to and from JavaScript. src/native/checkpoint.ts describes the buffers.
 namespace tensorspan {
@@ -42,12 +45,13 @@ class ItemsOut {
  public:
   /// The constructor may run on any thread. The items of `root` are positions in `items`.
   ItemsOut(Value root, std::vector<Item> items);
-  /// Enters the tensors in the table. It may be called only once.
+  /// Makes a `Loaded`. It may be called only once.
   napi_value deliver(Napi::Env env);
 
  private:
-  std::string wire_;
-  std::vector<Tensor> tensors_;
+  std::optional<Portions> value_;
+  std::optional<Portions> descriptions_;
+  std::deque<Tensor> tensors_;
 };
 
 }  // namespace tensorspan

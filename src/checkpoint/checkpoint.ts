@@ -13,6 +13,7 @@ import { decodeData, decodeLoaded } from "./decode.js";
 import { packPlacement } from "./devices.js";
 import { toPath } from "./options.js";
 import { checkLoadOptions, type Header, type LoadOptions, openIndex, toReadMode } from "./read.js";
+import { runSteps } from "./steps.js";
 import type { TextArray } from "./text-arrays.js";
 
 export type AnyTensor = Tensor | SparseTensor | QuantizedTensor | RawTensor;
@@ -58,6 +59,9 @@ export interface TensorInfo extends Stored {
 type FromCore<T> = Omit<T, "storedSize" | "aliasOf" | "parts"> & { stored_size: number };
 type EntryFromCore = FromCore<TensorInfo> & { alias_of: string | null; parts: FromCore<PartInfo>[] };
 
+/** Freeing a larger index would hold up the event loop. */
+const MOST_NAMES_CLOSED_AT_ONCE = 10_000;
+
 const constructing = Symbol("constructing");
 let construct: (path: string, index: IndexBox, header: Header, mode: ReadMode) => Checkpoint;
 /** For the rest of this package only. */
@@ -73,7 +77,6 @@ export class Checkpoint implements Disposable {
   readonly names: readonly string[];
   readonly #mode: ReadMode;
   #index: IndexBox | undefined;
-  #positions: Map<string, number> | undefined;
 
   static {
     construct = (...fields) => new Checkpoint(constructing, ...fields);
@@ -116,6 +119,7 @@ export class Checkpoint implements Disposable {
     if (typeof names !== "object" || typeof names?.[Symbol.iterator] !== "function") {
       throw invalidArgument("names", "an array of names", names);
     }
+    if (names === this.names) return this.#read(null, this.names, options);
     const distinct = [...new Set(names)];
     const dict: Wire[] = [Tag.dict];
     for (const name of distinct) dict.push(name, [Tag.tensor, this.#find(name)]);
@@ -134,8 +138,12 @@ export class Checkpoint implements Disposable {
 
   /** Reads that have begun still finish. Safe to repeat. */
   close(): void {
-    if (this.#index) addon.indexClose(this.#index);
+    const index = this.#index;
+    if (!index) return;
     this.#index = undefined;
+    if (this.names.length <= MOST_NAMES_CLOSED_AT_ONCE) return addon.indexClose(index);
+    // A job that cannot start has freed the index here.
+    runJob(() => addon.indexCloseOnThread(index), {}).catch(() => {});
   }
 
   [Symbol.dispose](): void {
@@ -154,9 +162,8 @@ export class Checkpoint implements Disposable {
   }
 
   #find(name: string): number {
-    this.#positions ??= new Map(this.names.map((each, position) => [each, position]));
-    const position = this.#positions.get(name);
-    if (position !== undefined) return position;
+    const position = typeof name === "string" && name.isWellFormed() ? addon.indexFind(this.#open(), name) : -1;
+    if (position >= 0) return position;
     throw new TensorspanError("ERR_INVALID_ARGUMENT", `${this.path} has no tensor named ${describe(name)}.`);
   }
 
@@ -167,7 +174,7 @@ export class Checkpoint implements Disposable {
     return runJob(
       () => addon.indexRead(this.#open(), pack(wanted), ...flags, placement),
       options,
-      (loaded) => decodeLoaded<T>(loaded, scope),
+      (loaded) => runSteps(decodeLoaded<T>(loaded, scope), options.signal),
     );
   }
 }

@@ -6,7 +6,8 @@ import type { Tensor } from "../tensor/index.js";
 import { pack, unpack } from "../values/msgpack.js";
 import { Tag } from "../protocol.js";
 import { type Checkpoint, indexOf } from "./checkpoint.js";
-import { decodeData, decodeWire } from "./decode.js";
+import { decodeData } from "./decode.js";
+import { decodeWire } from "./portions.js";
 
 /** Stands in a structure for the tensor at a position of `names`. */
 export class TensorSlot {

@@ -4,10 +4,12 @@ import { addon } from "../native/addon.js";
 import type { IndexBox, ReadMode } from "../native/checkpoint.js";
 import type { Tensor } from "../tensor/index.js";
 import { collectBuffersIfDue, currentScope } from "../tensor/internal.js";
-import { decodeData, decodeLoaded } from "./decode.js";
+import { decodeLoaded } from "./decode.js";
 import { checkDeviceOptions, DEVICE_OPTIONS, type DeviceOptions, packPlacement } from "./devices.js";
 import { completeMetadata } from "./metadata.js";
 import { toPath } from "./options.js";
+import { decodePortions } from "./portions.js";
+import { runSteps } from "./steps.js";
 
 export interface LoadOptions extends DeviceOptions, JobOptions {
   /** Checks the stored checksums. By default `load` does, and `get` does not. */
@@ -48,10 +50,15 @@ export function openIndex(
   return runJob(
     () => addon.indexOpen(path, withContents),
     { signal },
-    ({ index, header: packed, lists }) => {
-      const header = decodeData<Header & { types: unknown[] }>(packed, "header");
-      completeMetadata(header.metadata, lists, header.types);
-      return { index, header };
+    async ({ index, header: portions, lists }) => {
+      try {
+        const header = await runSteps(decodePortions<Header & { types: unknown[] }>(portions, "header"), signal);
+        completeMetadata(header.metadata, lists, header.types);
+        return { index, header };
+      } catch (error) {
+        addon.indexClose(index);
+        throw error;
+      }
     },
   );
 }
@@ -82,6 +89,6 @@ export async function load<T = Record<string, Tensor>>(path: string | URL, optio
   return runJob(
     () => addon.indexReadAll(index, ...flags, placement),
     options,
-    (loaded) => decodeLoaded<T>(loaded, scope),
+    (loaded) => runSteps(decodeLoaded<T>(loaded, scope), options.signal),
   );
 }

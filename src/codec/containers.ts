@@ -81,7 +81,7 @@ function withJsonForm<T extends object>(collection: T): T {
   return Object.defineProperty(collection, "toJSON", JSON_FORM);
 }
 
-function noteKey(container: object, key: unknown): void {
+export function noteKey(container: object, key: unknown): void {
   if (key instanceof Marked) (noteOrigin(container).keys ??= new Map()).set(key.value, key);
 }
 

@@ -2,9 +2,10 @@ import type { TensorId } from "./ids.js";
 import type { JobId } from "./jobs.js";
 
 declare const brand: unique symbol;
-/** These two are freed by the collector, unless a function has emptied them. */
+/** These three are freed by the collector, unless a function has emptied them. */
 export type IndexBox = { readonly [brand]: "index" };
 export type WriterBox = { readonly [brand]: "writer" };
+export type TensorsBox = { readonly [brand]: "tensors" };
 
 /**
  * A table of items. `ids` has a tensor for each slot, or 0 where the item is described, and then the parts.
@@ -13,11 +14,20 @@ export type WriterBox = { readonly [brand]: "writer" };
  */
 export type Items = [ids: Float64Array, descriptions: Buffer];
 
-/** The ids are consecutive, and each must be adopted or released. */
+/** A packed value, unless it is too large to decode in one turn of the event loop. */
+export type Portions = Buffer | ContainerInPortions;
+
+export interface ContainerInPortions {
+  tag: number;
+  /** What follows the tag on the wire. A buffer here is a packed list of several children, and a container is one child. */
+  portions: Portions[];
+}
+
 export interface Loaded {
-  /** A list of the value, and then descriptions as above, whose slots and parts count from `firstId`. */
-  wire: Buffer;
-  firstId: TensorId;
+  value: Portions;
+  /** A list of descriptions as above. Their slots and parts, like the value's tensors, are positions in `tensors`. */
+  descriptions: Portions;
+  tensors: TensorsBox;
   count: number;
 }
 
@@ -45,14 +55,24 @@ export interface CheckpointAddon {
    * The header is a dict of format, version, devices, and names, metadata and its types, which are empty unless asked
    * for. The metadata has null in the place of each of `lists`.
    */
-  indexOpen(path: string, withContents: boolean): JobId<{ index: IndexBox; header: Buffer; lists: PackedList[] }>;
+  indexOpen(path: string, withContents: boolean): JobId<{ index: IndexBox; header: Portions; lists: PackedList[] }>;
+  /** Gives the position of a name, or -1. */
+  indexFind(index: IndexBox, name: string): number;
   indexDescribe(index: IndexBox, position: number): Buffer;
-  /** The tensors of `wanted` are positions in the index. `placement` is a device, or a dict of them by saved device. */
+  /**
+   * The tensors of `wanted` are positions in the index, and null stands for a dict of all its names. `placement` is a
+   * device, or a dict of them by saved device.
+   */
   indexRead(index: IndexBox, wanted: Buffer, verify: boolean, mode: ReadMode, placement: Buffer): JobId<Loaded>;
   /** Also closes the index. */
   indexReadAll(index: IndexBox, verify: boolean, mode: ReadMode, placement: Buffer): JobId<Loaded>;
   indexVerify(index: IndexBox): JobId<{ checked: number; unchecked: number }>;
   indexClose(index: IndexBox): void;
+  indexCloseOnThread(index: IndexBox): JobId<void>;
+  /** Enters the next `count` tensors in the table, and gives the first of their consecutive ids. */
+  loadedTake(tensors: TensorsBox, count: number): TensorId;
+  /** Frees up to `count` of those that are left. */
+  loadedDrop(tensors: TensorsBox, count: number): void;
   /** Reads a view of a deferred tensor. Any other tensor gives a view of itself. */
   tensorFetch(id: TensorId): TensorId;
 

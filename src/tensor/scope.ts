@@ -15,6 +15,8 @@ export class Scope {
   readonly #parent = currentScope();
   /** Undefined once the scope has ended. */
   #members: Set<Disposable> | undefined = new Set();
+  /** Groups that are being tracked over several turns of the event loop. The scope's end spares all of such a group. */
+  arriving: Set<readonly Disposable[]> | undefined;
 
   constructor() {
     openScopes++;
@@ -42,6 +44,7 @@ export class Scope {
   end(result: unknown): void {
     const members = this.#members;
     if (!members) return;
+    if (this.arriving) for (const group of this.arriving) for (const item of group) this.forget(item);
     try {
       for (const item of members.size > 0 ? heldBy(result) : []) {
         if (!members.has(item)) continue;

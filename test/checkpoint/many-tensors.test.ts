@@ -1,0 +1,99 @@
+// A value too large for one turn of the event loop is decoded in portions, and must be what a small one would be.
+import { readFileSync } from "node:fs";
+import { expect, onTestFinished, test } from "vitest";
+import { dispose, float, load, open, PythonObject, save, scope, stats, tensor, tuple } from "../../src/index.js";
+import { currentScope } from "../../src/tensor/internal.js";
+import { failureOf } from "../process/support.js";
+import { collect } from "../support.js";
+import { pathTo } from "./support.js";
+
+const MANY = 6000;
+const times = (count, make) => Array.from({ length: count }, (_, index) => make(index));
+
+async function saveMany(extension = "safetensors") {
+  const path = pathTo(`many.${extension}`);
+  const names = times(MANY, (index) => `layer.${index}`);
+  await scope(() => save(path, Object.fromEntries(names.map((name, at) => [name, tensor([at])])), { sync: false }));
+  return { path, names };
+}
+
+/** Calls `action` in each turn of the event loop, until the test ends. */
+function inEachTurn(action) {
+  let next = setImmediate(function turn() {
+    next = setImmediate(turn);
+    action();
+  });
+  onTestFinished(() => clearImmediate(next));
+}
+
+test.each([3, 3000])("containers of %i items keep their kinds, order and floats", async (count) => {
+  const entries = times(count, (index) => [`key.${index}`, float(index)]);
+  const value = {
+    list: times(count, (index) => (index % 2 ? float(index) : [index, "text"])),
+    tuple: tuple(...times(count, (index) => index)),
+    set: new Set(times(count, (index) => float(index))),
+    names: new Map([...entries, ["__proto__", 1], ["then", 2], ["7", 3], ["toString", 4]]),
+    numbers: new Map(times(count, (index) => [float(index), { step: float(index) }])),
+    object: new PythonObject("jobs.Model", { usesNew: true, args: [], state: float(1), entries: new Map(entries) }),
+    last: tensor([1]),
+  };
+  const [first, second] = [pathTo("value.pt"), pathTo("value.pt")];
+  await save(first, value, { sync: false });
+  const loaded = await load(first);
+  expect(loaded.list.slice(0, 2)).toEqual([[0, "text"], 1]);
+  expect(Object.getPrototypeOf(loaded.names)).toBe(Object.prototype);
+  expect(Object.entries(loaded.names).slice(-3)).toEqual([
+    ["__proto__", 1],
+    ["then", 2],
+    ["toString", 4],
+  ]);
+  expect(loaded.numbers.get(count - 1)).toEqual({ step: count - 1 });
+  expect(JSON.stringify(loaded.set)).toBe(JSON.stringify(times(count, (index) => index)));
+  expect(loaded.object.entries[`key.${count - 1}`]).toBe(count - 1);
+  await save(second, loaded, { sync: false });
+  expect(readFileSync(second).equals(readFileSync(first))).toBe(true);
+});
+
+test("the event loop turns while tensors arrive, and each has its name", async () => {
+  const { path, names } = await saveMany();
+  const counts = new Set();
+  inEachTurn(() => counts.add(stats().liveTensors));
+  const loaded = await load(path, { mmap: true });
+  expect(counts.size).toBeGreaterThan(2);
+  expect(Object.keys(loaded).toSorted()).toEqual(names.toSorted());
+  expect(names.filter((name, at) => loaded[name].item() !== at)).toEqual([]);
+  dispose(loaded);
+
+  using checkpoint = await open(path);
+  expect(checkpoint.names.toSorted()).toEqual(names.toSorted());
+  await scope(async () => {
+    expect((await checkpoint.get("layer.5999")).item()).toBe(5999);
+    expect(Object.keys(await checkpoint.getMany())).toEqual(checkpoint.names);
+  });
+});
+
+test("an abort while tensors arrive leaves none", async () => {
+  const { path } = await saveMany();
+  await collect();
+  const before = stats();
+  const controller = new AbortController();
+  inEachTurn(() => stats().liveTensors > before.liveTensors && controller.abort("enough"));
+  expect(await failureOf(load(path, { signal: controller.signal }))).toBe("enough");
+  expect(stats()).toMatchObject({ liveTensors: before.liveTensors, liveBytes: before.liveBytes });
+});
+
+test("a scope takes all of a load's tensors, or none if it ends while they join it", async () => {
+  const { path } = await saveMany();
+  const countDisposed = (tensors) => Object.values(tensors).filter((each) => each.isDisposed).length;
+  let loaded;
+  await scope(async () => void (loaded = await load(path)));
+  expect(countDisposed(loaded)).toBe(MANY);
+
+  let loading;
+  await scope(() => {
+    const opened = currentScope();
+    loading = load(path);
+    return new Promise((resolve) => inEachTurn(() => opened.arriving?.size && resolve()));
+  });
+  expect(countDisposed(await loading)).toBe(0);
+});
