@@ -16,6 +16,9 @@ namespace {
 
 /// Waking a thread takes as long as a kernel on a megabyte, and operations tend to come in runs.
 constexpr std::chrono::microseconds kReadyFor{200};
+/// The system may wake a helper on its caller's core, where no job can come while the helper spins. So a helper that
+/// has waited this long gives way between looks. It stays runnable, which also gets it moved to a free core.
+constexpr std::chrono::microseconds kYieldAfter{10};
 /// Reading the clock takes longer than a look at a counter, so a spinning helper reads it once in this many looks.
 constexpr int kLooksPerClock = 16;
 constexpr size_t kCacheLine = 64;
@@ -87,8 +90,9 @@ class KernelThreads {
   }
 
   void wait_for_round_after(uint64_t seen, bool may_spin) {
-    const auto deadline = std::chrono::steady_clock::now() + kReadyFor;
-    while (may_spin && std::chrono::steady_clock::now() < deadline) {
+    const auto start = std::chrono::steady_clock::now();
+    for (auto now = start; may_spin && now - start < kReadyFor; now = std::chrono::steady_clock::now()) {
+      if (now - start > kYieldAfter) std::this_thread::yield();
       for (int i = 0; i < kLooksPerClock; ++i, os::relax()) {
         if (round_ != seen) return;
       }
