@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <cstdlib>
 #include <cstring>
 
 #include "core/memory/born_shared.h"
+#include "core/memory/heap_cache.h"
 #include "core/memory/result_sizes.h"
 #include "core/os/imports.h"
 #include "core/os/pages.h"
@@ -96,6 +96,7 @@ Ref pool_numpy(PyObject*, Arguments arguments) {
 int torch_memalign(void** pointer, size_t alignment, size_t size) {
   ++requests;
   void* memory = alignment <= os::page_size() ? born_shared::allocate(size) : nullptr;
+  if (memory == nullptr) memory = heap_cache::take(size, alignment);
   if (memory == nullptr) memory = os::allocate_aligned(size, alignment);
   if (memory == nullptr && size > 0) return errno;
   *pointer = memory;
@@ -104,9 +105,9 @@ int torch_memalign(void** pointer, size_t alignment, size_t size) {
 
 void torch_free(void* pointer) {
   if (born_shared::free(pointer)) return;
-  if (auto* observer = result_sizes::SendObserver::current())
-    observer->note_freed(pointer, os::allocation_size(pointer));
-  std::free(pointer);
+  const size_t size = os::allocation_size(pointer);
+  if (auto* observer = result_sizes::SendObserver::current()) observer->note_freed(pointer, size);
+  heap_cache::free(pointer, size);
 }
 
 Ref pool_torch(PyObject*, Arguments) {
