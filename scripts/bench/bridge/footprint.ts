@@ -1,7 +1,7 @@
 // Cases that count memory and idle time. They have no peer, and run in the harness's own process.
 import assert from "node:assert/strict";
+import { readFile } from "node:fs/promises";
 import { setTimeout } from "node:timers/promises";
-import { execa } from "execa";
 import { empty, type PythonWorker, spawn, stats, type Tensor } from "tensorspan";
 import { atMost, under } from "../harness/targets.js";
 import type { Case } from "../harness/types.js";
@@ -25,19 +25,23 @@ async function callInLoop(py: PythonWorker, sizes: readonly number[], count: num
   }
 }
 
-async function footprint(py: PythonWorker): Promise<Record<"segments" | "shared" | "heap" | "worker", number>> {
+type Footprint = Record<"segments" | "shared" | "heap" | "worker" | "workerPrivate", number>;
+
+async function footprint(py: PythonWorker): Promise<Footprint> {
   for (let i = 0; i < 3; i++) {
     globalThis.gc?.();
     await setTimeout(10);
   }
   const [worker, host] = [await py.stats(), stats()];
   // getrusage would not do: a child's peak starts at its parent's size.
-  const { stdout: residentKiB } = await execa("ps", ["-o", "rss=", "-p", String(py.pid)]);
+  const status = await readFile(`/proc/${py.pid}/status`, "utf8");
+  const bytesOf = (field: string): number => Number(new RegExp(`^${field}:\\s*(\\d+)`, "m").exec(status)?.[1]) * KiB;
   return {
     segments: host.segmentsCreated + worker.segmentsCreated,
     shared: host.liveBytes + worker.liveBytes,
     heap: process.memoryUsage().heapUsed,
-    worker: Number(residentKiB) * KiB,
+    worker: bytesOf("VmRSS"),
+    workerPrivate: bytesOf("RssAnon"),
   };
 }
 
@@ -59,6 +63,7 @@ export const steady: Case = {
         // Compiled code and allocators' arenas move these by a few pages either way.
         under(1, "Growth of Node's heap", (after.heap - before.heap) / MiB, " MiB"),
         under(1, "Growth of the worker's resident memory", (after.worker - before.worker) / MiB, " MiB"),
+        under(1, "Growth of the worker's private memory", (after.workerPrivate - before.workerPrivate) / MiB, " MiB"),
       ],
     };
   },
