@@ -4,7 +4,7 @@ export type Headline = readonly [caseName: string, contender?: string];
 const TYPESCRIPT = "tensorspan (TypeScript)";
 const ON_RAY = "tensorspan, pool on Ray";
 
-/** The rows of each suite's table in docs/performance.md. */
+/** The rows of each suite's table in docs/performance.md, which has the suites in this order. */
 export const HEADLINES: Record<string, readonly Headline[]> = {
   bridge: [["noop"], ["echo-4k"], ["echo-1g"], ["numpy-64m"], ["torch-64m"], ["in-flight"], ["minilm"], ["spawn"]],
   calls: [

@@ -13,7 +13,8 @@ export const MARKER = "<!-- The rest is generated from performance.jsonl by `npm
 
 /** What the page and each chart should hold, by their paths in `folder`. */
 export function renderPage(folder: string): Map<string, string> {
-  const runs = readRuns(folder);
+  const order = Object.keys(HEADLINES);
+  const runs = readRuns(folder).toSorted((a, b) => order.indexOf(a.name) - order.indexOf(b.name));
   const [handWritten, generated] = readFileSync(join(folder, PAGE), "utf8").split(MARKER);
   if (generated === undefined) throw new Error(`${PAGE} lacks the line that its generated part follows: ${MARKER}`);
   const parts = [`${handWritten}${MARKER}`, ...lossesSection(runs), ...runs.flatMap(suiteSection)];
