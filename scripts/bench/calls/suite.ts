@@ -2,7 +2,7 @@ import { OURS, peers } from "../bridge/lineup.js";
 import type { Workload as TensorWorkload } from "../bridge/workload.js";
 import { findPython, packageVersions, pythonVersions } from "../harness/packages.js";
 import { best, compare, figure, isOurs, timeAtMost, under } from "../harness/targets.js";
-import type { Case, Contender, Outcome, Plan, Results, Suite, Target } from "../harness/types.js";
+import type { Case, Contender, Outcome, Results, Suite, Target } from "../harness/types.js";
 import type { Settings } from "./contenders/tensorspan.js";
 import { growth } from "./growth.js";
 import { afterIdle, bridges, NOOP, ours, PIPE, pipe } from "./lineup.js";
@@ -12,18 +12,17 @@ import { BUFFER_BYTES, FLOATS } from "./workload.js";
 const IDLE_MS = 2;
 const BY_NAME = `${OURS} (py.call)`;
 const TYPED_ARRAY = `${OURS} (typed array)`;
-const PLAN: Plan = { seconds: 0.5, rounds: 8 };
 
 type Lineup = (python: string) => Contender[];
 type Judge = (results: Results) => Target[];
 
-function race(name: string, title: string, lineup: Lineup, judge: Judge): Case {
+function race(name: string, title: string, lineup: Lineup, judge: Judge, seconds = 0.4): Case {
   return {
     name,
     title,
     async run(bench) {
       const contenders = lineup(await findPython());
-      const results = await bench.measure(contenders, PLAN);
+      const results = await bench.measure(contenders, { seconds });
       return { results, targets: judge(results), pairs: pairsOf(results, contenders) };
     },
   };
@@ -51,9 +50,8 @@ function alone(job: Settings["job"]): Lineup {
 }
 
 function toPipe(name: PlainJob, title: string, limit: number): Case {
-  return race(name, title, everyone(name), (results) => [
-    timeAtMost(limit, "Time, to the JSON pipe's", compare(results, OURS, PIPE)),
-  ]);
+  const judge: Judge = (results) => [timeAtMost(limit, "Time, to the JSON pipe's", compare(results, OURS, PIPE))];
+  return race(name, title, everyone(name), judge, 0.8);
 }
 
 function toNoop(name: string, title: string, limit: number, lineup: Lineup): Case {

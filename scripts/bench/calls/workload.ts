@@ -69,7 +69,7 @@ export const COMMON_JOBS = {
     const stored = functions("stored_detections");
     return expecting(detections(ITEMS), () => stored());
   },
-  "object-flat": ({ functions }) => relabelling(functions, { id: 4711, label: "car", score: 0.8731942, isNew: true }),
+  "object-flat": ({ functions }) => relabelling(functions, { id: 4711, label: "car", score: 0.8731942, frames: 12 }),
   "object-record": ({ functions }) => relabelling(functions, { ...detections(1)[0] }),
   callback({ functions }) {
     const sumResults = functions("sum_results");
