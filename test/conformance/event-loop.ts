@@ -11,11 +11,11 @@ function countTurns() {
   };
   let immediate = setImmediate(turn);
   return {
-    work() {
+    work: () => {
       most = Math.max(most, ++count);
       for (const end = performance.now() + 0.1; performance.now() < end;);
     },
-    finish() {
+    finish: () => {
       clearImmediate(immediate);
       return most;
     },
@@ -38,7 +38,7 @@ export function eventLoop(w: Subject) {
     const log: string[] = [];
     const repeat = await w.lib.evaluate("lambda callback: [callback(i) for i in range(100)]");
     const later = async (i) => {
-      for (let hop = 0; hop < 20; hop++) await null;
+      for (let hop = 0; hop < 20; hop++) await Promise.resolve();
       log.push(`job ${i}`);
     };
     await repeat((i) => void (log.push(`callback ${i}`), later(i)));
