@@ -1,4 +1,6 @@
 // What a handle stands for, and what takes its calls.
+import { inNextSlice, inSlice, isSliceOver } from "../../event-loop.js";
+import { LinkedList } from "../../linked-list.js";
 import type { CallOptions, RequestOptions } from "../calls/options.js";
 
 /** Takes the calls that are made on handles. A handle's caller is its worker's caller, or else a part of a pool. */
@@ -15,9 +17,26 @@ export interface Caller {
 let created = 0;
 let collected = 0;
 
-const forgotten = new FinalizationRegistry<{ caller: Caller; id: number }>(({ caller, id }) => {
-  collected++;
-  caller.release([id]);
+interface Forgotten {
+  caller: Caller;
+  id: number;
+}
+
+/** V8 reports all that one collection has found in one turn of the event loop, so the releases wait here for their slices. */
+const unreleased = new LinkedList<Forgotten>();
+
+function releaseForgotten(): void {
+  do {
+    const { caller, id } = unreleased.shift()!;
+    collected++;
+    caller.release([id]);
+  } while (unreleased.size > 0 && !isSliceOver());
+  if (unreleased.size > 0) inNextSlice(releaseForgotten);
+}
+
+const forgotten = new FinalizationRegistry<Forgotten>((reference) => {
+  unreleased.add(reference);
+  if (unreleased.size === 1) inSlice(releaseForgotten);
 });
 
 /** How many handles, of all workers, the garbage collector has released. */
