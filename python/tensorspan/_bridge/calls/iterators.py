@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 _NEXT, _CLOSE = OPERATIONS["@next"], OPERATIONS["@close"]
 METHOD_TYPES = frozenset((BuiltinMethodType, MethodWrapperType, MethodType))
+_ENDS = (Exhausted, StopIteration)
 _STEPPING_METHODS = ("__next__", "send", "throw", "close")
 
 
@@ -75,26 +76,29 @@ class PausedIterator:
         else:
             is_async = _is_async_def(function)
         start = partial(function, *args, **kwargs)
-        return self._call_async(start) if is_async else self.run(start)
+        return self._call_async(start) if is_async else self._run(start)
 
     async def _call_async(self, start: Callable[[], Any]) -> Any:
         self.loop = sys.modules["asyncio"].get_running_loop()
         job = start()
-        return await Stepped(job, partial(self.run, ends=Exhausted)) if type(job) is CoroutineType else job
+        return await Stepped(job, partial(self._run, ends=Exhausted)) if type(job) is CoroutineType else job
 
-    def run(
-        self,
-        function: Callable[..., Any],
-        *args: Any,
-        ends: Any = (Exhausted, StopIteration),
-        outer: library_modes.Values | None = None,
+    def _run(self, function: Callable[..., Any], *args: Any, ends: Any = _ENDS) -> Any:
+        try:
+            return self.run_within(library_modes.read(), function, args, ends)
+        finally:
+            del function, args
+
+    def run_within(
+        self, outer: library_modes.Values, function: Callable[..., Any], args: tuple[Any, ...], ends: Any = _ENDS
     ) -> Any:
+        """`outer` are the modes that the thread has now. An exception in `ends` means the iterator has ended."""
         # The step has called back, and Node has passed the iterator again.
         if self._is_running:
             return function(*args)
         try:
             self._is_running = True
-            return self._context.run(self._modes.run, function, *args, outer=outer)
+            return self._context.run(self._modes.run_within, outer, function, args)
         except ends:
             self._finish()
             raise
@@ -132,7 +136,7 @@ class PausedIterator:
                 self.loop.call_soon_threadsafe(self._start_closing, self.loop)
                 return
         self.forget()
-        self.run(self.held.clear)
+        self._run(self.held.clear)
 
     def _start_closing(self, loop: "AbstractEventLoop") -> None:
         self._closing = loop.create_task(self.close_async())
@@ -207,7 +211,7 @@ def step_iterator(outer: library_modes.Values, iterator: Any) -> Any:
     """Does what a call of `@next` does with a handle. `outer` are the thread's modes."""
     if (paused := _paused.get(id(iterator))) is None:
         paused = _paused[id(iterator)] = PausedIterator(iterator)
-    return paused.call(_NEXT, (iterator,), {}) if paused.is_async else paused.run(next_item, iterator, outer=outer)
+    return paused.call(_NEXT, (iterator,), {}) if paused.is_async else paused.run_within(outer, next_item, (iterator,))
 
 
 def _note_release(key: int) -> None:

@@ -23,10 +23,14 @@ class OwnModes:
     def has_changes(self) -> bool:
         return self._own != self._first
 
-    def run(self, function: Callable[..., Any], /, *args: Any, outer: library_modes.Values | None = None) -> Any:
-        """`outer` are the thread's modes, if the caller has just read them."""
-        if outer is None:
-            outer = library_modes.read()
+    def run(self, function: Callable[..., Any], /, *args: Any) -> Any:
+        try:
+            return self.run_within(library_modes.read(), function, args)
+        finally:
+            del args
+
+    def run_within(self, outer: library_modes.Values, function: Callable[..., Any], args: tuple[Any, ...]) -> Any:
+        """`outer` are the modes that the thread has now."""
         try:
             if outer != self._own:
                 self._catch_up(outer)
