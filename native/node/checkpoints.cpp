@@ -6,6 +6,7 @@
 #include "core/checkpoint/name_table.h"
 #include "core/checkpoint/read/open.h"
 #include "core/checkpoint/read/placement.h"
+#include "core/checkpoint/read/plain_mapper.h"
 #include "core/checkpoint/rules.h"
 #include "core/formats/table.h"
 #include "core/memory/stats.h"
@@ -24,6 +25,9 @@ namespace {
 using Kind = Value::Kind;
 using IndexBox = Box<const Index>;
 
+/// Freeing a larger index takes milliseconds, for which a result need not wait.
+constexpr size_t kMostFreedAtOnce = 10000;
+
 /// Every index in a box is one of these.
 struct OpenIndex : Index {
   explicit OpenIndex(Index index) : Index(std::move(index)) {}
@@ -31,13 +35,10 @@ struct OpenIndex : Index {
   mutable std::optional<NameTable<Entry>> names;
 };
 
-Value header_of(const Index& index, bool with_contents, MetadataOut& metadata) {
+Value header_of(const Index& index, MetadataOut& metadata) {
   std::set<std::string_view> distinct;
-  Value names = Value::of(Kind::List);
-  if (with_contents) names.children.reserve(index.entries.size());
   for (const Entry& entry : index.entries) {
     distinct.insert(entry.device.empty() ? std::string_view("cpu") : entry.device);
-    if (with_contents) names.children.push_back(Value::from_text(entry.name));
   }
   Value devices = Value::of(Kind::List);
   for (const std::string_view device : distinct) devices.children.push_back(Value::from_text(std::string(device)));
@@ -45,7 +46,6 @@ Value header_of(const Index& index, bool with_contents, MetadataOut& metadata) {
   header.append("format", Value::from_text(std::string(index.format->name)));
   header.append("version", index.version.empty() ? Value{} : Value::from_text(index.version));
   header.append("devices", std::move(devices));
-  header.append("names", std::move(names));
   header.append("metadata", std::move(metadata.values));
   header.append("types", std::move(metadata.types));
   return header;
@@ -58,9 +58,12 @@ napi_value open_index(const Napi::CallbackInfo& info) {
     const auto index = std::make_shared<const OpenIndex>(open_checkpoint(formats(), path));
     static const Value kNone;
     const auto metadata = std::make_shared<MetadataOut>(with_contents ? index->metadata : kNone);
-    return [index, metadata, header = Portions(header_of(*index, with_contents, *metadata))](Napi::Env env) {
+    Portions names(Kind::List, with_contents ? index->entries.size() : 0,
+                   [&](size_t at) { return Value::from_text(index->entries[at].name); });
+    return [index, metadata, header = Portions(header_of(*index, *metadata)), names = std::move(names)](Napi::Env env) {
       auto result = Napi::Object::New(env);
       result.Set("header", header.deliver(env));
+      result.Set("names", names.deliver(env));
       result.Set("lists", metadata->deliver_lists(env));
       result.Set("index", IndexBox::make(env, index));
       return result;
@@ -68,8 +71,30 @@ napi_value open_index(const Napi::CallbackInfo& info) {
   });
 }
 
-/// Reads the entries that `root` refers to. Tied names give one item.
-Finish read_value(const Index& index, Value root, const ReadOptions& options, const Packed& placement, Task& task) {
+/// Reads the entries at `positions` into `out`, and gives the slot of each.
+std::vector<size_t> read_into(ItemsOut& out, const Index& index, std::span<const size_t> positions,
+                              const ReadOptions& options, const Placement& placement, Task& task) {
+  std::vector<size_t> slots(positions.size());
+  std::vector<size_t> unread;
+  std::vector<size_t*> unread_slots;
+  PlainMapper mapper(options, task);
+  const bool is_host = placement.is_host();
+  for (size_t at = 0; at < positions.size(); ++at) {
+    if (auto tensor = is_host ? mapper.map(index.entries[positions[at]]) : std::nullopt) {
+      slots[at] = out.add(std::move(*tensor));
+    } else {
+      unread.push_back(positions[at]);
+      unread_slots.push_back(&slots[at]);
+    }
+  }
+  std::vector<Item> items = read_placed(index, unread, placement, options, task);
+  for (size_t at = 0; at < items.size(); ++at) *unread_slots[at] = out.add(std::move(items[at]));
+  return slots;
+}
+
+/// Reads the entries that `root` refers to. Tied names give one item, here and below.
+void read_nested(ItemsOut& out, const Index& index, Value root, const ReadOptions& options, const Placement& placement,
+                 Task& task) {
   std::vector<size_t> positions;
   std::pmr::monotonic_buffer_resource nodes;
   std::pmr::unordered_map<size_t, int64_t> seen(root.children.size(), &nodes);
@@ -80,8 +105,34 @@ Finish read_value(const Index& index, Value root, const ReadOptions& options, co
     if (is_new) positions.push_back(position);
     item = known->second;
   });
-  std::vector<Item> items = read_placed(index, positions, Placement(placement.parse()), options, task);
-  const auto out = std::make_shared<ItemsOut>(std::move(root), std::move(items));
+  const std::vector<size_t> slots = read_into(out, index, positions, options, placement, task);
+  for_each_position(root, [&](int64_t& item) { item = static_cast<int64_t>(slots[static_cast<size_t>(item)]); });
+  out.set_value(Portions(std::move(root)));
+}
+
+/// Reads a dict of all the names.
+void read_flat(ItemsOut& out, const Index& index, const ReadOptions& options, const Placement& placement, Task& task) {
+  std::vector<size_t> positions;
+  // For each entry, where it or its original is in `positions`.
+  std::vector<size_t> places;
+  for (const Entry& entry : index.entries) {
+    if (!entry.alias_of) positions.push_back(places.size());
+    places.push_back(entry.alias_of ? places.at(*entry.alias_of) : positions.size() - 1);
+  }
+  const std::vector<size_t> slots = read_into(out, index, positions, options, placement, task);
+  out.set_value(Portions(Kind::Dict, 2 * places.size(), [&](size_t at) {
+    return at % 2 == 0 ? Value::from_text(index.entries[at / 2].name) : Value::from_item(slots[places[at / 2]]);
+  }));
+}
+
+/// With no `root`, it reads a dict of all the names.
+Finish read_value(IndexBox::Content index, std::optional<Value> root, const ReadOptions& options, const Packed& devices,
+                  Task& task) {
+  const auto out = std::make_shared<ItemsOut>();
+  const Placement placement(devices.parse());
+  root ? read_nested(*out, *index, std::move(*root), options, placement, task)
+       : read_flat(*out, *index, options, placement, task);
+  if (index->entries.size() > kMostFreedAtOnce) free_after_job(std::move(index));
   return [out](Napi::Env env) { return out->deliver(env); };
 }
 
@@ -95,13 +146,13 @@ ReadOptions to_options(Napi::Value verify, Napi::Value mode) {
 }
 
 napi_value read_some(const Napi::CallbackInfo& info) {
-  return start_job(info.Env(), [held = IndexBox::open(info[0]), wanted = Packed(info[1]),
-                                options = to_options(info[2], info[3]),
-                                placement = Packed(info[4])](Task& task) mutable {
-    const auto index = std::move(held);
-    Value root = wanted.parse();
-    return read_value(*index, root.is(Kind::Null) ? dict_of_names(*index) : std::move(root), options, placement, task);
-  });
+  return start_job(info.Env(),
+                   [held = IndexBox::open(info[0]), wanted = Packed(info[1]), options = to_options(info[2], info[3]),
+                    placement = Packed(info[4])](Task& task) mutable {
+                     std::optional<Value> root = wanted.parse();
+                     if (root->is(Kind::Null)) root.reset();
+                     return read_value(std::move(held), std::move(root), options, placement, task);
+                   });
 }
 
 /// An earlier load may be garbage by now. A full collection costs less than a large load's fresh pages, and spares the
@@ -121,9 +172,8 @@ napi_value read_all(const Napi::CallbackInfo& info) {
   if (options.raw != RawAccess::Map) collect_before_large_load(info.Env(), *IndexBox::open(info[0]));
   return start_job(info.Env(), [held = std::move(IndexBox::open(info[0])), options,
                                 placement = Packed(info[3])](Task& task) mutable {
-    // A large index takes a while to destroy, which is better done on this thread.
-    const auto index = std::move(held);
-    return read_value(*index, structure_of(*index), options, placement, task);
+    std::optional<Value> root = held->structure;
+    return read_value(std::move(held), std::move(root), options, placement, task);
   });
 }
 

@@ -115,20 +115,22 @@ Item ItemsIn::build_one() {
   return slots_.at(0).expand();
 }
 
-ItemsOut::ItemsOut(Value root, std::vector<Item> items) {
-  Value descriptions = Value::of(Kind::List);
-  std::vector<int64_t> slots;
-  slots.reserve(items.size());
-  for (Item& item : items) {
-    if (item.parts.empty()) fail(Code::Unsupported, "Cannot load a ", quote(item.layout), " object that has no data.");
-    slots.push_back(std::ssize(tensors_));
-    if (!item.is_plain() || !item.attributes.children.empty())
-      descriptions.children.push_back(describe_item(item, tensors_.size()));
-    for (Item::Part& part : item.parts) tensors_.push_back(std::move(part.tensor));
-  }
-  for_each_position(root, [&](int64_t& position) { position = slots.at(static_cast<size_t>(position)); });
-  value_.emplace(std::move(root));
-  descriptions_.emplace(std::move(descriptions));
+size_t ItemsOut::add(Tensor tensor) {
+  tensors_.push_back(std::move(tensor));
+  return tensors_.size() - 1;
+}
+
+size_t ItemsOut::add(Item item) {
+  if (item.parts.empty()) fail(Code::Unsupported, "Cannot load a ", quote(item.layout), " object that has no data.");
+  const size_t slot = tensors_.size();
+  if (!item.is_plain() || !item.attributes.children.empty()) described_.children.push_back(describe_item(item, slot));
+  for (Item::Part& part : item.parts) tensors_.push_back(std::move(part.tensor));
+  return slot;
+}
+
+void ItemsOut::set_value(Portions value) {
+  value_ = std::move(value);
+  descriptions_.emplace(std::move(described_));
 }
 
 napi_value ItemsOut::deliver(Napi::Env env) {

@@ -43,12 +43,16 @@ class ItemsIn {
 /// A value whose items are on their way to JavaScript.
 class ItemsOut {
  public:
-  /// The constructor may run on any thread. The items of `root` are positions in `items`.
-  ItemsOut(Value root, std::vector<Item> items);
+  /// These two give the slot by which the value names what they add. All but `deliver` may run on any thread.
+  size_t add(Tensor tensor);
+  size_t add(Item item);
+  /// Call this after the last `add`.
+  void set_value(Portions value);
   /// Makes a `Loaded`. It may be called only once.
   napi_value deliver(Napi::Env env);
 
  private:
+  Value described_ = Value::of(Value::Kind::List);
   std::optional<Portions> value_;
   std::optional<Portions> descriptions_;
   std::deque<Tensor> tensors_;

@@ -21,6 +21,8 @@ namespace {
 constexpr size_t kFewestThreads = 4;
 constexpr auto kIdleLifetime = std::chrono::seconds(1);
 
+thread_local std::shared_ptr<const void> left_by_job;
+
 struct Job {
   int64_t id = 0;
   const void* queue = nullptr;
@@ -118,6 +120,11 @@ class Runner {
         mark_done(*job);
       }
       if (job->queue != nullptr) advance(job->queue);
+      if (left_by_job) {
+        lock.unlock();
+        left_by_job.reset();
+        lock.lock();
+      }
     }
   }
 
@@ -258,6 +265,8 @@ void listen(const Napi::CallbackInfo& info) {
 napi_value start_job(napi_env env, Work work, const void* queue) {
   return from_integer(env, state<Jobs>(env).start(std::move(work), queue));
 }
+
+void free_after_job(std::shared_ptr<const void> object) { left_by_job = std::move(object); }
 
 void register_jobs(Napi::Env, Napi::Object exports) {
   define(exports, "jobsListen", listen);

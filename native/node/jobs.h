@@ -3,6 +3,7 @@
 #include <napi.h>
 
 #include <functional>
+#include <memory>
 
 #include "core/base/task.h"
 
@@ -20,6 +21,9 @@ using Work = std::function<Finish(Task&)>;
 /// Returns the id that `runJob` in src/job.ts takes. Jobs with the same non-null `queue` run one at a time, in
 /// the order that they were started.
 napi_value start_job(napi_env env, Work work, const void* queue = nullptr);
+
+/// For a job's own thread, which drops this reference once it has reported that the job is done.
+void free_after_job(std::shared_ptr<const void> object);
 
 void register_jobs(Napi::Env env, Napi::Object exports);
 

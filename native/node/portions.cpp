@@ -45,11 +45,19 @@ Portions::Portions(Value value) {
     wire_ = to_wire(value);
     return;
   }
-  tag_ = container_tag(value.kind);
+  std::vector<Value>& children = value.children;
+  if (value.is(Value::Kind::Record)) {
+    children.insert(children.begin(), {Value::from_text(value.text), Value::from_bool(value.integer != 0)});
+  }
+  *this = Portions(value.kind, children.size(), [&](size_t at) { return std::move(children[at]); });
+}
+
+Portions::Portions(Value::Kind kind, size_t count, const std::function<Value(size_t)>& child_at)
+    : tag_(container_tag(kind)) {
   std::vector<Value> small;
-  if (value.is(Value::Kind::Record)) small = {Value::from_text(value.text), Value::from_bool(value.integer != 0)};
   size_t filled = 0;
-  for (Value& child : value.children) {
+  for (size_t at = 0; at < count; ++at) {
+    Value child = child_at(at);
     const size_t weight = weight_of(child);
     if (needs_portions(child, weight)) {
       add_list(small);

@@ -2,6 +2,7 @@
 
 #include <napi.h>
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -15,6 +16,8 @@ class Portions {
  public:
   /// May run on any thread.
   explicit Portions(Value value);
+  /// Makes a container of the children that `child_at` gives, which never exist all at once.
+  Portions(Value::Kind kind, size_t count, const std::function<Value(size_t)>& child_at);
 
   napi_value deliver(Napi::Env env) const;
 

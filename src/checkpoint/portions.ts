@@ -22,20 +22,19 @@ export function decodeWire<T>(wire: unknown, name: string, tensor: Referents["te
 
 /** `children` has keys and values in turn, here and below. */
 function* buildObject(children: unknown[]): Steps<object> {
-  const object: Record<string, unknown> = {};
+  // While it has no prototype, assigning to "__proto__" adds a property like any other.
+  const object: Record<string, unknown> = Object.create(null);
   let hasIntegers = false;
   yield* inRanges(children.length / 2, (start, end) => {
     for (let at = start; at < end; at++) {
       const key = children[2 * at] as string;
       const child = children[2 * at + 1];
-      const value = unmarked(child);
-      // Assigning to "__proto__" would not add a property, nor would assigning to a name of a frozen prototype.
-      if (!(key in Object.prototype)) object[key] = value;
-      else Object.defineProperty(object, key, { value, configurable: true, enumerable: true, writable: true });
+      object[key] = unmarked(child);
       noteValue(object, key, child);
       hasIntegers ||= key.charCodeAt(0) <= 0x39 && INTEGER.test(key);
     }
   });
+  Object.setPrototypeOf(object, Object.prototype);
   if (!hasIntegers) return object;
   const order = (noteOrigin(object).order = new Map());
   yield* inRanges(children.length / 2, (start, end) => {
@@ -87,6 +86,7 @@ function* decodeContainer(
   const children: unknown[] = [];
   wires?.push(tag);
   for (const portion of portions) {
+    if (children.length > 0) yield;
     if (Buffer.isBuffer(portion)) {
       const wire = unpack(portion) as unknown[];
       wires?.push(...wire.slice(1));
@@ -96,7 +96,6 @@ function* decodeContainer(
       wires?.push(null);
       children.push(yield* decodeContainer(portion, name, tensor));
     }
-    yield;
   }
   if (tag === Tag.dict) return yield* buildDict(children);
   if (tag === Tag.set) return yield* fill(toSet([]), children, 1);

@@ -50,9 +50,10 @@ export function openIndex(
   return runJob(
     () => addon.indexOpen(path, withContents),
     { signal },
-    async ({ index, header: portions, lists }) => {
+    async ({ index, header: portions, names, lists }) => {
       try {
         const header = await runSteps(decodePortions<Header & { types: unknown[] }>(portions, "header"), signal);
+        header.names = await runSteps(decodePortions<string[]>(names, "names"), signal);
         completeMetadata(header.metadata, lists, header.types);
         return { index, header };
       } catch (error) {
@@ -75,9 +76,10 @@ export function openIndex(
 export async function load<T = Record<string, Tensor>>(path: string | URL, options: LoadOptions = {}): Promise<T> {
   const flags = checkLoadOptions(options, true);
   const scope = currentScope();
+  const opening = openIndex(toPath(path), false, options.signal);
   // The pages of an earlier load can then be reused.
   collectBuffersIfDue();
-  const { index, header } = await openIndex(toPath(path), false, options.signal);
+  const { index, header } = await opening;
   let placement: Buffer;
   try {
     placement = packPlacement(options, () => header.devices);

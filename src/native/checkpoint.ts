@@ -52,10 +52,13 @@ export interface CheckpointAddon {
   itemToDense(...item: Items): TensorId;
 
   /**
-   * The header is a dict of format, version, devices, and names, metadata and its types, which are empty unless asked
-   * for. The metadata has null in the place of each of `lists`.
+   * The header is a dict of format, version, devices, metadata and its types. The last two and the names are empty
+   * unless asked for. The metadata has null in the place of each of `lists`.
    */
-  indexOpen(path: string, withContents: boolean): JobId<{ index: IndexBox; header: Portions; lists: PackedList[] }>;
+  indexOpen(
+    path: string,
+    withContents: boolean,
+  ): JobId<{ index: IndexBox; header: Portions; names: Portions; lists: PackedList[] }>;
   /** Gives the position of a name, or -1. */
   indexFind(index: IndexBox, name: string): number;
   indexDescribe(index: IndexBox, position: number): Buffer;

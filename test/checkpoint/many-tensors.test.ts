@@ -1,7 +1,19 @@
 // A value too large for one turn of the event loop is decoded in portions, and must be what a small one would be.
 import { readFileSync } from "node:fs";
 import { expect, onTestFinished, test } from "vitest";
-import { dispose, float, load, open, PythonObject, save, scope, stats, tensor, tuple } from "../../src/index.js";
+import {
+  dispose,
+  float,
+  load,
+  open,
+  PythonObject,
+  save,
+  scope,
+  sparseCoo,
+  stats,
+  tensor,
+  tuple,
+} from "../../src/index.js";
 import { currentScope } from "../../src/tensor/internal.js";
 import { failureOf } from "../process/support.js";
 import { collect } from "../support.js";
@@ -96,4 +108,33 @@ test("a scope takes all of a load's tensors, or none if it ends while they join 
     return new Promise((resolve) => inEachTurn(() => opened.arriving?.size && resolve()));
   });
   expect(countDisposed(await loading)).toBe(0);
+});
+
+test.each(["safetensors", "zt", "mega", "gguf", "npz"])(
+  "a mapped .%s gives what reading it does",
+  async (extension) => {
+    const path = pathTo(`mixed.${extension}`);
+    const tied = tensor([[1, 2]], { dtype: "int32" });
+    const sparse = sparseCoo({ shape: [2], coords: tensor([[1]], { dtype: "int64" }), values: tensor([3]) });
+    const value = { odd: tensor([1], { dtype: "int8" }), tied, last: tensor([4.5]), again: tied };
+    await save(path, extension === "zt" ? { sparse, ...value } : value, { sync: false });
+    const [read, mapped] = [await load(path), await load(path, { mmap: true, verify: false })];
+    expect(Object.entries(mapped)).toEqual(Object.entries(read));
+    expect(mapped.again === mapped.tied).toBe(read.again === read.tied);
+  },
+);
+
+test("neighbours in a mapped file share no write, whichever of them have been given back", async () => {
+  const path = pathTo("neighbours.safetensors");
+  const names = ["a", "b", "c", "d", "e"];
+  await save(path, Object.fromEntries(names.map((name) => [name, tensor([0])])), { sync: false });
+  using checkpoint = await open(path, { mmap: true });
+  const first = await checkpoint.getMany();
+  dispose([first.a, first.c]);
+  for (const name of ["b", "d", "e"]) first[name].data[0] = 1;
+  const second = await checkpoint.getMany();
+  for (const name of names) second[name].data[0] += 2;
+  const third = await checkpoint.getMany();
+  expect([first.b, first.d, first.e].map((each) => each.item())).toEqual([1, 1, 1]);
+  expect(names.map((name) => [second[name].item(), third[name].item()])).toEqual(names.map(() => [2, 0]));
 });

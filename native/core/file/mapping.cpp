@@ -41,8 +41,13 @@ bool Mapping::take(uint64_t offset, uint64_t size) {
   // Ranges are mostly taken in the file's order, which needs no search.
   const bool is_last = taken_.empty() || taken_.rbegin()->first < offset + size;
   const auto after = is_last ? taken_.end() : taken_.lower_bound(offset + size);
-  if (after != taken_.begin() && std::prev(after)->second > offset) return false;
-  taken_.emplace_hint(after, offset, offset + size);
+  const auto before = after == taken_.begin() ? taken_.end() : std::prev(after);
+  if (before != taken_.end() && before->second > offset) return false;
+  if (before != taken_.end() && before->second == offset) {
+    before->second = offset + size;
+  } else {
+    taken_.emplace_hint(after, offset, offset + size);
+  }
   return true;
 }
 
@@ -52,7 +57,13 @@ void Mapping::give_back(uint64_t offset, uint64_t size, bool may_have_changed) {
   // The pages at the range's ends are also its neighbours', so a range that may have changed stays taken.
   if (may_have_changed || fork_detector_.inherited()) return;
   const std::lock_guard lock(mutex_);
-  taken_.erase(offset);
+  const auto run = std::prev(taken_.upper_bound(offset));
+  if (offset + size < run->second) taken_.emplace_hint(std::next(run), offset + size, run->second);
+  if (run->first == offset) {
+    taken_.erase(run);
+  } else {
+    run->second = offset;
+  }
 }
 
 }  // namespace tensorspan

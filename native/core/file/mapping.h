@@ -29,7 +29,7 @@ class Mapping {
   std::byte* base_;
   size_t size_;
   std::mutex mutex_;
-  /// Start to end.
+  /// Start to end. A range that is taken right after another joins its run.
   std::map<uint64_t, uint64_t> taken_;
   ForkDetector fork_detector_;
 };

@@ -60,9 +60,8 @@ Value describe_entry(const Index& index, size_t position) {
   return dict;
 }
 
-Value structure_of(const Index& index) { return index.structure ? *index.structure : dict_of_names(index); }
-
-Value dict_of_names(const Index& index) {
+Value structure_of(const Index& index) {
+  if (index.structure) return *index.structure;
   Value dict = Value::of(Kind::Dict);
   dict.children.reserve(2 * index.entries.size());
   for (size_t position = 0; position < index.entries.size(); ++position) {

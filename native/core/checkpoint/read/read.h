@@ -62,7 +62,4 @@ Value describe_entry(const Index& index, size_t position);
 /// Gives the index's structure, or the flat dict that its absence stands for. Tied names get the same position.
 Value structure_of(const Index& index);
 
-/// A flat dict of all the entries, whatever structure was saved.
-Value dict_of_names(const Index& index);
-
 }  // namespace tensorspan

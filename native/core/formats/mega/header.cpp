@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "core/checkpoint/name_table.h"
 #include "core/formats/mega/metadata.h"
 #include "core/formats/mega/overlay.h"
 
@@ -78,9 +79,8 @@ uint64_t check_advisory_tables(Cursor& cursor, const Header& header) {
 }
 
 void check_names(const File& file, std::span<const Record> records) {
-  std::unordered_set<std::string_view> names(records.size());
-  for (const Record& record : records) {
-    if (!names.insert(record.name).second) file.refuse_tensor(record.name, "its name is there twice.");
+  if (const Record* repeat = NameTable(records).first_repeat()) {
+    file.refuse_tensor(repeat->name, "its name is there twice.");
   }
 }
 

@@ -2,12 +2,11 @@
 
 #include <algorithm>
 #include <charconv>
-#include <unordered_map>
 
 #include "core/checkpoint/nesting.h"
 #include "core/formats/mega/header.h"
 #include "core/formats/mega/metadata.h"
-#include "core/value/json.h"
+#include "core/formats/mega/name_map.h"
 
 namespace tensorspan::mega {
 namespace {
@@ -15,37 +14,6 @@ namespace {
 using Kind = Value::Kind;
 
 constexpr uint64_t kHashedAtOnce = uint64_t{256} << 10;
-
-/// One of TensorPlay's JSON objects from tensor names to text.
-class NameMap {
- public:
-  NameMap(const File& file, const Value& metadata, std::string_view key) {
-    const std::string_view json = find_text(file, metadata, key).value_or("");
-    if (json.empty()) return;
-    try {
-      object_ = parse_json(json);
-    } catch (const Error& error) {
-      file.refuse("its ", key, " cannot be read: ", error.what());
-    }
-    const auto is_text = [](const Value& child) { return child.is(Kind::Text); };
-    if (!object_.is(Kind::Dict) || !std::ranges::all_of(object_.children, is_text)) {
-      file.refuse("its ", key, " is not an object from names to text.");
-    }
-    values_.reserve(object_.children.size() / 2);
-    for (size_t at = 0; at < object_.children.size(); at += 2)
-      values_.emplace(object_.children[at].text, object_.children[at + 1].text);
-  }
-
-  /// Empty when the name is absent.
-  std::string_view operator[](std::string_view name) const {
-    const auto found = values_.find(name);
-    return found == values_.end() ? std::string_view() : found->second;
-  }
-
- private:
-  Value object_;
-  std::unordered_map<std::string_view, std::string_view> values_;
-};
 
 std::string encoding_of(uint32_t flags, const char* plain) {
   return flags == 0 ? plain : flags == kCompressed ? "zstd" : flags == kShuffled ? "shuffle" : "shuffle+zstd";

@@ -1,9 +1,8 @@
 #include <algorithm>
-#include <memory_resource>
 #include <tuple>
-#include <unordered_map>
 #include <unordered_set>
 
+#include "core/checkpoint/name_table.h"
 #include "core/formats/safetensors/safetensors.h"
 #include "core/formats/safetensors/ties.h"
 
@@ -11,7 +10,6 @@ namespace tensorspan::safetensors {
 namespace {
 
 using Record = Header::Record;
-using Positions = std::pmr::unordered_map<std::string_view, size_t>;
 
 std::string read_json(const File& file) {
   uint64_t length = 0;
@@ -91,12 +89,9 @@ Index read(const FilePtr& file) {
   const uint64_t data_start = kLengthSize + json.size();
   Header header = parse_header(json, *file);
 
-  std::pmr::monotonic_buffer_resource arena;
-  Positions positions(header.records.size(), &arena);
+  const NameTable<Record> positions(header.records);
   for (const Record& record : header.records) {
-    if (!positions.emplace(record.name, positions.size()).second) {
-      file->refuse_tensor(record.name, "the header has that name twice.");
-    }
+    if (&record == positions.first_repeat()) file->refuse_tensor(record.name, "the header has that name twice.");
     check_size(record, *file, data_start);
   }
   check_tiling(header.records, *file, data_start);
@@ -105,7 +100,7 @@ Index read(const FilePtr& file) {
   index.metadata = metadata_of(header, *file);
   std::vector<Tie> ties;
   try {
-    ties = take_ties(index.metadata, [&](std::string_view name) { return positions.contains(name); });
+    ties = take_ties(index.metadata, [&](std::string_view name) { return positions.find(name).has_value(); });
   } catch (const Error& error) {
     file->refuse(error.what());
   }
@@ -120,7 +115,7 @@ Index read(const FilePtr& file) {
     fill_entry(entries.emplace_back(), record, file, data_start);
   };
   for (Tie& tie : ties) {
-    const size_t original = positions.at(tie.kept);
+    const size_t original = positions.find(tie.kept).value();
     while (placed.size() < header.records.size() && (entries.size() < tie.position || placed.size() <= original)) {
       place_record();
     }

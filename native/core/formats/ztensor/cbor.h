@@ -29,6 +29,8 @@ class Reader {
   Value value();
   /// Reads a dict with text keys.
   Value attributes();
+  /// How many pairs the map that comes next claims, up to as many as could be there with `least_size` bytes each.
+  size_t pairs_ahead(size_t least_size);
   void skip();
   void expect_end() const;
 

@@ -57,6 +57,9 @@ void sort_entries(std::vector<Entry>& entries, Key&& key) {
   entries = std::move(sorted);
 }
 
+/// A tensor takes at least this many bytes of a manifest, which bounds the room that a claimed count gets.
+inline constexpr size_t kSmallestObject = 48;
+
 /// Puts the file and the tensor before the message fragment that `work` throws.
 template <typename Work>
 void on_object(const File& file, std::string_view name, Work&& work) {

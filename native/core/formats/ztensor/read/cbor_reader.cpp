@@ -133,6 +133,14 @@ Reader::Level Reader::enter(Major major, std::string_view what) {
   return {start.argument, start.is_indefinite(), {}};
 }
 
+size_t Reader::pairs_ahead(size_t least_size) {
+  if (peek() != Major::Map) return 0;
+  const size_t start = at_;
+  const Head map = head();
+  at_ = start;
+  return map.is_indefinite() ? 0 : std::min<uint64_t>(map.argument, (bytes_.size() - at_) / least_size);
+}
+
 bool Reader::next(Level& level) {
   const bool has_more = level.is_indefinite ? !take_byte(kBreak) : level.left-- > 0;
   if (!has_more) --depth_;

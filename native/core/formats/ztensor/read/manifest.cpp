@@ -1,7 +1,6 @@
 #include "core/formats/ztensor/manifest.h"
 
-#include <unordered_set>
-
+#include "core/checkpoint/name_table.h"
 #include "core/formats/ztensor/frames.h"
 #include "core/memory/private.h"
 
@@ -33,9 +32,8 @@ void Manifest::check_blobs(const Entry& entry) const {
 }
 
 void check_distinct_names(const File& file, std::span<const Entry> entries) {
-  std::unordered_set<std::string_view> names(entries.size());
-  for (const Entry& entry : entries) {
-    if (!names.insert(entry.name).second) file.refuse("it has two tensors named ", quote(entry.name), ".");
+  if (const Entry* repeat = NameTable(entries).first_repeat()) {
+    file.refuse("it has two tensors named ", quote(repeat->name), ".");
   }
 }
 

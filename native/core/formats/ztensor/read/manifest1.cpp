@@ -80,6 +80,7 @@ Index read_version1(const FilePtr& file) {
       index.metadata = reader.attributes();
     } else if (key == objects_key) {
       has_objects = true;
+      index.entries.reserve(reader.pairs_ahead(kSmallestObject));
       reader.each_named("its table of tensors", [&](std::string_view name) {
         on_object(*file, name, [&] {
           Entry& entry = index.entries.emplace_back(read_object(reader, file, version));

@@ -64,6 +64,7 @@ class Parser {
         }
       } else if (key == "objects") {
         has_objects = true;
+        index_.entries.reserve(reader_.pairs_ahead(kSmallestObject));
         reader_.each_named("its table of tensors",
                            [&](std::string_view name) { on_object(*file_, name, [&] { read_object(name); }); });
       } else if (key == "attributes") {
