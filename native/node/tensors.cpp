@@ -4,8 +4,6 @@
 #include "core/cuda/transfer.h"
 #include "core/link/device_share.h"
 #include "core/memory/stats.h"
-#include "core/os/page_hints.h"
-#include "core/os/pages.h"
 #include "core/tensor/cast.h"
 #include "core/tensor/copy.h"
 #include "node/binding.h"
@@ -16,9 +14,6 @@
 
 namespace tensorspan {
 namespace {
-
-/// A new array of this size has fresh pages, and touching them takes longer than filling them.
-constexpr size_t kFreshArrayBytes = size_t{4} << 20;
 
 /// This is where `own` leaves a tensor's description. Building the same as JavaScript objects costs several times as
 /// much.
@@ -119,12 +114,7 @@ napi_value from_array(const Napi::CallbackInfo& info) {
 void to_array(const Napi::CallbackInfo& call) {
   const Tensor source = to_tensor(call[0]);
   const DType dtype = to_dtype(call[1]);
-  const std::span<std::byte> bytes = typed_array_bytes(call[2]);
-  const Tensor target(std::make_shared<Borrowed>(bytes), dtype, {source.size()}, {1}, 0);
-  if (bytes.size() >= kFreshArrayBytes) {
-    const size_t lead = -reinterpret_cast<uintptr_t>(bytes.data()) % os::page_size();
-    os::prefer_huge_pages(bytes.subspan(lead, (bytes.size() - lead) / os::page_size() * os::page_size()));
-  }
+  const Tensor target(std::make_shared<Borrowed>(typed_array_bytes(call[2])), dtype, {source.size()}, {1}, 0);
   cast_into(source, dtype, target.data());
 }
 

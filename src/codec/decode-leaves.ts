@@ -1,11 +1,10 @@
 // Decodes the tagged values that hold no others.
-import { addon } from "../native/addon.js";
 import { Tag } from "../protocol.js";
 import { Tensor } from "../tensor/index.js";
-import { dtypeInfo, idOf } from "../tensor/internal.js";
 import { Marked, noteOrigin } from "../values/origin.js";
 import { isPythonValueType, PythonValue } from "../values/python-value.js";
 import type { Wire } from "../values/tags.js";
+import { toBuffer } from "./large-buffers.js";
 import { malformed } from "./path.js";
 import type { Referents } from "./referents.js";
 import { readTable } from "./table.js";
@@ -45,15 +44,6 @@ function decodeDate([, milliseconds, text, zone, fold]: unknown[]): Date | undef
 function bytesAt(index: unknown, referents: Referents): Tensor | undefined {
   const tensor = typeof index === "number" ? referents.tensor(index) : undefined;
   return tensor instanceof Tensor && tensor.dtype === "uint8" && tensor.rank === 1 ? tensor : undefined;
-}
-
-/** Takes over the tensor. */
-function toBuffer(tensor: Tensor | undefined): Buffer | undefined {
-  if (!tensor) return undefined;
-  const buffer = Buffer.allocUnsafeSlow(tensor.size);
-  addon.tensorToArray(idOf(tensor), dtypeInfo("uint8").index, buffer);
-  tensor.dispose();
-  return buffer;
 }
 
 function decodeByTag(wire: unknown[], referents: Referents): unknown {

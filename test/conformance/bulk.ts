@@ -1,7 +1,8 @@
 // Long lists and large binaries have shorter forms on the wire, and are converted together. None of that may show.
-import { beforeAll, expect, test } from "vitest";
+import { afterAll, beforeAll, expect, test } from "vitest";
 import { PythonObject, tensor, tuple } from "../../src/index.js";
 import { expectRejection } from "../bridge/support.js";
+import { collect } from "../support.js";
 import type { Subject } from "./kind.js";
 
 const COUNT = 20;
@@ -32,6 +33,8 @@ export function bulk(w: Subject) {
   beforeAll(async () => {
     lib = await w.py.import("./ordinary.py");
   });
+  // Later parts measure memory, which the large Buffers hold until they are collected.
+  afterAll(collect);
 
   async function pass(annotation, value) {
     using take = await lib.taking(annotation);
@@ -111,18 +114,17 @@ export function bulk(w: Subject) {
     expect(await w.lib.echo(object)).toEqual(object);
   });
 
-  test("a large Buffer is bytes, as it was at the call, and comes back as a Buffer of its own", async () => {
-    const given = Buffer.alloc(70_003, "abc").subarray(3);
+  test.each([23_333, 400_000])("%i times 3 bytes cross as they were at the call, into Buffers", async (count) => {
+    const given = Buffer.alloc(3 * count + 3, "abc").subarray(3);
     const expected = Buffer.from(given);
     const echoed = w.lib.echo({ given, again: given });
     given.fill(0);
     const back = await echoed;
-    expect([back.given, back.again].map((each) => Buffer.isBuffer(each) && each.equals(expected))).toEqual([
-      true,
-      true,
-    ]);
-    expect(await lib.evaluate("[type(x).__name__, x.count(b'abc')]", expected)).toEqual(["bytes", 23_333]);
+    expect(Buffer.isBuffer(back.given) && back.given.equals(expected)).toBe(true);
+    back.given.fill(0);
+    expect(Buffer.isBuffer(back.again) && back.again.equals(expected)).toBe(true);
+    expect(await lib.evaluate("[type(x).__name__, x.count(b'abc')]", back.again)).toEqual(["bytes", count]);
     const array = await lib.evaluate("bytearray(x)", expected);
-    expect(await lib.evaluate("[type(x).__name__, len(x)]", array)).toEqual(["bytearray", 70_000]);
+    expect(await lib.evaluate("[type(x).__name__, len(x)]", array)).toEqual(["bytearray", 3 * count]);
   });
 }
