@@ -9,32 +9,29 @@ const RESOLVED = Promise.resolve();
 // oxlint-disable-next-line typescript/unbound-method -- neither function uses `this`
 const { nextTick, uptime } = process;
 
-/** A slice begins with the first work after a turn of the event loop. This is 0 until then. */
+/** This is 0 between two slices. The next begins with the first work that asks. */
 let sliceEnd = 0;
 /** All workers share one slice, so that their number does not add to the time for which timers wait. */
 const waitingForSlice: (() => void)[] = [];
 
-function startSlice(): void {
-  sliceEnd = uptime() + SLICE_SECONDS;
-  setImmediate(endSlice);
-}
-
-function endSlice(): void {
+/** Work that is about to wait calls this, so that what comes after the wait has a new slice at once. */
+export const endSliceSoon = onceAfterTurn(() => {
   sliceEnd = 0;
   for (const action of waitingForSlice) nextTick(action);
   waitingForSlice.length = 0;
-}
+});
 
 /** Whether more work must wait for the event loop to turn. */
 export function isSliceOver(): boolean {
-  if (sliceEnd !== 0) return uptime() >= sliceEnd;
-  startSlice();
-  return false;
+  const now = uptime();
+  sliceEnd ||= now + SLICE_SECONDS;
+  return now >= sliceEnd;
 }
 
-/** Runs `action` once timers and I/O have had their turn. Call it only when the slice is over. */
+/** Runs `action` once timers and I/O have had their turn. */
 export function inNextSlice(action: () => void): void {
   waitingForSlice.push(action);
+  endSliceSoon();
 }
 
 /** Works like `inNextSlice`, for an async function. */
@@ -51,7 +48,8 @@ export function inSlice(action: () => void): void {
 /** Works like `inSlice`, but first lets the callers resume whose replies this tick has delivered. */
 export function afterPromiseJobs(action: () => void): void {
   // A tick that a promise job queues runs after all such jobs, while one that a tick queues runs before them.
-  void RESOLVED.then(() => inSlice(action));
+  // A caller resumes in the second job after its reply, and need not wait for this one.
+  void RESOLVED.then().then(() => inSlice(action));
 }
 
 /**

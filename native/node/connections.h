@@ -9,6 +9,7 @@
 #include <unordered_map>
 
 #include "core/connection/host_connection.h"
+#include "core/ring/early_waker.h"
 #include "node/termination.h"
 
 namespace tensorspan {
@@ -19,6 +20,7 @@ struct ConnectedWorker {
   bool reap();
 
   std::unique_ptr<HostConnection> connection;
+  EarlyWaker early_waker;
   /// Reused for each frame sent through the ring.
   std::vector<std::byte> head;
   /// The body of the last frame from the ring, in the ring's own buffer.

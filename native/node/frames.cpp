@@ -54,7 +54,13 @@ void send_on_ring(const Napi::CallbackInfo& info) {
   pack_head(worker.connection->link(), info[1], body.size(), worker.head);
   // The caller goes on to look for the reply, so the worker need not pay for a wake signal.
   ring.cancel_wake();
+  worker.early_waker.note_frame(ring);
   ring.send(worker.head, body);
+}
+
+void expect_frame(const Napi::CallbackInfo& info) {
+  ConnectedWorker& worker = to_worker(info[0]);
+  worker.early_waker.expect_frame(worker.connection->ring());
 }
 
 napi_value receive_from_ring(const Napi::CallbackInfo& info) {
@@ -100,6 +106,7 @@ Napi::Boolean prepare_to_sleep(const Napi::CallbackInfo& info) {
 void register_frames(Napi::Object exports) {
   define(exports, "packFrame", pack_frame);
   define(exports, "unpackFrame", unpack_frame);
+  define(exports, "ringExpectFrame", expect_frame);
   define(exports, "ringSend", send_on_ring);
   define(exports, "ringReceive", receive_from_ring);
   define(exports, "ringBody", large_body);

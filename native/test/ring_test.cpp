@@ -12,6 +12,7 @@
 
 #include "core/os/features.h"
 #include "core/os/wait.h"
+#include "core/ring/early_waker.h"
 #include "core/ring/spinner.h"
 
 namespace tensorspan {
@@ -179,6 +180,39 @@ TEST(Ring, RefusesCountersAndLengthsThatCannotBe) {
   EXPECT_THROW(lengths.worker.receive(), Error);
 
   EXPECT_THROW(Ring(Segment::create_reserved(12345), Ring::Side::Host, os::WakeSignal::create()), Error);
+}
+
+TEST(EarlyWaker, WakesOnlyASleepingPeerAndOnlyOnceForAFrame) {
+  Pair pair;
+  EarlyWaker waker;
+  for (int frame = 0; frame < 3; ++frame) {
+    waker.expect_frame(pair.host);
+    EXPECT_FALSE(wakes(pair.worker_signal, 0));
+    ASSERT_TRUE(pair.worker.request_wake());
+    waker.expect_frame(pair.host);
+    EXPECT_TRUE(wakes(pair.worker_signal, 0));
+    waker.note_frame(pair.host);
+    pair.host.send(Bytes(1), {});
+    EXPECT_FALSE(wakes(pair.worker_signal, 0));
+    EXPECT_TRUE(pair.worker.receive());
+  }
+}
+
+TEST(EarlyWaker, SeldomWakesAPeerThatGoesBackToSleep) {
+  Pair pair;
+  EarlyWaker waker;
+  unsigned early_wakes = 0;
+  for (unsigned frame = 0; frame < 3 * (EarlyWaker::kSkips + 1); ++frame) {
+    ASSERT_TRUE(pair.worker.request_wake());
+    waker.expect_frame(pair.host);
+    early_wakes += wakes(pair.worker_signal, 0);
+    ASSERT_TRUE(pair.worker.request_wake());
+    waker.note_frame(pair.host);
+    pair.host.send(Bytes(1), {});
+    EXPECT_TRUE(wakes(pair.worker_signal, 0));
+    EXPECT_TRUE(pair.worker.receive());
+  }
+  EXPECT_EQ(early_wakes, 3U);
 }
 
 TEST(Spinner, SpinsLessAndLessOftenForAPeerThatIsSlow) {

@@ -140,6 +140,7 @@ export class Session implements WorkerCalls, Receiver, BlockOwner {
   }
 
   submit(call: PendingCall, encode: Encode): number {
+    this.#transport.expectCall?.();
     const id = ++this.#lastId;
     this.#send(id, call.caller, encode, call.trace);
     this.#pending.add(id, call);

@@ -4,6 +4,8 @@ import type { ReceivedTensors } from "../native/bridge.js";
 export interface Transport {
   /** Starts delivering frames to `receiver`. */
   listen(receiver: Receiver): void;
+  /** Learns that a call is about to be encoded, so that the worker can wake meanwhile. */
+  expectCall?(): void;
   /** Sends a frame. It throws only when nothing was sent. */
   send(tensors: readonly number[] | undefined, body: Buffer): void;
   /** Sends a control message on a channel of its own, so that the message overtakes the calls. */

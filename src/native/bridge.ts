@@ -80,6 +80,8 @@ export interface BridgeAddon {
   /** Throws when the frame does not even say where its body is. */
   unpackFrame(connection: ConnectionId, frame: Buffer): ReceivedTensors;
 
+  /** May wake a sleeping worker, for a frame that is about to be made. */
+  ringExpectFrame(connection: ConnectionId): void;
   /** Like `packFrame`, and sends the frame. What does not fit goes during later calls of the functions below. */
   ringSend(connection: ConnectionId, tensors: readonly number[] | undefined, body: Buffer): void;
   /**

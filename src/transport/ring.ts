@@ -1,6 +1,6 @@
 import type { Receiver, Transport } from "../bridge/transport.js";
 import type { Connection } from "../connection/connection.js";
-import { afterPromiseJobs, inSlice } from "../event-loop.js";
+import { afterPromiseJobs, endSliceSoon, inSlice } from "../event-loop.js";
 import { addon } from "../native/addon.js";
 import type { ConnectionId } from "../native/bridge.js";
 
@@ -43,6 +43,10 @@ export class RingTransport implements Transport {
     this.#schedule();
   }
 
+  expectCall(): void {
+    if (!this.#isPollDue && !this.#isBusy && this.#receiver) addon.ringExpectFrame(this.#id);
+  }
+
   send(tensors: readonly number[] | undefined, body: Buffer): void {
     addon.ringSend(this.#id, tensors, body);
     // The promise jobs that a callback has queued must run before the worker's next frame, which this one may bring.
@@ -80,6 +84,7 @@ export class RingTransport implements Transport {
       this.#receiver?.endBatch();
     } else {
       this.#isPollDue = false;
+      endSliceSoon();
       if (this.#receiver) this.#sleep(this.#receiver);
     }
   };

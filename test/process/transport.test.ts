@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
 import { readFile } from "node:fs/promises";
+import { setTimeout as sleep } from "node:timers/promises";
 import { expect, it } from "vitest";
 import { spawn } from "../../src/index.js";
 import { eventually, failureOf, host, JOBS, MiB, python, start } from "./support.js";
@@ -37,6 +38,16 @@ it("answers whether the two sides are spinning, asleep or in between", async () 
     while (performance.now() < until);
     expect(await py.call("builtins:sum", [await py.call("builtins:range", [(i * 131) % 4000])])).toBeTypeOf("number");
   }
+});
+
+it("goes on after waking the worker for a call that is slow to encode, or is never sent", async () => {
+  const { jobs } = await start();
+  const pause = (milliseconds) => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, milliseconds);
+  await sleep(5);
+  await expect(jobs.echo(Symbol())).rejects.toThrow("a symbol");
+  await sleep(5);
+  const slow = Object.defineProperty({}, "a", { enumerable: true, get: () => pause(5) });
+  expect(await jobs.echo(slow)).toEqual({ a: "timed-out" });
 });
 
 it("works on one core", async () => {

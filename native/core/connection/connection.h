@@ -37,6 +37,8 @@ class Connection {
         own_wake_signal_(std::move(own_wake_signal)),
         spinner_(side) {}
 
+  void spin_after_waking() const { spinner_.spin_after_waking(ring_); }
+
   /// An independent link outlives its connection, since either side may still use the other's blocks.
   ~Connection() {
     if (link_->is_independent()) Link::close_when_unused(std::move(link_));

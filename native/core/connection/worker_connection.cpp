@@ -67,7 +67,7 @@ bool WorkerConnection::arm() {
 
 void WorkerConnection::wait_for_input(double seconds) {
   if (spin() || seconds < 1e-3 || !arm()) return;
-  os::wait({own_wake_signal().waiting_end()}, seconds);
+  if (os::wait({own_wake_signal().waiting_end()}, seconds)) spin_after_waking();
 }
 
 }  // namespace tensorspan

@@ -26,7 +26,7 @@ class WorkerConnection : public Connection {
   /// Returns false if the ring has input. After true, the next input makes `own_wake_signal` ready.
   bool arm();
   /// Returns when the ring has input, when the time is up, or when a signal arrives. A time under a millisecond is
-  /// spent spinning, if at all.
+  /// spent spinning, if at all. It may also return for nothing.
   void wait_for_input(double seconds);
 
  private:

@@ -62,7 +62,7 @@ size_t Ring::put(std::span<const std::byte> bytes) {
 
 void Ring::publish() {
   out_.control->written.store(out_.position);
-  wake_peer(out_.control->reader_wants_wake);
+  wake_reader();
 }
 
 void Ring::send(std::span<const std::byte> head, std::span<const std::byte> body) {

@@ -37,6 +37,10 @@ class Ring {
   uint64_t bytes_sent() const { return out_.position; }
   /// Asks the peer to wake this side when it has made room. Returns false when there is room already.
   bool request_room();
+  /// Whether the peer has asked to be woken by the next bytes.
+  bool is_reader_asleep() const { return out_.control->reader_wants_wake.load() != 0; }
+  /// Wakes a peer that has asked for that, whether or not it has anything to read.
+  void wake_reader() { wake_peer(out_.control->reader_wants_wake); }
 
   // Receiving
 

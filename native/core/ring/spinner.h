@@ -23,6 +23,8 @@ class Spinner {
 
   /// Returns whether `ring` has input.
   bool spin(const Ring& ring);
+  /// Waits briefly for the frame that a wake signal has announced. See `EarlyWaker`.
+  void spin_after_waking(const Ring& ring) const;
 
   /// How many spins have used their whole budget for nothing.
   uint64_t misses() const { return misses_; }
