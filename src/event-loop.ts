@@ -9,6 +9,8 @@ const RESOLVED = Promise.resolve();
 // oxlint-disable-next-line typescript/unbound-method -- neither function uses `this`
 const { nextTick, uptime } = process;
 
+function ignore(): void {}
+
 /** This is 0 between two slices. The next begins with the first work that asks. */
 let sliceEnd = 0;
 /** All workers share one slice, so that their number does not add to the time for which timers wait. */
@@ -49,7 +51,7 @@ export function inSlice(action: () => void): void {
 export function afterPromiseJobs(action: () => void): void {
   // A tick that a promise job queues runs after all such jobs, while one that a tick queues runs before them.
   // A caller resumes in the second job after its reply, and need not wait for this one.
-  void RESOLVED.then().then(() => inSlice(action));
+  void RESOLVED.then(ignore).then(() => inSlice(action));
 }
 
 /**

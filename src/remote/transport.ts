@@ -2,7 +2,7 @@ import { idOfCancelledCall } from "../bridge/messages.js";
 import type { Receiver, Transport } from "../bridge/transport.js";
 import { Part } from "../protocol.js";
 import { parseReport, type Report } from "../connection/report.js";
-import { isSliceOver, nextSlice } from "../event-loop.js";
+import { afterPromiseJobs } from "../event-loop.js";
 import { FrameAssembler } from "./frame-assembler.js";
 import { FrameSender } from "./frame-sender.js";
 import { type TcpConnection, POLL_MS } from "./tcp-connection.js";
@@ -86,7 +86,7 @@ export class RemoteTransport implements Transport {
         if (!hasInput && !this.#isBusy && this.#assembler.isIdle && this.#sender.isIdle) return;
         const message = await this.#data.receive();
         if (message && this.#receiver) this.#take(this.#receiver, ...message);
-        if (isSliceOver()) await nextSlice();
+        await new Promise<void>(afterPromiseJobs);
       }
     } catch (error) {
       this.#receiver?.fail(error);

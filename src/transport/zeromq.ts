@@ -3,7 +3,7 @@ import type { Pull, Push } from "zeromq";
 import type { Receiver, Transport } from "../bridge/transport.js";
 import type { Connection } from "../connection/connection.js";
 import { TensorspanError } from "../errors.js";
-import { isSliceOver, nextSlice } from "../event-loop.js";
+import { afterPromiseJobs } from "../event-loop.js";
 import { addon } from "../native/addon.js";
 
 export type Zeromq = typeof import("zeromq");
@@ -90,7 +90,7 @@ export class ZeromqTransport implements Transport {
           frame.length,
         );
         this.#receiver?.endBatch();
-        if (isSliceOver()) await nextSlice();
+        await new Promise<void>(afterPromiseJobs);
       }
     } catch (error) {
       this.#receiver?.fail(error);
