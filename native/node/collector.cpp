@@ -20,6 +20,9 @@ constexpr int64_t kReportStep = int64_t{16} << 20;
 /// collection is forced when memory has both doubled and grown by this much.
 constexpr int64_t kMostGrowth = int64_t{512} << 20;
 constexpr int64_t kFirstSweep = 4096;
+/// This many dead items are freed at once, in a few milliseconds. A pause of `kRowGap` starts the count again.
+constexpr int64_t kMostFreedInRow = kFirstSweep;
+constexpr auto kRowGap = std::chrono::milliseconds(5);
 constexpr auto kPeakLifetime = std::chrono::seconds(1);
 /// Buffers of disposed tensors may hold this much before a minor collection looks for the dead ones.
 constexpr int64_t kBufferBudget = int64_t{8} << 20;
@@ -52,6 +55,8 @@ void Watched::unlink() {
 
 Collector::~Collector() {
   while (items_ != nullptr) items_->collected();
+  while (backlog_ != nullptr) backlog_->collected();
+  if (backlog_listener_ != nullptr) napi_delete_reference(env_, backlog_listener_);
   if (garbage_collector_ != nullptr) napi_delete_reference(env_, garbage_collector_);
 }
 
@@ -60,16 +65,28 @@ void Collector::set_garbage_collector(napi_value collect) {
   check(napi_create_reference(env_, collect, 1, &garbage_collector_));
 }
 
+void Collector::set_backlog_listener(napi_value listener) {
+  if (backlog_listener_ != nullptr) napi_delete_reference(env_, std::exchange(backlog_listener_, nullptr));
+  check(napi_create_reference(env_, listener, 1, &backlog_listener_));
+}
+
+bool Collector::free_backlog(int64_t count) {
+  for (; count > 0 && backlog_ != nullptr; --count) release(*backlog_);
+  return backlog_ != nullptr;
+}
+
 void Collector::watch(Watched& item, napi_value owner) {
   if (item.collector_ != nullptr) fail(Code::InvalidArgument, "This tensor already has an owner.");
   const napi_finalize finalize = [](napi_env, void* data, void*) {
     auto* dead = static_cast<Watched*>(data);
-    dead->collector_->release(*dead);
+    dead->collector_->release_soon(*dead);
   };
   check(napi_add_finalizer(env_, owner, &item, finalize, nullptr, &item.owner_));
   item.collector_ = this;
   item.link(items_);
   ++count_;
+  // More is freed than is made, so that a synchronous loop also gets to the end of a backlog.
+  free_backlog(2);
   collect_if_due();
   relieve();
 }
@@ -79,6 +96,7 @@ void Collector::collect_now() {
   // V8 frees dead buffers on another thread, and waits for that when its next collection starts.
   collect_young();
   sweep();
+  free_backlog(count_);
   ledger_->freed = 0;
   report(usage());
   settled_ = reported_;
@@ -135,7 +153,7 @@ void Collector::relieve() {
   const bool has_grown = used >= reported_ + step;
   if (has_grown && used - settled_ >= std::max(kMostGrowth, settled_)) return collect_now();
   if (has_grown) report(used);
-  if (has_grown || count_ >= sweep_at_count_) sweep();
+  if (has_grown || (count_ >= sweep_at_count_ && backlog_ == nullptr)) sweep();
 
   if (ledger_->freed >= kReportStep) {
     report(std::max(reported_ - ledger_->freed.exchange(0), usage()));
@@ -167,28 +185,52 @@ void Collector::release(Watched& dead) {
   ledger_->freed += std::max<int64_t>(before - usage(), 0);
 }
 
+void Collector::release_soon(Watched& dead) {
+  const Clock::time_point now = Clock::now();
+  if (now - std::exchange(last_death_, now) > kRowGap) dead_in_row_ = 0;
+  if (++dead_in_row_ <= kMostFreedInRow) return release(dead);
+  const bool is_first = backlog_ == nullptr;
+  dead.unlink();
+  dead.link(backlog_);
+  if (!is_first) return;
+  // The call fails while the environment ends, and the destructor then frees the backlog.
+  napi_value listener = nullptr;
+  napi_get_reference_value(env_, backlog_listener_, &listener);
+  napi_call_function(env_, listener, listener, 0, nullptr, nullptr);
+}
+
 void Collector::sweep() {
   // The dead items are set aside first: freeing one may run another library's deleter, which may do anything to the
   // rest.
   Watched* dead = nullptr;
+  int64_t living = 0;
   napi_handle_scope scope = nullptr;
   check(napi_open_handle_scope(env_, &scope));
   for (Watched *item = items_, *next = nullptr; item != nullptr; item = next) {
     next = item->next_;
     napi_value owner = nullptr;
-    if (napi_get_reference_value(env_, item->owner_, &owner) != napi_ok || owner != nullptr) continue;
+    if (napi_get_reference_value(env_, item->owner_, &owner) != napi_ok || owner != nullptr) {
+      ++living;
+      continue;
+    }
     item->unlink();
     item->link(dead);
   }
   napi_close_handle_scope(env_, scope);
 
-  while (dead != nullptr) release(*dead);
-  sweep_at_count_ = std::max(kFirstSweep, 2 * count_);
+  dead_in_row_ = 0;
+  while (dead != nullptr) release_soon(*dead);
+  sweep_at_count_ = std::max(kFirstSweep, 2 * living);
 }
 
 void register_collector(Napi::Env, Napi::Object exports) {
   define(exports, "setGarbageCollector",
          [](const Napi::CallbackInfo& info) { state<Collector>(info.Env()).set_garbage_collector(info[0]); });
+  define(exports, "setBacklogListener",
+         [](const Napi::CallbackInfo& info) { state<Collector>(info.Env()).set_backlog_listener(info[0]); });
+  define(exports, "freeBacklog", [](const Napi::CallbackInfo& info) {
+    return Napi::Boolean::New(info.Env(), state<Collector>(info.Env()).free_backlog(to_integer(info[0])));
+  });
   define(exports, "collectIfDue",
          [](const Napi::CallbackInfo& info) { state<Collector>(info.Env()).collect_if_due(); });
   define(exports, "collectAtRest", [](const Napi::CallbackInfo& info) {

@@ -41,6 +41,9 @@ class Watched {
 ///
 /// A buffer that outlives its tensor's disposal usually dies young. A minor collection gets it back, at a cost that
 /// does not grow with the heap, so one runs whenever such buffers have piled up. The rest waits for a full one.
+///
+/// One collection can find so many dead owners that freeing their items would hold up the event loop. All but the first
+/// then join a backlog, which JavaScript works off in slices. Each new item frees some of it too.
 class Collector {
  public:
   explicit Collector(napi_env env) : env_(env) {}
@@ -50,6 +53,11 @@ class Collector {
 
   /// `collect` takes whether the collection is to be a full one, and has run it when it returns.
   void set_garbage_collector(napi_value collect);
+
+  /// `listener` is called when a backlog begins, and must have `free_backlog` called until that returns false.
+  void set_backlog_listener(napi_value listener);
+  /// Frees up to `count` items of the backlog, and returns whether any are left.
+  bool free_backlog(int64_t count);
 
   /// Calls `item.collected()` some time after `owner` dies, unless `item` is destroyed first. Then, if memory has
   /// grown, tells V8 so and frees what is dead, which may destroy any other item.
@@ -78,11 +86,17 @@ class Collector {
   void relieve();
   void report(int64_t bytes);
   void release(Watched& dead);
+  void release_soon(Watched& dead);
   void sweep();
 
   napi_env env_;
   napi_ref garbage_collector_ = nullptr;
+  napi_ref backlog_listener_ = nullptr;
   Watched* items_ = nullptr;
+  Watched* backlog_ = nullptr;
+  /// These two tell how many items have died in a row, and when the last one did.
+  int64_t dead_in_row_ = 0;
+  Clock::time_point last_death_;
   int64_t count_ = 0;
   int64_t sweep_at_count_ = 0;
   /// This is what V8 believes.

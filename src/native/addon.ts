@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { getSystemErrorName } from "node:util";
 import { packageRoot } from "../environment/paths.js";
 import { type ErrorCode, FormatError, messageOf, TensorspanError } from "../errors.js";
+import { inNextSlice } from "../event-loop.js";
 import { nodeFs } from "../on-use.js";
 import type { Addon } from "./declarations.js";
 import { collectGarbage } from "./garbage-collector.js";
@@ -29,7 +30,14 @@ function toError(code: ErrorCode, message: string, errno: number): TensorspanErr
   return new TensorspanError(code, message, { cause: Object.assign(new Error(name), { code: name, errno: -errno }) });
 }
 
+const TENSORS_FREED_IN_SLICE = 1024;
+
+function freeBacklogInSlices(): void {
+  inNextSlice(() => addon.freeBacklog(TENSORS_FREED_IN_SLICE) && freeBacklogInSlices());
+}
+
 /** Importing this module loads the addon, so code that set-up runs must not import it. */
 export const addon: Addon = load();
 addon.setErrorFactory(toError);
 addon.setGarbageCollector(collectGarbage);
+addon.setBacklogListener(freeBacklogInSlices);

@@ -1,5 +1,6 @@
 // A value too large for one turn of the event loop is decoded in portions, and must be what a small one would be.
 import { readFileSync } from "node:fs";
+import { setTimeout } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
 import {
   dispose,
@@ -14,6 +15,7 @@ import {
   tensor,
   tuple,
 } from "../../src/index.js";
+import { addon } from "../../src/native/addon.js";
 import { currentScope } from "../../src/tensor/internal.js";
 import { failureOf } from "../process/support.js";
 import { collect } from "../support.js";
@@ -28,6 +30,9 @@ async function saveMany(extension = "safetensors") {
   await scope(() => save(path, Object.fromEntries(names.map((name, at) => [name, tensor([at])])), { sync: false }));
   return { path, names };
 }
+
+/** Frees the tensors that earlier tests have left. */
+const collectAll = () => addon.collectNow();
 
 /** Calls `action` in each turn of the event loop, until the test ends. */
 function inEachTurn(action) {
@@ -72,12 +77,12 @@ test("the event loop turns while tensors arrive, and each has its name", async (
   inEachTurn(() => counts.add(stats().liveTensors));
   const loaded = await load(path, { mmap: true });
   expect(counts.size).toBeGreaterThan(2);
-  expect(Object.keys(loaded).toSorted()).toEqual(names.toSorted());
+  expect(new Set(Object.keys(loaded))).toEqual(new Set(names));
   expect(names.filter((name, at) => loaded[name].item() !== at)).toEqual([]);
   dispose(loaded);
 
   using checkpoint = await open(path);
-  expect(checkpoint.names.toSorted()).toEqual(names.toSorted());
+  expect(checkpoint.names).toEqual(Object.keys(loaded));
   await scope(async () => {
     expect((await checkpoint.get("layer.5999")).item()).toBe(5999);
     expect(Object.keys(await checkpoint.getMany())).toEqual(checkpoint.names);
@@ -86,12 +91,25 @@ test("the event loop turns while tensors arrive, and each has its name", async (
 
 test("an abort while tensors arrive leaves none", async () => {
   const { path } = await saveMany();
-  await collect();
+  collectAll();
   const before = stats();
   const controller = new AbortController();
   inEachTurn(() => stats().liveTensors > before.liveTensors && controller.abort("enough"));
   expect(await failureOf(load(path, { signal: controller.signal }))).toBe("enough");
   expect(stats()).toMatchObject({ liveTensors: before.liveTensors, liveBytes: before.liveBytes });
+});
+
+test("the event loop turns while a forgotten load is freed", async () => {
+  const { path } = await saveMany();
+  collectAll();
+  const before = stats().liveTensors;
+  await load(path);
+  await setTimeout();
+  const counts = new Set();
+  inEachTurn(() => counts.add(stats().liveTensors));
+  await collect();
+  await expect.poll(() => stats().liveTensors).toBeLessThanOrEqual(before);
+  expect([...counts].some((count) => count > before && count < MANY)).toBe(true);
 });
 
 test("a scope takes all of a load's tensors, or none if it ends while they join it", async () => {
@@ -101,7 +119,7 @@ test("a scope takes all of a load's tensors, or none if it ends while they join 
   await scope(async () => void (loaded = await load(path)));
   expect(countDisposed(loaded)).toBe(MANY);
 
-  let loading;
+  let loading = Promise.resolve({});
   await scope(() => {
     const opened = currentScope();
     loading = load(path);
