@@ -219,16 +219,8 @@ def set_before_frame(hook: Callable[[], object], /) -> None:
     """Has `hook` run before each frame that a link sends while an array library views shared memory."""
 
 def is_host_gone() -> bool: ...
-def pack_plain(
-    value: object,
-    depth: int,
-    items_left: int,
-    bytes_left: int,
-    pack_part: Callable[[Any, int, bool], bytes],
-    find_layout: Callable[[type], tuple[Any, ...] | None],
-    /,
-) -> tuple[bytes, int, int] | bool:
-    """Gives the packed value, with the values and bytes that it has spent. Otherwise gives whether the walk gave up."""
+def pack_plain(value: object, depth: int, walk: object, /) -> bytes | bool:
+    """Gives the packed value, False if that is not plain, or True if the walk gave up. `walk` is a `Walk`."""
 
 def decode_plain(wire: list[Any], hint: object, depth: int, no_hint: object, decoder: object, /) -> Any:
     """Gives None for a wire that is no plain container or record. `decoder` is a `MessageDecoder`."""

@@ -201,3 +201,37 @@ def test_the_walks_leak_no_reference():
         return [sys.getrefcount(each) for each in (leaf, value, value[0][0], value[2], Pair, wire[2][1][1][0])]
 
     assert counts() == counts()
+
+
+@pytest.mark.parametrize("wrap", [lambda it: it, lambda it: OrderedDict(a=it)])
+def test_records_that_share_a_long_list_stay_in_python_whichever_walk_meets_it(wrap):
+    class Holder(msgspec.Struct):
+        item: object
+
+    shared = [None] * 50_000
+    for make in (Holder, Slotted):
+        records = [make({"v": shared}) for _ in range(100)]
+        assert set(map(id, encoded([wrap(each) for each in records])[1])) >= set(map(id, records))
+
+
+def test_walks_inside_one_another_share_the_limit():
+    value = None
+    for _ in range(3):
+        value = [[None] * 1000, OrderedDict(a=value)]
+    encoder = MessageEncoder(None, {})
+    encoder._items_left, room = 10_000, []
+    Probe = type("Probe", (), {})
+    registry.register(Probe, lambda _: room.append(encoder._items_left), Probe)
+    value[1]["a"][1]["a"][1]["a"] = Probe()
+    encoder.encode(value, "value")
+    assert 6000 < room[0] < 7000
+
+
+def test_a_walk_that_starts_again_runs_no_to_value_twice():
+    class Once:
+        items = iter([1, 2])
+
+    registry.register(Once, lambda once: list(once.items), Once)
+    cycle = []
+    cycle.append(cycle)
+    assert general(encoded([Once(), cycle])[0])[1][3] == [protocol.TAG_LIST, 1, 2]

@@ -4,7 +4,7 @@ import type { Tensor } from "../tensor/index.js";
 import { dtypeInfo, idOf } from "../tensor/internal.js";
 
 /** A copy of this size would get fresh pages, which take several times as long to touch as to fill. */
-const VIEWED_BYTES = 1 << 20;
+const VIEWED_BYTES = 4 << 20;
 
 function view(bytes: Tensor): Buffer | undefined {
   try {

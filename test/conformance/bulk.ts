@@ -1,6 +1,6 @@
 // Long lists and large binaries have shorter forms on the wire, and are converted together. None of that may show.
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { PythonObject, tensor, tuple } from "../../src/index.js";
+import { dispose, PythonObject, tensor, tuple } from "../../src/index.js";
 import { expectRejection } from "../bridge/support.js";
 import { collect } from "../support.js";
 import type { Subject } from "./kind.js";
@@ -99,6 +99,19 @@ export function bulk(w: Subject) {
     await expectRejection(pass(`list[${annotation}]`, withLast(item, last)), "ERR_VALUE", message);
   });
 
+  test("records are made, and refused, in the order of their list", async () => {
+    const rows = many((size) => ({ first: { size }, second: { size } }));
+    expect(await lib.order_of_making(rows)).toEqual([...Array(2 * COUNT).keys()]);
+    const bad = many((index) => ({ size: index === 3 ? "a" : 1, how: index === 1 ? "none" : "sum" }));
+    await expectRejection(pass("list[Layer]", bad), "ERR_VALUE", /args\[0\]\[1\]\.how: /);
+  });
+
+  test("a callback's arguments are tensors of their own, even of one array", async () => {
+    using x = tensor([1]);
+    using twice = await lib.evaluate("lambda callback, x: [callback(x, x) for _ in range(2)]");
+    expect(await twice((a, b) => (dispose([a, b]), a === b), x)).toEqual([false, false]);
+  });
+
   test("a tensor that appears in every row is one array, and comes back as one tensor", async () => {
     using x = tensor([1, 2]);
     const rows = many((id) => ({ id, x }));
@@ -114,7 +127,7 @@ export function bulk(w: Subject) {
     expect(await w.lib.echo(object)).toEqual(object);
   });
 
-  test.each([23_333, 400_000])("%i times 3 bytes cross as they were at the call, into Buffers", async (count) => {
+  test.each([23_333, 1_400_000])("%i times 3 bytes cross as they were at the call, into Buffers", async (count) => {
     const given = Buffer.alloc(3 * count + 3, "abc").subarray(3);
     const expected = Buffer.from(given);
     const echoed = w.lib.echo({ given, again: given });

@@ -111,3 +111,12 @@ describe("an event loop", () => {
     expect(await lib.take_log()).toEqual([name]);
   });
 });
+
+test("runs an event loop that a callback's call has started", async () => {
+  await using py = await spawn({ python });
+  const lib = await py.import(FILE);
+  await lib.keep(() => lib.start_timer());
+  await lib.count();
+  await lib.call_kept();
+  await eventually(async () => expect(await lib.count()).toBe(1), 5000);
+});

@@ -135,3 +135,15 @@ def on_input(loop):
 
     loop.add_reader(ours, read)
     threading.Timer(0.005, theirs.close).start()
+
+
+def keep(callback):
+    kept.append(callback)
+
+
+def call_kept():
+    return kept[-1]()
+
+
+async def start_timer():
+    later(asyncio.get_running_loop())

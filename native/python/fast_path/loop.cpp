@@ -48,6 +48,7 @@ CallLoop::CallLoop(PyObject* parts)
       caller_(parts),
       status_(messages_.channel().get().status()),
       cancelled_(attribute(parts, "cancelled")),
+      runner_(attribute(parts, "runner")),
       router_(attribute(parts, "router")),
       requests_(attribute(router_.get(), "requests")),
       acquire_reading_(attribute(attribute(router_.get(), "reading").get(), "acquire")),
@@ -80,6 +81,9 @@ Ref CallLoop::serve(uint64_t cancels_read, PyObject* ready) {
     if (!call) return from_bool(has_routed || !has_event_loop);
     if (std::optional<Ref> unanswered = answer(std::move(*call))) return std::move(*unanswered);
     if (has_event_loop && (has_items(ready) || Clock::now() >= next_turn)) return from_bool(true);
+    // A call that a callback has made may have started the event loop.
+    static PyObject* const event_loop = intern("event_loop");
+    if (!has_event_loop && attribute(runner_.get(), event_loop).get() != Py_None) return from_bool(true);
   }
   throw Raised{};
 }
@@ -126,22 +130,24 @@ std::optional<Ref> CallLoop::answer(Arrival call) {
     return Ref(PyTuple_Pack(4, call_id, form, Py_None, error.get()));
   }
   std::optional<Ref> result(returned);
-  Packer body;
-  Messages::start(body, protocol::Kind::kResult, call.id, protocol::ResultField::kValue + 1);
   const bool may_answer = form == Py_None && PySet_Size(cancelled_.get()) == 0 && messages_.may_send();
+  PyObject* const was_sent = guarded([&] { return from_bool(may_answer && send_result(call.id, result)); });
+  if (was_sent == nullptr) return Ref(PyTuple_Pack(4, call_id, form, Py_None, take_error().get()));
+  if (Ref(was_sent).get() == Py_True) return std::nullopt;
+  return Ref(PyTuple_Pack(4, call_id, form, returned, Py_None));
+}
+
+bool CallLoop::send_result(int64_t call, std::optional<Ref>& result) {
+  Packer body;
+  Messages::start(body, protocol::Kind::kResult, call, protocol::ResultField::kValue + 1);
   std::optional<PlainEncoder> encoder(std::in_place, messages_.rules(), body);
-  if (!may_answer || !encoder->encode(returned)) return Ref(PyTuple_Pack(4, call_id, form, returned, Py_None));
+  if (!encoder->encode(result->get())) return false;
   // An array is handed over with no copy only if nothing else refers to it.
   const std::optional<Ref> tensors = std::move(encoder->tensors);
   encoder.reset();
   if (tensors) result.reset();
-  PyObject* const sent = guarded([&] {
-    messages_.send(body, tensors);
-    return none();
-  });
-  if (sent == nullptr) return Ref(PyTuple_Pack(4, call_id, form, Py_None, take_error().get()));
-  Py_DECREF(sent);
-  return std::nullopt;
+  messages_.send(body, tensors);
+  return true;
 }
 
 }  // namespace tensorspan::python

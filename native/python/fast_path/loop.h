@@ -26,11 +26,14 @@ class CallLoop {
   void stop_reading();
   /// Returns nothing when the call has been answered, and otherwise the result of `serve`.
   std::optional<Ref> answer(Arrival call);
+  /// Returns false, and leaves `result` as it is, unless that is plain.
+  bool send_result(int64_t call, std::optional<Ref>& result);
 
   Messages messages_;
   Caller caller_;
   Status& status_;
   Ref cancelled_;
+  Ref runner_;
   Ref router_;
   Ref requests_;
   Ref acquire_reading_;

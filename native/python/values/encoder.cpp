@@ -12,7 +12,6 @@ using protocol::Tag;
 constexpr int kDepthLimit = protocol::kMaxDepth;
 constexpr int64_t kContainerValues = protocol::kContainerValues;
 constexpr int64_t kSmallPart = protocol::kSmallPartValues;
-constexpr int64_t kMostRepeated = protocol::kMaxRepeatedValues;
 constexpr Py_ssize_t kLargeBinary = protocol::kLargeBinaryBytes;
 constexpr Py_ssize_t kLongList = protocol::kLongListItems;
 /// A piece of joined texts ends after this many bytes. V8 keeps a whole piece alive for any text that was cut from it.
@@ -121,18 +120,19 @@ Outcome ValueEncoder::enter(PyObject* container, int depth, int64_t items, Conte
   const bool is_written = contents();
   --open_count_;
   const int64_t size = room - items_left;
-  if (is_in_record() && size > kSmallPart && !large_parts_.insert(container).second) repeated_ += size;
-  return is_written && repeated_ <= kMostRepeated ? Outcome::Written : Outcome::GaveUp;
+  return is_written && (size <= kSmallPart || note_large_part(container, size)) ? Outcome::Written : Outcome::GaveUp;
 }
 
 Outcome ValueEncoder::write_list(PyObject* list, int depth) {
   const Py_ssize_t count = Py_SIZE(list);
   return enter(list, depth, count, [&] {
     PyObject* const first = count > 0 ? PyList_GetItem(list, 0) : Py_None;
-    if (PyFloat_CheckExact(first) && write_floats(list, count)) return true;
-    if (count >= kLongList) {
-      if (PyUnicode_CheckExact(first) && write_texts(list, count)) return true;
-      const std::vector<Ref> keys = PyDict_CheckExact(first) ? keys_of_rows(list, count) : std::vector<Ref>();
+    if (PyFloat_CheckExact(first)) {
+      if (write_floats(list, count)) return true;
+    } else if (count >= kLongList && PyUnicode_CheckExact(first)) {
+      if (write_texts(list, count)) return true;
+    } else if (count >= kLongList && PyDict_CheckExact(first)) {
+      const std::vector<Ref> keys = keys_of_rows(list, count);
       if (!keys.empty()) return write_rows(list, count, keys, depth + 1);
     }
     out_.tagged(Tag::kList, static_cast<size_t>(count));

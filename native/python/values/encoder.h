@@ -1,7 +1,5 @@
 #pragma once
 
-#include <unordered_set>
-
 #include "core/base/protocol.h"
 #include "python/objects.h"
 #include "python/values/packer.h"
@@ -51,6 +49,9 @@ class ValueEncoder {
   /// Gives null for a class that is no such record. The layout must last as long as this object.
   virtual const RecordLayout* layout_of(PyTypeObject* type) = 0;
 
+  /// Sees each container of many values once it has been written, and returns false to give up.
+  virtual bool note_large_part(PyObject* /*container*/, int64_t /*values*/) { return true; }
+
   bool is_in_record() const { return open_records_ > 0; }
 
   Packer& out_;
@@ -71,9 +72,6 @@ class ValueEncoder {
   PyObject* open_[protocol::kMaxDepth];
   int open_count_ = 0;
   int open_records_ = 0;
-  /// The large containers that records have held so far, and how many values those that appeared again had.
-  std::unordered_set<PyObject*> large_parts_;
-  int64_t repeated_ = 0;
 };
 
 }  // namespace tensorspan::python

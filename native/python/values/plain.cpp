@@ -69,6 +69,8 @@ ValueDecoder::Value PlainDecoder::read_tensor(PyObject* wire, size_t index, PyOb
 }
 
 bool PlainEncoder::encode(PyObject* value) {
+  // An array that is in two arguments is two tensors, each of which the callback may dispose.
+  if (!positions_.empty()) positions_.clear();
   if (!PyFloat_CheckExact(value)) return write(value, 0);
   // A whole float needs its tag only inside a container, which is where the host keeps the mark.
   out_.real(PyFloat_AsDouble(value));

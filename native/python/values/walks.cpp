@@ -10,28 +10,64 @@ namespace {
 
 class EncoderForWalk final : public ValueEncoder {
  public:
-  EncoderForWalk(Packer& out, PyObject* pack_part, PyObject* find_layout)
-      : ValueEncoder(out), pack_part_(pack_part), find_layout_(find_layout) {}
+  EncoderForWalk(Packer& out, PyObject* walk) : ValueEncoder(out), walk_(walk) { read_room(); }
+
+  /// The walk's own limits are the ones that count whenever Python runs.
+  void write_room() const {
+    if (PyObject_SetAttr(walk_, names().items_left, Ref(PyLong_FromLongLong(items_left)).get()) != 0 ||
+        PyObject_SetAttr(walk_, names().bytes_left, Ref(PyLong_FromLongLong(bytes_left)).get()) != 0) {
+      throw Raised{};
+    }
+  }
 
  private:
+  struct Names {
+    PyObject* items_left = intern("_items_left");
+    PyObject* bytes_left = intern("_bytes_left");
+    PyObject* pack_part = intern("_pack_part");
+    PyObject* layout = intern("_layout");
+    PyObject* note_large_part = intern("_note_large_part");
+  };
+
   struct KnownClass {
     Ref type;
     Ref answer;
     std::optional<RecordLayout> layout;
   };
 
+  static const Names& names() {
+    static const Names names;
+    return names;
+  }
+
+  void read_room() {
+    items_left = to_integer(attribute(walk_, names().items_left).get());
+    bytes_left = to_integer(attribute(walk_, names().bytes_left).get());
+  }
+
+  Ref ask(PyObject* method, PyObject* value, int64_t number) const {
+    PyObject* const in_record = is_in_record() ? Py_True : Py_False;
+    return Ref(
+        PyObject_CallMethodObjArgs(walk_, method, value, Ref(PyLong_FromLongLong(number)).get(), in_record, nullptr));
+  }
+
   bool write_other(PyObject* value, int depth) override {
-    const Ref packed =
-        call_python(pack_part_, value, Ref(PyLong_FromLong(depth)).get(), is_in_record() ? Py_True : Py_False);
-    out_.packed(Bytes(packed.get()).span());
+    write_room();
+    out_.packed(Bytes(ask(names().pack_part, value, depth).get()).span());
+    read_room();
     return true;
+  }
+
+  bool note_large_part(PyObject* container, int64_t values) override {
+    return ask(names().note_large_part, container, values).get() == Py_True;
   }
 
   const RecordLayout* layout_of(PyTypeObject* type) override {
     auto known = classes_.find(type);
     if (known == classes_.end()) {
       auto* const object = reinterpret_cast<PyObject*>(type);
-      KnownClass found{share(object), call_python(find_layout_, object), std::nullopt};
+      KnownClass found{share(object), Ref(PyObject_CallMethodObjArgs(walk_, names().layout, object, nullptr)),
+                       std::nullopt};
       if (found.answer.get() != Py_None) {
         PyObject* names = nullptr;
         int has_slots = 0;
@@ -48,8 +84,7 @@ class EncoderForWalk final : public ValueEncoder {
     return known->second.layout ? &*known->second.layout : nullptr;
   }
 
-  PyObject* pack_part_;
-  PyObject* find_layout_;
+  PyObject* walk_;
   std::map<PyTypeObject*, KnownClass> classes_;
 };
 
@@ -96,13 +131,11 @@ class DecoderForMessage final : public ValueDecoder {
 
 Ref pack_plain(PyObject*, Arguments arguments) {
   Packer out;
-  EncoderForWalk encoder(out, arguments[4], arguments[5]);
-  const int64_t items = encoder.items_left = to_integer(arguments[2]);
-  const int64_t bytes = encoder.bytes_left = to_integer(arguments[3]);
+  EncoderForWalk encoder(out, arguments[2]);
   const auto outcome = encoder.write_plain(arguments[0], static_cast<int>(to_integer(arguments[1])));
   if (outcome != ValueEncoder::Outcome::Written) return from_bool(outcome == ValueEncoder::Outcome::GaveUp);
-  return Ref(Py_BuildValue("OLL", from_bytes(out.bytes()).get(), static_cast<long long>(items - encoder.items_left),
-                           static_cast<long long>(bytes - encoder.bytes_left)));
+  encoder.write_room();
+  return from_bytes(out.bytes());
 }
 
 Ref decode_plain(PyObject*, Arguments arguments) {
@@ -112,7 +145,7 @@ Ref decode_plain(PyObject*, Arguments arguments) {
   return value ? std::move(*value) : none();
 }
 
-PyMethodDef walk_functions[] = {method<pack_plain, 6>("pack_plain"), method<decode_plain, 5>("decode_plain"), {}};
+PyMethodDef walk_functions[] = {method<pack_plain, 3>("pack_plain"), method<decode_plain, 5>("decode_plain"), {}};
 
 }  // namespace
 

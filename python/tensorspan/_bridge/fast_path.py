@@ -35,6 +35,8 @@ class Parts(NamedTuple):
     connection: Connection
     router: MessageRouter
     """The extension uses its `requests`, `route`, `reading`, `idle_waiters` and `wake_waiters`."""
+    runner: CallRunner
+    """The extension reads its `event_loop`."""
     plain_rules: PlainRules
     handles: dict[int, object]
     dropped: deque[int]
@@ -67,6 +69,7 @@ class FastPath:
         parts = Parts(
             connection=ring,
             router=router,
+            runner=runner,
             plain_rules=PlainRules(codec),
             handles=references.objects,
             dropped=references.dropped,

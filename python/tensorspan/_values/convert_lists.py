@@ -1,7 +1,7 @@
 """Converts the items of a long list together, so that little or no Python runs for each."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Mapping, Set
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Set
 from functools import partial
 from itertools import chain
 from operator import itemgetter
@@ -41,15 +41,21 @@ def _takes_in_order(cls: Any, keywords: list[Any]) -> bool:
     return code.co_posonlyargcount <= 1 and list(code.co_varnames[1 : code.co_argcount][: len(keywords)]) == keywords
 
 
-def _make_each(cls: Any, make: Callable[..., Any], rows: Iterable[tuple[Any, ...]]) -> list[Any]:
-    made: list[Any] = []
+def _make_each(cls: Any, make: Callable[..., Any], rows: Iterable[tuple[Any, ...]]) -> Iterator[Any]:
+    # `map` would take a constructor's StopIteration for the end of the rows.
+    for index, row in enumerate(rows):
+        try:
+            made = make(*row)
+        except Exception as error:
+            raise BadItem(describe_failure(cls, error), index) from None
+        yield made
+
+
+def _as_field(column: Iterable[Any], key: str) -> Iterator[Any]:
     try:
-        # `map` would take a constructor's StopIteration for the end of the rows.
-        for row in rows:
-            made.append(make(*row))
-    except Exception as error:
-        raise BadItem(describe_failure(cls, error), len(made)) from None
-    return made
+        yield from column
+    except BadItem as failed:
+        raise BadItem(failed.bad.inside(column, f".{key}"), failed.index) from None
 
 
 class ListConverter(ABC):
@@ -64,24 +70,28 @@ class ListConverter(ABC):
     @abstractmethod
     def convert(self, value: Any, hint: Hint, is_checked: bool = False) -> Any: ...
 
-    def _each(self, items: Any, hint: Hint, is_checked: bool, may_be_none: bool = False) -> Any:
-        """Converts the items of a list, or one field of many records. Gives `items` itself if all pass as they are."""
+    def _each(self, items: Collection[Any], hint: Hint, is_checked: bool, may_be_none: bool = False) -> Iterable[Any]:
+        """Converts the items of a list, or one field of many records. Gives `items` itself if all pass as they are.
+
+        Whatever runs the user's code, or can fail, waits until its item is taken. So it happens in the items' order.
+        """
         if not (hint.converts or is_checked) or self._all_pass(items, hint):
             return items
-        if len(items) >= _MANY and (together := self._together(items, hint)) is not None:
-            return together
-        converted: list[Any] = []
-        try:
-            for item in items:
-                converted.append(None if item is None and may_be_none else self.convert(item, hint, is_checked))
-        except BadValue as bad:
-            raise BadItem(bad, len(converted)) from None
-        return converted
+        together = self._together(items, hint) if len(items) >= _MANY else None
+        return self._one_by_one(items, hint, is_checked, may_be_none) if together is None else together
+
+    def _one_by_one(self, items: Iterable[Any], hint: Hint, is_checked: bool, may_be_none: bool) -> Iterator[Any]:
+        for index, item in enumerate(items):
+            try:
+                converted = None if item is None and may_be_none else self.convert(item, hint, is_checked)
+            except BadValue as bad:
+                raise BadItem(bad, index) from None
+            yield converted
 
     def _all_pass(self, items: Collection[Any], hint: Hint) -> bool:
         return _are_all(items, hint.exact) or not hint.allowed or self._originals.keys() >= set(map(id, items))
 
-    def _together(self, items: Collection[Any], hint: Hint) -> list[Any] | None:
+    def _together(self, items: Collection[Any], hint: Hint) -> Iterable[Any] | None:
         """Converts like items in a few passes that run no Python for each. Gives None where `convert` must see each."""
         only, *others = hint.allowed
         if (
@@ -106,7 +116,7 @@ class ListConverter(ABC):
             return list(items if cls is list else map(tuple, items))
         return None
 
-    def _records(self, rows: Collection[dict[Any, Any]], allowed: Allowed, hint: Hint) -> list[Any] | None:
+    def _records(self, rows: Collection[dict[Any, Any]], allowed: Allowed, hint: Hint) -> Iterable[Any] | None:
         """Makes records field by field, from dicts that all give the same fields of the constructor."""
         cls, keys = allowed.option.origin, list(next(iter(rows)))
         fields = [allowed.fields[key] for key in keys if key in allowed.fields]
@@ -116,14 +126,12 @@ class ListConverter(ABC):
         if not is_regular or set(map(len, rows)) != {len(keys)}:
             return None
         try:
-            columns = [list(map(itemgetter(key), rows)) for key in keys]
+            columns: list[Any] = [list(map(itemgetter(key), rows)) for key in keys]
         except KeyError:
             return None
         for at, (field, annotation) in enumerate(fields):
-            try:
-                columns[at] = self._each(columns[at], self._part(hint, annotation), True, field.default is None)
-            except BadItem as failed:
-                raise BadItem(failed.bad.inside(columns, f".{keys[at]}"), failed.index) from None
+            column = self._each(columns[at], self._part(hint, annotation), True, field.default is None)
+            columns[at] = column if type(column) is list else _as_field(column, keys[at])
         make = cls if _takes_in_order(cls, keywords) else lambda *row: cls(**dict(zip(keywords, row, strict=True)))
         return _make_each(cls, make, zip(*columns, strict=True))
 

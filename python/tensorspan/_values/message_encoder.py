@@ -198,7 +198,9 @@ class MessageEncoder(Walk):
         if crossing.kind is Kind.ENUM:
             contents = value.value
         elif registration := crossing.kind is Kind.REGISTERED and registration_of(cls):
-            cls, contents = registration.cls, registration.value_of(value)
+            if id(value) not in self._values_of:
+                self._values_of[id(value)] = (registration.value_of(value), value)
+            cls, contents = registration.cls, self._values_of[id(value)][0]
         else:
             contents = subclasses.contents_of(value, crossing.detail)
             state = subclasses.state_of(value, crossing.detail)

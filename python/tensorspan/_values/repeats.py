@@ -19,6 +19,12 @@ class Repeats:
         if size > SMALL_PART_VALUES:
             self._sizes[id(container)] = (size, container)
 
+    def add(self, container: object, size: int) -> bool:
+        """Takes a large container that has been written, and gives whether the repeats may now be too many."""
+        self._repeated += size if id(container) in self._sizes else 0
+        self.note(container, size)
+        return self._repeated > MAX_REPEATED_VALUES
+
     def is_too_much(self, container: object, room: int) -> bool:
         """`room` is how many more values the message can hold."""
         if (known := self._sizes.get(id(container))) and room <= self._repeat_end:

@@ -23,6 +23,8 @@ from .repeats import Repeats
 EQUAL_KEYS = "two of its keys are equal in JavaScript, as two NaNs are."
 Layout = tuple[tuple[str, ...], bool, int, Callable[[Any, int], bytes | None] | None]
 """The fields of `RecordLayout`, in native/python/values/encoder.h."""
+_MOST_NATIVE_WALKS = 3
+"""A native walk inside another has its bytes copied once more, so parts below this many are walked in Python."""
 _SCALAR_CLASSES = frozenset(map(id, (float, int, bool, type(None))))
 
 
@@ -37,10 +39,12 @@ class Walk(Encoder):
         "_form",
         "_invoke",
         "_is_native",
+        "_native_walks",
         "_open",
         "_open_instances",
         "_records_stay",
         "_repeats",
+        "_values_of",
         "_variables",
         "objects",
     )
@@ -77,6 +81,9 @@ class Walk(Encoder):
         self._records_stay = False
         self._is_native = False
         """Whether the extension walks the plain data."""
+        self._native_walks = 0
+        self._values_of: dict[int, tuple[object, object]] = {}
+        """What `to_value` gave for each object, by id, so that a walk which starts again does not run it twice."""
 
     def handle(self, value: object) -> list[Any]:
         if is_function_of(function := function_behind(value), self._invoke):
@@ -117,6 +124,7 @@ class Walk(Encoder):
         finally:
             self._end_walk()
             self._cyclic.clear()
+            self._values_of.clear()
             self._records_stay = False
 
     def _end_walk(self) -> None:
@@ -181,20 +189,24 @@ class Walk(Encoder):
 
     def _natively(self, value: object, depth: int) -> Any:
         """Gives None unless the extension has packed the container or the record."""
-        if not self._is_native:
+        if not self._is_native or self._native_walks == _MOST_NATIVE_WALKS:
             return None
-        packed = pack_plain(value, depth, self._items_left, self._bytes_left, self._pack_part, self._layout)
-        if packed is False:
-            return None
-        if packed is not True:
-            self._items_left -= packed[1]
-            self._bytes_left -= packed[2]
-            if self._items_left >= 0 and self._bytes_left >= 0:
-                return Packed(packed[0])
-        # `_whole` starts again without the extension.
-        raise too_large("what the extension walks")
+        self._native_walks += 1
+        try:
+            packed = pack_plain(value, depth, self)
+        finally:
+            self._native_walks -= 1
+        if packed is True:
+            # `_whole` starts again without the extension.
+            raise too_large("what the extension walks")
+        return None if packed is False else Packed(packed)
+
+    def _note_large_part(self, container: object, size: int, is_in_record: bool) -> bool:
+        """Tells the extension whether to go on. It counts a repeat's parts again, so it gives up early, never late."""
+        return not (self._repeats and (is_in_record or self._open_instances) and self._repeats.add(container, size))
 
     def _pack_part(self, value: object, depth: int, is_in_record: bool) -> bytes:
+        """The extension calls this for each part that is not plain."""
         if not is_in_record:
             return pack(self._value(value, depth))
         outside, self._enums_are_values = self._enums_are_values, True
