@@ -5,10 +5,11 @@ import { expect, it } from "vitest";
 import { spawn } from "../../src/index.js";
 import { eventually, failureOf, host, JOBS, MiB, python, start } from "./support.js";
 
+/** Gives text, since a large Buffer would not be in the message itself. */
 function noise(size, seed) {
   const bytes = Buffer.alloc(size);
-  for (let i = 0, state = seed; i < size; i++) bytes[i] = (state = (Math.imul(state, 1103515245) + 12345) | 0) >>> 24;
-  return bytes;
+  for (let i = 0, state = seed; i < size; i++) bytes[i] = (state = (Math.imul(state, 1103515245) + 12345) | 0) >>> 25;
+  return bytes.toString("ascii");
 }
 
 it("carries messages of every size in order, many at once, also those larger than the ring", async () => {
@@ -16,8 +17,8 @@ it("carries messages of every size in order, many at once, also those larger tha
   const edges = [64 * 1024, 256 * 1024].flatMap((edge) => Array.from({ length: 80 }, (_, i) => edge - 70 + i));
   const sizes = [0, 1, ...edges, 9 * MiB, ...Array.from({ length: 2000 }, (_, i) => (i * 7919) % 3000)];
   const sent = sizes.map((size, seed) => noise(size, seed));
-  const received = await Promise.all(sent.map((bytes) => jobs.echo(bytes)));
-  expect(received.filter((bytes, index) => !bytes.equals(sent[index])).length).toBe(0);
+  const received = await Promise.all(sent.map((text) => jobs.echo(text)));
+  expect(received.filter((text, index) => text !== sent[index]).length).toBe(0);
 });
 
 it("lets timers and I/O run during an endless chain of awaited calls", async () => {
@@ -65,13 +66,13 @@ it("works on one core", async () => {
 it("rejects a call whose worker is killed halfway through a large reply", async () => {
   const { py } = await start();
   await py.call("os:getpid");
-  const reply = py.call("os:urandom", [64 * MiB]).catch((error) => error);
+  const reply = py.call("operator:mul", ["x", 64 * MiB]).catch((error) => error);
   // While this thread is blocked, the ring fills and the worker waits inside its frame.
   Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1000);
   process.kill(py.pid, "SIGKILL");
   const outcome = await reply;
   // ZeroMQ's own threads may have carried all of it by then.
-  expect(Buffer.isBuffer(outcome) ? outcome.length : outcome.signal).toBeOneOf(["SIGKILL", 64 * MiB]);
+  expect(typeof outcome === "string" ? outcome.length : outcome.signal).toBeOneOf(["SIGKILL", 64 * MiB]);
   await eventually(async () => expect((await failureOf(py.call("os:getpid"))).code).toBe("ERR_WORKER_EXITED"));
 });
 

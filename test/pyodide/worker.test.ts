@@ -46,7 +46,8 @@ test("what Pyodide cannot take is refused with the reason", () =>
   scope(async () => {
     await expectRejection(jobs.describe(zeros([1]).broadcastTo([2 ** 29])), "ERR_TOO_LARGE", /2147483647 bytes/);
     await expectRejection(py.call("builtins:id", [zeros([1])], { arrays: "torch" }), "ERR_UNSUPPORTED", /no torch/);
-    await expectRejection(py.call("builtins:len", [Buffer.alloc(512 * MiB)]), "ERR_TOO_LARGE", /536870912/);
+    const pieces = Array(2 ** 14).fill(Buffer.alloc(2 ** 15));
+    await expectRejection(py.call("builtins:len", [pieces]), "ERR_TOO_LARGE", /536870912/);
     await expectRejection(py.call("tensorspan:zeros", [2 ** 29]), "ERR_TOO_LARGE", /2147483647/);
     await expectRejection(py.call("tensorspan:load", ["x.npy"]), "ERR_UNSUPPORTED", /tensorspan.load needs/);
     const quantized = py.call("tensorspan:QuantizedTensor", ["q8_0", [32], zeros([34], { dtype: "uint8" })]);

@@ -107,8 +107,11 @@ describe("limits", () => {
     using large = zeros([MiB]);
     const { copies } = stats();
     await expectRejection(lib.echo(large), "ERR_TOO_LARGE", /--max-message-bytes of 1048576/);
+    await expectRejection(lib.echo("x".repeat(MiB)), "ERR_TOO_LARGE", /--max-message-bytes/);
+    expect(stats().copies).toBe(copies);
+    // A Buffer is copied at the call, as a typed array is.
     await expectRejection(lib.echo(Buffer.alloc(MiB)), "ERR_TOO_LARGE", /--max-message-bytes/);
-    expect([stats().copies, await lib.echo(1)]).toEqual([copies, 1]);
+    expect(await lib.echo(1)).toBe(1);
   });
 
   test("a result or an error past the client's fails only its call", async () => {

@@ -62,7 +62,7 @@ it("does not keep the last call's message while it waits for the next", async ()
   const { py } = await start();
   const residentBytes = () => 1024 * Number(/VmRSS:\s*(\d+)/.exec(readFileSync(`/proc/${py.pid}/status`, "utf8"))![1]);
   const before = residentBytes();
-  expect(await py.call("builtins:bytes.strip", [Buffer.alloc(64 * MiB, " ")])).toHaveLength(0);
+  expect(await py.call("builtins:str.strip", [" ".repeat(64 * MiB)])).toHaveLength(0);
   await eventually(() => expect(residentBytes() - before).toBeLessThan(16 * MiB), 5000);
 });
 
@@ -70,7 +70,7 @@ it("does not keep the room that a large message took in Node", async () => {
   const { py } = await start();
   globalThis.gc!();
   const before = process.memoryUsage().arrayBuffers;
-  expect(await py.call("builtins:len", [Buffer.alloc(64 * MiB)])).toBe(64 * MiB);
+  expect(await py.call("builtins:len", ["x".repeat(64 * MiB)])).toBe(64 * MiB);
   expect(await py.call("builtins:len", ["x".repeat(100_000)])).toBe(100_000);
   await eventually(() => {
     globalThis.gc!();
