@@ -3,13 +3,24 @@
 import { readFileSync } from "node:fs";
 import { isAbsolute } from "node:path";
 
+// An import of node:util reads all its properties, for which Node 24 loads streams and worker_threads.
+const UTIL = "\0util";
+const REQUIRE_UTIL = `
+import { createRequire } from "node:module";
+const util = createRequire(process.execPath)("node:util");
+export const { inspect, types } = util;
+export default util;`;
+
 export default {
   input: "dist/modules/index.js",
-  external: (id) => !id.startsWith(".") && !isAbsolute(id),
+  external: (id) => !id.startsWith(".") && !isAbsolute(id) && id !== "node:util" && id !== UTIL,
   treeshake: false,
-  // The helpers that tsc writes for `using` read `this`.
-  context: "undefined",
   plugins: [
+    {
+      name: "require-util",
+      resolveId: (id) => (id === "node:util" ? UTIL : null),
+      load: (id) => (id === UTIL ? { code: REQUIRE_UTIL, syntheticNamedExports: true } : null),
+    },
     {
       name: "maps-to-typescript",
       load: (id) => ({ code: readFileSync(id, "utf8"), map: readFileSync(`${id}.map`, "utf8") }),
