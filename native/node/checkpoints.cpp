@@ -1,3 +1,4 @@
+#include <future>
 #include <memory_resource>
 #include <set>
 #include <unordered_map>
@@ -35,6 +36,12 @@ struct OpenIndex : Index {
   mutable std::optional<NameTable<Entry>> names;
 };
 
+/// An open waits for the latest close on a thread. Together they take longer than in turn, fighting over malloc's lock.
+struct LatestClose {
+  explicit LatestClose(napi_env) {}
+  std::shared_future<void> done;
+};
+
 Value header_of(const Index& index, MetadataOut& metadata) {
   std::set<std::string_view> distinct;
   for (const Entry& entry : index.entries) {
@@ -54,7 +61,8 @@ Value header_of(const Index& index, MetadataOut& metadata) {
 napi_value open_index(const Napi::CallbackInfo& info) {
   const std::string path = info[0].As<Napi::String>();
   const bool with_contents = info[1].ToBoolean();
-  return start_job(info.Env(), [=](Task&) -> Finish {
+  return start_job(info.Env(), [=, closed = state<LatestClose>(info.Env()).done](Task&) -> Finish {
+    if (closed.valid()) closed.wait();
     const auto index = std::make_shared<const OpenIndex>(open_checkpoint(formats(), path));
     static const Value kNone;
     const auto metadata = std::make_shared<MetadataOut>(with_contents ? index->metadata : kNone);
@@ -196,8 +204,11 @@ napi_value find_name(const Napi::CallbackInfo& info) {
 }
 
 napi_value close_on_thread(const Napi::CallbackInfo& info) {
-  return start_job(info.Env(), [held = std::move(IndexBox::open(info[0]))](Task&) mutable -> Finish {
+  const auto done = std::make_shared<std::promise<void>>();
+  state<LatestClose>(info.Env()).done = done->get_future();
+  return start_job(info.Env(), [done, held = std::move(IndexBox::open(info[0]))](Task&) mutable -> Finish {
     held.reset();
+    done->set_value();
     return [](Napi::Env env) -> napi_value { return env.Undefined(); };
   });
 }

@@ -19,7 +19,7 @@ import { addon } from "../../src/native/addon.js";
 import { currentScope } from "../../src/tensor/internal.js";
 import { failureOf } from "../process/support.js";
 import { collect } from "../support.js";
-import { pathTo } from "./support.js";
+import { descriptorsOf, pathTo, writeByHand } from "./support.js";
 
 const MANY = 6000;
 const times = (count, make) => Array.from({ length: count }, (_, index) => make(index));
@@ -155,4 +155,16 @@ test("neighbours in a mapped file share no write, whichever of them have been gi
   const third = await checkpoint.getMany();
   expect([first.b, first.d, first.e].map((each) => each.item())).toEqual([1, 1, 1]);
   expect(names.map((name) => [second[name].item(), third[name].item()])).toEqual(names.map(() => [2, 0]));
+});
+
+test("a large index that is closed lets go of its file, and opens again", async () => {
+  const path = pathTo("large.safetensors");
+  const empty = { dtype: "U8", shape: [0], data_offsets: [0, 0] };
+  writeByHand(path, Object.fromEntries(times(10_001, (index) => [`t${index}`, empty])), 0, []);
+  (await open(path)).close();
+  const again = await open(path);
+  expect(again.info("t10000").shape).toEqual([0]);
+  again.close();
+  expect(() => again.info("t0")).toThrow("has been closed");
+  await expect.poll(() => descriptorsOf(path)).toBe(0);
 });
