@@ -117,7 +117,7 @@ View validate(const DLTensor& tensor) {
   View view;
   if (device == kDLDeviceCuda) view.device = tensor.device.device_id;
   view.dtype = *dtype;
-  view.shape.assign(tensor.shape, tensor.shape + tensor.ndim);
+  view.shape = Dims(tensor.shape, tensor.shape + tensor.ndim);
   try {
     view.strides = tensor.strides ? Dims(tensor.strides, tensor.strides + tensor.ndim) : contiguous_strides(view.shape);
     view.extent = extent_of(view.shape, view.strides, view.dtype);

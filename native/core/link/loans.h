@@ -1,8 +1,8 @@
 #pragma once
 
-#include <map>
 #include <mutex>
 #include <set>
+#include <unordered_map>
 
 #include "core/link/wire.h"
 #include "core/memory/storage.h"
@@ -46,7 +46,12 @@ class Loans {
     /// The processes to which the peer has passed on this block of device memory.
     std::set<os::ProcessId> recipients;
   };
-  using Table = std::map<std::pair<uint64_t, uint64_t>, Loan>;
+  /// A segment's id, which is random, and a block's offset.
+  using Key = std::pair<uint64_t, uint64_t>;
+  struct Hash {
+    size_t operator()(const Key& key) const noexcept { return key.first + key.second; }
+  };
+  using Table = std::unordered_map<Key, Loan, Hash>;
 
   void drop_if_settled(Table::iterator loan);
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/memory/storage.h"
+#include "core/tensor/dims.h"
 #include "core/tensor/dtype.h"
 
 namespace tensorspan {
@@ -14,8 +15,6 @@ namespace tensorspan {
 inline constexpr size_t kMaxRank = 64;
 /// Element counts, byte sizes, dims and strides stay exact as JavaScript numbers.
 inline constexpr int64_t kMaxSize = (int64_t{1} << 53) - 1;
-
-using Dims = std::vector<int64_t>;
 
 /// An extent covers the bytes that a view can reach, relative to its first element: `[low, high)`, with `low <= 0`.
 struct Extent {

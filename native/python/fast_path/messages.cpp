@@ -14,6 +14,7 @@ Messages::Messages(PyObject* parts)
 
 Message Messages::unpack(const Link::Received& received) const {
   if (received.refusal) return Message(none());
+  const PausedCollection paused;
   PyObject* const fields = PyObject_CallFunctionObjArgs(unpack_.get(), from_bytes(received.body).get(), nullptr);
   if (fields != nullptr || !PyErr_ExceptionMatches(PyExc_Exception)) return Message(Ref(fields));
   PyErr_Clear();

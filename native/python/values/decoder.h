@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "python/objects.h"
+#include "python/values/paused_collection.h"
 
 namespace tensorspan::python {
 
@@ -43,6 +44,8 @@ class ValueDecoder {
 
   /// Sees each container, from the innermost, around a part that has raised. The part is at `position` in `wire`.
   virtual void note_failure(PyObject* /*wire*/, Py_ssize_t /*position*/, PyObject* /*hint*/) {}
+
+  PausedCollection paused_collection_;
 
  private:
   /// What the walk needs of a hint. Asking Python for each item would take longer than making it.

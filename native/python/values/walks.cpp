@@ -95,7 +95,9 @@ class DecoderForMessage final : public ValueDecoder {
  private:
   Value read_other(PyObject* wire, PyObject* hint, int depth) override {
     static PyObject* const name = intern("_value");
-    return Ref(PyObject_CallMethodObjArgs(decoder_, name, wire, hint, Ref(PyLong_FromLong(depth)).get(), nullptr));
+    return paused_collection_.outside([&] {
+      return Ref(PyObject_CallMethodObjArgs(decoder_, name, wire, hint, Ref(PyLong_FromLong(depth)).get(), nullptr));
+    });
   }
 
   PyObject* record_class(PyObject* class_index, PyObject* hint) override {

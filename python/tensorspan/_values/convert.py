@@ -240,8 +240,7 @@ class Converter(ListConverter):
                 raise bad.inside(value, f"[{len(items)}]") from None
         elif is_checked or each.converts:
             try:
-                converted = self._each(value, each, is_checked)
-                items = value if converted is value else list(converted)
+                items = self._list(value, each, is_checked)
             except BadItem as failed:
                 raise failed.bad.inside(value, f"[{failed.index}]") from None
         kind = type(value) if fits else cls if cls in (list, tuple, frozenset) else set

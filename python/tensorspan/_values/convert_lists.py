@@ -1,5 +1,6 @@
 """Converts the items of a long list together, so that little or no Python runs for each."""
 
+import gc
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Set
 from functools import partial
@@ -17,6 +18,7 @@ from .shapes import Allowed, Shape, is_fixed_tuple, item_annotation
 
 _MANY = 4
 """So many items are quicker to convert together."""
+_BULK = 1000
 
 
 class BadItem(Exception):
@@ -69,6 +71,19 @@ class ListConverter(ABC):
 
     @abstractmethod
     def convert(self, value: Any, hint: Hint, is_checked: bool = False) -> Any: ...
+
+    def _list(self, items: Collection[Any], hint: Hint, is_checked: bool) -> Collection[Any]:
+        """Gives `items` itself if all pass as they are."""
+        # The collector would walk the new records again and again as they are made, and find nothing.
+        pauses = len(items) >= _BULK and gc.isenabled()
+        try:
+            if pauses:
+                gc.disable()
+            converted = self._each(items, hint, is_checked)
+            return items if converted is items else list(converted)
+        finally:
+            if pauses:
+                gc.enable()
 
     def _each(self, items: Collection[Any], hint: Hint, is_checked: bool, may_be_none: bool = False) -> Iterable[Any]:
         """Converts the items of a list, or one field of many records. Gives `items` itself if all pass as they are.

@@ -88,7 +88,7 @@ PartReader::PartReader(const StoredPart& part, const ReadOptions& options, Task&
     : part_(part), options_(options), task_(task), shape_(part.shape) {
   check_in_file(*part.file, part.offset, part.stored_size);
   const size_t item_size = info(part.dtype).item_size;
-  if (part.has_unknown_length) shape_.at(0) = 1;
+  if (part.has_unknown_length) shape_ = {1};
   size_ = static_cast<uint64_t>(element_count(shape_, part.dtype)) * item_size;
   find_pieces();
   task.total_bytes += size_;

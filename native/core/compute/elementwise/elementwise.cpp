@@ -67,7 +67,7 @@ std::string label(const Operand& operand) {
 bool broadcast(Dims& shape, const Operand& operand) {
   const auto* tensor = std::get_if<Tensor>(&operand);
   if (tensor == nullptr) return true;
-  if (tensor->rank() > shape.size()) shape.insert(shape.begin(), tensor->rank() - shape.size(), 1);
+  while (shape.size() < tensor->rank()) shape.insert(shape.begin(), 1);
   for (size_t i = 0, added = shape.size() - tensor->rank(); i < tensor->rank(); ++i) {
     const int64_t length = tensor->shape()[i];
     if (shape[added + i] == 1) shape[added + i] = length;
