@@ -137,24 +137,15 @@ export abstract class Encoder {
   }
 
   protected encodeValue(value: unknown, depth: number): Wire {
-    switch (typeof value) {
-      case "number":
-        return encodeNumber(value);
-      case "string":
-        return this.#text(value);
-      case "boolean":
-        return value;
-      case "undefined":
-        return null;
-      case "bigint":
-        return value >= -INT64_LIMIT && value < INT64_LIMIT ? value : [Tag.bigInt, value.toString(16)];
-      case "function":
-        return this.encodeFunction(value);
-      case "object":
-        return value === null ? null : this.encodeObject(value, depth);
-      default:
-        return this.encodeSymbol(value);
-    }
+    // A switch over `typeof` would make its text for each value.
+    if (typeof value === "number") return encodeNumber(value);
+    if (typeof value === "string") return this.#text(value);
+    if (typeof value === "object") return value === null ? null : this.encodeObject(value, depth);
+    if (typeof value === "boolean") return value;
+    if (value === undefined) return null;
+    if (typeof value === "function") return this.encodeFunction(value);
+    if (typeof value !== "bigint") return this.encodeSymbol(value);
+    return value >= -INT64_LIMIT && value < INT64_LIMIT ? value : [Tag.bigInt, value.toString(16)];
   }
 
   protected encodeSymbol(_value: unknown): Wire {
@@ -167,8 +158,8 @@ export abstract class Encoder {
       const wire = this.#items(isTuple ? Tag.tuple : Tag.list, value, value, deeper(depth));
       return isTuple ? wire : this.shorten(wire);
     }
-    if (isPlainData(value)) return this.#object(value, deeper(depth));
     if (value instanceof Tensor) return this.encodeTensor(value);
+    if (isPlainData(value)) return this.#object(value, deeper(depth));
     if (Buffer.isBuffer(value)) {
       this.#spendBytes(value.length);
       return this.encodeBinary(value);

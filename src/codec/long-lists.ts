@@ -4,8 +4,8 @@ import { newArray, type Wire } from "../values/tags.js";
 import { malformed } from "./path.js";
 
 const SEPARATOR = "\0";
-/** A piece of joined texts ends once it has this many characters, which keeps it far below V8's limit on a string. */
-const PIECE_LENGTH = 1 << 16;
+/** A piece of joined texts ends once it has this many characters. Each side then splits it while it is in the cache. */
+const PIECE_LENGTH = 1 << 12;
 /** Copying a longer text to join it would cost more than that saves. */
 const LONGEST_TEXT = 1 << 12;
 

@@ -165,12 +165,15 @@ bool ValueEncoder::write_texts(PyObject* list, Py_ssize_t count) {
   // Each piece has the position after its last text, and its size.
   std::vector<std::pair<size_t, size_t>> pieces;
   int64_t room = bytes_left;
+  bool is_ascii = true;
   for (Py_ssize_t at = 0; at < count; ++at) {
     PyObject* const item = PyList_GetItem(list, at);
     const std::optional<std::string_view> utf8 = PyUnicode_CheckExact(item) ? utf8_of(item) : std::nullopt;
     if (!utf8 || (room -= std::ssize(*utf8)) < 0 || utf8->find('\0') != std::string_view::npos) return false;
     texts.push_back(*utf8);
-    if (pieces.empty() || pieces.back().second + utf8->size() >= kPieceBytes) {
+    // One wide character would make V8 decode a whole piece slowly, and store its other texts at twice the size.
+    const bool was_ascii = std::exchange(is_ascii, PyUnicode_GetLength(item) == std::ssize(*utf8));
+    if (pieces.empty() || is_ascii != was_ascii || pieces.back().second + utf8->size() >= kPieceBytes) {
       pieces.emplace_back(texts.size(), utf8->size());
     } else {
       pieces.back() = {texts.size(), pieces.back().second + 1 + utf8->size()};

@@ -2,7 +2,7 @@
 
 import gc
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Set
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from functools import partial
 from itertools import chain
 from operator import itemgetter
@@ -27,9 +27,9 @@ class BadItem(Exception):
         self.index = index
 
 
-def _are_all(items: Iterable[Any], classes: Set[type]) -> bool:
+def _are_all(items: Iterable[Any], classes: set[type]) -> bool:
     try:
-        return classes >= set(map(type, items))
+        return classes.issuperset(map(type, items))
     except TypeError:
         # A class cannot always be hashed.
         return False
@@ -104,7 +104,7 @@ class ListConverter(ABC):
             yield converted
 
     def _all_pass(self, items: Collection[Any], hint: Hint) -> bool:
-        return _are_all(items, hint.exact) or not hint.allowed or self._originals.keys() >= set(map(id, items))
+        return _are_all(items, hint.exact) or not hint.allowed or all(map(self._originals.__contains__, map(id, items)))
 
     def _together(self, items: Collection[Any], hint: Hint) -> Iterable[Any] | None:
         """Converts like items in a few passes that run no Python for each. Gives None where `convert` must see each."""

@@ -2,7 +2,7 @@
 
 import typing
 from abc import ABCMeta
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from typing import Any
 
@@ -90,7 +90,7 @@ class Hint:
         """Whether the decoded value, or a part of it, may have to be converted."""
         self.refuses = False
         """Whether the value, or a part of it, may be of a type that no plain value can stand in for."""
-        self.exact: Set[type] = frozenset()
+        self.exact: set[type] = set()
         """A value of one of these very classes needs no conversion."""
         self.has_fields = False
         """Whether an object gives the fields of a class, for which one that is undefined is absent."""
