@@ -22,6 +22,36 @@ std::optional<Code> view_failure(Dims shape, Dims strides, int64_t offset) {
   return std::nullopt;
 }
 
+TEST(Dims, BehaveAsAVectorDoesOnBothSidesOfTheirOwnRoom) {
+  std::mt19937 random(1);
+  Dims dims;
+  std::vector<int64_t> expected;
+  for (int64_t step = 0; step < 5000; ++step) {
+    const auto at = static_cast<ptrdiff_t>(random() % (expected.size() + 1));
+    switch (random() % 5) {
+      case 0:
+        dims.insert(dims.begin() + at, step);
+        expected.insert(expected.begin() + at, step);
+        break;
+      case 1:
+        if (at == std::ssize(expected)) break;
+        dims.erase(dims.begin() + at);
+        expected.erase(expected.begin() + at);
+        break;
+      case 2:
+        expected.resize(random() % 10, step);
+        dims.resize(expected.size(), step);
+        break;
+      case 3:
+        dims = Dims(std::as_const(dims));
+        break;
+      default:
+        dims = Dims(std::move(dims));
+    }
+    ASSERT_TRUE(std::ranges::equal(dims, expected)) << step;
+  }
+}
+
 TEST(Tensor, AcceptsViewsThatEndAtEitherEdgeOfTheStorage) {
   EXPECT_EQ(view_failure({4, 4}, {4, 1}, 0), std::nullopt);
   EXPECT_EQ(view_failure({16}, {-1}, 60), std::nullopt);
