@@ -24,9 +24,9 @@ import { descriptorsOf, pathTo, writeByHand } from "./support.js";
 const MANY = 6000;
 const times = (count, make) => Array.from({ length: count }, (_, index) => make(index));
 
-async function saveMany(extension = "safetensors") {
+async function saveMany(extension = "safetensors", count = MANY) {
   const path = pathTo(`many.${extension}`);
-  const names = times(MANY, (index) => `layer.${index}`);
+  const names = times(count, (index) => `layer.${index}`);
   await scope(() => save(path, Object.fromEntries(names.map((name, at) => [name, tensor([at])])), { sync: false }));
   return { path, names };
 }
@@ -99,17 +99,20 @@ test("an abort while tensors arrive leaves none", async () => {
   expect(stats()).toMatchObject({ liveTensors: before.liveTensors, liveBytes: before.liveBytes });
 });
 
-test("the event loop turns while a forgotten load is freed", async () => {
-  const { path } = await saveMany();
+test("the event loop turns while a forgotten load is freed", { tags: "slow" }, async () => {
+  // Each time that the system sets this thread aside, some thousands more may be freed at once.
+  const forgotten = 100_000;
+  const { path } = await saveMany("safetensors", forgotten);
   collectAll();
   const before = stats().liveTensors;
-  await load(path);
+  const held = [await load(path)];
   await setTimeout();
   const counts = new Set();
   inEachTurn(() => counts.add(stats().liveTensors));
+  held.pop();
   await collect();
-  await expect.poll(() => stats().liveTensors).toBeLessThanOrEqual(before);
-  expect([...counts].some((count) => count > before && count < MANY)).toBe(true);
+  await expect.poll(() => stats().liveTensors, { timeout: 30_000 }).toBeLessThanOrEqual(before);
+  expect([...counts].some((count) => count > before && count < forgotten)).toBe(true);
 });
 
 test("a scope takes all of a load's tensors, or none if it ends while they join it", async () => {
