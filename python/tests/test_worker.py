@@ -65,7 +65,8 @@ def test_malformed_control_messages_do_not_stop_a_later_cancel(host):
     for body in (b"", b"\xc1", b"\x81\x80\x01", pack([0]), pack([0, float("inf")]), pack([99]), pack([0, 5])):
         host.send_control(body)
     reply = host.exchange(NO_TENSORS + pack([1, 5, None, 0, "time:sleep", [60], None, None, None]))
-    assert (reply[:2], reply[5]) == ([ERROR, 5], "Cancelled")
+    # The host drops the answer to a call that it has cancelled, so the worker makes no traceback for it.
+    assert (reply[:2], reply[5:]) == ([ERROR, 5], ["Cancelled", "", None])
 
 
 def test_the_status_names_the_last_call_that_started_and_no_running_one(host):

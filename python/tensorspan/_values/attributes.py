@@ -6,16 +6,20 @@ from types import MemberDescriptorType
 from typing import Any
 from weakref import WeakKeyDictionary
 
-_slot_names: WeakKeyDictionary[type, tuple[str, ...]] = WeakKeyDictionary()
+_slots: WeakKeyDictionary[type, dict[str, int]] = WeakKeyDictionary()
 
 
-def slots_of(kind: type) -> tuple[str, ...]:
-    names = _slot_names.get(kind)
-    if names is None:
-        members = (item for base in kind.__mro__ for item in vars(base).items())
-        names = tuple(name for name, member in members if type(member) is MemberDescriptorType and name != "__dict__")
-        _slot_names[kind] = names
-    return names
+def slots_of(kind: type) -> dict[str, int]:
+    """Gives the position in `__mro__` of the class that has each slot. A slot itself would keep the class alive."""
+    slots = _slots.get(kind)
+    if slots is None:
+        slots = {}
+        for position, base in enumerate(kind.__mro__):
+            for name, member in vars(base).items():
+                if type(member) is MemberDescriptorType and name != "__dict__":
+                    slots.setdefault(name, position)
+        _slots[kind] = slots
+    return slots
 
 
 def own_dict(value: object) -> dict[str, Any] | None:
@@ -38,7 +42,6 @@ def write_attributes(value: object, attributes: Mapping[str, Any]) -> None:
         return
     for name, attribute in attributes.items():
         if name in slots:
-            slot = next(vars(base)[name] for base in kind.__mro__ if type(vars(base).get(name)) is MemberDescriptorType)
-            slot.__set__(value, attribute)
+            vars(kind.__mro__[slots[name]])[name].__set__(value, attribute)
         elif own is not None:
             own[name] = attribute

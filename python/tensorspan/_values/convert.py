@@ -316,11 +316,15 @@ class Converter(ListConverter):
                 )
             except BadValue as bad:
                 raise bad.inside(value, f".{key}") from None
-        required = (field for field, _ in fields.values() if field.default is NO_DEFAULT and field.keyword)
-        if trusted is not None and record:
-            required = (field for field in required if field.name in record.names)
-        if missing := dict.fromkeys(field.name for field in required if field.keyword not in arguments):
-            raise BadValue(f"it lacks {listed(missing)}, which {cls.__name__} requires.")
+        missing = [
+            field.name
+            for field, _ in fields.values()
+            if field.keyword not in arguments and field.keyword and field.default is NO_DEFAULT
+        ]
+        if missing and trusted is not None and record:
+            missing = [name for name in missing if name in record.names]
+        if missing:
+            raise BadValue(f"it lacks {listed(dict.fromkeys(missing))}, which {cls.__name__} requires.")
         return arguments
 
     def update_record(
@@ -333,7 +337,7 @@ class Converter(ListConverter):
             made = record.construct(cls, value["root"] if getattr(cls, "__pydantic_root_model__", False) else value)
         else:
             arguments = self._arguments(value, allowed, hint, True, unchanged)
-            if not record.is_made_from_fields(cls):
+            if not record.is_made_from_fields:
                 return record.put_together(cls, {**value, **arguments}, record.merge_states(cls, state, None, ()))
             made = cls(**arguments)
         fields, new_state = record.take_apart(made)

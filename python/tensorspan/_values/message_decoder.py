@@ -21,7 +21,7 @@ from .paths import BadValue, malformed
 from .refusals import describe_failure
 from .registry import registration_of
 from .shapes import is_date
-from .signatures import Hints, class_hint
+from .signatures import Hints, changed_record_hint
 from .tensor_bytes import bytes_of
 
 
@@ -267,8 +267,8 @@ class MessageDecoder(Decoder):
         kind, record = crossing_of(cls).kind, record_of(cls)
         inner, unchanged = NO_HINT if kind is Kind.REGISTERED else hint, None
         if record and len(wire) > 4 and type(wire[4]) is list:
-            unchanged = {name for name in wire[4] if type(name) is str}
-            inner = class_hint(cls).except_for(unchanged)
+            unchanged = frozenset([name for name in wire[4] if type(name) is str])
+            inner = changed_record_hint(cls, unchanged)
         contents, state = self._value(wire[3], inner, depth), self._state(wire, depth)
         try:
             if record and unchanged is not None and type(contents) is dict:

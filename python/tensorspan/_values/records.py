@@ -69,11 +69,17 @@ class Dataclass:
     managed: Collection[str] = ()
     """The fields that descriptors store."""
 
+    is_made_from_fields = True
+    """Whether an instance's fields are all that its constructor takes."""
+
     is_plain = False
     """Whether `take_apart` and `put_together` only read and set the fields, which are all in slots or all in a dict."""
 
     def __init__(self, cls: Any) -> None:
         arguments_only = self._arguments_only(cls)
+        self.is_made_from_fields = not arguments_only and getattr(
+            getattr(cls, "__dataclass_params__", None), "init", True
+        )
         self.names = tuple(field.name for field in self.fields(cls) if field.name not in arguments_only)
         self.managed = [name for name in self.names if _is_managed(cls, name)]
         slots = set(slots_of(cls))
@@ -100,10 +106,6 @@ class Dataclass:
         """The names that are annotated `InitVar`."""
         fields = getattr(cls, "__dataclass_fields__", {})
         return [name for name, field in fields.items() if field._field_type.name == "_FIELD_INITVAR"]
-
-    def is_made_from_fields(self, cls: Any) -> bool:
-        """Whether an instance's fields are all that its constructor takes."""
-        return not self._arguments_only(cls) and getattr(getattr(cls, "__dataclass_params__", None), "init", True)
 
     def hooks(self, cls: Any) -> Collection[object]:
         """The names or functions of the class's validators."""
@@ -283,9 +285,10 @@ class PydanticModel(PydanticDataclass):
     def put_together(self, cls: Any, fields: dict[str, Any], state: Any) -> Any:
         unset, private = state or ((), None)
         made = object.__new__(cls)
-        attributes = {name: field for name, field in fields.items() if name in self._known}
-        extra = {name: field for name, field in fields.items() if name not in attributes}
-        attributes["__pydantic_fields_set__"] = {name for name in fields if name not in unset}
+        attributes, extra = dict(fields), {}
+        if not self._known.issuperset(fields):
+            extra = {name: attributes.pop(name) for name in fields if name not in self._known}
+        attributes["__pydantic_fields_set__"] = fields.keys() - unset
         if not cls.__pydantic_root_model__:
             attributes["__pydantic_extra__"] = extra if cls.model_config.get("extra") == "allow" else None
             attributes["__pydantic_private__"] = dict(private or ()) if cls.__private_attributes__ else None

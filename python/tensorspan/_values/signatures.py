@@ -85,7 +85,12 @@ def class_hint(cls: Any) -> Hint:
     return Hint.of([Annotation(cls, scope)])
 
 
-on_register.append(class_hint.cache_clear)
+@lru_cache(maxsize=256)
+def changed_record_hint(cls: Any, unchanged: frozenset[str]) -> Hint:
+    return class_hint(cls).except_for(unchanged)
+
+
+on_register += (class_hint.cache_clear, changed_record_hint.cache_clear)
 
 
 def _behind(function: Any) -> Any:

@@ -7,6 +7,7 @@ from ..._errors import Cancelled, TensorspanError
 from ..._values.encode import AS_IS
 from ..forks import ForkDetector, exit_forked_child
 from ..messages.codec import ValueCodec
+from ..messages.failures import ErrorFields
 from ..messages.incoming import Unanswered
 from ..messages.sender import MessageSender
 from .operations import Exhausted
@@ -41,15 +42,22 @@ class Answers:
             self._sender.send(protocol.KIND_RESULT, call.id, encoder, encoded)
         except (Exception, Cancelled) as failure:
             call.result = None
-            self._sender.send_error(call.id, failure)
+            self._send_error(call.id, failure)
 
     def send_exception(self, call: Unanswered, error: BaseException) -> None:
         if self._forks.is_in_child:
             exit_forked_child(error)
         if type(error) is not Exhausted:
-            self._sender.send_error(call.id, error)
+            self._send_error(call.id, error)
             return
         try:
             self._sender.send(protocol.KIND_DONE, call.id, None, None)
         except TensorspanError as failure:
             self._sender.send_error(call.id, failure)
+
+    def _send_error(self, call: int, error: BaseException) -> None:
+        if type(error) is Cancelled and call in self._interrupts.cancelled:
+            # The host drops this answer, and a traceback would take far longer than most calls that it has shed.
+            self._sender.send(protocol.KIND_ERROR, call, None, *ErrorFields("ERR_PYTHON", "", "Cancelled", ""))
+        else:
+            self._sender.send_error(call, error)
