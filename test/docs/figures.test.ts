@@ -39,10 +39,9 @@ const CLAIMS = {
     `a 4 KiB tensor | ${gain("bridge:echo-4k", "tensorspan", /^bare Unix socket/)} over a bare Unix socket`,
   "large tensor": () =>
     `a 1 GiB tensor | ${gain("bridge:echo-1g", "tensorspan", /^pymport/)} for \`pymport\`, the best peer`,
+  records: () => `10,000 records | ${gain("calls:records", "tensorspan", /^JSON pipe/)} as JSON lines over a pipe`,
   multiplication: () =>
     `in PyTorch, from Node | ${gain("bridge:torch-64m", "tensorspan", /^plain Python/)} in plain Python`,
-  load: () =>
-    `a PyTorch file of 1 GiB | ${gain("checkpoint:read-first", `${TYPESCRIPT}, .pt`, /^torch.load/)} for \`torch.load\``,
   save: () =>
     `1 GiB as safetensors | ${gain("checkpoint:save-large-safetensors", TYPESCRIPT, /^safetensors/)} for \`safetensors\``,
   "quantized product": () => {
@@ -55,8 +54,9 @@ const CLAIMS = {
   "repeated load": () =>
     `repeatedly takes up to ${worst("checkpoint:read-again", /^safetensors/)} the time of \`safetensors\``,
   "first load": () => `a first load up to ${worst("checkpoint:read-first", /^safetensors/)}`,
-  casts: () => `casts take up to ${worst("compute:casts-", /^PyTorch/)} PyTorch's time`,
-  Ray: () => `a small call on Ray ${worst("ray:call", /^Ray/)} that of Ray's own client`,
+  "first load of PyTorch's": () =>
+    `a PyTorch file takes up to ${worst("checkpoint:read-first", /^torch.load/)} the time of \`torch.load\``,
+  Ray: () => `A small call on Ray takes ${worst("ray:call", /^Ray/)} the time of Ray's own client`,
 };
 
 test.each(Object.keys(CLAIMS))("the README has the recorded figure for: %s", (name) => {
@@ -68,7 +68,10 @@ test("the README has no time or ratio besides those", () => {
   expect(rest.match(/\d[\d.,]*(×|%| [nµm]?s\b)/g)).toBeNull();
 });
 
-test.each(["bridge", "checkpoint", "compute", "ray"])("the README names the machine of the %s suite", (suite) => {
-  const [processor] = runs.find(({ name }) => name === suite).machine.split(", ");
-  expect(speed).toContain(`medians on ${processor}`);
-});
+test.each(["bridge", "calls", "checkpoint", "compute", "ray"])(
+  "the README names the machine of the %s suite",
+  (suite) => {
+    const [processor] = runs.find(({ name }) => name === suite).machine.split(", ");
+    expect(speed).toContain(`medians on ${processor}`);
+  },
+);
