@@ -1,5 +1,5 @@
 // Decodes a value that the core has cut into portions. The result is what decoding it whole would give.
-import { noteKey, noteValue, toArray, toDict, toSet, unmarked } from "../codec/containers.js";
+import { addField, noteKey, noteValue, toArray, toDict, toSet, unmarked } from "../codec/containers.js";
 import { decode } from "../codec/decode.js";
 import { BadValue } from "../codec/path.js";
 import type { Referents } from "../codec/referents.js";
@@ -28,9 +28,7 @@ function* buildObject(children: unknown[]): Steps<object> {
   yield* inRanges(children.length / 2, (start, end) => {
     for (let at = start; at < end; at++) {
       const key = children[2 * at] as string;
-      const child = children[2 * at + 1];
-      object[key] = unmarked(child);
-      noteValue(object, key, child);
+      addField(object, key, children[2 * at + 1]);
       hasIntegers ||= key.charCodeAt(0) <= 0x39 && INTEGER.test(key);
     }
   });

@@ -119,7 +119,7 @@ export function isOrdinaryKey(key: unknown): key is string {
   return typeof key === "string" && !(key.charCodeAt(0) <= 0x39) && !SPECIAL_KEYS.has(key);
 }
 
-/** Adds a decoded value under an ordinary key. */
+/** Adds a decoded value by assignment, so the key must be ordinary or the object have no prototype. */
 export function addField(object: Record<string, unknown>, key: string, value: unknown): void {
   if (typeof value === "object" && value instanceof Marked) {
     object[key] = value.value;

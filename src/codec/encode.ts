@@ -2,10 +2,10 @@ import { types } from "node:util";
 import { TensorspanError } from "../errors.js";
 import { Tensor } from "../tensor/index.js";
 import { Composite, descriptionOf, idOf, snapshot, type TypedArray } from "../tensor/internal.js";
-import { Float } from "../values/markers.js";
+import { Float, isTuple } from "../values/markers.js";
 import { entriesAsReturned, itemsAsReturned, Marked, originOf, valueAsReturned } from "../values/origin.js";
 import { OBJECT_FIELDS, PythonObject } from "../values/python-object.js";
-import { CONTAINER_VALUES, MAX_DEPTH, MAX_FRAME_BYTES, MAX_VALUES, Tag } from "../protocol.js";
+import { CONTAINER_VALUES, MAX_FRAME_BYTES, MAX_VALUES, Tag } from "../protocol.js";
 import { newArray, OBJECT_TAGS, type Wire } from "../values/tags.js";
 import { lengthen } from "./long-lists.js";
 import { BadValue, deeper } from "./path.js";
@@ -154,9 +154,8 @@ export abstract class Encoder {
 
   protected encodeObject(value: object, depth: number): Wire {
     if (Array.isArray(value)) {
-      const isTuple = originOf(value)?.isTuple === true;
-      const wire = this.#items(isTuple ? Tag.tuple : Tag.list, value, value, deeper(depth));
-      return isTuple ? wire : this.shorten(wire);
+      if (isTuple(value)) return this.#items(Tag.tuple, value, value, deeper(depth));
+      return this.shorten(this.#items(Tag.list, value, value, deeper(depth)));
     }
     if (value instanceof Tensor) return this.encodeTensor(value);
     if (isPlainData(value)) return this.#object(value, deeper(depth));
@@ -169,12 +168,12 @@ export abstract class Encoder {
       return value.isFloat ? encodeFloat(Number(value.value)) : this.encodeValue(value.value, depth);
     }
     if (ArrayBuffer.isView(value) && types.isTypedArray(value)) return this.encodeTensor(value);
-    if (depth >= MAX_DEPTH) throw new BadValue();
-    if (types.isMap(value)) return this.#dict(value, depth + 1);
-    if (types.isSet(value)) return this.#items(Tag.set, value, [...value], depth + 1);
-    if (value instanceof Composite) return this.encodeComposite(value, depth + 1);
-    if (value instanceof PythonObject) return this.#pythonObject(value, depth + 1);
-    const other = this.encodeOther(value, depth + 1);
+    const inside = deeper(depth);
+    if (types.isMap(value)) return this.#dict(value, inside);
+    if (types.isSet(value)) return this.#items(Tag.set, value, [...value], inside);
+    if (value instanceof Composite) return this.encodeComposite(value, inside);
+    if (value instanceof PythonObject) return this.#pythonObject(value, inside);
+    const other = this.encodeOther(value, inside);
     if (other === undefined) throw refuse(value, this.refusal);
     return other;
   }

@@ -5,6 +5,7 @@ No library is imported before it is needed.
 
 import sys
 from collections.abc import Callable, Sequence
+from functools import cache
 from importlib import import_module
 from typing import Any
 
@@ -109,6 +110,7 @@ def for_message(array: Any) -> Any:
     return sender(array)
 
 
+@cache
 def plain_sender(library: str) -> Callable[[Any], Any]:
     """Gives a quicker `for_message` for NumPy's or PyTorch's own class, which raises for an array that takes more."""
     sender: Callable[[Any], Any] = _module_of(library).plain_for_message

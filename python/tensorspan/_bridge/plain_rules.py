@@ -1,7 +1,6 @@
 """What the fast path asks of Python about arrays, in native/python/values/plain.cpp."""
 
 from collections.abc import Callable
-from functools import cache
 from typing import Any
 
 from .._arrays import plain_sender, viewers
@@ -10,8 +9,6 @@ from .._values.hints import NO_HINT, Hint
 from .._values.kinds import plain_arrays
 from .._values.message_decoder import library_for
 from .messages.codec import ValueCodec
-
-_sender_of = cache(plain_sender)
 
 
 class PlainRules:
@@ -32,4 +29,4 @@ class PlainRules:
         library = plain_arrays.get(id(cls))
         if library is None:
             return None
-        return _sender_of(library), None if library == "numpy" or library == self._codec.default_arrays else library
+        return plain_sender(library), None if library == "numpy" or library == self._codec.default_arrays else library
