@@ -1,5 +1,5 @@
 export type * as Py from "./bridge/handles/declared-types.js";
-export type { CallReport } from "./bridge/calls/diagnostics.js";
+export type { CallReport, CallTrace } from "./bridge/calls/diagnostics.js";
 export { PythonError, WorkerExitedError } from "./bridge/calls/errors.js";
 export { type ArrayLibrary, type CallOptions, kwargs, type Kwargs } from "./bridge/calls/options.js";
 export type { Handle, Remote } from "./bridge/handles/types.js";

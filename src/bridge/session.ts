@@ -105,17 +105,28 @@ export class Session implements WorkerCalls, Receiver, BlockOwner {
     if (outcome instanceof Failure) throw outcome.error;
   }
 
-  async call(
+  call(
     target: string | Member,
     args: readonly unknown[],
     options?: RequestOptions,
     caller: Caller = this,
   ): Promise<unknown> {
+    const trace = startTrace(target);
+    if (trace) return trace.around(() => this.#call(target, args, options, caller, trace));
+    return this.#call(target, args, options, caller, undefined);
+  }
+
+  async #call(
+    target: string | Member,
+    args: readonly unknown[],
+    options: RequestOptions | undefined,
+    caller: Caller,
+    trace: Trace | undefined,
+  ): Promise<unknown> {
     options?.signal?.throwIfAborted();
     if (this.#endReason) throw this.#endReason(nameOfTarget(target), false);
     const block = Block.around(this, options);
     const within = this.#callbacks.enclosing();
-    const trace = startTrace(target);
     trace?.send(this.#options.pid, within === 0 && this.#pending.size > 0);
     let resolve!: (outcome: unknown) => void;
     const settled = new Promise((settle) => (resolve = settle));

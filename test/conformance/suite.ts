@@ -21,6 +21,7 @@ import { roundTrips } from "./round-trips.js";
 import { templates } from "./templates.js";
 import { returned } from "./returned.js";
 import { tensors } from "./tensors.js";
+import { tracing } from "./tracing.js";
 import { values } from "./values.js";
 
 /** Holds one worker of a kind to all that docs/calls.md promises. Each file in kinds/ calls this once. */
@@ -56,6 +57,7 @@ export function conform({ start, differences }: Kind) {
     eventLoop,
     errors,
     blocks,
+    tracing,
     cancelling,
     closing,
   ]) {

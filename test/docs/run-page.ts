@@ -19,7 +19,9 @@ function makeProject(page) {
   writeFileSync(join(folder, "package.json"), '{ "type": "module" }');
   mkdirSync(join(folder, "node_modules/.bin"), { recursive: true });
   symlinkSync(packageRoot, join(folder, "node_modules/tensorspan"));
-  symlinkSync(join(packageRoot, "node_modules/@types"), join(folder, "node_modules/@types"));
+  for (const scope of ["node_modules/@types", "node_modules/@opentelemetry"]) {
+    symlinkSync(join(packageRoot, scope), join(folder, scope));
+  }
   symlinkSync(join(packageRoot, "bin/tensorspan.js"), join(folder, "node_modules/.bin/tensorspan"));
   for (const extension of [".py", ".ts"]) {
     const given = join(here, "pages", page.replace(/^docs\//, "").replace(/\.md$/, extension));

@@ -1,4 +1,4 @@
-import { channel } from "node:diagnostics_channel";
+import { channel, tracingChannel } from "node:diagnostics_channel";
 import { performance } from "node:perf_hooks";
 import type { Member } from "../handles/reference.js";
 import { Failure } from "./failure.js";
@@ -26,7 +26,32 @@ export interface CallReport {
   error?: unknown;
 }
 
-const calls = channel("tensorspan:call");
+/**
+ * What the events of `tracingChannel("tensorspan:call")` get: one object for each call. It has only `target` at first,
+ * and by `asyncStart` also the call's report, and its `result` or `error`.
+ *
+ * @example
+ * tracingChannel<unknown, CallTrace>("tensorspan:call").start.bindStore(storage, ({ target }) => target);
+ */
+export interface CallTrace extends Partial<CallReport> {
+  target: string;
+  result?: unknown;
+}
+
+const reports = channel("tensorspan:call");
+const tracing = tracingChannel<unknown, CallTrace>("tensorspan:call");
+const { start, end, asyncStart, asyncEnd, error } = tracing;
+
+/** Node 20.5 lacks `TracingChannel.hasSubscribers`. A store that is bound counts as a subscriber. */
+function isTracing(): boolean {
+  return (
+    start.hasSubscribers ||
+    end.hasSubscribers ||
+    asyncStart.hasSubscribers ||
+    asyncEnd.hasSubscribers ||
+    error.hasSubscribers
+  );
+}
 
 /** The figures of one call so far. */
 export class Trace {
@@ -39,9 +64,17 @@ export class Trace {
   #startedAt: number | undefined;
   #pid: number | undefined;
   #attempts = 0;
+  #context: CallTrace | undefined;
 
   constructor(target: string) {
     this.#target = target;
+  }
+
+  /** Runs `makeCall` amid the tracing channel's events. Callbacks that it encodes keep the channel's stores. */
+  around<Result>(makeCall: () => Promise<Result>): Promise<Result> {
+    if (!isTracing()) return makeCall();
+    this.#context = { target: this.#target };
+    return tracing.tracePromise(makeCall, this.#context);
   }
 
   send(pid: number | undefined, isQueued: boolean): void {
@@ -70,11 +103,13 @@ export class Trace {
       attempts: this.#attempts,
     };
     if (outcome instanceof Failure) report.error = outcome.error;
-    calls.publish(report);
+    if (this.#context) Object.assign(this.#context, report);
+    reports.publish(report);
   }
 }
 
-/** Returns undefined while nobody subscribes, so that a call then pays for only one check. */
+/** Returns undefined while nobody subscribes, so that a call then pays for only this check. */
 export function startTrace(target: string | Member): Trace | undefined {
-  return calls.hasSubscribers ? new Trace(typeof target === "string" ? target : target.name) : undefined;
+  if (!reports.hasSubscribers && !isTracing()) return undefined;
+  return new Trace(typeof target === "string" ? target : target.name);
 }
