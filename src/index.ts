@@ -3,6 +3,7 @@ export type { CallReport, CallTrace } from "./bridge/calls/diagnostics.js";
 export { PythonError, WorkerExitedError } from "./bridge/calls/errors.js";
 export { type ArrayLibrary, type CallOptions, kwargs, type Kwargs } from "./bridge/calls/options.js";
 export type { Handle, Remote } from "./bridge/handles/types.js";
+export type { LogRecord } from "./bridge/logs.js";
 export type { SpawnOptions } from "./worker/spawn-options.js";
 export type { PythonWorker, TensorVariable, WorkerStats } from "./worker/python-worker.js";
 export * from "./checkpoint/index.js";

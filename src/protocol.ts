@@ -21,6 +21,9 @@ export const LONG_LIST_ITEMS = 8;
 /** A binary of so many bytes travels as a tensor. */
 export const LARGE_BINARY_BYTES = 65536;
 
+/** A worker waits once so many bytes of LOGs are without credit. */
+export const LOG_WINDOW_BYTES = 1048576;
+
 /** Records may share a part of so many values any number of times. */
 export const SMALL_PART_VALUES = 256;
 
@@ -37,6 +40,7 @@ export const Kind = {
   release: 5,
   callback: 6,
   memory: 7,
+  log: 8,
 } as const;
 
 /** The positions of the fields that every message starts with. */
@@ -51,6 +55,7 @@ export const HelloField = {
   version: 3,
   arrays: 4,
   sharedAllocator: 5,
+  logs: 6,
 } as const;
 
 /** The positions of the fields of CALL. */
@@ -102,11 +107,18 @@ export const MemoryField = {
   bytes: 3,
 } as const;
 
+/** The positions of the fields of LOG. */
+export const LogField = {
+  record: 3,
+  extra: 4,
+} as const;
+
 /** The kind of a control message. */
 export const Control = {
   cancel: 0,
   forget: 1,
   shutdown: 2,
+  logCredit: 3,
 } as const;
 
 /** The positions of the numbers in a worker's status. */

@@ -23,6 +23,9 @@ LONG_LIST_ITEMS: Final = 8
 # A binary of so many bytes travels as a tensor.
 LARGE_BINARY_BYTES: Final = 65536
 
+# A worker waits once so many bytes of LOGs are without credit.
+LOG_WINDOW_BYTES: Final = 1048576
+
 # Records may share a part of so many values any number of times.
 SMALL_PART_VALUES: Final = 256
 
@@ -38,6 +41,7 @@ KIND_DONE: Final = 4
 KIND_RELEASE: Final = 5
 KIND_CALLBACK: Final = 6
 KIND_MEMORY: Final = 7
+KIND_LOG: Final = 8
 
 # The positions of the fields that every message starts with.
 MESSAGE_FIELD_KIND: Final = 0
@@ -48,6 +52,7 @@ MESSAGE_FIELD_REFERENCES: Final = 2
 HELLO_FIELD_VERSION: Final = 3
 HELLO_FIELD_ARRAYS: Final = 4
 HELLO_FIELD_SHARED_ALLOCATOR: Final = 5
+HELLO_FIELD_LOGS: Final = 6
 
 # The positions of the fields of CALL.
 CALL_FIELD_WITHIN: Final = 3
@@ -84,10 +89,15 @@ CALLBACK_FIELD_ARGS: Final = 4
 # The position of the field of MEMORY.
 MEMORY_FIELD_BYTES: Final = 3
 
+# The positions of the fields of LOG.
+LOG_FIELD_RECORD: Final = 3
+LOG_FIELD_EXTRA: Final = 4
+
 # The kind of a control message.
 CONTROL_CANCEL: Final = 0
 CONTROL_FORGET: Final = 1
 CONTROL_SHUTDOWN: Final = 2
+CONTROL_LOG_CREDIT: Final = 3
 
 # The positions of the numbers in a worker's status.
 STATUS_FIELD_RUNNING: Final = 0

@@ -6,6 +6,7 @@ import {
   HelloField,
   HostErrorField,
   Kind,
+  LogField,
   MemoryField,
   MessageField,
   ReleaseField,
@@ -21,6 +22,7 @@ export interface Hello {
   id: number;
   arrays: string;
   sharedAllocator: boolean;
+  logs: boolean;
 }
 
 export interface Call {
@@ -92,9 +94,16 @@ export interface Memory {
   bytes: number;
 }
 
+export interface Log {
+  kind: typeof Kind.log;
+  record: unknown;
+  /** Names and values in turn. */
+  extra: unknown[];
+}
+
 export type HostMessage = Hello | Call | Result<Wire> | CallbackError | Done | Release;
 export type Answer = Result<unknown> | CallError | Done;
-export type WorkerMessage = (Answer | Release | Callback | Memory) & { references: readonly number[] };
+export type WorkerMessage = (Answer | Release | Callback | Memory | Log) & { references: readonly number[] };
 
 export const NO_REFERENCES: readonly number[] = [];
 
@@ -130,6 +139,7 @@ export function packMessage(message: HostMessage, references: number[] | null): 
       fields[HelloField.version] = VERSION;
       fields[HelloField.arrays] = message.arrays;
       fields[HelloField.sharedAllocator] = message.sharedAllocator;
+      fields[HelloField.logs] = message.logs;
       break;
   }
   return pack(fields);
@@ -175,6 +185,11 @@ export function unpackMessage(source: Buffer, start: number, end: number): Worke
     }
     case Kind.memory:
       return { kind, references, bytes: Number(fields[MemoryField.bytes]) };
+    case Kind.log: {
+      const extra = fields[LogField.extra];
+      if (!Array.isArray(extra)) throw new Error("What a log record has as extra is not a list.");
+      return { kind, references, record: fields[LogField.record], extra };
+    }
     default:
       throw new Error("Its kind is unknown.");
   }
@@ -186,6 +201,10 @@ export function packCancel(id: number): Buffer {
 
 export function packForget(id: number): Buffer {
   return pack([Control.forget, id]);
+}
+
+export function packLogCredit(bytes: number): Buffer {
+  return pack([Control.logCredit, bytes]);
 }
 
 export function packShutdown(): Buffer {

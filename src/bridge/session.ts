@@ -17,6 +17,7 @@ import { HandleCollector } from "./handles/collector.js";
 import { DONE } from "./handles/iterate.js";
 import { type Caller, type Member, nameOfTarget } from "./handles/reference.js";
 import { Incoming } from "./incoming.js";
+import type { LogReader } from "./logs.js";
 import {
   type Answer,
   type Callback,
@@ -43,6 +44,8 @@ export interface SessionOptions {
   readonly status: Status;
   /** Milliseconds for which a cancelled call may go on before the session calls `kill`. */
   readonly gracePeriod: number;
+  /** Takes the worker's log records. Without it, the worker sends none. */
+  readonly logs?: LogReader | undefined;
   /** Forwards what the worker has printed so far. */
   flushOutput(): void;
   /** Ends the worker at once. `reason` completes a sentence that starts "The worker was killed by SIGKILL". */
@@ -100,6 +103,7 @@ export class Session implements WorkerCalls, Receiver, BlockOwner {
         id,
         arrays,
         sharedAllocator,
+        logs: this.#options.logs !== undefined,
       }));
     });
     if (outcome instanceof Failure) throw outcome.error;
@@ -206,7 +210,8 @@ export class Session implements WorkerCalls, Receiver, BlockOwner {
     try {
       const message = unpackMessage(source, start, end);
       incoming.references = message.references;
-      if (this.isOpen) this.#dispatch(message, incoming, end - start);
+      // An ending worker answers no call, but still logs.
+      if (this.isOpen || message.kind === Kind.log) this.#dispatch(message, incoming, end - start);
     } catch (error) {
       this.fail(error);
     } finally {
@@ -275,6 +280,8 @@ export class Session implements WorkerCalls, Receiver, BlockOwner {
         return;
       case Kind.memory:
         return this.#handleCollector.noteMemory(message.bytes);
+      case Kind.log:
+        return this.#options.logs?.take(message, bodyBytes, (wire) => incoming.decode(wire, "a log record", this));
       case Kind.callback:
         this.#flushOutput();
         return this.#runCallback(message, incoming);

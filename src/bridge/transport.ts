@@ -12,6 +12,8 @@ export interface Transport {
   sendControl(body: Buffer): void;
   /** Node stays alive while the transport is busy. Frames are delivered either way. */
   setBusy(isBusy: boolean): void;
+  /** For a thread that is exiting. Delivers the LOG frames that have arrived, and any others among them. */
+  deliverLogs?(): void;
   /** Closes the transport, which may first deliver the frames that have arrived already. */
   close(): void;
 }

@@ -34,6 +34,7 @@ export interface OwnedWorker extends Killable {
 }
 
 const owned = new Set<OwnedWorker>();
+const polls = new Set<() => void>();
 
 export function endLimitOf(gracePeriod = DEFAULT_GRACE_PERIOD): number {
   return Math.max(gracePeriod, LEAST_END_LIMIT);
@@ -84,6 +85,7 @@ function endTogether(workers: OwnedWorker[], waiting: OwnedWorker[]): void {
         cutShort(worker, tell);
       }
     }
+    for (const poll of polls) poll();
   }
 }
 
@@ -100,4 +102,10 @@ export function endOnExit(worker: OwnedWorker): () => void {
   return () => {
     if (owned.delete(worker) && owned.size === 0) process.off("exit", endAll);
   };
+}
+
+/** Has `poll` run again and again while this thread's exit waits for workers. Returns the function that undoes that. */
+export function pollOnExit(poll: () => void): () => void {
+  polls.add(poll);
+  return () => void polls.delete(poll);
 }

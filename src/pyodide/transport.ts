@@ -111,6 +111,10 @@ export class ThreadTransport implements Transport {
     while (this.#deliver());
   }
 
+  deliverLogs(): void {
+    for (let left = Atomics.exchange(this.channels.counters, UNREAD, 0); left > 0; left--) this.#deliver();
+  }
+
   setBusy(isBusy: boolean): void {
     this.#onBusyChange(isBusy);
   }

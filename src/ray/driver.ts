@@ -47,7 +47,13 @@ export class RayDriver {
 
   /** Asks Ray for an actor, whose process gets `variables`, and waits until it is ready for calls. */
   async start(variables: Record<string, string>): Promise<StartedWorker> {
-    const { arrays, stderr, gracePeriod = DEFAULT_GRACE_PERIOD, startTimeout = DEFAULT_START_TIMEOUT } = this.#options;
+    const {
+      arrays,
+      stderr,
+      onLog,
+      gracePeriod = DEFAULT_GRACE_PERIOD,
+      startTimeout = DEFAULT_START_TIMEOUT,
+    } = this.#options;
     // While a replacement waits for a node, only a pending call keeps Node alive.
     const isAwaited = this.#starts++ < this.#size;
     const gateway = await this.#dial();
@@ -63,7 +69,15 @@ export class RayDriver {
     const stopListening = onAbort(signal, () => limit.abort(signal.reason));
     if (signal.aborted) limit.abort(signal.reason);
     try {
-      return await startActor(gateway, { arrays, gracePeriod, stderr, variables, signal: limit.signal, isAwaited });
+      return await startActor(gateway, {
+        arrays,
+        gracePeriod,
+        stderr,
+        onLog,
+        variables,
+        signal: limit.signal,
+        isAwaited,
+      });
     } finally {
       clearTimeout(timer);
       stopListening();
@@ -117,6 +131,7 @@ export class RayDriver {
       // Ray would fold the lines that several workers print alike into one.
       env: { RAY_USAGE_STATS_ENABLED: "0", RAY_DEDUP_LOGS: "0", ...env },
       sharedAllocator: false,
+      onLog: undefined,
       // Ray's waits cannot be interrupted, and the gateway has nothing to save.
       gracePeriod: 0,
     };

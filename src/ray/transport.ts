@@ -50,6 +50,10 @@ export class GatewayTransport implements Transport {
     this.#ring.setBusy(isBusy);
   }
 
+  deliverLogs(): void {
+    this.#ring.deliverLogs?.();
+  }
+
   close(): void {
     this.#ring.close();
   }

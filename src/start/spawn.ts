@@ -18,6 +18,7 @@ export const SPAWN_OPTIONS = [
   "startTimeout",
   "stdout",
   "stderr",
+  "onLog",
   "transport",
   "sharedAllocator",
 ];
@@ -33,6 +34,9 @@ export function checkSpawnOptions(options: SpawnOptions): void {
   checkFlag("sharedAllocator", options.sharedAllocator, true);
   if (options.env !== undefined && (typeof options.env !== "object" || options.env === null)) {
     throw invalidArgument("env", "an object", options.env);
+  }
+  if (options.onLog !== undefined && typeof options.onLog !== "function") {
+    throw invalidArgument("onLog", "a function", options.onLog);
   }
   for (const name of ["stdout", "stderr"] as const) {
     const target = options[name];

@@ -3,6 +3,7 @@ import type { Connection } from "../connection/connection.js";
 import { afterPromiseJobs, endSliceSoon, inSlice } from "../event-loop.js";
 import { addon } from "../native/addon.js";
 import type { ConnectionId } from "../native/bridge.js";
+import { LOG_WINDOW_BYTES } from "../protocol.js";
 
 /** The callers of a batch's frames resume together, so a batch is short. A frame counts as its size and `FRAME_COST`. */
 const BATCH_BYTES = 32 * 1024;
@@ -61,6 +62,11 @@ export class RingTransport implements Transport {
   setBusy(isBusy: boolean): void {
     this.#isBusy = isBusy;
     if (!isBusy) this.#connection.setAwaitingFrame(false);
+  }
+
+  deliverLogs(): void {
+    // The ring holds less than this. With no limit, a thread that logs faster than `onLog` runs would never let it end.
+    for (let room = LOG_WINDOW_BYTES; room > 0 && this.#deliver(false);) room -= header[0]!;
   }
 
   close(): void {

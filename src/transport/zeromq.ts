@@ -5,6 +5,7 @@ import type { Connection } from "../connection/connection.js";
 import { TensorspanError } from "../errors.js";
 import { afterPromiseJobs } from "../event-loop.js";
 import { addon } from "../native/addon.js";
+import { RingTransport } from "./ring.js";
 
 export type Zeromq = typeof import("zeromq");
 
@@ -27,11 +28,13 @@ function ignoreTimeout(error: NodeJS.ErrnoException): undefined {
   if (error.code !== "EAGAIN") throw error;
 }
 
-/** ZeroMQ carries the frames in place of the connection's ring. The connection's other channels work as usual. */
+/** ZeroMQ carries all frames but LOGs in place of the connection's ring. The connection's other channels work as usual. */
 export class ZeromqTransport implements Transport {
   readonly #connection: Connection;
   readonly #calls: Push;
   readonly #replies: Pull;
+  /** LOGs come by the ring, which can still be read after a crash, and while this thread exits. */
+  readonly #logs: RingTransport;
   #receiver: Receiver | undefined;
   #idlePoll: NodeJS.Timeout | undefined;
   #isBusy = false;
@@ -40,6 +43,7 @@ export class ZeromqTransport implements Transport {
   constructor(zeromq: Zeromq, connection: Connection, addresses: Record<"calls" | "replies", string>) {
     addon.checkSpareDescriptors();
     this.#connection = connection;
+    this.#logs = new RingTransport(connection);
     // With no high-water mark a send never has to wait, so calls cannot be dropped, refused or reordered.
     this.#calls = new zeromq.Push({ ...COMMON, sendHighWaterMark: 0, sendTimeout: 0 });
     this.#calls.connect(addresses.calls);
@@ -49,6 +53,7 @@ export class ZeromqTransport implements Transport {
 
   listen(receiver: Receiver): void {
     this.#receiver = receiver;
+    this.#logs.listen(receiver);
     // A pending receive keeps Node alive and cannot be unreferenced, so an idle host polls instead.
     this.#idlePoll = setInterval(() => void this.#receive(), IDLE_POLL_MS).unref();
   }
@@ -68,7 +73,12 @@ export class ZeromqTransport implements Transport {
     if (isBusy) void this.#receive();
   }
 
+  deliverLogs(): void {
+    this.#logs.deliverLogs();
+  }
+
   close(): void {
+    this.#logs.close();
     clearInterval(this.#idlePoll);
     this.#receiver = undefined;
     this.#calls.close();
@@ -82,6 +92,8 @@ export class ZeromqTransport implements Transport {
       while (this.#receiver && (this.#isBusy || this.#replies.readable)) {
         const parts = await this.#replies.receive().catch(ignoreTimeout);
         if (!parts) continue;
+        // What the worker logged before it sent this frame comes first.
+        this.deliverLogs();
         const [frame = Buffer.alloc(0)] = parts;
         this.#receiver?.receive(
           addon.unpackFrame(this.#connection.id, frame),

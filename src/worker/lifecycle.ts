@@ -1,9 +1,10 @@
 // The life of a worker of any kind, from HELLO to its end.
 import { closedReason, type EndReason } from "../bridge/calls/errors.js";
 import type { ArrayLibrary } from "../bridge/calls/options.js";
+import { LogReader, type OnLog } from "../bridge/logs.js";
 import { Session } from "../bridge/session.js";
 import type { WorkerCalls } from "../bridge/worker-calls.js";
-import { limitEnd } from "../process/ending.js";
+import { limitEnd, pollOnExit } from "../process/ending.js";
 import type { OutputTarget } from "../process/output.js";
 import type { Supervisor } from "./supervisor.js";
 
@@ -14,6 +15,7 @@ export interface LifecycleOptions {
   gracePeriod?: number | undefined;
   /** The stream that gets the notice when an ending worker has to be killed. */
   stderr?: OutputTarget | undefined;
+  onLog?: OnLog | undefined;
 }
 
 /** A worker of any kind that has answered HELLO. `PythonWorker` and the pool are built on this interface. */
@@ -46,6 +48,7 @@ class Lifecycle implements StartedWorker {
       transport: supervisor.transport,
       status: supervisor.status,
       gracePeriod: options.gracePeriod ?? Infinity,
+      logs: options.onLog && new LogReader(options.onLog, supervisor.pid, supervisor.transport),
       flushOutput: () => supervisor.flushOutput?.(),
       installCommand: (packages) => supervisor.installCommand(packages),
       kill: (reason) => {
@@ -54,7 +57,9 @@ class Lifecycle implements StartedWorker {
         supervisor.killable.kill();
       },
     });
+    const stopPolling = options.onLog && pollOnExit(() => this.#readLogsOnExit());
     this.#cleanedUp = supervisor.gone.then((explain) => {
+      stopPolling?.();
       this.calls.close(explain(this.#killReason));
       return supervisor.cleanUp?.();
     });
@@ -71,6 +76,12 @@ class Lifecycle implements StartedWorker {
   close(reason = closedReason(this.#supervisor.subject)): Promise<void> {
     this.calls.shutDown(reason);
     return (this.#ending ??= this.#awaitEnd());
+  }
+
+  #readLogsOnExit(): void {
+    // No callback may run while this thread exits.
+    this.calls.shutDown(closedReason(this.#supervisor.subject));
+    this.#supervisor.transport.deliverLogs?.();
   }
 
   async #awaitEnd(): Promise<void> {

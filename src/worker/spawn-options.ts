@@ -2,6 +2,7 @@ import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { invalidArgument } from "../arguments.js";
 import type { ArrayLibrary } from "../bridge/calls/options.js";
+import type { LogRecord } from "../bridge/logs.js";
 import { nodeFs } from "../on-use.js";
 import type { OutputTarget } from "../process/output.js";
 import type { InterpreterOptions } from "../setup/interpreter.js";
@@ -23,6 +24,8 @@ export interface SpawnOptions extends Omit<InterpreterOptions, "cwd"> {
   /** Where the worker's output goes. The default is this process's own stream. */
   stdout?: OutputTarget | undefined;
   stderr?: OutputTarget | undefined;
+  /** Gets Python's log records and warnings, in place of stderr. It may be async. */
+  onLog?: ((record: LogRecord) => unknown) | undefined;
   /** How calls travel. The default is `TENSORSPAN_TRANSPORT`, else `"ring"`, through shared memory. */
   transport?: "ring" | "zeromq" | undefined;
   /** False keeps NumPy and PyTorch on their own allocators, so that each result is copied once. */

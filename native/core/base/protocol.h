@@ -28,6 +28,9 @@ inline constexpr size_t kLongListItems = 8;
 /// A binary of so many bytes travels as a tensor.
 inline constexpr size_t kLargeBinaryBytes = 65536;
 
+/// A worker waits once so many bytes of LOGs are without credit.
+inline constexpr size_t kLogWindowBytes = 1048576;
+
 /// Records may share a part of so many values any number of times.
 inline constexpr size_t kSmallPartValues = 256;
 
@@ -44,6 +47,7 @@ struct Kind {
   static constexpr uint8_t kRelease = 5;
   static constexpr uint8_t kCallback = 6;
   static constexpr uint8_t kMemory = 7;
+  static constexpr uint8_t kLog = 8;
 };
 
 /// The positions of the fields that every message starts with.
@@ -58,6 +62,7 @@ struct HelloField {
   static constexpr uint8_t kVersion = 3;
   static constexpr uint8_t kArrays = 4;
   static constexpr uint8_t kSharedAllocator = 5;
+  static constexpr uint8_t kLogs = 6;
 };
 
 /// The positions of the fields of CALL.
@@ -109,11 +114,18 @@ struct MemoryField {
   static constexpr uint8_t kBytes = 3;
 };
 
+/// The positions of the fields of LOG.
+struct LogField {
+  static constexpr uint8_t kRecord = 3;
+  static constexpr uint8_t kExtra = 4;
+};
+
 /// The kind of a control message.
 struct Control {
   static constexpr uint8_t kCancel = 0;
   static constexpr uint8_t kForget = 1;
   static constexpr uint8_t kShutdown = 2;
+  static constexpr uint8_t kLogCredit = 3;
 };
 
 /// The positions of the numbers in a worker's status.

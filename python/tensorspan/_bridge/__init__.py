@@ -6,6 +6,7 @@ Start at lifecycle.py, which puts a worker together from these parts:
 - messages/ reads, routes and sends messages.
 - calls/ finds and runs the function of a call, and answers it.
 - cancel/ stops a running call at a safe place.
+- logs/ sends log records and warnings to a host that has asked for them.
 - modes/ keeps one call's `no_grad` and the like from reaching the others.
 """
 

@@ -1,5 +1,6 @@
 """Answers HELLO, the host's first message, which has the session's settings."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from .. import _protocol as protocol
@@ -12,10 +13,17 @@ if TYPE_CHECKING:
 
 
 class Handshake:
-    def __init__(self, sender: MessageSender, codec: ValueCodec, allocators: "Allocators | None") -> None:
+    def __init__(
+        self,
+        sender: MessageSender,
+        codec: ValueCodec,
+        allocators: "Allocators | None",
+        forward_logs: Callable[[], None],
+    ) -> None:
         self._sender = sender
         self._codec = codec
         self._allocators = allocators
+        self._forward_logs = forward_logs
 
     def answer(self, message: Hello | BadMessage) -> None:
         """A HELLO of another version arrives as a `BadMessage`, like any request that the worker does not know."""
@@ -33,3 +41,5 @@ class Handshake:
         self._codec.default_arrays = hello.arrays
         if self._allocators and not hello.allows_shared_allocator:
             self._allocators.turn_off()
+        if hello.wants_logs:
+            self._forward_logs()

@@ -45,6 +45,7 @@ if TYPE_CHECKING:
     from .calls.coroutines import EventLoop
     from .cancel.interrupts import Interrupts
     from .fast_path import FastPath
+    from .logs.sender import LogSender
 
 
 class Worker(ABC):
@@ -56,6 +57,8 @@ class Worker(ABC):
     """Turns a tensor from the kind's channel into an array of the named library."""
     shares_memory = True
     """Whether a shared tensor arrives as the host's own memory."""
+    log_channel: Channel | None = None
+    """Where LOGs go. A server has none, since its process's logging is the program's and not one client's."""
 
     def __init__(
         self,
@@ -97,9 +100,10 @@ class Worker(ABC):
         runner = CallRunner(invoker, answers, interrupts, self._new_event_loop)
         callbacks: Callbacks = Callbacks(router, sender, codec, interrupts, forks, runner.run_nested)
         blocks: Blocks = Blocks(callbacks, runner, router, sender, answers, interrupts)
-        handshake = Handshake(sender, codec, redirected)
+        handshake = Handshake(sender, codec, redirected, lambda: self._forward_logs(codec))
         self.session = Session(router, sender, references, handshake, runner, interrupts)
         self._runner = runner
+        self._logs: LogSender | None = None
         self._fast_path: FastPath | None = None
         if ring:
             # The fast path needs msgspec, which Pyodide lacks.
@@ -137,6 +141,8 @@ class Worker(ABC):
                 self.interrupts.cancels_read += 1
             case [protocol.CONTROL_FORGET, int() | float() as call, *_]:
                 self.interrupts.cancelled.discard(call)
+            case [protocol.CONTROL_LOG_CREDIT, int() | float() as taken, *_] if self._logs:
+                self._logs.credited_bytes = taken
             case [protocol.CONTROL_SHUTDOWN, *_]:
                 self.stop()
 
@@ -154,6 +160,14 @@ class Worker(ABC):
 
     @abstractmethod
     def _memory_figures(self) -> dict[str, int]: ...
+
+    def _forward_logs(self, codec: ValueCodec) -> None:
+        if self.log_channel is not None:
+            # Importing logging would slow the start of every worker.
+            from .logs import capture, sender
+
+            self._logs = sender.LogSender(self.log_channel, codec)
+            capture.forward_to(self._logs.send)
 
     def _new_event_loop(self) -> "EventLoop":
         # Importing asyncio takes as long as the rest of start-up, so it waits until a call needs it.

@@ -44,6 +44,8 @@ class SpawnedWorker(NativeWorker):
         self.will_linger = False
         """Whether the process will outlive its interpreter, because the host still has device memory of it."""
         self._connection = connection
+        # Unlike ZeroMQ's sockets, the ring can still be read after a crash, and while Node exits.
+        self.log_channel = connection
 
     def close(self) -> None:
         self.will_linger = self._connection.linger()

@@ -30,6 +30,7 @@ class PyodideWorker(Worker):
         replace_event_loop(interrupts, host.has_frame)
         channel = ThreadChannel(host, interrupts.read_control)
         super().__init__(channel, interrupts, allocators="Pyodide has no shared memory")
+        self.log_channel = channel
         interrupts.install()
 
     def _memory_figures(self) -> dict[str, int]:

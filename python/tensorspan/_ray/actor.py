@@ -57,7 +57,7 @@ class ActorWorker(NativeWorker):
 
     def __init__(self, channel: ActorChannel, targets: Targets) -> None:
         super().__init__(channel, ClientInterrupts(), allocators="a Ray worker's results are copied", targets=targets)
-        self._channel = channel
+        self._channel = self.log_channel = channel
 
     def run(self) -> None:
         with self.interrupts.running_calls_here():

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from queue import Empty, SimpleQueue
-from threading import Lock
+from threading import RLock
 from typing import Any
 
 from .. import _native
@@ -23,7 +23,8 @@ class ActorChannel:
         self._arrivals = batches.InOrder(self._accept)
         self._wake_signal = _native.new_wake_signal()
         self._is_armed = False
-        self._lock = Lock()
+        self._lock = RLock()
+        """A finalizer that logs can send on a thread that has this lock."""
         self._outbox: list[Frame] = []
         self._sent = 0
         self._exchanging: Waiter | None = None
@@ -81,9 +82,9 @@ class ActorChannel:
 
     def _start_exchange(self, waiter: Waiter, number: int, frames: list[Frame]) -> None:
         with self._lock:
-            if self._exchanging:
-                self._exchanging.put(None)
-            self._exchanging = waiter
+            earlier, self._exchanging = self._exchanging, waiter
+            if earlier:
+                earlier.put(None)
             self._arrivals.add(number, frames)
             self._send_batch()
 
@@ -101,8 +102,8 @@ class ActorChannel:
             else:
                 self._listening = None
             frames, self._outbox = self._outbox, []
-            waiter.put(batches.pack(self._sent, frames))
             self._sent += 1
+            waiter.put(batches.pack(self._sent - 1, frames))
         if self._is_closed:
             for waiter in filter(None, (self._exchanging, self._listening)):
                 waiter.put(None)

@@ -107,6 +107,9 @@ class Relay:
             if self._control in ready:
                 for body in self._control.read():
                     self._obey(body)
+        # An actor's last log records may not have fitted in the ring.
+        if channel.has_backlog:
+            channel.flush(_SILENCE)
         raise self._failure
 
     def _wait(self, timeout: float | None, channel: ClientChannel | None = None) -> list[object]:
@@ -126,7 +129,7 @@ class Relay:
             self._cancelled.add(head.id)
         elif head.kind == protocol.CONTROL_FORGET:
             self._cancelled.discard(head.id)
-        else:
+        elif head.kind == protocol.CONTROL_SHUTDOWN:
             self._is_stopping = True
         self._actor.control.remote(self._controls, body)
         self._controls += 1

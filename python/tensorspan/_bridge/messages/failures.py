@@ -8,7 +8,7 @@ from ..._text import printable
 from ..._values.function import Invoke, is_function_of
 from ..._values.message_encoder import MessageEncoder
 from .. import PACKAGE_FOLDER
-from .exception_attributes import AttributeCopier
+from .attribute_copies import AttributeCopier
 
 _HIDDEN = (PACKAGE_FOLDER, "<frozen importlib")
 _MAX_CHAIN = 32
@@ -46,6 +46,10 @@ def _traceback(error: BaseException, *, has_chain: bool) -> str:
         return "".join(traceback.format_tb(error.__traceback__)) + type(error).__name__
 
 
+def format_traceback(error: BaseException) -> str:
+    return printable(_traceback(error, has_chain=True))
+
+
 def _is_refusal(error: BaseException) -> bool:
     """Whether the worker itself raised `error`, with none of the user's code in between."""
     step = error.__traceback__
@@ -65,8 +69,7 @@ def describe(error: BaseException) -> ErrorFields:
     if isinstance(error, TensorspanError) and _is_refusal(error):
         return ErrorFields(error.code, _text(error))
     missing = printable(error.name) if isinstance(error, ModuleNotFoundError) and type(error.name) is str else None
-    traceback = printable(_traceback(error, has_chain=True))
-    return ErrorFields("ERR_PYTHON", _text(error), type(error).__name__, traceback, missing)
+    return ErrorFields("ERR_PYTHON", _text(error), type(error).__name__, format_traceback(error), missing)
 
 
 def _cause_of(error: BaseException) -> BaseException | None:
@@ -78,15 +81,9 @@ class DetailsEncoder:
 
     def __init__(self, encoder: MessageEncoder, new_encoder: Callable[[], MessageEncoder], invoke: Invoke) -> None:
         """`encoder` is the message's. `invoke` is how the functions of the message's receiver are called."""
-
-        def is_data(value: object) -> bool:
-            trial = new_encoder()
-            trial.encode(value, "an attribute")
-            return not trial.objects and not trial.tensors
-
         self._encoder = encoder
         self._invoke = invoke
-        self._copier = AttributeCopier(is_data)
+        self._copier = AttributeCopier(new_encoder)
         self._exceptions_left = _MAX_EXCEPTIONS
 
     def encode(self, error: BaseException, outer: tuple[int, ...] = ()) -> list[Any]:

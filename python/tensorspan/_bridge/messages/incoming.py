@@ -62,6 +62,7 @@ class Hello(NamedTuple):
     id: int
     arrays: str
     allows_shared_allocator: bool
+    wants_logs: bool
 
 
 class Release(NamedTuple):
@@ -162,7 +163,7 @@ def _read_other(fields: Fields, tensors: Sequence[Any] | TensorspanError, object
             return BadMessage(identifier, TensorspanError("ERR_PROTOCOL", problem))
         if type(arrays := _optional(fields, protocol.HELLO_FIELD_ARRAYS)) is str:
             is_allowed = _optional(fields, protocol.HELLO_FIELD_SHARED_ALLOCATOR) is not False
-            return Hello(identifier, arrays, is_allowed)
+            return Hello(identifier, arrays, is_allowed, _optional(fields, protocol.HELLO_FIELD_LOGS) is True)
     return BadMessage(identifier, malformed(f"kind {kind!r:.20} with these fields is unknown"))
 
 

@@ -1,4 +1,4 @@
-"""Copies an exception's attributes as plain data, so that an error in Node keeps nothing alive in Python."""
+"""Copies the attributes of exceptions and log records as plain data, which keeps nothing alive in Python."""
 
 import sys
 from collections.abc import Callable
@@ -9,6 +9,7 @@ from types import GetSetDescriptorType, MemberDescriptorType
 from typing import Any
 
 from ..._text import printable
+from ..._values.message_encoder import MessageEncoder
 
 _MAX_VALUES = 100_000
 _MAX_BYTES = 16 << 20
@@ -62,16 +63,25 @@ def _label(value: Any) -> str:
 
 
 class AttributeCopier:
-    """Copies the attributes of all the exceptions in one message, which share its limits."""
+    """Copies the attributes of all the exceptions in one message, or of one log record, which share its limits."""
 
-    def __init__(self, is_data: Callable[[object], bool]) -> None:
-        """`is_data` says whether a scalar crosses with no handle and no tensor."""
-        self._is_data = is_data
+    def __init__(self, new_encoder: Callable[[], MessageEncoder], max_binary: int = _MAX_BYTES) -> None:
+        self._new_encoder = new_encoder
+        self._max_binary = max_binary
         self._values_left = _MAX_VALUES
         self._bytes_left = _MAX_BYTES
 
     def copy_all(self, error: BaseException) -> dict[str, Any]:
-        return {name: self._copy_or_label(value, ()) for name, value in _read(error)}
+        return {name: self.copy(value) for name, value in _read(error)}
+
+    def copy(self, value: Any) -> Any:
+        return self._copy_or_label(value, ())
+
+    def _is_data(self, scalar: object) -> bool:
+        """Whether it crosses with no handle and no tensor."""
+        trial = self._new_encoder()
+        trial.encode(scalar, "an attribute")
+        return not trial.objects and not trial.tensors
 
     def _copy_or_label(self, value: Any, outer: tuple[int, ...]) -> Any:
         try:
@@ -89,7 +99,7 @@ class AttributeCopier:
         if isinstance(value, Enum):
             return self._copy(value.value if isinstance(value, int | str) else value.name, path)
         if isinstance(value, str | bytes | bytearray):
-            if len(value) > self._bytes_left:
+            if len(value) > self._bytes_left or (len(value) > self._max_binary and not isinstance(value, str)):
                 raise _TooLarge
             self._bytes_left -= len(value)
             return str.__str__(value) if isinstance(value, str) else bytes(value)
