@@ -1,5 +1,5 @@
 import { setTimeout } from "node:timers/promises";
-import { PlayerProcess } from "./player-process.js";
+import { inNamespace, PlayerProcess } from "./player-process.js";
 import type { Round } from "./player.js";
 import { summarize } from "./statistics.js";
 import type { Contender, Plan, Results, Timing } from "./types.js";
@@ -72,13 +72,13 @@ class Measurement {
 
   async #open(contenders: readonly Contender[]): Promise<void> {
     const opening = new Map<string, Promise<void>>();
-    for (const { name, module, input, prepare, skip } of contenders) {
+    for (const { name, module, input, prepare, isolated, skip } of contenders) {
       if (skip) {
         this.results.absences.set(name, { reason: skip, failed: false });
         continue;
       }
       try {
-        const player = new PlayerProcess(await prepare?.());
+        const player = new PlayerProcess(await prepare?.(), isolated ? await inNamespace() : []);
         this.#entrants.push({ name, player, rounds: [], spentSeconds: 0, countersAtStart: {} });
         const opened = player.ask("open", module.href, input);
         // They start side by side; a failure is recorded below.

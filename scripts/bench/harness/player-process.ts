@@ -1,18 +1,27 @@
 import { type ChildProcess, fork } from "node:child_process";
+import { fileURLToPath } from "node:url";
+import { findPython } from "./packages.js";
 import type { Commands, Reply } from "./player.js";
 
 /** Long enough for a model's first download. */
 const PATIENCE_SECONDS = 300;
+
+/** The start of a command whose rest runs in a namespace with loopback alone. */
+export async function inNamespace(): Promise<string[]> {
+  return [await findPython(), fileURLToPath(new URL("../../isolation/namespace.py", import.meta.url))];
+}
 
 /** The harness's end of player.ts. Every request settles, also when the contender crashes or hangs. */
 export class PlayerProcess {
   readonly #child: ChildProcess;
   readonly #exited: Promise<string>;
 
-  constructor(env: NodeJS.ProcessEnv | void) {
+  constructor(env?: NodeJS.ProcessEnv | void, launcher: readonly string[] = []) {
+    const [execPath, ...execArgv] = [...launcher, process.execPath, "--import=tsx"];
     this.#child = fork(new URL("player.ts", import.meta.url), {
       env: { ...process.env, ...env },
-      execArgv: ["--import=tsx"],
+      execPath,
+      execArgv,
       serialization: "advanced",
       // Whatever a contender prints stays out of the report.
       stdio: ["ignore", 2, 2, "ipc"],

@@ -51,6 +51,8 @@ export interface Contender {
   input: unknown;
   /** Runs in the harness first, to install or build. May return variables for the contender's process. */
   prepare?: (() => Promise<NodeJS.ProcessEnv | void>) | undefined;
+  /** Gives its process a network with loopback alone, and ends all that it started when it ends. */
+  isolated?: boolean | undefined;
   /** Why it sits this case out. */
   skip?: string | undefined;
 }
