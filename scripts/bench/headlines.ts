@@ -2,6 +2,7 @@
 export type Headline = readonly [caseName: string, contender?: string];
 
 const TYPESCRIPT = "tensorspan (TypeScript)";
+const PRELOADED = "tensorspan, with preload";
 const ON_RAY = "tensorspan, pool on Ray";
 
 /** The rows of each suite's table in docs/performance.md, which has the suites in this order. */
@@ -34,6 +35,16 @@ export const HEADLINES: Record<string, readonly Headline[]> = {
   pool: [
     ["scaling", "tensorspan, pool of 2"],
     ["overhead", "tensorspan, pool of 1"],
+  ],
+  serve: [
+    ["mlp-batched"],
+    ["mlp-unbatched"],
+    ["mlp-one-client"],
+    ["mlp-crash", PRELOADED],
+    ["minilm-batched"],
+    ["minilm-unbatched"],
+    ["minilm-one-client"],
+    ["minilm-crash", PRELOADED],
   ],
   remote: [["send-curve"], ["fetch-curve"]],
   ray: [

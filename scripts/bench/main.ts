@@ -17,8 +17,9 @@ import type { Bench, Case, CaseRun, Suite } from "./harness/types.js";
 import { pool } from "./pool/suite.js";
 import { ray } from "./ray/suite.js";
 import { remote } from "./remote/suite.js";
+import { serve } from "./serve/suite.js";
 
-const suites: readonly Suite[] = [bridge, calls, checkpoint, compute, pool, remote, ray, gpu];
+const suites: readonly Suite[] = [bridge, calls, checkpoint, compute, pool, serve, remote, ray, gpu];
 const docs = fileURLToPath(new URL("../../docs", import.meta.url));
 
 program
