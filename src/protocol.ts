@@ -119,6 +119,7 @@ export const Control = {
   forget: 1,
   shutdown: 2,
   logCredit: 3,
+  leave: 4,
 } as const;
 
 /** The positions of the numbers in a worker's status. */

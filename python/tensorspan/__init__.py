@@ -14,6 +14,7 @@ if "t" in getattr(_sys, "abiflags", ""):
 
 if TYPE_CHECKING:
     from ._arrays import from_dlpack
+    from ._bridge.cancel.owners import cancelled
     from ._checkpoint import Checkpoint, Writer, convert, load, open, save
     from ._items import QuantizedTensor, RawTensor, quantize
     from ._jupyter import load_ipython_extension as load_ipython_extension
@@ -37,6 +38,7 @@ __all__ = [
     "Tensor",
     "TensorspanError",
     "Writer",
+    "cancelled",
     "convert",
     "empty",
     "from_dlpack",
@@ -55,6 +57,7 @@ __all__ = [
 _HOMES = {
     "PythonObject": "_values.python_object",
     "Tensor": "_native",
+    "cancelled": "_bridge.cancel.owners",
     "from_dlpack": "_arrays",
     "register": "_values.registry",
     "show": "_show",
@@ -66,7 +69,7 @@ _HOMES = {
 }
 if _sys.platform == "emscripten":
     # Pyodide cannot load the extension. Its own module stands in for each name that needs it, and for `_native` itself.
-    _PORTABLE = ("PythonObject", "QuantizedTensor", "RawTensor", "register")
+    _PORTABLE = ("PythonObject", "QuantizedTensor", "RawTensor", "cancelled", "register")
     _HOMES = {name: _HOMES[name] if name in _PORTABLE else "_pyodide.public" for name in (*_HOMES, "_native")}
 
 if not TYPE_CHECKING:

@@ -98,6 +98,7 @@ CONTROL_CANCEL: Final = 0
 CONTROL_FORGET: Final = 1
 CONTROL_SHUTDOWN: Final = 2
 CONTROL_LOG_CREDIT: Final = 3
+CONTROL_LEAVE: Final = 4
 
 # The positions of the numbers in a worker's status.
 STATUS_FIELD_RUNNING: Final = 0

@@ -7,11 +7,14 @@ import { keywordEntries, type Keywords } from "./calls/keywords.js";
 import type { RequestOptions } from "./calls/options.js";
 import { memberOf } from "./handles/proxy.js";
 import type { Member } from "./handles/reference.js";
+import type { Stream } from "./handles/stream.js";
 import type { Call } from "./messages.js";
 import { isIterable, PassedIterable } from "./passed-iterables.js";
 
 /** Encodes calls, handles and callbacks. Each abstract method returns an index among the message's references. */
 export abstract class CallEncoder extends MessageEncoder {
+  #stepped: Stream | undefined;
+
   protected abstract referToObject(member: Member): number;
   abstract registerCallback(callback: unknown): number;
 
@@ -22,6 +25,7 @@ export abstract class CallEncoder extends MessageEncoder {
     args: readonly unknown[],
     options: RequestOptions | undefined,
   ): Call {
+    this.#stepped = options?.stream;
     return {
       kind: Kind.call,
       id,
@@ -37,7 +41,11 @@ export abstract class CallEncoder extends MessageEncoder {
 
   protected override encodeFunction(value: object): Wire {
     const member = memberOf(value);
-    if (member) return this.#member(member);
+    if (member) {
+      const { stream } = member.reference;
+      if (stream && stream !== this.#stepped) stream.isPassedOn = true;
+      return this.#member(member);
+    }
     const name = "name" in value && typeof value.name === "string" ? value.name.toWellFormed() : "";
     return [Tag.function, this.registerCallback(value), identityOf(value), name || "anonymous"];
   }

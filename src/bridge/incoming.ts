@@ -9,6 +9,7 @@ import type { Callbacks } from "./callbacks.js";
 import type { RequestOptions } from "./calls/options.js";
 import { toProxy } from "./handles/proxy.js";
 import { type Caller, Member, Reference } from "./handles/reference.js";
+import { Stream, type StreamHost } from "./handles/stream.js";
 import { NO_REFERENCES } from "./messages.js";
 
 type Limits = Pick<RequestOptions, "signal" | "timeout" | "handlesKeepArrays">;
@@ -18,6 +19,7 @@ const NO_TENSORS: readonly number[] = [];
 /** The tensors and references of one message from a worker. Whatever no value claims is released by `finish`. */
 export class Incoming implements Referents {
   references = NO_REFERENCES;
+  readonly #host: StreamHost;
   readonly #callbacks: Callbacks;
   /** The error for a bad tensor record, which fails any value that is decoded. */
   readonly #refusal: Error | undefined;
@@ -28,7 +30,8 @@ export class Incoming implements Referents {
   #caller!: Caller;
   #limits: Limits | undefined;
 
-  constructor(callbacks: Callbacks, tensors: ReceivedTensors) {
+  constructor(host: StreamHost, callbacks: Callbacks, tensors: ReceivedTensors) {
+    this.#host = host;
     this.#callbacks = callbacks;
     this.#refusal = tensors instanceof Error ? tensors : undefined;
     this.#tensorIds = Array.isArray(tensors) ? tensors : NO_TENSORS;
@@ -91,12 +94,13 @@ export class Incoming implements Referents {
   }
 
   #createHandle(id: number, label: string, iterability: number, isForEntering: boolean | undefined): Disposable {
-    const reference = new Reference(this.#caller, id, label, iterability);
+    const stream = iterability === Iterability.iterator ? new Stream(this.#host, id, this.#limits?.signal) : undefined;
+    const reference = new Reference(this.#caller, id, label, iterability, stream);
     this.#caller.track?.(id);
     reference.isUnusedManager = isForEntering === true;
     reference.isClosable = isForEntering === false;
     if (this.#limits?.handlesKeepArrays) reference.keeps = "arrays";
-    if (iterability === Iterability.iterator && this.#limits) {
+    if (stream && this.#limits) {
       reference.stepOptions = { signal: this.#limits.signal, timeout: this.#limits.timeout };
     }
     return toProxy(new Member(reference, []));

@@ -207,6 +207,10 @@ export function packLogCredit(bytes: number): Buffer {
   return pack([Control.logCredit, bytes]);
 }
 
+export function packLeave(reference: number): Buffer {
+  return pack([Control.leave, reference]);
+}
+
 export function packShutdown(): Buffer {
   return pack([Control.shutdown]);
 }

@@ -16,6 +16,7 @@ import { describeThrown, errorFromWorker } from "./exceptions.js";
 import { HandleCollector } from "./handles/collector.js";
 import { DONE } from "./handles/iterate.js";
 import { type Caller, type Member, nameOfTarget } from "./handles/reference.js";
+import type { StreamHost } from "./handles/stream.js";
 import { Incoming } from "./incoming.js";
 import type { LogReader } from "./logs.js";
 import {
@@ -25,6 +26,7 @@ import {
   type HostMessage,
   packCancel,
   packForget,
+  packLeave,
   packMessage,
   packShutdown,
   unpackMessage,
@@ -57,7 +59,7 @@ export interface SessionOptions {
 type Encode = (outgoing: Outgoing, id: number) => HostMessage;
 
 /** The calls, callbacks and references between this process and one worker. Every call settles exactly once. */
-export class Session implements WorkerCalls, Receiver, BlockOwner {
+export class Session implements WorkerCalls, Receiver, BlockOwner, StreamHost {
   readonly ended: Promise<EndReason>;
   readonly #options: SessionOptions;
   readonly #transport: Transport;
@@ -166,10 +168,16 @@ export class Session implements WorkerCalls, Receiver, BlockOwner {
     const call = this.#pending.get(id);
     if (!call || this.#cancelled.has(id)) return;
     this.#cancelled.add(id);
+    // The step's own clean-up then finds `cancelled()` true.
+    call.options?.stream?.leave();
     this.#transport.sendControl(packCancel(id));
     this.#options.status.countCancel();
     this.#watchdog.watch(id);
     if (!call.onCancelAnswered) this.#pending.stopAwaiting(id);
+  }
+
+  leave(reference: number): void {
+    if (this.isOpen) this.#transport.sendControl(packLeave(reference));
   }
 
   callsFor(): number {
@@ -206,7 +214,7 @@ export class Session implements WorkerCalls, Receiver, BlockOwner {
   }
 
   receive(tensors: ReceivedTensors, source: Buffer, start: number, end: number): void {
-    const incoming = new Incoming(this.#callbacks, tensors);
+    const incoming = new Incoming(this, this.#callbacks, tensors);
     try {
       const message = unpackMessage(source, start, end);
       incoming.references = message.references;

@@ -4,6 +4,7 @@ import { annotations } from "./annotations.js";
 import { bulk } from "./bulk.js";
 import { callbacks } from "./callbacks.js";
 import { calls } from "./calls.js";
+import { cancelledThreads } from "./cancelled-threads.js";
 import { cancelling } from "./cancelling.js";
 import { closing } from "./closing.js";
 import { errors } from "./errors.js";
@@ -59,6 +60,7 @@ export function conform({ start, differences }: Kind) {
     blocks,
     tracing,
     cancelling,
+    cancelledThreads,
     closing,
   ]) {
     describe(part.name, () => {

@@ -18,6 +18,7 @@ from msgspec.msgpack import decode
 with atheris.instrument_imports(include=["tensorspan"]):
     import tensorspan
     from tensorspan._arrays import from_dlpack, to_array
+    from tensorspan._bridge.cancel.streams import Streams
     from tensorspan._bridge.messages.codec import ValueCodec
     from tensorspan._bridge.messages.incoming import Call, CallbackResult
     from tensorspan._bridge.messages.references import References
@@ -70,7 +71,7 @@ class Channel:
 def receive(frame):
     """Decodes each field as a value. Nothing is ever called."""
     compare_readers(frame[1])
-    references = References(lambda *_: None)
+    references = References(lambda *_: None, Streams())
     references.register([1])
     codec = ValueCodec(from_dlpack, to_array, references.invoke, VARIABLES)
     router = MessageRouter(Channel(), references, MessageSender(Channel(), references, codec), list.clear)

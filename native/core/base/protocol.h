@@ -126,6 +126,7 @@ struct Control {
   static constexpr uint8_t kForget = 1;
   static constexpr uint8_t kShutdown = 2;
   static constexpr uint8_t kLogCredit = 3;
+  static constexpr uint8_t kLeave = 4;
 };
 
 /// The positions of the numbers in a worker's status.

@@ -79,7 +79,9 @@ class Worker(ABC):
         self.interrupts = interrupts
         redirected = None if isinstance(allocators, str) else allocators
         forks = ForkDetector(interrupts.detach_status)
-        references = References(lambda function, args, kwargs: callbacks.invoke(function, args, kwargs))
+        references = References(
+            lambda function, args, kwargs: callbacks.invoke(function, args, kwargs), interrupts.outcomes.streams
+        )
         variables = {"__name__": "__main__"} if variables is None else variables
         codec = ValueCodec(self.to_tensor, self.to_array, references.invoke, variables)
         sender = MessageSender(channel, references, codec)
@@ -143,6 +145,8 @@ class Worker(ABC):
                 self.interrupts.cancelled.discard(call)
             case [protocol.CONTROL_LOG_CREDIT, int() | float() as taken, *_] if self._logs:
                 self._logs.credited_bytes = taken
+            case [protocol.CONTROL_LEAVE, int() | float() as reference, *_] if 0 < reference < 2**53:
+                self.interrupts.outcomes.streams.leave(int(reference))
             case [protocol.CONTROL_SHUTDOWN, *_]:
                 self.stop()
 
@@ -152,6 +156,7 @@ class Worker(ABC):
 
     def stop(self) -> None:
         """Has the worker serve no more calls. Returns at once, and any thread may call this."""
+        self.interrupts.cancel_unfinished()
         self.interrupts.is_stopping = True
 
     def close(self) -> None:

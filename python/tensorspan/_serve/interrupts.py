@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 
 from .._bridge.cancel.instruction_watch import this_thread
 from .._bridge.cancel.interrupts import Interrupts
+from .._bridge.cancel.owners import calling_thread
 from .._errors import Cancelled, TensorspanError
 
 _by_thread: dict[int, Interrupts] = {}
@@ -39,9 +40,11 @@ class ClientInterrupts(Interrupts):
         self._watched = this_thread()
         self.thread = thread = get_ident()
         _by_thread[thread] = self
+        calling_thread.running_call = self.running_call
         try:
             yield
         finally:
+            calling_thread.running_call = None
             _by_thread.pop(thread, None)
             self.thread = 0
 
@@ -56,6 +59,7 @@ class ClientInterrupts(Interrupts):
         raise TensorspanError("ERR_WORKER_CLOSED", "The JavaScript function's process has disconnected.")
 
     def disconnect(self) -> None:
+        self.cancel_unfinished()
         self.is_disconnected = True
         self.stop_waiting_for_cancels()
 

@@ -46,6 +46,7 @@ class Walk(Encoder):
         "_repeats",
         "_values_of",
         "_variables",
+        "iterators",
         "objects",
     )
 
@@ -63,6 +64,8 @@ class Walk(Encoder):
         """
         Encoder.__init__(self, to_tensor)
         self.objects: list[object] = []
+        self.iterators: dict[int, object] = {}
+        """The objects whose handles the host can step, by id."""
         self._variables = variables
         self._invoke = invoke
         self._form = form
@@ -88,7 +91,10 @@ class Walk(Encoder):
     def handle(self, value: object) -> list[Any]:
         if is_function_of(function := function_behind(value), self._invoke):
             return [protocol.TAG_FUNCTION, self._keep(function)]
-        return encode_handle(value, self._keep(value))
+        wire = encode_handle(value, self._keep(value))
+        if wire[3] == protocol.ITERABILITY_ITERATOR:
+            self.iterators[id(value)] = value
+        return wire
 
     def _keep(self, value: object) -> int:
         self.objects.append(value)

@@ -1,5 +1,6 @@
 import { checkSignal } from "../../abort.js";
 import { checkCount, checkOptions, invalidArgument } from "../../arguments.js";
+import type { Stream } from "../handles/stream.js";
 import { checkKeywords, joinKeywords, type Keywords, type PythonMapping, snapshotKeywords } from "./keywords.js";
 
 /** The library whose arrays a Python function gets, where its annotations do not say. */
@@ -26,6 +27,8 @@ export interface RequestOptions extends Omit<CallOptions, "result"> {
   handlesKeepArrays?: boolean | undefined;
   /** Nobody waits for the answer, so the request does not keep Node alive. */
   isUnawaited?: boolean | undefined;
+  /** The stream that the request steps. Cancelling the request leaves that stream. */
+  stream?: Stream | undefined;
 }
 
 const MAX_DELAY = 2 ** 31 - 1;

@@ -1,5 +1,6 @@
 import { Iterability } from "../../protocol.js";
 import { dispose, keep } from "../../tensor/index.js";
+import { STATE } from "./mark.js";
 import type { Member } from "./reference.js";
 import { optionsToRead } from "./result-forms.js";
 
@@ -11,7 +12,8 @@ const GENERATORS = new Set(["generator", "async_generator"]);
 /** An iterator other than a generator may get ready in its `__iter__`, which Python's own loops call. */
 async function start({ reference }: Member, source: object): Promise<unknown> {
   if (GENERATORS.has(reference.label)) return source;
-  return keep(await reference.caller.call("@start", [source], reference.stepOptions)) ?? source;
+  const options = { ...reference.stepOptions, stream: reference.stream };
+  return keep(await reference.caller.call("@start", [source], options)) ?? source;
 }
 
 /** Asks Python for one item each time the consumer asks for one, and never sooner. `source` is the member's proxy. */
@@ -19,10 +21,11 @@ export async function* iterate(member: Member, source: object): AsyncGenerator<u
   const { reference } = member;
   const { caller } = reference;
   const isIterator = member.path.length === 0 && reference.iterability === Iterability.iterator;
-  const options = optionsToRead(reference, isIterator ? reference.stepOptions : undefined);
   const iterator = isIterator
     ? await start(member, source)
     : keep(await caller.call("@iterate", [source], { result: "handle" }));
+  const stream = (iterator as { [STATE]?: Member })[STATE]?.reference.stream;
+  const options = optionsToRead(reference, { ...(isIterator ? reference.stepOptions : undefined), stream });
 
   let outcome: "left" | "done" | "failed" = "left";
   try {
@@ -35,6 +38,10 @@ export async function* iterate(member: Member, source: object): AsyncGenerator<u
       yield item;
     }
   } finally {
+    for (const each of isIterator ? [stream, reference.stream] : [stream]) {
+      if (outcome === "done") each?.end();
+      else each?.leave();
+    }
     const needsClosing = outcome !== "done" && caller.isOpen && !(iterator === source && reference.isReleased);
     const closed = needsClosing ? caller.call("@close", [iterator], { isUnawaited: outcome !== "left" }) : undefined;
     if (iterator !== source) dispose(iterator);

@@ -2,6 +2,7 @@
 import { inNextSlice, inSlice, isSliceOver } from "../../event-loop.js";
 import { LinkedList } from "../../linked-list.js";
 import type { CallOptions, RequestOptions } from "../calls/options.js";
+import type { Stream } from "./stream.js";
 
 /** Takes the calls that are made on handles. A handle's caller is its worker's caller, or else a part of a pool. */
 export interface Caller {
@@ -20,6 +21,7 @@ let collected = 0;
 interface Forgotten {
   caller: Caller;
   id: number;
+  stream: Stream | undefined;
 }
 
 /** V8 reports all that one collection has found in one turn of the event loop, so the releases wait here for their slices. */
@@ -27,8 +29,9 @@ const unreleased = new LinkedList<Forgotten>();
 
 function releaseForgotten(): void {
   do {
-    const { caller, id } = unreleased.shift()!;
+    const { caller, id, stream } = unreleased.shift()!;
     collected++;
+    stream?.release();
     caller.release([id]);
   } while (unreleased.size > 0 && !isSliceOver());
   if (unreleased.size > 0) inNextSlice(releaseForgotten);
@@ -55,6 +58,8 @@ export class Reference {
   readonly id: number;
   readonly label: string;
   readonly iterability: number;
+  /** Only an iterator has a stream. */
+  readonly stream: Stream | undefined;
   /** The signal and timeout of the call that returned an iterator, which its steps inherit. */
   stepOptions: CallOptions | undefined;
   /**
@@ -72,12 +77,13 @@ export class Reference {
   #pins = 0;
   #onUnpinned: (() => void) | undefined;
 
-  constructor(caller: Caller, id: number, label: string, iterability: number) {
+  constructor(caller: Caller, id: number, label: string, iterability: number, stream?: Stream) {
     this.caller = caller;
     this.id = id;
     this.label = label;
     this.iterability = iterability;
-    forgotten.register(this, { caller, id }, this);
+    this.stream = stream;
+    forgotten.register(this, { caller, id, stream }, this);
   }
 
   /** Whether each worker of a pool has an object of its own for this reference. */
@@ -105,6 +111,7 @@ export class Reference {
     if (this.isReleased) return;
     this.isReleased = true;
     forgotten.unregister(this);
+    this.stream?.release();
     if (this.#pins === 0) this.caller.release([this.id]);
   }
 }

@@ -39,6 +39,9 @@ class Answers:
             encoder = self._codec.encoder(form)
             encoded = encoder.handle(call.result) if form == "handle" else encoder.encode(call.result, "result")
             call.result = None
+            if encoder.iterators:
+                sent = (each for each in encoder.objects if id(each) in encoder.iterators)
+                self._interrupts.outcomes.note_iterators(call.id, sent)
             self._sender.send(protocol.KIND_RESULT, call.id, encoder, encoded)
         except (Exception, Cancelled) as failure:
             call.result = None

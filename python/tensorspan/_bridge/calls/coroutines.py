@@ -11,6 +11,7 @@ from typing import Any
 
 from ..._errors import Cancelled
 from ..cancel.interrupts import Interrupts
+from ..cancel.owners import context_owner
 from ..channel import Channel
 from ..messages.incoming import Unanswered
 from ..modes.swapping import OwnModes, Stepped
@@ -159,6 +160,8 @@ class EventLoop:
     async def _supervise(self, call: int, job: Job) -> Any:
         # The task is listed before the check, so that a cancel from another thread meets one or the other.
         self._tasks[call] = asyncio.current_task()
+        outcome = self._interrupts.outcomes.of(call, is_awaiting=True)
+        context_owner.set(outcome)
         try:
             if call in self._interrupts.cancelled:
                 job.close()
@@ -167,6 +170,7 @@ class EventLoop:
                 return await job
             return await _SteppedCall(call, job, self._interrupts, lambda: self._tasks.pop(call, None))
         finally:
+            outcome.is_awaiting = False
             self._tasks.pop(call, None)
 
     def calls(self) -> list[int]:

@@ -15,6 +15,9 @@ from threading import local
 from types import AsyncGeneratorType, BuiltinMethodType, CoroutineType, GeneratorType, MethodType, MethodWrapperType
 from typing import TYPE_CHECKING, Any
 
+from ..._errors import Cancelled
+from ..cancel.owners import context_owner
+from ..cancel.streams import find_stream
 from ..modes import library_modes
 from ..modes.swapping import OwnModes, Stepped, changed_variables
 from .operations import OPERATIONS, Exhausted, next_item
@@ -42,6 +45,8 @@ class PausedIterator:
             variable: self._context.run(variable.set, value) for variable, value in self._first_context.items()
         }
         """Only a token can take a variable's value away again."""
+        self._stream = find_stream(iterator)
+        self._context.run(context_owner.set, self._stream)
         self._is_running = False
         self._has_left_block = False
         if _thread.started_in_block is not None:
@@ -54,7 +59,7 @@ class PausedIterator:
         self._has_left_block = True
         self._modes.restart()
         first, own, now = self._first_context, self._context, copy_context()
-        for variable in {*first, *now} - set(changed_variables(first, own)):
+        for variable in {*first, *now} - {context_owner, *changed_variables(first, own)}:
             if variable in now:
                 self._tokens.setdefault(variable, own.run(variable.set, now[variable]))
             elif token := self._tokens.pop(variable, None):
@@ -71,6 +76,8 @@ class PausedIterator:
 
     def call(self, function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         """Calls a function that may advance the iterator."""
+        if self._stream and _closes_generator(function, args):
+            self._stream.cancel()
         if function is _NEXT or function is _CLOSE:
             is_async = hasattr(type(args[0]), "__anext__")
         else:
@@ -102,12 +109,18 @@ class PausedIterator:
         except ends:
             self._finish()
             raise
+        except Cancelled:
+            if self._stream:
+                self._stream.cancel()
+            raise
         finally:
             self._is_running = False
             del function, args
 
     def _finish(self) -> None:
         self.forget()
+        if self._stream:
+            self._stream.end()
         # A `with` of the iterator's own has put back the block's modes, which is what it had found.
         if self._has_left_block:
             return
@@ -129,6 +142,8 @@ class PausedIterator:
             self.forget()
 
     def _free(self) -> None:
+        if self._stream:
+            self._stream.cancel()
         if self.loop and self.has_changes() and type(self.held[0]) is AsyncGeneratorType:
             # The generator stays in `_paused` until it has closed, in case the loop is about to close first.
             _released.pop(self._id, None)
@@ -176,6 +191,12 @@ def iterators_leaving_block() -> Iterator[None]:
             paused.leave_block()
             if outer is not None:
                 outer.add(paused)
+
+
+def _closes_generator(function: Any, args: Sequence[Any]) -> bool:
+    if function is _CLOSE:
+        return type(args[0]) in (GeneratorType, AsyncGeneratorType)
+    return type(function) is BuiltinMethodType and function.__qualname__ == "generator.close"
 
 
 def _is_async_def(function: Any) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from types import CoroutineType
 from typing import TYPE_CHECKING
 
+from ..cancel.owners import context_owner
 from ..messages.incoming import Call, Unanswered
 from .answers import Answers
 from .invoker import Invoker
@@ -42,7 +43,7 @@ class CallRunner:
         A coroutine that the call returns is run to its end, unless there is `start_coroutine` to take the call over.
         """
         try:
-            self._invoke(call, is_interruptible=self._interrupts.on_this_thread() is self._interrupts)
+            self._invoke_nested(call)
             if type(call.result) is CoroutineType:
                 if start_coroutine:
                     start_coroutine(call)
@@ -72,7 +73,7 @@ class CallRunner:
 
     def cancel(self, call: int) -> None:
         """Any thread may call this."""
-        self._interrupts.cancelled.add(call)
+        self._interrupts.outcomes.cancel(call)
         if self.event_loop:
             self.event_loop.cancel(call)
 
@@ -80,6 +81,19 @@ class CallRunner:
         if self.event_loop is None:
             self.event_loop = self._new_event_loop()
         return self.event_loop
+
+    def _invoke_nested(self, call: Call) -> None:
+        """The call is its own owner, whichever call's task, iterator or thread it runs on."""
+        is_interruptible = self._interrupts.on_this_thread() is self._interrupts
+        # The status names an interruptible call.
+        outcome = None if is_interruptible else self._interrupts.outcomes.of(call.id, is_awaiting=True)
+        token = context_owner.set(outcome)
+        try:
+            self._invoke(call, is_interruptible=is_interruptible)
+        finally:
+            context_owner.reset(token)
+            if outcome:
+                outcome.is_awaiting = False
 
     def _invoke(self, call: Call, *, is_interruptible: bool) -> None:
         fields = (

@@ -24,9 +24,10 @@ _CALLING_THROUGH = (
     *_files(PACKAGE_FOLDER, "_bridge/ _values/ _pyodide/ _serve/"),
 )
 """The functions in these files must not be interrupted, but the user's code that they call can be."""
+_IMPORTING = "<frozen importlib"
 _NEVER_INTERRUPTED = (
     # An extension module that is interrupted halfway through its import may never import again.
-    "<frozen importlib",
+    _IMPORTING,
     *_files(PACKAGE_FOLDER + "_bridge/", "cancel/interrupts.py cancel/instruction_watch.py modes/library_modes.py"),
     *_files(PACKAGE_FOLDER + "_pyodide/", "interrupts.py status.py"),
 )
@@ -71,6 +72,11 @@ def _frames_of_call(frame: FrameType | None) -> list[FrameType]:
             break
         frame = frame.f_back
     return frames[::-1]
+
+
+def is_importing(frame: FrameType | None) -> bool:
+    """Whether the call or the thread that has this frame is inside an import."""
+    return any(each.f_code.co_filename.startswith(_IMPORTING) for each in _frames_of_call(frame))
 
 
 def _is_outermost(code: CodeType) -> bool:

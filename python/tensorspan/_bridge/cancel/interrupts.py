@@ -12,6 +12,8 @@ from ..._errors import Cancelled
 from ..status import PrivateStatus, Status
 from .call_stack import CallStack, inspect_call, is_stop
 from .instruction_watch import InstructionWatch, WatchedThread, this_thread
+from .outcomes import CallOutcome, Outcomes
+from .owners import calling_thread, follow_threads
 from .shutdown import Shutdown
 
 if sys.platform != "emscripten":
@@ -77,6 +79,7 @@ class Interrupts:
         self.status = status or PrivateStatus()
         self.cancelled: set[int] = set()
         """The calls that the host has cancelled, until it has their answers."""
+        self.outcomes = Outcomes(self.cancelled)
         self.cancels_read = 0
         """How many cancels the worker has read. No call starts while the status says that more have been sent."""
         self.is_stopping = False
@@ -90,9 +93,11 @@ class Interrupts:
         self._has_raised_shutdown = False
         self._is_host_gone = is_host_gone
         self._main = main_thread().ident or 0
+        follow_threads()
 
     def install(self) -> None:
         signal.signal(SIGNAL, self._on_signal)
+        calling_thread.running_call = self.running_call
         report = sys.unraisablehook
 
         def on_unraisable(failure: "sys.UnraisableHookArgs") -> None:
@@ -111,6 +116,14 @@ class Interrupts:
         """The call that a signal may interrupt now, or 0."""
         call = self.status.running
         return 0 if call in self._shielded else call
+
+    def running_call(self) -> CallOutcome | None:
+        call = self.status.running
+        return self.outcomes.of(call) if call else None
+
+    def cancel_unfinished(self) -> None:
+        """Makes `cancelled()` true for all that the host will not wait for, now that it has left."""
+        self.outcomes.cancel_unfinished(lambda: {self.status.running, *self._shielded})
 
     def shield(self) -> int:
         """Keeps signals from interrupting the running call until `unshield`. Returns 0 if they could not anyway."""
@@ -213,6 +226,7 @@ class Interrupts:
         self._has_raised_shutdown = self.is_stopping = True
         # A call may catch `Shutdown`. The fast path, which watches only this set, then learns that it must not go on.
         self.cancelled.add(_NO_CALL)
+        self.cancel_unfinished()
 
     def _must_shut_down(self) -> bool:
         return self.is_stopping and not self._has_raised_shutdown

@@ -1,30 +1,33 @@
 """The objects that each side keeps for the other."""
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from itertools import count
 from typing import Any
 
 from ..._errors import TensorspanError
 from ..._values.function import Function, Invoke, is_function_of
+from ..cancel.streams import Streams
 from .incoming import malformed
 
 
 class References:
     """A positive reference names an object here, and a negative one a value in the host. Zero names nothing."""
 
-    def __init__(self, invoke: Invoke) -> None:
+    def __init__(self, invoke: Invoke, streams: Streams) -> None:
         self.dropped: deque[int] = deque()
         """The references of the host's functions that Python has dropped, and that the host has yet to be told of."""
         self.objects: dict[int, object] = {}
         """The objects that the host has handles of."""
         self._ids = count(1)
+        self._streams = streams
         self.invoke = invoke
 
     def __len__(self) -> int:
         return len(self.objects)
 
-    def register(self, objects: Iterable[object]) -> list[int]:
+    def register(self, objects: Iterable[object], iterators: Container[int]) -> list[int]:
+        """`iterators` has the ids of the objects that the host can step."""
         references = []
         for value in objects:
             if is_function_of(value, self.invoke):
@@ -32,6 +35,8 @@ class References:
             else:
                 references.append(next(self._ids))
                 self.objects[references[-1]] = value
+                if id(value) in iterators:
+                    self._streams.open(references[-1], value)
         return references
 
     def resolve(self, references: Any) -> list[Any]:
@@ -46,7 +51,11 @@ class References:
 
     def release(self, references: Iterable[int]) -> list[object]:
         """Returns the objects, so that the caller chooses where their finalizers run."""
-        return [self.objects.pop(reference, None) for reference in references]
+        released = []
+        for reference in references:
+            self._streams.release(reference)
+            released.append(self.objects.pop(reference, None))
+        return released
 
     def take_dropped(self) -> list[int]:
         taken = []

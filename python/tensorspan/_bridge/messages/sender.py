@@ -34,7 +34,7 @@ class MessageSender:
         if encoder and encoder.objects:
             if (used := self._memory_reports.take()) is not None:
                 self.send(protocol.KIND_MEMORY, 0, None, used)
-            references = self._references.register(encoder.objects)
+            references = self._references.register(encoder.objects, encoder.iterators)
         try:
             self._channel.send(encoder.tensors if encoder else [], pack([kind, identifier, references, *fields]))
         except Exception:

@@ -6,6 +6,7 @@ from contextvars import Context, ContextVar, copy_context
 from types import TracebackType
 from typing import Any
 
+from ..cancel.owners import context_owner
 from . import library_modes
 from .library_modes import process_wide, with_defaults
 
@@ -101,7 +102,9 @@ def changed_variables(before: Context, after: Context) -> list[ContextVar[Any]]:
     return [
         variable
         for variable, value in after.items()
-        if (variable not in before or before[variable] is not value) and variable.name != _NUMPY_ALLOCATOR
+        if (variable not in before or before[variable] is not value)
+        and variable is not context_owner
+        and variable.name != _NUMPY_ALLOCATOR
     ]
 
 
