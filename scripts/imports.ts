@@ -19,7 +19,7 @@ const TREES: Tree[] = [
     sources: /\.[jt]s$/,
     layers: `protocol < errors < arguments < linked-list < event-loop < abort < mime < on-use < import-time
       < environment/ < setup/ < native/ < job < values/ < tensor/ < codec/
-      < checkpoint/ < connection/ < process/ < bridge/ < transport/ < worker/ < local/ < pyodide/ < remote/ < pool/ < ray/
+      < checkpoint/ < connection/ < process/ < bridge/ < transport/ < worker/ < local/ < pyodide/ < remote/ < pool/ < ray/ < preload/
       < start/ < index < cli`,
     importsOf: (file, text) =>
       matches(text, /(?:from |import |import\()"(\.[^"]*)\.js"/g).map(([path = ""]) =>
@@ -30,7 +30,7 @@ const TREES: Tree[] = [
     root: "python/tensorspan",
     sources: /\.pyi?$/,
     layers: `_protocol < _errors < _text < _allocation < _native < _arrays/ < _memory < _display < _items/ < _values/
-      < _show < _checkpoint/ < _bridge/ < _pyodide/ < _serve/ < _jupyter/ < _remote/ < _ray/ < _declarations/
+      < _show < _checkpoint/ < _bridge/ < _preload/ < _pyodide/ < _serve/ < _jupyter/ < _remote/ < _ray/ < _declarations/
       < __init__ __main__ _boot`,
     importsOf: (file, text) =>
       matches(text, /^ *from (\.+|tensorspan\b\.?)([\w.]*) import (\([^)]*|.*)/gm).flatMap(

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/os/processes.h"
+#include "core/os/wait.h"
 #include "core/value/json.h"
 #include "node/binding.h"
 #include "node/state.h"
@@ -48,6 +49,7 @@ ConnectedWorker& to_worker(Napi::Value id) { return state<Connections>(id.Env())
 int64_t Connections::add(std::unique_ptr<HostConnection> connection, Descriptor inheritance) {
   ConnectedWorker& worker = by_id_[++last_id_];
   worker.connection = std::move(connection);
+  if (inheritance) worker.stop_notice.emplace(worker.connection->status());
   worker.inheritance = std::move(inheritance);
   return last_id_;
 }
@@ -62,7 +64,7 @@ bool ConnectedWorker::reap() {
   if (process == 0) return true;
   // A worker that stays only for the device memory that it has lent ends when the link does.
   if (connection->link().is_peer_lingering()) connection->link().hang_up();
-  if (!os::reap(process)) return false;
+  if (!(life_pipe ? os::wait({life_pipe->read_end.get()}, 0) : os::reap(process))) return false;
   os::kill_group(std::exchange(process, 0));
   return true;
 }

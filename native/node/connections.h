@@ -9,6 +9,7 @@
 #include <unordered_map>
 
 #include "core/connection/host_connection.h"
+#include "core/connection/service_stop.h"
 #include "core/ring/early_waker.h"
 #include "node/termination.h"
 
@@ -32,6 +33,9 @@ struct ConnectedWorker {
   Descriptor inheritance;
   /// 0 before the process has started and once it has ended.
   os::ProcessId process = 0;
+  /// Only for a process that a template forks, and so is no child of this one. It holds the write end until it ends.
+  std::shared_ptr<os::Pipe> life_pipe;
+  std::optional<StopNotice> stop_notice;
   /// A thread that is terminated inside Node's `spawn` may have made the process, but never learns its id.
   bool is_starting = false;
   /// The children that this thread had before it started the process, where the system lists them.

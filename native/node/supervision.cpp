@@ -26,6 +26,15 @@ napi_value start_worker_process(const Napi::CallbackInfo& info) {
   return child;
 }
 
+void request_fork(const Napi::CallbackInfo& info) {
+  ConnectedWorker& worker = to_worker(info[1]);
+  worker.life_pipe = to_pipe(info[4]);
+  const Descriptor inherited[] = {std::move(to_pipe(info[2])->write_end), std::move(to_pipe(info[3])->write_end),
+                                  std::move(worker.inheritance), std::move(worker.life_pipe->write_end)};
+  const int numbers[] = {inherited[0].get(), inherited[1].get(), inherited[2].get(), inherited[3].get()};
+  to_connection(info[0]).control().send_descriptors(numbers);
+}
+
 Termination::Output to_output(Napi::Value pipe, Napi::Value target) {
   if (!target.IsString()) return {to_pipe(pipe), std::nullopt};
   const bool is_stdout = target.As<Napi::String>().Utf8Value() == "stdout";
@@ -47,6 +56,10 @@ void kill_worker(const Napi::CallbackInfo& info) {
 void register_supervision(Napi::Object exports) {
   using Info = const Napi::CallbackInfo&;
   define(exports, "startWorkerProcess", start_worker_process);
+  define(exports, "requestFork", request_fork);
+  define(exports, "adoptWorkerProcess",
+         [](Info info) { to_worker(info[0]).process = static_cast<os::ProcessId>(to_integer(info[1])); });
+  define(exports, "followSigtermHandler", [](Info) { StopNotice::follow_handler(); });
   define(exports, "prepareForTermination", prepare_for_termination);
   define(exports, "killWorker", kill_worker);
   define(exports, "reapWorker", [](Info info) { return Napi::Boolean::New(info.Env(), to_worker(info[0]).reap()); });

@@ -2,6 +2,7 @@
 
 #include <thread>
 
+#include "core/connection/service_stop.h"
 #include "core/os/wait.h"
 #include "python/frames.h"
 #include "python/watchdog.h"
@@ -76,6 +77,11 @@ Ref linger(PyObject* self, Arguments) {
 
 Ref status(PyObject* self, Arguments) { return Box<Status>::make(connection_of(self).status()); }
 
+Ref outlast_stop(PyObject* self, Arguments) {
+  outlast_service_stop(Box<Status>::of(self), watchdog_has_fired);
+  return none();
+}
+
 template <uint64_t (Status::*Read)() const>
 PyObject* read_counter(PyObject* self, void*) {
   return PyLong_FromUnsignedLongLong((Box<Status>::of(self).*Read)());
@@ -104,6 +110,8 @@ PyMethodDef methods[] = {
     method<status, 0>("status"),
     {},
 };
+
+PyMethodDef status_methods[] = {method<outlast_stop, 0>("outlast_service_stop"), {}};
 
 PyGetSetDef counters[] = {
     {"running", read_counter<&Status::running>, write_counter<&Status::set_running>, nullptr, nullptr},
@@ -143,7 +151,7 @@ std::optional<std::span<const std::byte>> OwnedConnection::receive(double second
 
 void define_connection(PyObject* module) {
   ConnectionBox::define(module, "tensorspan._native.Connection", {{Py_tp_methods, methods}});
-  Box<Status>::define(module, "tensorspan._native.Status", {{Py_tp_getset, counters}});
+  Box<Status>::define(module, "tensorspan._native.Status", {{Py_tp_getset, counters}, {Py_tp_methods, status_methods}});
 }
 
 }  // namespace tensorspan::python

@@ -11,6 +11,7 @@
 #include "python/fast_path/fast_path.h"
 #include "python/interrupts.h"
 #include "python/pipe_loans.h"
+#include "python/template_process.h"
 
 namespace tensorspan::python {
 namespace {
@@ -78,6 +79,7 @@ PyMODINIT_FUNC PyInit__native() {
     define_autocast(module.get());
     define_allocators(module.get());
     define_pipe_loans(module.get());
+    define_template_process(module.get());
     define_quantized(module.get());
     define_display(module.get());
     define_reader(module.get());

@@ -24,9 +24,11 @@ using ReservationBox = Box<std::unique_ptr<os::AddressReservation>>;
 
 Ref inherit_control_socket(PyObject*, Arguments arguments) {
   auto watchdog = arm_watchdog(static_cast<int>(to_integer(arguments[0])));
-  return ControlBox::make(Control{
-      std::make_shared<WorkerControlSocket>(os::take_inherited_socket(), WorkerControlSocket::Origin::Inherited),
-      std::move(watchdog)});
+  Descriptor socket =
+      arguments[1] == Py_None ? os::take_inherited_socket() : Descriptor(static_cast<int>(to_integer(arguments[1])));
+  return ControlBox::make(
+      Control{std::make_shared<WorkerControlSocket>(std::move(socket), WorkerControlSocket::Origin::Inherited),
+              std::move(watchdog)});
 }
 
 Ref is_host_gone(PyObject*, Arguments) { return from_bool(watchdog_has_fired()); }
@@ -41,6 +43,17 @@ Ref accept_channels(PyObject* self, Arguments) {
   auto connection = WorkerConnection::accept(control.socket, control.on_host_gone);
   if (!connection) raise_host_gone();
   return ConnectionBox::make(std::move(connection));
+}
+
+Ref receive_descriptors(PyObject* self, Arguments) {
+  std::optional<os::Arrival> arrival = ControlBox::of(self).socket->receive_descriptors();
+  if (!arrival || (arrival->attachments.empty() && !arrival->has_lost_attachments)) raise_host_gone();
+  Ref list(PyList_New(0));
+  for (Descriptor& descriptor : arrival->attachments) {
+    if (PyList_Append(list.get(), Ref(PyLong_FromLong(descriptor.get())).get()) != 0) throw Raised{};
+    descriptor.release();
+  }
+  return list;
 }
 
 Ref read_messages(PyObject* self, Arguments) {
@@ -111,8 +124,13 @@ Ref disown_tcp_sockets(PyObject*, Arguments arguments) {
 }
 
 PyMethodDef control_methods[] = {
-    method<report, 1>("report"),       method<accept_channels, 0>("accept_channels"), method<read_messages, 0>("read"),
-    method<close_control, 0>("close"), method<control_fileno, 0>("fileno"),           {},
+    method<report, 1>("report"),
+    method<accept_channels, 0>("accept_channels"),
+    method<read_messages, 0>("read"),
+    method<close_control, 0>("close"),
+    method<control_fileno, 0>("fileno"),
+    method<receive_descriptors, 0>("receive_descriptors"),
+    {},
 };
 PyMethodDef listener_methods[] = {method<accept_host, 0>("accept"),
                                   method<listener_fileno, 0>("fileno"),
@@ -120,7 +138,7 @@ PyMethodDef listener_methods[] = {method<accept_host, 0>("accept"),
                                   {}};
 PyMethodDef reservation_methods[] = {method<close_boxed<ReservationBox>, 0>("close"), {}};
 PyMethodDef functions[] = {
-    method<inherit_control_socket, 1>("inherit_control_socket"),
+    method<inherit_control_socket, 2>("inherit_control_socket"),
     method<is_host_gone, 0>("is_host_gone"),
     method<check_server_name, 1>("is_server_name"),
     method<make_server_name, 0>("random_server_name"),

@@ -35,9 +35,12 @@ def main() -> None:
         report(notBuilt=str(error))
         return
 
-    from tensorspan._bridge.worker import run
+    if sys.argv[2:] == ["template"]:
+        from tensorspan._preload.template import run
+    else:
+        from tensorspan._bridge.worker import run
 
-    run()
+    run(sys.argv[1])
 
 
 # The `spawn` start method of multiprocessing runs this file again, under another name.

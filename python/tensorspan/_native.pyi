@@ -61,6 +61,9 @@ class ControlSocket:
     def accept_channels(self) -> Connection:
         """Completes the handshake, once the socket has input. Raises `EOFError` when the host has gone."""
 
+    def receive_descriptors(self) -> list[int]:
+        """For a socket that has input. The caller closes them. Raises `EOFError` at its end, or at any other input."""
+
     def read(self) -> list[bytes]:
         """The control messages that have arrived. Raises `EOFError` when the host has gone."""
 
@@ -87,6 +90,8 @@ class Status:
     last_started: int
     @property
     def cancels_sent(self) -> int: ...
+    def outlast_service_stop(self) -> None:
+        """Has a SIGTERM that the host gets too leave this process running, until another handler is set."""
 
 @final
 class Connection:
@@ -182,7 +187,7 @@ def save(path: bytes, root: _Root, items: list[_Item], options: bytes, progress:
     """Takes the items out of their list."""
 
 def convert(source: bytes, target: bytes, options: bytes, progress: _Progress, /) -> bytes: ...
-def inherit_control_socket(watchdog_signal: int, /) -> ControlSocket:
+def inherit_control_socket(watchdog_signal: int, descriptor: int | None, /) -> ControlSocket:
     """For a spawned worker's main thread. Once its host has gone, that thread gets the signal and a second to exit."""
 
 def is_server_name(name: object, /) -> bool: ...
@@ -253,6 +258,21 @@ def display_collection(
     is_whole: bool,
     /,
 ) -> dict[str, str]: ...
+def foreign_threads() -> dict[int, str]:
+    """The system's id and name of each thread but this one and the extension's own, where the system lists them."""
+
+def end_openmp_threads() -> None:
+    """Ends the threads that each OpenMP runtime keeps for this thread. It starts them again when it needs them."""
+
+def has_cuda_started() -> bool: ...
+def flush_c_streams() -> None: ...
+def path_to_reopen(descriptor: int, /) -> str:
+    """A path that opens the descriptor's file anew. It is empty where the system has none."""
+
+def close_in_forks(descriptor: int, /) -> None: ...
+def own_inherited_memory() -> None:
+    """Gives a forked child its own copy of the shared memory that it inherited, and lets its results be born shared."""
+
 def pool_numpy(array_api: object, /) -> None: ...
 def pool_torch() -> None: ...
 def allocation_requests() -> int:

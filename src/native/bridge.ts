@@ -53,6 +53,15 @@ export interface BridgeAddon {
     stderr: PipeId,
     start: (stdout: number, stderr: number, controlSocket: number) => Child,
   ): Child;
+  /**
+   * Sends a template process the worker's control socket and the write ends of the three pipes, and closes them here. The
+   * template must have read the previous request. `life` ends when the forked process does.
+   */
+  requestFork(template: ConnectionId, connection: ConnectionId, stdout: PipeId, stderr: PipeId, life: PipeId): void;
+  /** Gives the id of the process that a template has forked. That process then ends with this thread. */
+  adoptWorkerProcess(connection: ConnectionId, pid: number): void;
+  /** Has the handler of SIGTERM that this process has now also tell the workers of each such signal. */
+  followSigtermHandler(): void;
   /** Kills the worker's process and its descendants, unless the process has been reaped here or forgotten. */
   killWorker(connection: ConnectionId): void;
   /** For an exiting thread. Whether the process has ended, in which case its descendants are killed. */

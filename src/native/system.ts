@@ -6,7 +6,8 @@ export type Feature =
   | "importRedirection"
   | "unnamedFiles"
   | "memoryAccounting"
-  | "coreAffinity";
+  | "coreAffinity"
+  | "processInspection";
 
 /** Each is null where this process has no such limit. All but `openFiles` are in bytes. */
 export type SystemLimits = Record<"cgroupMemory" | "openFiles" | "addressSpace" | "fileSize", number | null>;

@@ -10,6 +10,7 @@ const REFUSED = {
   python: "Pyodide brings its own interpreter",
   transport: "its calls travel between threads",
   sharedAllocator: "its tensors are always copied",
+  preload: "Pyodide cannot fork",
   threads: "Pyodide has one thread",
   cudaVisibleDevices: "Pyodide has no GPU",
   maxMemory: "its memory cannot be told from Node's",

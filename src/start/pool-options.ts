@@ -4,6 +4,7 @@ import { checkDelay } from "../bridge/calls/options.js";
 import { TensorspanError } from "../errors.js";
 import { checkMemoryLimit } from "../pool/memory.js";
 import type { PoolSettings, WorkerSource } from "../pool/settings.js";
+import { PreloadedWorkers } from "../preload/worker-source.js";
 import { DEFAULT_GRACE_PERIOD } from "../process/ending.js";
 import { checkPyodideOptions } from "../pyodide/options.js";
 import { checkRayOptions, type RayOptions } from "../ray/options.js";
@@ -17,6 +18,8 @@ export interface PoolOptions extends SpawnOptions {
   size?: number | undefined;
   /** Runs for each worker, replacements included, before it gets a call. `index` is from 0 to `size - 1`. */
   setup?: ((py: PythonWorker, index: number) => unknown) | undefined;
+  /** Modules, such as `"torch"` or `"./model.py"`, that a template process imports once. Each worker is forked from it. */
+  preload?: readonly string[] | undefined;
   /** Threads for each worker's numerical libraries, or a list that the workers take in turn. By default they share out the cores. */
   threads?: number | readonly number[] | undefined;
   /** Values of `CUDA_VISIBLE_DEVICES`, which the workers take in turn. */
@@ -41,6 +44,7 @@ const MAX_SIZE = 1024;
 const OPTIONS = [
   "size",
   "setup",
+  "preload",
   "threads",
   "cudaVisibleDevices",
   "concurrency",
@@ -71,7 +75,13 @@ function readDevices(devices: PoolOptions["cudaVisibleDevices"]): string[] | und
   throw invalidArgument("cudaVisibleDevices", 'a list such as [0, 1] or ["0,1", "2,3"]', devices);
 }
 
-function localWorkers(size: number, { threads, cudaVisibleDevices, ...options }: PoolOptions): WorkerSource {
+function readPreload(preload: PoolOptions["preload"] = []): string[] {
+  const modules: unknown[] = Array.isArray(preload) ? Array.from(preload) : [undefined];
+  if (modules.every((name): name is string => typeof name === "string" && name !== "")) return modules;
+  throw invalidArgument("preload", 'a list of modules, such as ["torch", "./model.py"]', preload);
+}
+
+function localWorkers(size: number, { preload, threads, cudaVisibleDevices, ...options }: PoolOptions): WorkerSource {
   checkSpawnOptions(options);
   const counts = readThreads(threads);
   const devices = readDevices(cudaVisibleDevices);
@@ -82,20 +92,31 @@ function localWorkers(size: number, { threads, cudaVisibleDevices, ...options }:
   const inherited = { ...process.env, ...given };
   // The other libraries follow OpenMP's variable where their own is unset.
   const unset = inherited.OMP_NUM_THREADS ? [] : THREAD_VARIABLES.filter((name) => !inherited[name]);
-  const start: WorkerSource["start"] = (index) => {
-    const env = { ...given };
-    for (const name of counts ? THREAD_VARIABLES : unset) env[name] = String(counts?.[index % counts.length] ?? share);
-    if (devices) env.CUDA_VISIBLE_DEVICES = devices[index % devices.length];
-    return spawnWorker({ ...options, cwd, env });
+  const threadsOf = (index: number): Record<string, string> => {
+    const count = String(counts?.[index % counts.length] ?? share);
+    return Object.fromEntries((counts ? THREAD_VARIABLES : unset).map((name) => [name, count]));
   };
-  return { start };
+  const devicesOf = (index: number): Record<string, string> =>
+    devices ? { CUDA_VISIBLE_DEVICES: devices[index % devices.length]! } : {};
+  const modules = readPreload(preload);
+  if (modules.length === 0) {
+    return {
+      start: (index) => spawnWorker({ ...options, cwd, env: { ...given, ...threadsOf(index), ...devicesOf(index) } }),
+    };
+  }
+  // The template sees the first worker's devices. It never starts CUDA, so each worker can still have its own.
+  return new PreloadedWorkers(modules, { ...options, cwd, env: { ...given, ...devicesOf(0) } }, (index) => ({
+    template: threadsOf(index),
+    worker: devicesOf(index),
+  }));
 }
 
 function rayWorkers(size: number, ray: RayOptions, { threads, ...options }: PoolOptions): WorkerSource {
   checkRayOptions(ray);
   const counts = readThreads(threads);
-  const { cudaVisibleDevices, maxMemory, ...rest } = options;
+  const { preload, cudaVisibleDevices, maxMemory, ...rest } = options;
   const refusal =
+    (preload !== undefined && "preload, since Ray starts each actor's process itself. Import the modules in setup") ||
     (cudaVisibleDevices !== undefined && "cudaVisibleDevices, since Ray assigns GPUs. Set ray.resources.GPU") ||
     (maxMemory !== Infinity && "maxMemory, since Ray watches its nodes' memory. Use maxCalls") ||
     ("runtime" in rest && rest.runtime === "pyodide" && "Pyodide");

@@ -7,7 +7,7 @@
 
 namespace tensorspan {
 
-/// Three counters in a connection's shared memory, by which each side tells the other about calls with no message. So
+/// Counters in a connection's shared memory, by which each side tells the other about calls with no message. So
 /// the host can read them while a call holds the GIL, and after the worker has crashed. Thread-safe.
 ///
 /// In a forked child, whose writes would pass for its parent's, they read as 0 and ignore writes.
@@ -29,6 +29,12 @@ class Status {
   uint64_t last_started() const { return read(counters_->last_started); }
   void set_last_started(uint64_t call) { write(counters_->last_started, call); }
 
+  /// When the host last handled the stop signal, or 0: see service_stop.h. A forked child reads this one too.
+  uint64_t host_signalled_at() const { return counters_->host_signalled_at.load(std::memory_order_acquire); }
+  void set_host_signalled_at(uint64_t milliseconds) { write(counters_->host_signalled_at, milliseconds); }
+
+  bool is_same(const Status& other) const { return counters_ == other.counters_; }
+
  private:
   static constexpr size_t kOffset = 1024;
 
@@ -36,6 +42,7 @@ class Status {
     std::atomic<uint64_t> running;
     std::atomic<uint64_t> cancels_sent;
     std::atomic<uint64_t> last_started;
+    std::atomic<uint64_t> host_signalled_at;
   };
 
   uint64_t read(const std::atomic<uint64_t>& counter) const {

@@ -31,11 +31,17 @@ std::string explain_init(const Driver& table, Status status) {
   }
 }
 
+constexpr const char* kDriverLibrary = "libcuda.so.1";
+
+std::string driver_path() {
+  const char* setting = std::getenv("TENSORSPAN_CUDA_LIBRARY");
+  return setting != nullptr && *setting != '\0' ? setting : kDriverLibrary;
+}
+
 /// Returns the reason for a failure. The library is never closed, since the driver's threads outlive any use of it.
 std::string load_into(Loaded& loaded) {
-  const char* setting = std::getenv("TENSORSPAN_CUDA_LIBRARY");
-  const bool is_chosen = setting != nullptr && *setting != '\0';
-  const std::string path = is_chosen ? setting : "libcuda.so.1";
+  const std::string path = driver_path();
+  const bool is_chosen = path != kDriverLibrary;
   const os::Library library(path);
   if (!library.failure().empty()) {
     return std::string(is_chosen ? "TENSORSPAN_CUDA_LIBRARY names no CUDA driver" : "No CUDA driver is installed") +
@@ -73,6 +79,12 @@ const Loaded& load_driver() {
                  "CUDA does not work in a process that was forked after its parent had used it. Start the process with "
                  "multiprocessing's \"spawn\" method instead."};
   return *forked;
+}
+
+bool has_started() {
+  void* const count_devices = os::find_in_loaded_library(driver_path(), "cuDeviceGetCount");
+  int count = 0;
+  return count_devices != nullptr && reinterpret_cast<Status (*)(int*)>(count_devices)(&count) == kSuccess;
 }
 
 bool is_forked_child() {

@@ -18,6 +18,9 @@ struct Loaded {
 /// Tries once. Thread-safe.
 const Loaded& load_driver();
 
+/// Whether any library of this process has initialised the driver. Asking neither loads nor initialises it.
+bool has_started();
+
 /// Whether this process is a fork of one that had initialised the driver.
 bool is_forked_child();
 

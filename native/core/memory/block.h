@@ -34,6 +34,9 @@ class Block : public Storage, public std::enable_shared_from_this<Block> {
     return block;
   }
 
+  /// Enters the block in the index. A forked child's index starts empty.
+  void list();
+
  protected:
   Block(SegmentPtr segment, size_t offset, size_t size);
 
@@ -42,8 +45,6 @@ class Block : public Storage, public std::enable_shared_from_this<Block> {
   [[nodiscard]] bool unlist();
 
  private:
-  void list();
-
   SegmentPtr segment_;
   size_t offset_;
   std::vector<std::weak_ptr<Claims>> claims_;

@@ -184,4 +184,8 @@ void after_fork_in_child() {
   all.mutex.unlock();
 }
 
+void resume_in_child() {
+  if (table().blocks.empty()) table().fork_detector = {};
+}
+
 }  // namespace tensorspan::born_shared

@@ -39,4 +39,7 @@ void before_fork();
 void after_fork_in_parent();
 void after_fork_in_child();
 
+/// Lets a forked child allocate too, unless it has inherited blocks from `allocate`. It must have no second thread yet.
+void resume_in_child();
+
 }  // namespace tensorspan::born_shared

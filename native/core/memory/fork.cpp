@@ -39,4 +39,18 @@ void guard_forks() {
   std::call_once(once, [] { os::on_fork(before_fork, in_parent, in_child); });
 }
 
+void own_inherited_memory() {
+  born_shared::resume_in_child();
+  const std::vector<BlockPtr> blocks = inherited_blocks();
+  for (auto block = blocks.begin(); block != blocks.end();) {
+    const SegmentPtr segment = (*block)->segment();
+    std::vector<std::span<const std::byte>> in_use;
+    for (; block != blocks.end() && (*block)->segment() == segment; ++block) {
+      in_use.emplace_back((*block)->data(), (*block)->size());
+      (*block)->list();
+    }
+    Segment::move_to_own_file(segment, in_use);
+  }
+}
+
 }  // namespace tensorspan

@@ -143,6 +143,10 @@ void inherit_blocks(std::vector<BlockPtr> blocks, ChildsDescriptors descriptors)
   for (Descriptor& claim : descriptors.claims) claim.release();
 }
 
+std::vector<BlockPtr> inherited_blocks() {
+  return inherited_loans().empty() ? std::vector<BlockPtr>() : inherited_loans().back().blocks;
+}
+
 BlockPtr find_shared_block(const std::byte* address, size_t size) {
   if (BlockPtr block = find_block(address, size)) return born_shared::is_private(*block) ? nullptr : block;
   for (const PipeLoan& loan : inherited_loans()) {

@@ -23,6 +23,9 @@ ChildsDescriptors lend_to_forked_child(std::vector<BlockPtr> blocks);
 /// Takes over what a parent lent to this forked child, which has no second thread yet.
 void inherit_blocks(std::vector<BlockPtr> blocks, ChildsDescriptors descriptors);
 
+/// What the last `inherit_blocks` took over. This process holds those blocks until it ends.
+std::vector<BlockPtr> inherited_blocks();
+
 /// The block, inherited or not, that holds all of `[address, address + size)` and that other processes may see, or
 /// null.
 BlockPtr find_shared_block(const std::byte* address, size_t size);

@@ -2,6 +2,7 @@
 
 #include <cerrno>
 #include <cstdlib>
+#include <cstring>
 #include <mutex>
 #include <string_view>
 #include <unordered_map>
@@ -123,6 +124,23 @@ SegmentPtr Segment::create_reserved(size_t size) {
 SegmentPtr Segment::open(Descriptor file) {
   const size_t size = inspect_peers_memory(file).size;
   return SegmentPtr(new Segment(std::move(file), 0, size, size, false));
+}
+
+void Segment::move_to_own_file(const SegmentPtr& segment, std::span<const std::span<const std::byte>> in_use) {
+  const SegmentPtr copy = create(segment->size_, configured_backing());
+  for (const std::span<const std::byte> bytes : in_use) {
+    const auto offset = static_cast<size_t>(bytes.data() - segment->base_);
+    const bool needs_room = configured_backing() == os::Backing::Shm;
+    if (needs_room && !copy->reserve(offset, bytes.size())) fail_shm_full(bytes.size());
+    std::memcpy(copy->base_ + offset, bytes.data(), bytes.size());
+  }
+  std::swap(segment->claims_, copy->claims_);
+  segment->id_ = copy->id_;
+  if (!segment->remap(0, segment->mapped_size_)) fail_system("map shared memory");
+  ++counters().segments_mapped;
+  auto& registry = process_local<Registry>();
+  const std::lock_guard lock(registry.mutex);
+  registry.add(segment);
 }
 
 bool Segment::remap(size_t offset, size_t size) {

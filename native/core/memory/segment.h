@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <span>
 
 #include "core/base/process_local.h"
 #include "core/memory/claims.h"
@@ -31,6 +32,11 @@ class Segment {
   static std::shared_ptr<Segment> create_reserved(size_t size);
   /// Maps the whole of such a segment, which needs no id.
   static std::shared_ptr<Segment> open(Descriptor file);
+
+  /// For a forked child with no second thread. Puts a new file, with a new id and a copy of the bytes `in_use`, in the
+  /// place of a segment that the parent made.
+  static void move_to_own_file(const std::shared_ptr<Segment>& segment,
+                               std::span<const std::span<const std::byte>> in_use);
 
   Segment(const Segment&) = delete;
   Segment& operator=(const Segment&) = delete;

@@ -23,6 +23,8 @@ enum class Feature {
   MemoryAccounting,
   /// `core_count` knows which cores this process is confined to. Without it, all of the machine's are counted.
   CoreAffinity,
+  /// own_process.h. Without it, `preload` finds only Python's own threads and files.
+  ProcessInspection,
 };
 
 struct NamedFeature {
@@ -39,6 +41,7 @@ inline constexpr auto kFeatures = std::to_array<NamedFeature>({
     {Feature::UnnamedFiles, "unnamedFiles"},
     {Feature::MemoryAccounting, "memoryAccounting"},
     {Feature::CoreAffinity, "coreAffinity"},
+    {Feature::ProcessInspection, "processInspection"},
 });
 
 /// Whether the backend that this program was built with has `feature`.

@@ -24,4 +24,7 @@ class Library {
 /// The address of a symbol that the running program exports, such as one of V8's or of CPython's, or null.
 void* find_in_program(const char* symbol);
 
+/// The address of a symbol in a library or in those that it needs. It is null unless that library is loaded already.
+void* find_in_loaded_library(const std::string& path, const char* symbol);
+
 }  // namespace tensorspan::os

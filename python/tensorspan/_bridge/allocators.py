@@ -27,15 +27,22 @@ def _pool_torch(torch: Any) -> bool:
     return _reaches_us(lambda: torch.empty(1, dtype=torch.uint8, device="cpu"))
 
 
+_EARLY_REDIRECTS: dict[str, Callable[[Any], None]] = {
+    "numpy._core._multiarray_umath": lambda core: _native.pool_numpy(core._ARRAY_API),
+    "torch._C": lambda _: _native.pool_torch(),
+}
+
+
 class Allocators:
     """Neither library is imported for this. Each is redirected and probed before the first call after its import."""
 
     def __init__(self) -> None:
         self._waiting: dict[str, Callable[[Any], bool]] = {"numpy": _pool_numpy, "torch": _pool_torch}
         self.status = dict.fromkeys(self._waiting, "not imported")
-        early = self._redirect_early
-        when_imported("numpy._core._multiarray_umath", partial(early, lambda core: _native.pool_numpy(core._ARRAY_API)))
-        when_imported("torch._C", partial(early, lambda _: _native.pool_torch()))
+        for extension, redirect in _EARLY_REDIRECTS.items():
+            # A preloaded library waits for `catch_up`, since HELLO may yet turn this off.
+            if extension not in sys.modules:
+                when_imported(extension, partial(self._redirect_early, redirect))
 
     def _redirect_early(self, redirect: Callable[[Any], None], extension: Any) -> None:
         """For a library that a function imports for itself, so that the size of that very call's result is learned."""

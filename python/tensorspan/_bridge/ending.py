@@ -65,6 +65,16 @@ def describe_unfinished(stage: Stage, runner: threading.Thread) -> str:
     return ", ".join([*parts, "any exit handlers"])
 
 
+_after_exit_handlers: list[Callable[[], None]] = []
+
+
+# Exit handlers run in reverse order, so this one follows the user's, even those of a preloaded module.
+@atexit.register
+def _finish_exit_handlers() -> None:
+    for step in _after_exit_handlers:
+        step()
+
+
 class EndingReport:
     """Reports to the host whenever the description changes, since a stuck worker could not answer a question."""
 
@@ -74,8 +84,7 @@ class EndingReport:
         self._stage = Stage.CALL
         self._written = ""
         self._lock = threading.Lock()
-        # Exit handlers run in reverse order, so this one follows the user's.
-        atexit.register(self._update, Stage.INTERPRETER)
+        _after_exit_handlers.append(lambda: self._update(Stage.INTERPRETER))
 
     def finish_serving(self) -> None:
         """The main thread calls this just before it leaves the rest to the interpreter's exit."""

@@ -1,6 +1,7 @@
 """Makes a local worker into Ray's driver for one pool. Ray ends the actors when this process ends, however it does."""
 
 import os
+import signal
 from threading import Thread
 from typing import Any
 
@@ -31,6 +32,8 @@ def start(
 ) -> str:
     """Returns the name at which each connection gets an actor. A `size` of 0 is never too large."""
     cluster.join(address, folder, {**runtime_env, "env_vars": {**runtime_env.get("env_vars", {}), **env}})
+    # Ray has set a handler that ends the driver, which a host that is draining its calls still needs.
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
     if size:
         cluster.check_capacity(resources, size)
     workers = ray.remote(**actor_options(resources))(actor.Worker)

@@ -12,6 +12,7 @@ const COST_OF_LACKING: Record<string, string> = {
   unnamedFiles: "a killed save leaves a hidden file until the next save",
   memoryAccounting: "a pool's maxMemory is refused",
   coreAffinity: "kernels use all of the machine's cores by default",
+  processInspection: "preload finds only the threads and files that Python itself has started or opened",
 } satisfies Record<Feature, string>;
 
 function describeFeatures(features: Record<Feature, boolean>): string {
