@@ -9,6 +9,9 @@ export type { PythonWorker, TensorVariable, WorkerStats } from "./worker/python-
 export * from "./checkpoint/index.js";
 export { type ErrorCode, FormatError, TensorspanError } from "./errors.js";
 export type { MimeBundle } from "./mime.js";
+export type { BroadcastOptions } from "./pool/broadcast.js";
+export type { WorkerEvent } from "./pool/events.js";
+export type { PoolStatus } from "./pool/status.js";
 export type { MapOptions } from "./pool/map.js";
 export type { PoolOptions } from "./start/pool-options.js";
 export type { PoolStats, PythonPool } from "./pool/python-pool.js";

@@ -67,6 +67,7 @@ export const CallField = {
   arrays: 7,
   form: 8,
   mayCancel: 9,
+  follows: 10,
 } as const;
 
 /** The position of the field of RESULT. */

@@ -72,6 +72,10 @@ void register_connection(Napi::Object exports) {
   define(exports, "lastStartedCall", [](Info info) {
     return from_integer(info.Env(), static_cast<int64_t>(to_connection(info[0]).status().last_started()));
   });
+  define(exports, "recallCalls", [](Info info) {
+    const auto last = static_cast<uint64_t>(to_integer(info[1]));
+    return from_integer(info.Env(), static_cast<int64_t>(to_connection(info[0]).status().raise_ahead_mark(last)));
+  });
   define(exports, "countCancel", [](Info info) { to_connection(info[0]).status().count_cancel(); });
 }
 

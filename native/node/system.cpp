@@ -1,6 +1,7 @@
 #include "core/os/features.h"
 #include "core/os/limits.h"
 #include "core/os/memory_use.h"
+#include "core/os/stopped_process.h"
 #include "node/binding.h"
 #include "node/concepts.h"
 
@@ -32,6 +33,10 @@ napi_value memory_of_process(const Napi::CallbackInfo& info) {
   return number_or_null(info.Env(), measure(static_cast<os::ProcessId>(to_integer(info[0]))));
 }
 
+napi_value is_process_stopped(const Napi::CallbackInfo& info) {
+  return Napi::Boolean::New(info.Env(), os::is_stopped(static_cast<os::ProcessId>(to_integer(info[0]))));
+}
+
 }  // namespace
 
 void register_system(Napi::Env, Napi::Object exports) {
@@ -39,6 +44,7 @@ void register_system(Napi::Env, Napi::Object exports) {
   define(exports, "systemLimits", system_limits);
   define(exports, "residentMemoryOf", memory_of_process<os::resident_memory_of>);
   define(exports, "exclusiveMemoryOf", memory_of_process<os::exclusive_memory_of>);
+  define(exports, "isProcessStopped", is_process_stopped);
 }
 
 }  // namespace tensorspan

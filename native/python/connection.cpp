@@ -87,15 +87,27 @@ PyObject* read_counter(PyObject* self, void*) {
   return PyLong_FromUnsignedLongLong((Box<Status>::of(self).*Read)());
 }
 
+/// A call's id may arrive as a float, and from a faulty host as any number. An error is left set.
+uint64_t to_call_id(PyObject* value) {
+  const double call = PyLong_CheckExact(value) ? PyLong_AsDouble(value) : PyFloat_AsDouble(value);
+  return call > 0 && call < 0x1p63 ? static_cast<uint64_t>(call) : 0;
+}
+
 template <void (Status::*Write)(uint64_t)>
 int write_counter(PyObject* self, PyObject* value, void*) {
-  // A call's id may arrive as a float, and from a faulty host as any number.
-  if (value == nullptr) value = Py_None;
-  const double call = PyLong_CheckExact(value) ? PyLong_AsDouble(value) : PyFloat_AsDouble(value);
-  if (call == -1 && PyErr_Occurred() != nullptr) return -1;
-  (Box<Status>::of(self).*Write)(call > 0 && call < 0x1p63 ? static_cast<uint64_t>(call) : 0);
+  const uint64_t call = to_call_id(value == nullptr ? Py_None : value);
+  if (call == 0 && PyErr_Occurred() != nullptr) return -1;
+  (Box<Status>::of(self).*Write)(call);
   return 0;
 }
+
+Ref claim(PyObject* self, Arguments arguments) {
+  const uint64_t call = to_call_id(arguments[0]);
+  if (PyErr_Occurred() != nullptr) throw Raised{};
+  return from_bool(Box<Status>::of(self).claim(call));
+}
+
+PyMethodDef status_methods[] = {method<claim, 1>("claim"), {}};
 
 PyMethodDef methods[] = {
     method<send<true>, 2>("send"),

@@ -48,6 +48,12 @@ TEST_F(PairedConnection, WakesEachSideForAFrameAndSharesTheStatus) {
   EXPECT_EQ(host->status().running(), 7U);
   EXPECT_EQ(host->status().last_started(), 9U);
   EXPECT_EQ(worker->status().cancels_sent(), 1U);
+
+  EXPECT_TRUE(worker->status().claim(10));
+  EXPECT_EQ(host->status().raise_ahead_mark(12), 10U);
+  EXPECT_FALSE(worker->status().claim(11));
+  EXPECT_FALSE(worker->status().claim(12));
+  EXPECT_TRUE(worker->status().claim(13));
 }
 
 TEST_F(PairedConnection, DeliversInOrderMoreControlMessagesThanTheSocketHolds) {

@@ -92,6 +92,7 @@ class Status:
     def cancels_sent(self) -> int: ...
     def outlast_service_stop(self) -> None:
         """Has a SIGTERM that the host gets too leave this process running, until another handler is set."""
+    def claim(self, call: int, /) -> bool: ...
 
 @final
 class Connection:

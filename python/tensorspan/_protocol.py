@@ -62,6 +62,7 @@ CALL_FIELD_KWARGS: Final = 6
 CALL_FIELD_ARRAYS: Final = 7
 CALL_FIELD_FORM: Final = 8
 CALL_FIELD_MAY_CANCEL: Final = 9
+CALL_FIELD_FOLLOWS: Final = 10
 
 # The position of the field of RESULT.
 RESULT_FIELD_VALUE: Final = 3

@@ -12,7 +12,7 @@ import { type Caller, Member, Reference } from "./handles/reference.js";
 import { Stream, type StreamHost } from "./handles/stream.js";
 import { NO_REFERENCES } from "./messages.js";
 
-type Limits = Pick<RequestOptions, "signal" | "timeout" | "handlesKeepArrays">;
+type Limits = Pick<RequestOptions, "signal" | "timeout" | "priority" | "handlesKeepArrays">;
 
 const NO_TENSORS: readonly number[] = [];
 
@@ -96,12 +96,13 @@ export class Incoming implements Referents {
   #createHandle(id: number, label: string, iterability: number, isForEntering: boolean | undefined): Disposable {
     const stream = iterability === Iterability.iterator ? new Stream(this.#host, id, this.#limits?.signal) : undefined;
     const reference = new Reference(this.#caller, id, label, iterability, stream);
-    this.#caller.track?.(id);
+    this.#caller.track?.(id, stream !== undefined && isForEntering === undefined);
     reference.isUnusedManager = isForEntering === true;
     reference.isClosable = isForEntering === false;
     if (this.#limits?.handlesKeepArrays) reference.keeps = "arrays";
     if (stream && this.#limits) {
-      reference.stepOptions = { signal: this.#limits.signal, timeout: this.#limits.timeout };
+      const { signal, timeout, priority } = this.#limits;
+      reference.stepOptions = { signal, timeout, priority };
     }
     return toProxy(new Member(reference, []));
   }

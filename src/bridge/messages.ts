@@ -38,6 +38,8 @@ export interface Call {
   form: "handle" | "value" | "arrays" | null;
   /** Whether the call has a signal or a timeout. */
   mayCancel: boolean;
+  /** For a call that is sent ahead, the id of the call whose answer it waits for. */
+  follows?: number;
 }
 
 /** The answer to a call or to a callback that has succeeded. */
@@ -120,7 +122,8 @@ export function packMessage(message: HostMessage, references: number[] | null): 
       fields[CallField.kwargs] = message.kwargs;
       fields[CallField.arrays] = message.arrays;
       fields[CallField.form] = message.form;
-      if (message.mayCancel) fields[CallField.mayCancel] = true;
+      if (message.mayCancel || message.follows) fields[CallField.mayCancel] = message.mayCancel;
+      if (message.follows) fields[CallField.follows] = message.follows;
       break;
     case Kind.result:
       fields[ResultField.value] = message.value;

@@ -161,6 +161,7 @@ export class Session implements WorkerCalls, Receiver, BlockOwner, StreamHost {
     const id = ++this.#lastId;
     this.#send(id, call.caller, encode, call.trace);
     this.#pending.add(id, call);
+    if (call.options?.isUnawaited) this.#pending.stopAwaiting(id);
     return id;
   }
 
@@ -186,6 +187,10 @@ export class Session implements WorkerCalls, Receiver, BlockOwner, StreamHost {
 
   wasQueued(id: number): boolean {
     return id > this.#options.status.lastStarted;
+  }
+
+  get isRunningCall(): boolean {
+    return this.#options.status.running !== 0;
   }
 
   enclosingCallback(): number {
@@ -263,14 +268,13 @@ export class Session implements WorkerCalls, Receiver, BlockOwner, StreamHost {
     collectBuffersIfDue();
   }
 
-  /** Applies the options of a call that has been sent. Returns the function that stops watching its limits. */
+  /** Watches the limits of a call that has been sent. Returns the function that stops watching. */
   #watch(
     id: number,
     target: string | Member,
     options: RequestOptions,
     resolve: (failure: Failure) => void,
   ): (() => void) | undefined {
-    if (options.isUnawaited) this.#pending.stopAwaiting(id);
     const cancel = (failure: Failure): void => {
       resolve(failure);
       this.cancel(id);
@@ -325,7 +329,7 @@ export class Session implements WorkerCalls, Receiver, BlockOwner, StreamHost {
         return result;
       }
       if (answer.kind === Kind.error) return new Failure(this.#errorOf(answer, incoming, call.caller));
-      if (call.target === "@next") return DONE;
+      if (call.target === "@next" || call.isRecalled) return DONE;
       return new Failure(new TensorspanError("ERR_PROTOCOL", "The worker ended a call that is no iteration."));
     } catch (error) {
       return new Failure(error);

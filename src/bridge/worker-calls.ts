@@ -21,6 +21,8 @@ export interface PendingCall {
   resolve(outcome: unknown): void;
   /** Runs when the worker answers the call after a cancel. A cancelled call keeps Node alive only if it has this. */
   onCancelAnswered: (() => void) | undefined;
+  /** Whether the pool has recalled the call, so that the worker answers without running it. */
+  isRecalled?: boolean;
 }
 
 /** Makes the message for a call, and gathers its tensors and references in `outgoing`. */
@@ -37,11 +39,10 @@ export interface WorkerCalls extends Caller {
   submit(call: PendingCall, encode: EncodeCall): number;
   /** Asks the worker to stop a call, whose `resolve` will then not run. */
   cancel(id: number): void;
-  /**
-   * Whether a dead worker is known not to have started a call that was made outside any callback. Only the call's
-   * `resolve` may ask, since the worker's status is closed afterwards.
-   */
+  /** Whether the worker has yet to start a call that was made outside any callback. Of a dead worker, that is final. */
   wasQueued(id: number): boolean;
+  /** Whether any call has the worker's main thread now. */
+  readonly isRunningCall: boolean;
   /** The id of this worker's innermost callback that the current code runs inside, or 0. */
   enclosingCallback(): number;
   /** Runs `action` as if inside the worker's latest running callback, so that its calls do not wait for that callback. */

@@ -62,6 +62,11 @@ export class Connection {
     return this.#finalLastStarted ?? addon.lastStartedCall(this.id);
   }
 
+  /** See `Supervisor.recall`. */
+  recall(last: number): number {
+    return this.#finalLastStarted === undefined ? addon.recallCalls(this.id, last) : last;
+  }
+
   countCancel(): void {
     if (!this.#hasEnded) addon.countCancel(this.id);
   }

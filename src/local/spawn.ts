@@ -5,6 +5,7 @@ import { packShutdown } from "../bridge/messages.js";
 import type { Transport } from "../bridge/transport.js";
 import { installCommand, type Interpreter } from "../environment/index.js";
 import { TensorspanError } from "../errors.js";
+import { addon } from "../native/addon.js";
 import { endLimitOf } from "../process/ending.js";
 import { watchLingering } from "../process/lingering.js";
 import { launchInterpreter } from "../process/launch.js";
@@ -64,6 +65,8 @@ function superviseProcess(child: WorkerProcess, transport: Transport, interprete
     keepAlive: (isNeeded) => child.keepAlive(isNeeded),
     installCommand: (packages) => installCommand(interpreter, packages),
     cleanUp: () => child.connection.close(),
+    recall: (last) => child.connection.recall(last),
+    isStopped: () => addon.isProcessStopped(child.pid),
     flushOutput: () => child.flushOutput(),
     onEnding(listener) {
       child.connection.onLaterNews = listener;

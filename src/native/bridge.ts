@@ -41,6 +41,8 @@ export interface BridgeAddon {
 
   runningCall(connection: ConnectionId): number;
   lastStartedCall(connection: ConnectionId): number;
+  /** Recalls the calls that were sent ahead, up to the id `last`. Returns the highest id that was no longer there to recall. */
+  recallCalls(connection: ConnectionId, last: number): number;
   countCancel(connection: ConnectionId): void;
 
   /**

@@ -7,7 +7,8 @@ export type Feature =
   | "unnamedFiles"
   | "memoryAccounting"
   | "coreAffinity"
-  | "processInspection";
+  | "processInspection"
+  | "stopDetection";
 
 /** Each is null where this process has no such limit. All but `openFiles` are in bytes. */
 export type SystemLimits = Record<"cgroupMemory" | "openFiles" | "addressSpace" | "fileSize", number | null>;
@@ -19,4 +20,6 @@ export interface SystemAddon {
   residentMemoryOf(pid: number): number | null;
   /** The bytes that a process has written and no other maps. It is null when the above is, and is slower to get. */
   exclusiveMemoryOf(pid: number): number | null;
+  /** Whether a signal such as SIGSTOP has stopped a process. False without `stopDetection`. */
+  isProcessStopped(pid: number): boolean;
 }

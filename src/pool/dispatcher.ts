@@ -1,15 +1,16 @@
 import { Block, type BlockOwner } from "../bridge/blocks/block.js";
 import { concludeCall } from "../bridge/calls/conclude.js";
+import { startTrace, type Trace } from "../bridge/calls/diagnostics.js";
 import type { EndReason } from "../bridge/calls/errors.js";
 import { Failure } from "../bridge/calls/failure.js";
-import type { RequestOptions } from "../bridge/calls/options.js";
 import { type Caller, type Member, nameOfTarget } from "../bridge/handles/reference.js";
 import { TensorspanError } from "../errors.js";
 import { type Link, LinkedList } from "../linked-list.js";
-import { CallQueue } from "./call-queue.js";
-import { type CallRunner, PoolCall, type Request } from "./pool-call.js";
+import { endLimitOf } from "../process/ending.js";
+import { type CallRunner, PoolCall, type PoolRequestOptions, type Request, type Unsettled } from "./pool-call.js";
 import { PoolWorker } from "./pool-worker.js";
-import { prepareRequest } from "./request.js";
+import { ITERATION_STEPS, prepareRequest } from "./request.js";
+import { Scheduler } from "./scheduler.js";
 import type { PoolSettings } from "./settings.js";
 
 /** A running callback, by its worker and its id there. */
@@ -18,17 +19,8 @@ interface WorkerCallback {
   id: number;
 }
 
-/** `maxQueue` spares these steps, since an iteration has back-pressure of its own and one refusal would end it. */
-const ITERATION_STEPS = new Set<unknown>(["@start", "@next", "@close"]);
-
 /** A `py.with` block may read and iterate the objects of other workers, which have no need of its manager's state. */
 const READS = new Set<unknown>(["@read", "@iterate", ...ITERATION_STEPS]);
-
-/** Prefers the lighter load, then a worker that needs no recycling, and then the one that got its last call earlier. */
-function isBetter(worker: PoolWorker, other: PoolWorker): boolean {
-  const order = worker.load - other.load || Number(worker.needsRecycling) - Number(other.needsRecycling);
-  return (order || worker.lastSerial - other.lastSerial) < 0;
-}
 
 function outsideBlock({ target }: Request): Failure {
   const problem = `${nameOfTarget(target)} needs an object in another worker of the pool than its py.with block's manager`;
@@ -39,102 +31,109 @@ function outsideBlock({ target }: Request): Failure {
   );
 }
 
-/** Decides which worker runs each call, and when. A call waits in a queue until a worker has room for it. */
+/** Takes a pool's calls: it refuses each, runs it inside a callback or hands it to the scheduler, and sees it settle. */
 export class Dispatcher implements Caller, BlockOwner {
-  /** The workers that have been set up, some of which may have just ended. */
-  readonly workers = new Set<PoolWorker>();
+  readonly scheduler: Scheduler;
+  /** Why no worker is left or on its way. Calls are refused while this is set. */
+  outage: EndReason | undefined;
+  /** Milliseconds for which a stream's reader may pause while the pool waits for that stream to end. */
+  streamPatience: number;
   readonly #settings: PoolSettings;
-  /** The waiting calls that any worker can run. */
-  readonly #queue = new CallQueue<PoolCall>();
-  readonly #unsettled = new Set<PoolCall>();
+  readonly #unsettled = new Set<Unsettled>();
   /** For each unsettled call that was made inside a callback, that callback's place in `#waitingCallbacks`. */
-  readonly #madeInside = new Map<PoolCall, Link<WorkerCallback>>();
+  readonly #madeInside = new Map<Unsettled, Link<WorkerCallback>>();
   readonly #waitingCallbacks = new WeakMap<CallRunner, LinkedList<WorkerCallback>>();
   /** This timer keeps Node alive for a call that waits while no worker is busy, as during a restart. */
   readonly #keepAliveTimer = setInterval(() => {}, 2 ** 30).unref();
-  #onDrained: (() => void) | undefined;
+  #keepAliveHolds = 0;
   #endReason: EndReason | undefined;
   #isStopped = false;
 
   constructor(settings: PoolSettings) {
     this.#settings = settings;
+    this.scheduler = new Scheduler(settings);
+    this.streamPatience = endLimitOf(settings.gracePeriod);
   }
 
   get isOpen(): boolean {
-    return this.#endReason === undefined;
+    return !this.#isStopped;
   }
 
-  get queued(): number {
-    let count = this.#queue.size;
-    for (const worker of this.workers) count += worker.queue.size;
-    return count;
+  /** Why the pool takes no new work, from when it begins to close. */
+  get endReason(): EndReason | undefined {
+    return this.#endReason;
   }
 
   /** `isBounded` says whether `maxQueue` applies. It is false for code that limits its own calls. */
-  async call(
+  call(
     target: string | Member,
     args: readonly unknown[],
-    options?: RequestOptions,
+    options?: PoolRequestOptions,
+    // An iteration has back-pressure of its own, and one refusal would end it.
     isBounded = !ITERATION_STEPS.has(target),
   ): Promise<unknown> {
-    options?.signal?.throwIfAborted();
-    const enclosing = this.#enclosingCallback();
-    // A call that is being drained may need its callbacks' calls in order to finish.
-    if (this.#endReason && (this.#isStopped || !enclosing)) throw this.#endReason(nameOfTarget(target), false);
-    const block = Block.around(this, options);
-    let call: PoolCall;
-    try {
-      const request = prepareRequest(this, this.#settings.source.copier, target, args, options);
-      if (block?.worker instanceof PoolWorker) request.requiredWorker ??= block.worker;
-      call = new PoolCall(request, this.#forget);
-    } catch (error) {
-      // The encoder's frames would fill V8's ten, and leave the user's line out of the stack.
-      throw new Failure(error).toThrow();
-    }
-    if (this.#unsettled.add(call).size === 1) this.#keepAliveTimer.ref();
-    const untrack = block?.track((failure) => call.cancel(failure));
-    this.#admit(call, enclosing, isBounded, block);
-    const outcome = await call.outcome;
-    untrack?.();
-    return concludeCall(outcome, call.request.trace);
+    const trace = startTrace(target);
+    if (trace) return trace.around(() => this.#call(target, args, options, isBounded, trace));
+    return this.#call(target, args, options, isBounded, undefined);
   }
 
   callsFor(worker: Caller): number {
-    return this.#queue.size + (worker instanceof PoolWorker ? worker.load + worker.queue.size : 0);
+    return this.scheduler.shared + (worker instanceof PoolWorker ? worker.load + worker.queue.size : 0);
   }
 
   /** The dispatcher's only handles are modules, and Python keeps an imported module anyway. */
   release(): void {}
 
-  /** Puts back a call whose worker has died. */
-  requeue(call: PoolCall): void {
-    if (call.isSettled) return;
-    // A call that requires the dead worker goes to that worker's queue, all of which is about to fail.
-    (call.request.requiredWorker?.queue ?? this.#queue).add(call);
-    if (this.#isStopped && this.#endReason) call.failBecause(this.#endReason);
-    queueMicrotask(() => this.dispatch());
+  /** Throws if the pool is closed or has no workers. `continuesWork` is for a call that earlier work needs in order to finish. */
+  checkOpen(target: string | Member, continuesWork: boolean): void {
+    const reason = this.#isStopped || !continuesWork ? (this.#endReason ?? this.outage) : undefined;
+    if (reason) throw reason(nameOfTarget(target), false);
   }
 
-  /** Gives out waiting calls, oldest first, until no worker has room for one that it can run. */
-  dispatch(): void {
-    for (;;) {
-      let best: PoolWorker | undefined;
-      for (const worker of this.workers) {
-        const hasRoom = worker.isReady && worker.load < this.#settings.concurrency;
-        if (hasRoom && this.#nextFor(worker) && (!best || isBetter(worker, best))) best = worker;
-      }
-      if (!best) return;
-      best.run(this.#nextFor(best)!, 0);
+  /** Whether the latest call to be remembered is one too many for the queue. */
+  isFull(requiredWorker: CallRunner | undefined): boolean {
+    // Each call that is queued is unsettled, so the queues need counting only when many are.
+    return this.#unsettled.size > this.#settings.maxQueue && this.scheduler.isFull(requiredWorker);
+  }
+
+  /** The error for a call that would be one more than `maxQueue`. */
+  queueFull(target: string | Member): TensorspanError {
+    const problem = `The pool's queue is full (maxQueue is ${this.#settings.maxQueue})`;
+    const message = `${problem}, so ${nameOfTarget(target)} was refused. Try again later, or use map().`;
+    return new TensorspanError("ERR_QUEUE_FULL", message);
+  }
+
+  /** Until `forget`, the call keeps Node alive, `drain` waits for it, and `stop` fails it. */
+  remember(call: Unsettled): void {
+    if (this.#unsettled.add(call).size === 1) this.#holdNode(1);
+  }
+
+  readonly forget = (call: Unsettled): void => {
+    const link = this.#madeInside.size === 0 ? undefined : this.#madeInside.get(call);
+    if (link) {
+      this.#waitingCallbacksOf(link.value.worker).remove(link);
+      this.#madeInside.delete(call);
+    }
+    if (this.#unsettled.delete(call) && this.#unsettled.size === 0) this.#holdNode(-1);
+    this.scheduler.conditions.recheck();
+  };
+
+  async keepingNodeAlive<Result>(work: Promise<Result>): Promise<Result> {
+    this.#holdNode(1);
+    try {
+      return await work;
+    } finally {
+      this.#holdNode(-1);
     }
   }
 
-  /** Refuses new calls, and resolves when all earlier ones have settled. Call it once. */
+  /** Refuses new calls, and stops once all earlier ones have settled and their streams have ended. Call it once. */
   drain(reason: EndReason): Promise<void> {
     this.#endReason ??= reason;
-    return new Promise((resolve) => {
-      this.#onDrained = resolve;
-      if (this.#unsettled.size === 0) resolve();
-    });
+    const { conditions, workers } = this.scheduler;
+    const isBeingRead = (worker: PoolWorker): boolean => worker.isOpen && worker.held.isBeingRead(this.streamPatience);
+    const isDrained = (): boolean => this.#unsettled.size === 0 && ![...workers].some(isBeingRead);
+    return this.keepingNodeAlive(conditions.until(isDrained, () => this.stop(reason)));
   }
 
   /** Fails every call, now and later. */
@@ -142,25 +141,65 @@ export class Dispatcher implements Caller, BlockOwner {
     this.#endReason ??= reason;
     this.#isStopped = true;
     clearInterval(this.#keepAliveTimer);
+    this.failAll(reason);
+    this.scheduler.conditions.recheck();
+  }
+
+  failAll(reason: EndReason): void {
     for (const call of this.#unsettled) call.failBecause(reason);
   }
 
-  readonly #forget = (call: PoolCall): void => {
-    const link = this.#madeInside.get(call);
-    if (link) this.#waitingCallbacksOf(link.value.worker).remove(link);
-    this.#madeInside.delete(call);
-    this.#unsettled.delete(call);
-    if (this.#unsettled.size > 0) return;
-    this.#keepAliveTimer.unref();
-    this.#onDrained?.();
-  };
+  /** The callback of one of the pool's workers that the current code runs inside. */
+  enclosingCallback(): WorkerCallback | undefined {
+    for (const worker of this.scheduler.workers) {
+      const id = worker.isServing ? worker.enclosingCallback() : 0;
+      if (id !== 0) return { worker, id };
+    }
+    return undefined;
+  }
+
+  async #call(
+    target: string | Member,
+    args: readonly unknown[],
+    options: PoolRequestOptions | undefined,
+    isBounded: boolean,
+    trace: Trace | undefined,
+  ): Promise<unknown> {
+    options?.signal?.throwIfAborted();
+    const enclosing = this.enclosingCallback();
+    if (this.#endReason ?? this.outage) this.checkOpen(target, enclosing !== undefined || ITERATION_STEPS.has(target));
+    const block = Block.around(this, options);
+    let call: PoolCall;
+    try {
+      const request = prepareRequest(this, this.#settings.source.copier, target, args, options, trace);
+      // A callback's call runs at once or not at all, so it cannot wait for a slot's next worker.
+      if (enclosing && request.slot?.worker) request.requiredWorker = request.slot.worker;
+      if (block?.worker instanceof PoolWorker && !request.slot) request.requiredWorker ??= block.worker;
+      call = new PoolCall(request, this.forget);
+    } catch (error) {
+      // The encoder's frames would fill V8's ten, and leave the user's line out of the stack.
+      throw new Failure(error).toThrow();
+    }
+    this.remember(call);
+    const untrack = block?.track((failure) => call.cancel(failure));
+    this.#admit(call, enclosing, isBounded, block);
+    const outcome = await call.outcome;
+    untrack?.();
+    return concludeCall(outcome, trace);
+  }
+
+  #holdNode(change: 1 | -1): void {
+    this.#keepAliveHolds += change;
+    if (this.#keepAliveHolds === 0) this.#keepAliveTimer.unref();
+    else this.#keepAliveTimer.ref();
+  }
 
   /** Runs a new call at once, queues it, or refuses it. */
   #admit(call: PoolCall, enclosing: WorkerCallback | undefined, isBounded: boolean, block: Block | undefined): void {
-    const { requiredWorker, target, options } = call.request;
+    const { requiredWorker, slot, target, options } = call.request;
     // While the call was encoded, a getter among its arguments may have aborted its signal or closed its worker.
     if (options?.signal?.aborted) return call.cancel(new Failure(options.signal.reason, false));
-    const endReason = this.#isStopped ? this.#endReason : requiredWorker?.endReason;
+    const endReason = this.#isStopped ? this.#endReason : (requiredWorker ?? slot)?.endReason;
     if (endReason) return call.failBecause(endReason, false);
 
     const isInBlock = block !== undefined && Object.is(block.worker, requiredWorker);
@@ -168,21 +207,17 @@ export class Dispatcher implements Caller, BlockOwner {
       return call.cancel(outsideBlock(call.request));
     }
 
-    if (enclosing) {
+    if (enclosing && (requiredWorker || !slot)) {
       const callback = this.#callbackToRunIn(requiredWorker, enclosing);
       // Other calls may go ahead through the callbacks that are listed, and must not get into a block that way.
       if (!isInBlock) this.#madeInside.set(call, this.#waitingCallbacksOf(enclosing.worker).add(enclosing));
       if (callback) return callback.worker.run(call, callback.id);
     }
 
-    const queue = requiredWorker?.queue ?? this.#queue;
-    queue.add(call);
-    const before = queue.size;
-    this.dispatch();
-    const { maxQueue } = this.#settings;
-    if (!isBounded || enclosing || queue.size < before || this.queued <= maxQueue) return;
-    const message = `The pool's queue is full (maxQueue is ${maxQueue}), so ${nameOfTarget(target)} was refused. Try again later, or use map().`;
-    call.cancel(new Failure(new TensorspanError("ERR_QUEUE_FULL", message)));
+    const { scheduler } = this;
+    if (isBounded && !enclosing && this.isFull(requiredWorker)) return call.cancel(new Failure(this.queueFull(target)));
+    scheduler.enqueue(call, requiredWorker ?? slot);
+    scheduler.dispatch();
   }
 
   /** Finds the callback in which a call made inside `enclosing` must run at once, since in a queue it might wait for ever. */
@@ -199,19 +234,5 @@ export class Dispatcher implements Caller, BlockOwner {
     let callbacks = this.#waitingCallbacks.get(worker);
     if (!callbacks) this.#waitingCallbacks.set(worker, (callbacks = new LinkedList()));
     return callbacks;
-  }
-
-  #enclosingCallback(): WorkerCallback | undefined {
-    for (const worker of this.workers) {
-      const id = worker.isReady ? worker.enclosingCallback() : 0;
-      if (id !== 0) return { worker, id };
-    }
-    return undefined;
-  }
-
-  #nextFor(worker: PoolWorker): PoolCall | undefined {
-    const own = worker.queue.first;
-    const shared = worker.takesAnyCall ? this.#queue.first : undefined;
-    return own && shared ? (own.serial < shared.serial ? own : shared) : (own ?? shared);
   }
 }

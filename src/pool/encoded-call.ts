@@ -25,6 +25,8 @@ export class EncodedCall extends CallEncoder {
   /** `isCopy` marks a copy that this call made. Python's writes to such a tensor must not reach a later attempt. */
   readonly #tensors: { tensor: Tensor; isCopy: boolean }[] = [];
   readonly #referents: (Reference | { callback: unknown; context: AsyncResource })[] = [];
+  #owners = 1;
+  #isShared = false;
 
   /** `checkHandle` sees each handle, and throws a `BadValue` to refuse it. */
   constructor(
@@ -61,9 +63,28 @@ export class EncodedCall extends CallEncoder {
       else outgoing.registerCallback(referent.callback, referent.context);
     }
     for (const { tensor, isCopy } of this.#tensors) {
-      outgoing.encode(isCopy && mayRunAgain ? outgoing.own(keep(tensor.clone())) : tensor, "a tensor");
+      outgoing.encode(
+        isCopy && (mayRunAgain || this.#isShared) ? outgoing.own(keep(tensor.clone())) : tensor,
+        "a tensor",
+      );
     }
     return { ...this.#message, id, within };
+  }
+
+  /** Adds an owner, for a call that runs in several workers. Each owner calls `dispose`. */
+  share(): this {
+    this.#owners++;
+    this.#isShared = true;
+    return this;
+  }
+
+  /** Whether the call has a function or an iterable in it. */
+  get hasCallbacks(): boolean {
+    return this.#referents.some((each) => "callback" in each);
+  }
+
+  get hasIterable(): boolean {
+    return this.#referents.some((each) => "callback" in each && each.callback instanceof PassedIterable);
   }
 
   /** Whether Python has taken items from one of the call's iterables, so that the call cannot run again as it was made. */
@@ -74,6 +95,7 @@ export class EncodedCall extends CallEncoder {
   }
 
   dispose(): void {
+    if (--this.#owners > 0) return;
     for (const { tensor } of this.#tensors.splice(0)) tensor.dispose();
     for (const referent of this.#referents.splice(0)) if (referent instanceof Reference) referent.unpin();
   }

@@ -1,6 +1,6 @@
 import { type Caller, Reference } from "../bridge/handles/reference.js";
 
-/** A module that belongs to no one worker. Each worker imports the module when it first gets a call that needs it. */
+/** A module that belongs to no one worker. Each worker imports it by name. */
 export class PoolModule extends Reference {
   /** The module's name or path, as `"@import"` takes it. */
   readonly name: string;

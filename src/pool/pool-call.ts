@@ -5,20 +5,67 @@ import { watchLimits } from "../bridge/calls/limits.js";
 import type { RequestOptions } from "../bridge/calls/options.js";
 import { type Member, nameOfTarget, type Reference } from "../bridge/handles/reference.js";
 import { currentScope } from "../tensor/internal.js";
-import type { CallQueue } from "./call-queue.js";
+import { CallQueue, type Ranked } from "./call-queue.js";
 import type { EncodedCall } from "./encoded-call.js";
 import type { PoolModule } from "./module.js";
 import type { ObjectCopy } from "./object-copy.js";
 
+/** What a pool has taken on and must see to its end: a call, or an item of a batch. */
+export interface Unsettled {
+  /** Fails it because its worker or its pool has ended. */
+  failBecause(reason: EndReason, wasPending?: boolean): void;
+}
+
+/** A place in a queue for a call that is made only when a worker has room for it, as a batch is. */
+export interface Turn extends Ranked, Unsettled {
+  /** The queue sets this. `take` and `failBecause` must call it. */
+  withdraw: (() => void) | undefined;
+  /** Whether the call may be made already while the workers are busy, to be sent ahead. */
+  readonly mayGoAhead: boolean;
+  /** Makes the call, with this turn's rank, and enqueues it. */
+  take(): void;
+}
+
+export type Waiting = PoolCall | Turn;
+
 /** What the routing of a call needs from one of the pool's workers. */
 export interface CallRunner {
   /** The waiting calls that no other worker can run. */
-  readonly queue: CallQueue<PoolCall>;
+  readonly queue: CallQueue<Waiting>;
   readonly endReason: EndReason | undefined;
+  /** Whether the worker has been set up, and has not ended. */
+  readonly isServing: boolean;
+  /** Has the worker run the broadcasts that wait for its slot, even while it drains. */
+  takeOverSlotQueue(): void;
   /** The id of this worker's innermost callback that the current code runs inside, or 0. */
   enclosingCallback(): number;
   /** `within` is the id of the callback that waits for the call, or 0. */
   run(call: PoolCall, within: number): void;
+}
+
+/** A place in a pool for one worker and its replacements. */
+export class Slot {
+  readonly index: number;
+  /** The parts of broadcasts that wait for whichever worker has this slot. */
+  readonly queue = new CallQueue<Waiting>();
+  /** The latest worker to take calls here, which may have ended. */
+  worker: CallRunner | undefined;
+  /** Why the slot gets no further worker. */
+  endReason: EndReason | undefined;
+
+  constructor(index: number) {
+    this.index = index;
+  }
+
+  end(reason: EndReason): void {
+    this.endReason = reason;
+    while (this.queue.first) this.queue.first.failBecause(reason);
+  }
+}
+
+export interface PoolRequestOptions extends RequestOptions {
+  /** Makes the call one slot's part of a broadcast, which has been encoded already. */
+  partOf?: { request: Request; slot: Slot };
 }
 
 /** What a call asks for, and what a worker needs in order to run it. */
@@ -28,19 +75,35 @@ export interface Request {
   encoded: EncodedCall;
   /** The worker that has the call's first handle, or else the original of one of its values. No other worker can run the call. */
   requiredWorker: CallRunner | undefined;
-  /** The modules that a worker must have imported first. */
+  hasHandles: boolean;
+  /** The slot whose worker must run the call, for a part of a broadcast. */
+  slot: Slot | undefined;
+  /** The id of the iterator's handle, for a step of an iteration. */
+  stream: number | undefined;
+  /** The modules that a worker must have imported first: those among the handles, and the one that a text target names. */
   modules: ReadonlySet<PoolModule>;
+  targetModule: string | undefined;
   /** For each of the call's handles that `requiredWorker` lacks, the copy that it must make first. */
   copies: ReadonlyMap<Reference, ObjectCopy> | undefined;
   trace: Trace | undefined;
 }
 
+/** Makes a request that any worker can run from one that has been encoded. Each must be disposed. */
+export function partOf(request: Request, options: RequestOptions | undefined): Request {
+  return { ...request, options, encoded: request.encoded.share(), requiredWorker: undefined };
+}
+
 let lastSerial = 0;
 
+export function nextSerial(): number {
+  return ++lastSerial;
+}
+
 /** One call on a pool, from when it is made until it settles, which it does exactly once. */
-export class PoolCall {
+export class PoolCall implements Ranked, Unsettled {
   readonly request: Request;
-  readonly serial = ++lastSerial;
+  readonly priority: number;
+  readonly serial: number;
   readonly scope = currentScope();
   /** Resolves with the result or a `Failure`, and never rejects. */
   readonly outcome: Promise<unknown>;
@@ -52,9 +115,11 @@ export class PoolCall {
   readonly #unwatch: (() => void) | undefined;
   #resolve!: (outcome: unknown) => void;
 
-  constructor(request: Request, onSettled: (call: PoolCall) => void) {
+  constructor(request: Request, onSettled: (call: PoolCall) => void, serial = nextSerial()) {
     const { target, options, requiredWorker } = request;
     this.request = request;
+    this.priority = options?.priority ?? 0;
+    this.serial = serial;
     this.retriesLeft = requiredWorker ? 0 : (options?.retries ?? 0);
     this.#onSettled = onSettled;
     this.outcome = new Promise((resolve) => (this.#resolve = resolve));
@@ -67,7 +132,6 @@ export class PoolCall {
     this.settle(failure);
   }
 
-  /** Fails the call because its worker or its pool has ended. */
   failBecause(reason: EndReason, wasPending = true): void {
     this.cancel(new Failure(reason(nameOfTarget(this.request.target), wasPending)));
   }

@@ -1,69 +1,79 @@
 import type { EndReason } from "../bridge/calls/errors.js";
-import { Failure } from "../bridge/calls/failure.js";
 import type { RequestOptions } from "../bridge/calls/options.js";
+import { DONE } from "../bridge/handles/iterate.js";
 import { memberOf } from "../bridge/handles/proxy.js";
-import type { Caller, Member, Reference } from "../bridge/handles/reference.js";
-import type { EncodeCall, PendingCall, WorkerCalls } from "../bridge/worker-calls.js";
-import { TensorspanError } from "../errors.js";
+import type { Caller, Member } from "../bridge/handles/reference.js";
+import type { WorkerCalls } from "../bridge/worker-calls.js";
 import type { StartedWorker } from "../worker/lifecycle.js";
 import { PythonWorker, type WorkerStats } from "../worker/python-worker.js";
 import { CallQueue } from "./call-queue.js";
+import { CallRuns, type CallSource } from "./call-runs.js";
+import type { Conditions } from "./conditions.js";
+import { HeldObjects } from "./held-objects.js";
 import { MemoryGauge } from "./memory.js";
-import { PoolModule } from "./module.js";
-import type { ObjectCopy } from "./object-copy.js";
-import type { CallRunner, PoolCall } from "./pool-call.js";
+import type { CallRunner, PoolCall, Slot, Waiting } from "./pool-call.js";
 import type { PoolSettings } from "./settings.js";
+import { type PoolModules, WorkerModules } from "./worker-modules.js";
 
-/** What a worker needs from its pool's dispatcher. */
-interface CallSource extends Caller {
-  dispatch(): void;
-  requeue(call: PoolCall): void;
-}
+/**
+ * A worker that is `"starting"` is being set up. One that is `"draining"` takes no new work but finishes what it has,
+ * which includes serving its streams and handles. One that is `"ending"` has died or been closed, and has yet to go.
+ */
+export type WorkerState = "starting" | "ready" | "draining" | "ending";
 
-const recycled: EndReason = (call) =>
-  new TensorspanError("ERR_WORKER_CLOSED", `The pool recycled this worker, so ${call} cannot run.`);
+const BEARABLE_WAIT_MS = 250;
 
-function isCrash(outcome: unknown): boolean {
-  return (
-    outcome instanceof Failure && outcome.error instanceof TensorspanError && outcome.error.code === "ERR_WORKER_EXITED"
-  );
+/** What a worker needs from its pool's scheduler. */
+interface WorkerHost extends CallSource {
+  readonly modules: PoolModules;
+  readonly conditions: Conditions;
 }
 
 /** One worker of a pool, from its start to its end. It is the caller of every handle that the worker returns. */
 export class PoolWorker implements Caller, CallRunner {
+  readonly process: StartedWorker;
+  readonly slot: Slot;
   /** The interface that `setup` gets. Its calls go straight to the worker, past the pool's queues. */
   readonly py: PythonWorker;
-  readonly dispatcher: CallSource;
-  readonly queue = new CallQueue<PoolCall>();
+  readonly dispatcher: Caller;
+  readonly queue = new CallQueue<Waiting>();
+  readonly runs: CallRuns;
+  readonly modules: WorkerModules;
+  /** The handles that the pool's users have. Those that `setup` makes are not theirs. */
+  readonly held = new HeldObjects();
   /** Resolves once the worker takes no more calls, and those in its queue have failed. */
   readonly ended: Promise<EndReason>;
-  /** How many calls the worker has been given and has not answered, cancelled ones included. */
-  load = 0;
   answeredCalls = 0;
   /** The serial of the last call that the worker was given. */
   lastSerial = 0;
-  /** Whether the pool ended the worker on purpose. */
-  wasRecycled = false;
-  readonly #worker: StartedWorker;
+  /** Whether the worker takes new work once it needs recycling. By default it does if that saves calls a long wait. */
+  takesOvertime: boolean | undefined;
+  /** Runs once, when the worker first needs recycling. */
+  onNeedsRecycling: (() => void) | undefined;
   readonly #calls: WorkerCalls;
+  readonly #host: WorkerHost;
   readonly #settings: PoolSettings;
   readonly #gauge: MemoryGauge;
-  readonly #modules = new Map<string, Reference>();
-  /** The handles that the pool's users have. It is undefined during set-up, whose handles are not theirs. */
-  #handles: Set<number> | undefined;
+  #stage: Exclude<WorkerState, "ending"> = "starting";
   #isOverMemory = false;
+  #startTime = 0;
 
-  constructor(worker: StartedWorker, dispatcher: CallSource, settings: PoolSettings) {
-    const { pid, calls } = worker;
-    this.#worker = worker;
-    this.#calls = calls;
+  constructor(process: StartedWorker, slot: Slot, dispatcher: Caller, host: WorkerHost, settings: PoolSettings) {
+    const { pid, calls } = process;
+    this.process = process;
+    this.slot = slot;
     this.dispatcher = dispatcher;
+    this.#calls = calls;
+    this.#host = host;
     this.#settings = settings;
     this.#gauge = new MemoryGauge(pid);
-    const call: Caller["call"] = (target, args, options) => calls.call(target, args, options, this);
-    this.py = new PythonWorker({ call }, pid, () => worker.close());
+    this.modules = new WorkerModules(calls, this, host.modules);
+    this.runs = new CallRuns(process, this, host);
+    const call: Caller["call"] = (target, args, options) => this.#callDirectly(target, args, options);
+    this.py = new PythonWorker({ call }, pid, () => process.close());
     this.ended = calls.ended.then((reason) => {
       while (this.queue.first) this.queue.first.failBecause(reason);
+      host.conditions.recheck();
       return reason;
     });
   }
@@ -76,9 +86,22 @@ export class PoolWorker implements Caller, CallRunner {
     return this.#calls.isOpen && this.dispatcher.isOpen;
   }
 
-  /** Whether the worker has been set up, and has not ended. */
-  get isReady(): boolean {
-    return this.#handles !== undefined && this.#calls.isOpen;
+  get state(): WorkerState {
+    return this.#calls.isOpen ? this.#stage : "ending";
+  }
+
+  get isServing(): boolean {
+    return this.#stage !== "starting" && this.#calls.isOpen;
+  }
+
+  /** How many calls the worker has been given and has not answered, cancelled ones included. */
+  get load(): number {
+    return this.runs.given.size;
+  }
+
+  /** Whether the worker has a call, or one waits that no other worker can run. */
+  get isBusy(): boolean {
+    return this.#calls.isOpen && this.load + this.queue.size > 0;
   }
 
   get needsRecycling(): boolean {
@@ -87,29 +110,65 @@ export class PoolWorker implements Caller, CallRunner {
 
   /** A worker that needs recycling goes on serving while it has handles, since they would end with it. */
   get takesAnyCall(): boolean {
-    return !this.needsRecycling || Boolean(this.#handles?.size);
+    if (this.#stage !== "ready") return false;
+    return !this.needsRecycling || this.held.size > 0 || this.worksOvertime;
   }
 
-  finishSetup(): void {
-    this.#handles = new Set();
+  /** Milliseconds that a call may as well wait for a successor. A long call loses little by that, and could do much harm here. */
+  get bearableWait(): number {
+    return Math.max(BEARABLE_WAIT_MS, this.runs.lastRunTime);
+  }
+
+  get worksOvertime(): boolean {
+    return this.takesOvertime ?? this.#startTime + this.modules.importTime > this.bearableWait;
+  }
+
+  beginServing(startTime: number): void {
+    this.#startTime = startTime;
+    this.#stage = "ready";
+    this.answeredCalls = this.runs.firstId = this.modules.importTime = 0;
+    this.#isOverMemory = false;
+  }
+
+  beginDraining(): void {
+    this.#stage = "draining";
+    this.runs.recall();
+  }
+
+  takeOverSlotQueue(): void {
+    for (const waiting of this.slot.queue.list()) {
+      waiting.withdraw?.();
+      this.queue.add(waiting);
+    }
+  }
+
+  /** Resolves when the worker has gone. */
+  close(reason?: EndReason): Promise<void> {
+    this.runs.wasClosed ||= this.#calls.isOpen;
+    return this.process.close(reason);
   }
 
   call(target: string | Member, args: readonly unknown[], options?: RequestOptions): Promise<unknown> {
-    return this.#handles ? this.dispatcher.call(target, args, options) : this.#calls.call(target, args, options, this);
+    if (this.#stage === "starting") return this.#callDirectly(target, args, options);
+    return this.dispatcher.call(target, args, options);
   }
 
-  track(reference: number): void {
-    this.#handles?.add(reference);
+  track(reference: number, isStream: boolean): void {
+    if (this.#stage !== "starting") this.held.add(reference, isStream);
+  }
+
+  untrack(reference: number): void {
+    this.held.delete(reference);
   }
 
   release(references: number[]): void {
     this.#calls.release(references);
-    for (const reference of references) this.#handles?.delete(reference);
-    this.#recycleIfDue();
+    for (const reference of references) this.held.delete(reference);
+    this.#host.conditions.recheck();
   }
 
   catchUp(): Promise<unknown> {
-    return this.#calls.call("@read", [null]);
+    return this.#callDirectly("@read", [null], undefined);
   }
 
   enclosingCallback(): number {
@@ -122,110 +181,35 @@ export class PoolWorker implements Caller, CallRunner {
   }
 
   run(call: PoolCall, within: number): void {
-    call.withdraw?.();
-    this.load++;
     this.lastSerial = call.serial;
-    this.#advance(call, within);
+    this.runs.run(call, within);
   }
 
-  /** Takes a call's next step: importing one of its modules, copying one of its objects, or sending the call itself. */
-  #advance(call: PoolCall, within: number): void {
-    const { modules, copies } = call.request;
-    try {
-      for (const { name } of modules) if (!this.#modules.has(name)) return this.#import(call, within, name);
-      for (const copy of copies?.values() ?? []) if (!copy.reference) return void this.#copy(call, within, copy);
-      this.#send(call, within);
-    } catch (error) {
-      this.load--;
-      call.settle(new Failure(error));
-      // After an import, nothing else would give the worker its next call.
-      queueMicrotask(() => this.dispatcher.dispatch());
-    }
+  /** Starts to import a module that the worker must have before its next call, and returns whether there was one. */
+  warmUp(): boolean {
+    const name = this.modules.due;
+    if (name === undefined) return false;
+    this.modules.import(name, 0, () => this.#host.dispatch());
+    return true;
   }
 
-  #import(call: PoolCall, within: number, name: string): void {
-    const resolve = (outcome: unknown): void => {
-      const reference = memberOf(outcome)?.reference;
-      if (reference) {
-        this.#handles?.delete(reference.id);
-        this.#modules.set(name, reference);
-        return this.#advance(call, within);
-      }
-      if (this.#calls.isOpen) return this.#finish(call, outcome);
-      this.dispatcher.requeue(call);
-    };
-    this.#submit(call, { target: "@import", resolve }, (outgoing, id) =>
-      outgoing.encodeCall(id, within, "@import", [name], { result: "handle" }),
-    );
-  }
-
-  /** The call counts toward the load meanwhile, so that later calls on this worker's handles do not overtake it. */
-  async #copy(call: PoolCall, within: number, copy: ObjectCopy): Promise<void> {
-    // Settling the call abandons the copy, which ends this wait.
-    call.withdraw = undefined;
-    const args = await copy.takeArgs;
-    if (this.endReason) return call.failBecause(this.endReason);
-    if (call.isSettled || args instanceof Failure) return this.#finish(call, args);
-    const resolve = (outcome: unknown): void => {
-      copy.reference = memberOf(outcome)?.reference;
-      if (copy.reference) this.#advance(call, within);
-      else this.#finish(call, outcome);
-    };
-    this.#submit(call, { target: call.request.target, resolve }, (outgoing, id) =>
-      outgoing.encodeCall(id, within, copy.takeTarget, args, { result: "handle" }),
-    );
-  }
-
-  #send(call: PoolCall, within: number): void {
-    const { target, options, encoded, trace, requiredWorker, copies } = call.request;
-    const resolve = (outcome: unknown): void => {
-      if (this.#calls.isOpen) return this.#finish(call, outcome);
-      // A closed worker may still start what it was sent, so only a dead one's status proves anything.
-      if (requiredWorker || !isCrash(outcome) || encoded.hasUsedIterable) return call.settle(outcome);
-      if ((within === 0 && this.#calls.wasQueued(sentId)) || call.retriesLeft-- > 0) this.dispatcher.requeue(call);
-      else call.settle(outcome);
-    };
-    const idOf = (reference: Reference): number => {
-      if (reference instanceof PoolModule) return this.#modules.get(reference.name)!.id;
-      const { caller, id } = copies?.get(reference)?.reference ?? reference;
-      return caller === this ? id : 0;
-    };
-    trace?.send(this.#worker.pid, false);
-    const sentId = this.#submit(call, { target, options, scope: call.scope, trace, resolve }, (outgoing, id) =>
-      encoded.toMessage(outgoing, id, within, idOf, call.retriesLeft > 0),
-    );
-  }
-
-  /** Sends one step of a call to the worker, and returns the step's id. Withdrawing the call then cancels that step. */
-  #submit(
-    call: PoolCall,
-    step: Pick<PendingCall, "target" | "resolve"> & Partial<PendingCall>,
-    encode: EncodeCall,
-  ): number {
-    const { target, options, scope, trace, resolve } = step;
-    const onCancelAnswered = (): void => this.#finish(call, undefined);
-    const id = this.#calls.submit({ target, options, caller: this, scope, trace, resolve, onCancelAnswered }, encode);
-    call.withdraw = () => this.#calls.cancel(id);
-    return id;
-  }
-
-  #finish(call: PoolCall, outcome: unknown): void {
-    this.load--;
+  noteAnswer({ request: { target, stream } }: PoolCall, outcome: unknown): void {
     // Were imports counted, `maxCalls: 1` would spend a worker on each.
-    if (call.request.target !== "@import") this.answeredCalls++;
+    if (target !== "@import") this.answeredCalls++;
+    if (stream !== undefined) {
+      // `@start` may answer with another iterator, which takes the first one's place.
+      const isReplaced = target === "@start" && memberOf(outcome) !== undefined;
+      this.held.noteStep(stream, target === "@close" || outcome === DONE || isReplaced);
+    }
     this.#isOverMemory ||= this.#gauge.exceeds(this.#settings.maxMemory);
-    call.settle(outcome);
-    this.#recycleIfDue();
-    this.dispatcher.dispatch();
+    if (!this.needsRecycling) return;
+    this.onNeedsRecycling?.();
+    this.onNeedsRecycling = undefined;
   }
 
-  #recycleIfDue(): void {
-    if (!this.isReady || this.takesAnyCall || this.wasRecycled) return;
-    // The worker must not be closed during the delivery of one of its messages.
-    queueMicrotask(() => {
-      if (!this.isReady || this.takesAnyCall || this.load > 0 || this.queue.size > 0) return;
-      this.wasRecycled = true;
-      void this.#worker.close(recycled);
-    });
+  /** The call goes past those that were sent ahead, as it does past the pool's queues. */
+  #callDirectly(target: string | Member, args: readonly unknown[], options?: RequestOptions): Promise<unknown> {
+    this.runs.recall();
+    return this.#calls.call(target, args, options, this);
   }
 }

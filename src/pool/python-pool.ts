@@ -1,14 +1,16 @@
 import { checkCount, checkOptions, invalidArgument } from "../arguments.js";
 import { closedReason } from "../bridge/calls/errors.js";
 import { CALL_SETTINGS, checkCallOptions, checkDelay } from "../bridge/calls/options.js";
-import { memberOf, toProxy } from "../bridge/handles/proxy.js";
-import { type Caller, Member } from "../bridge/handles/reference.js";
+import { memberOf } from "../bridge/handles/proxy.js";
+import type { Caller } from "../bridge/handles/reference.js";
 import { PythonWorker, type WorkerStats } from "../worker/python-worker.js";
+import { Broadcaster, type BroadcastOptions } from "./broadcast.js";
 import { Dispatcher } from "./dispatcher.js";
+import { importEverywhere } from "./import-everywhere.js";
 import { mapInOrder, type MapOptions } from "./map.js";
 import type { MapItems, MapRest, MapResult, MapTarget } from "./map-types.js";
-import { PoolModule } from "./module.js";
-import type { PoolSettings } from "./settings.js";
+import { checkSize, type PoolSettings } from "./settings.js";
+import { type PoolStatus, statusOf } from "./status.js";
 import { WorkerSlots } from "./worker-slots.js";
 
 /** The figures that a worker has too are sums over the workers. */
@@ -21,22 +23,24 @@ export interface PoolStats extends Omit<WorkerStats, "sharedAllocator"> {
 
 const closed = closedReason("pool");
 
-/** Puts a worker's interface, with its checks of arguments, over a whole pool. */
-function workerInterfaceOf(dispatcher: Dispatcher, isBounded?: false): PythonWorker {
-  async function importModule(...request: Parameters<Caller["call"]>): Promise<Disposable> {
-    // One worker imports the module now, so that a mistake shows here.
-    const { reference } = memberOf(await dispatcher.call(...request))!;
-    reference.release();
-    return toProxy(new Member(new PoolModule(dispatcher, String(request[1][0]), reference), []));
-  }
-  const call: Caller["call"] = (target, args, options) =>
-    target === "@import" ? importModule(target, args, options) : dispatcher.call(target, args, options, isBounded);
+// oxlint-disable-next-line typescript/no-explicit-any -- Python's values have no type until the caller gives one
+type Untyped = any;
+
+/** Puts a worker's interface, with its checks of arguments, over a function that takes calls. */
+function interfaceOver(call: Caller["call"]): PythonWorker {
   return new PythonWorker({ call }, 0, () => Promise.resolve());
+}
+
+function workerInterfaceOf(dispatcher: Dispatcher, isBounded?: false): PythonWorker {
+  return interfaceOver((target, args, options) =>
+    target === "@import"
+      ? importEverywhere(dispatcher, args, options)
+      : dispatcher.call(target, args, options, isBounded),
+  );
 }
 
 /** Python workers that share one queue, and are replaced when they die. */
 export class PythonPool implements AsyncDisposable {
-  readonly size: number;
   /** Works like a worker's `call`. A call with a handle in it goes to that handle's worker, and any other to the least loaded. */
   readonly call: PythonWorker["call"];
   /** Works like a worker's `import`, but the module is in every worker, replacements included. */
@@ -58,16 +62,15 @@ export class PythonPool implements AsyncDisposable {
   readonly #dispatcher: Dispatcher;
   readonly #slots: WorkerSlots;
   readonly #unbounded: PythonWorker;
-  readonly #ahead: number;
+  readonly #broadcaster: Broadcaster;
   #closing: Promise<void> | undefined;
 
   /** @internal */
-  constructor({ size, concurrency }: PoolSettings, dispatcher: Dispatcher, slots: WorkerSlots) {
-    this.size = size;
+  constructor(settings: PoolSettings, dispatcher: Dispatcher, slots: WorkerSlots) {
     this.#dispatcher = dispatcher;
     this.#slots = slots;
     this.#unbounded = workerInterfaceOf(dispatcher, false);
-    this.#ahead = 2 * size * Math.min(concurrency, 64);
+    this.#broadcaster = new Broadcaster(dispatcher, slots.starter.replays, settings);
     const py = workerInterfaceOf(dispatcher);
     this.call = py.call.bind(py);
     this.import = py.import.bind(py);
@@ -86,14 +89,65 @@ export class PythonPool implements AsyncDisposable {
     this.release = py.release.bind(py);
   }
 
+  /** How many workers the pool keeps. */
+  get size(): number {
+    return this.#slots.size;
+  }
+
   /** The process ids of the workers that take calls now. */
   get pids(): number[] {
-    return this.#slots.ready.map(([, { py }]) => py.pid);
+    return this.#slots.workers.filter(({ state }) => state === "ready").map(({ py }) => py.pid);
   }
 
   /** How many calls are waiting for a worker. */
   get queued(): number {
-    return this.#dispatcher.queued;
+    return this.#dispatcher.scheduler.queued;
+  }
+
+  /**
+   * What the pool is doing now. It asks no worker, so it suits a health check.
+   *
+   * @example
+   * response.statusCode = workers.status().ready > 0 ? 200 : 503;
+   */
+  status(): PoolStatus {
+    return statusOf(this.#slots.workers, this.queued, this.#closing !== undefined);
+  }
+
+  /**
+   * Calls `target` once in each worker, and gives the results by the workers' indices. With `replay`, each later worker
+   * gets the call too.
+   *
+   * @example
+   * await workers.broadcast("./model.py:load", [weights], { replay: "weights" });
+   */
+  async broadcast<Result = Untyped>(
+    target: MapTarget,
+    args: readonly unknown[] = [],
+    options: BroadcastOptions = {},
+  ): Promise<Result[]> {
+    checkCallOptions(options, ["replay", "kwargs", ...CALL_SETTINGS]);
+    const { replay = false, ...each } = options;
+    if (typeof replay !== "boolean" && typeof replay !== "string") {
+      throw invalidArgument("replay", "a boolean or a key", replay);
+    }
+    const call: Caller["call"] = (callee, values, settings) =>
+      this.#broadcaster.broadcast(callee, values, settings, replay);
+    return await interfaceOver(call).call<Result[]>(target, args, each);
+  }
+
+  /**
+   * Replaces the workers one at a time, each when its successor is ready, so that they run the code as it is now and no
+   * call fails. If a successor cannot start, this rejects, and the workers that are left go on serving.
+   */
+  async reload(): Promise<void> {
+    await this.#slots.reload();
+  }
+
+  /** Adds workers, or lets those with the highest indices go once they have finished their work. */
+  async resize(size: number): Promise<void> {
+    checkSize(size);
+    await this.#slots.resize(size);
   }
 
   /**
@@ -117,7 +171,7 @@ export class PythonPool implements AsyncDisposable {
       throw invalidArgument("the items", "an iterable or an async iterable", items);
     }
     checkCallOptions(options, ["ahead", "kwargs", ...CALL_SETTINGS]);
-    const { ahead = this.#ahead, ...each } = options;
+    const { ahead = 2 * this.size * Math.min(this.#slots.settings.concurrency, 64), ...each } = options;
     checkCount("ahead", ahead, 1, false);
     const run = (item: unknown, signal: AbortSignal): Promise<unknown> =>
       this.#unbounded.call(target, [item], { ...each, signal });
@@ -126,15 +180,17 @@ export class PythonPool implements AsyncDisposable {
 
   /** Asks every worker that takes calls now, so it waits for their running calls, but not for callbacks or the queue. */
   async stats(): Promise<PoolStats> {
-    const ask = this.#slots.ready.map(async ([index, worker]) => {
-      try {
-        const figures = await worker.stats();
-        return [{ index, pid: worker.py.pid, ...figures, calls: worker.answeredCalls }];
-      } catch (error) {
-        if (worker.isReady) throw error;
-        return [];
-      }
-    });
+    const ask = this.#slots.workers
+      .filter(({ isServing }) => isServing)
+      .map(async (worker) => {
+        try {
+          const figures = await worker.stats();
+          return [{ index: worker.slot.index, pid: worker.py.pid, ...figures, calls: worker.answeredCalls }];
+        } catch (error) {
+          if (worker.isServing) throw error;
+          return [];
+        }
+      });
     const workers = (await Promise.all(ask)).flat();
     const sum = (name: Exclude<keyof WorkerStats, "sharedAllocator">): number =>
       workers.reduce((total, figures) => total + figures[name], 0);
@@ -156,17 +212,15 @@ export class PythonPool implements AsyncDisposable {
   }
 
   /**
-   * Refuses new calls, lets the running and queued ones finish, and ends the workers. Calls that are left after
+   * Refuses new calls, lets the running and queued ones and the open streams finish, and ends the workers. Calls that are left after
    * `timeout` milliseconds reject with `ERR_WORKER_CLOSED`. Safe to repeat, also with a shorter timeout.
    */
   async close(options: { timeout?: number | undefined } = {}): Promise<void> {
     checkOptions("options", options, ["timeout"]);
     const { timeout = Infinity } = options;
     checkDelay("timeout", timeout);
-    this.#closing ??= this.#dispatcher.drain(closed).then(() => {
-      this.#dispatcher.stop(closed);
-      return this.#slots.stop();
-    });
+    if (timeout < Infinity) this.#dispatcher.streamPatience = Infinity;
+    this.#closing ??= this.#dispatcher.drain(closed).then(() => this.#slots.starter.stop());
     const timer = timeout === Infinity ? undefined : setTimeout(() => this.#dispatcher.stop(closed), timeout);
     await this.#closing;
     clearTimeout(timer);
@@ -182,9 +236,10 @@ export async function openPool(settings: PoolSettings): Promise<PythonPool> {
   const dispatcher = new Dispatcher(settings);
   const slots = new WorkerSlots(settings, dispatcher);
   try {
-    await slots.start();
+    await slots.grow(settings.size);
   } catch (error) {
     dispatcher.stop(closed);
+    await slots.starter.stop();
     throw error;
   }
   return new PythonPool(settings, dispatcher, slots);

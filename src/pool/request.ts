@@ -1,6 +1,5 @@
 import { foreignHandle } from "../bridge/call-encoder.js";
-import { startTrace } from "../bridge/calls/diagnostics.js";
-import type { RequestOptions } from "../bridge/calls/options.js";
+import type { Trace } from "../bridge/calls/diagnostics.js";
 import { memberOf } from "../bridge/handles/proxy.js";
 import type { Caller, Member, Reference } from "../bridge/handles/reference.js";
 import { BadValue } from "../codec/path.js";
@@ -8,9 +7,11 @@ import { TensorspanError } from "../errors.js";
 import { EncodedCall } from "./encoded-call.js";
 import { PoolModule } from "./module.js";
 import { ObjectCopy } from "./object-copy.js";
-import type { Request } from "./pool-call.js";
+import { partOf, type PoolRequestOptions, type Request } from "./pool-call.js";
 import { PoolWorker } from "./pool-worker.js";
 import type { ObjectCopier } from "./settings.js";
+
+export const ITERATION_STEPS: ReadonlySet<unknown> = new Set(["@start", "@next", "@close"]);
 
 const ASSIGNMENTS = new Set<unknown>([
   "@setattr",
@@ -30,9 +31,15 @@ function refuseModuleAssignment(target: string | Member, args: readonly unknown[
 /** Gives the first of the pool's living workers that keeps the original of a value, such as a tensor's autograd graph. */
 function keeperOf(kept: Iterable<Reference>): PoolWorker | undefined {
   for (const { caller } of kept) {
-    if (caller instanceof PoolWorker && caller.isReady) return caller;
+    if (caller instanceof PoolWorker && caller.isServing) return caller;
   }
   return undefined;
+}
+
+/** The module in a target such as `"./jobs.py:predict"`. A malformed target has none, and gets its error from the worker. */
+function moduleOf(target: string | Member): string | undefined {
+  if (typeof target !== "string" || target.endsWith(":")) return undefined;
+  return target.slice(0, Math.max(0, target.lastIndexOf(":"))) || undefined;
 }
 
 /** Encodes a call on a pool, and finds from its handles which worker must run it and what that worker needs first. */
@@ -41,10 +48,11 @@ export function prepareRequest(
   copier: ObjectCopier | undefined,
   target: string | Member,
   args: readonly unknown[],
-  options: RequestOptions | undefined,
+  options: PoolRequestOptions | undefined,
+  trace: Trace | undefined,
 ): Request {
+  if (options?.partOf) return { ...partOf(options.partOf.request, options), slot: options.partOf.slot, trace };
   refuseModuleAssignment(target, args);
-  const trace = startTrace(target);
   const modules = new Set<PoolModule>();
   let first: { worker: PoolWorker; member: Member } | undefined;
   let toCopy: Set<Reference> | undefined;
@@ -67,5 +75,20 @@ export function prepareRequest(
     copier &&
     new Map([...toCopy].map((original) => [original, new ObjectCopy(original, dispatcher, copier)]));
   const requiredWorker = first?.worker ?? keeperOf(encoded.kept);
-  return { target, options, encoded, requiredWorker, modules, copies, trace };
+  const hasHandles = first !== undefined;
+  const stream = ITERATION_STEPS.has(target) ? first?.member.reference.id : undefined;
+  const targetModule = moduleOf(target);
+  return {
+    target,
+    options,
+    encoded,
+    requiredWorker,
+    hasHandles,
+    slot: undefined,
+    stream,
+    modules,
+    targetModule,
+    copies,
+    trace,
+  };
 }

@@ -1,4 +1,5 @@
 // What a pool is given: where its workers come from, and its limits. src/start/pool.ts fills this in from the options.
+import { invalidArgument } from "../arguments.js";
 import type { StartedWorker } from "../worker/lifecycle.js";
 import type { PythonWorker } from "../worker/python-worker.js";
 
@@ -11,8 +12,14 @@ export interface ObjectCopier {
 }
 
 export interface WorkerSource {
-  /** Starts a worker for the slot at `index`. */
-  start(index: number): Promise<StartedWorker>;
+  /** Starts a worker for the slot at `index`, in a pool of `size`. Two workers of one slot may overlap. */
+  start(index: number, size: number): Promise<StartedWorker>;
+  /** Has later workers run the code as it is now. If this fails, they run what the earlier ones do. */
+  refresh?(): Promise<void>;
+  /** Whether one more worker could start now. Without this, one always can. */
+  hasRoom?(): Promise<boolean>;
+  /** Refuses a size that there can be no room for. */
+  checkSize?(size: number): Promise<void>;
   /** Without a copier, the pool refuses a call that has handles of several workers. */
   readonly copier?: ObjectCopier;
   /** Has later workers run the code and read the files as they are now. When it rejects, nothing has changed. */
@@ -27,11 +34,21 @@ export interface WorkerSource {
 export interface PoolSettings {
   source: WorkerSource;
   size: number;
-  setup: ((py: PythonWorker, index: number) => unknown) | undefined;
+  setup: ((py: PythonWorker, index: number, size: number) => unknown) | undefined;
   concurrency: number;
   maxQueue: number;
   maxCalls: number;
   maxMemory: number;
   maxRestarts: number;
   restartDelay: number;
+  restart: "one" | "all";
+  overlap: boolean;
+  gracePeriod: number;
+}
+
+const MAX_SIZE = 1024;
+
+export function checkSize(size: number): void {
+  if (Number.isInteger(size) && size >= 1 && size <= MAX_SIZE) return;
+  throw invalidArgument("size", `a whole number from 1 to ${MAX_SIZE}`, size);
 }

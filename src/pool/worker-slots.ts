@@ -1,128 +1,144 @@
-import { setMaxListeners } from "node:events";
-import { performance } from "node:perf_hooks";
-import { setTimeout } from "node:timers/promises";
-import { inspect } from "node:util";
+import type { EndReason } from "../bridge/calls/errors.js";
 import { TensorspanError } from "../errors.js";
-import { outsideScopes } from "../import-time.js";
 import type { Dispatcher } from "./dispatcher.js";
-import { PoolWorker } from "./pool-worker.js";
+import type { ReplacementCause } from "./events.js";
+import { Mutex } from "./mutex.js";
+import { Slot } from "./pool-call.js";
+import type { PoolWorker } from "./pool-worker.js";
+import { Recycler } from "./recycling.js";
 import type { PoolSettings } from "./settings.js";
+import { type GroupHost, SlotGroup } from "./slot-group.js";
+import { WorkerStarter } from "./worker-starter.js";
 
-const LONGEST_DELAY_MS = 5000;
-/** A worker that has lived this long is in no crash loop, even if it never had a call. */
-const STABLE_MS = 60_000;
+const removed: EndReason = (call) =>
+  new TensorspanError("ERR_WORKER_CLOSED", `A resize took this worker's place out of the pool, so ${call} cannot run.`);
 
-/** Keeps each slot of a pool filled with a worker that has been set up. */
-export class WorkerSlots {
+function newSlots(from: number, to: number): Slot[] {
+  return Array.from({ length: to - from }, (_, offset) => new Slot(from + offset));
+}
+
+/** A pool's slots: it fills them, changes their number, and has their workers replaced. */
+export class WorkerSlots implements GroupHost {
+  readonly settings: PoolSettings;
+  readonly dispatcher: Dispatcher;
+  readonly starter: WorkerStarter;
   restarts = 0;
   recycles = 0;
-  readonly #settings: PoolSettings;
-  readonly #dispatcher: Dispatcher;
-  /** Each slot's worker by the slot's index, including the workers that are being set up. */
-  readonly #workers = new Map<number, PoolWorker>();
-  readonly #stopping = new AbortController();
-  #tasks: Promise<unknown>[] = [];
-  #abandonedSlots = 0;
+  readonly #slots: Slot[];
+  readonly #groups: SlotGroup[] = [];
+  /** Reloads and resizes take turns. */
+  readonly #changes = new Mutex();
+  /** The pool has one successor starting at a time, which bounds its memory. */
+  readonly #overlaps = new Mutex();
+  readonly #recycler = new Recycler(this, this.#overlaps);
+  /** A reload that has not begun. It serves every request that is made until it does. */
+  #nextReload: Promise<void> | undefined;
+  #lastAbandonment: EndReason | undefined;
 
   constructor(settings: PoolSettings, dispatcher: Dispatcher) {
-    this.#settings = settings;
-    this.#dispatcher = dispatcher;
-    setMaxListeners(settings.size, this.#stopping.signal);
+    this.settings = settings;
+    this.dispatcher = dispatcher;
+    this.starter = new WorkerStarter(settings, dispatcher);
+    this.#slots = dispatcher.scheduler.slots;
   }
 
-  /** The workers that take calls, each with its slot's index. */
-  get ready(): [number, PoolWorker][] {
-    return [...this.#workers].filter(([, worker]) => worker.isReady).toSorted(([a], [b]) => a - b);
+  get size(): number {
+    return this.#slots.length;
   }
 
-  /** Fills every slot. When one worker fails to start, no worker is left. */
-  async start(): Promise<void> {
-    // Workers outlive the scope in which their pool was made, so what `setup` makes must not join it.
-    const starts = outsideScopes.runInAsyncScope(() => {
-      const first = Array.from({ length: this.#settings.size }, (_, index) => this.#startWorker(index));
-      this.#tasks = first.map((starting, index) =>
-        starting.then((worker) => this.#keepFilled(index, worker)).catch(() => {}),
-      );
-      return first;
-    });
-    try {
-      await Promise.all(starts);
-    } catch (error) {
-      await this.stop();
-      throw error;
-    }
+  /** Every worker that has a process, by index and then by age. */
+  get workers(): PoolWorker[] {
+    return [...this.starter.workers].toSorted((a, b) => a.slot.index - b.slot.index);
   }
 
-  async stop(): Promise<void> {
-    this.#stopping.abort();
-    this.#settings.source.interrupt?.();
-    await Promise.all([...[...this.#workers.values()].map(({ py }) => py.close()), ...this.#tasks]);
-    await this.#settings.source.close?.();
-  }
-
-  async #startWorker(index: number): Promise<PoolWorker> {
-    const { source, setup } = this.#settings;
-    const started = await source.start(index);
-    try {
-      this.#stopping.signal.throwIfAborted();
-      const worker = new PoolWorker(started, this.#dispatcher, this.#settings);
-      this.#workers.set(index, worker);
-      await Promise.race([setup?.(worker.py, index), worker.ended]);
-      if (worker.endReason) throw worker.endReason("its setup", true);
-      worker.finishSetup();
-      this.#dispatcher.workers.add(worker);
-      this.#dispatcher.dispatch();
-      return worker;
-    } catch (error) {
-      await started.close();
-      throw error;
-    }
-  }
-
-  /** Replaces a slot's worker each time that it ends, until the pool stops or the restarts run out. */
-  async #keepFilled(index: number, first: PoolWorker): Promise<void> {
-    const { signal } = this.#stopping;
-    const { maxRestarts, restartDelay } = this.#settings;
-    let worker: PoolWorker | undefined = first;
-    let failures = 0;
-    let cause: unknown;
-    for (;;) {
-      if (worker) {
-        const since = performance.now();
-        const endReason = await worker.ended;
-        this.#dispatcher.workers.delete(worker);
-        // The old worker's memory, on a GPU too, must be free before the new worker needs it.
-        await worker.py.close();
-        if (worker.answeredCalls > 0 || performance.now() - since > STABLE_MS) failures = 0;
-        cause = endReason("its work", true);
+  /** Adds slots up to `size`, once all their workers are ready. When one fails to start, none is added. */
+  grow(size: number): Promise<void> {
+    const slots = newSlots(this.size, size);
+    const install = (workers: PoolWorker[], startTime: number): void => {
+      this.#slots.push(...slots);
+      for (const members of this.settings.restart === "all" ? [workers] : workers.map((worker) => [worker])) {
+        const group = new SlotGroup(
+          members.map(({ slot }) => slot),
+          this,
+        );
+        this.#groups.push(group);
+        group.install(members, startTime);
       }
-      if (signal.aborted) return;
-      if (worker?.wasRecycled) this.recycles++;
-      else if (++failures > maxRestarts) return this.#abandonSlot(cause);
-      else this.restarts++;
-      worker = undefined;
-      try {
-        if (failures > 1) {
-          const delay = Math.min(
-            restartDelay * 2 ** Math.min(failures - 2, 30),
-            Math.max(restartDelay, LONGEST_DELAY_MS),
-          );
-          await setTimeout(Math.min(delay, 2 ** 31 - 1), undefined, { signal, ref: false });
-        }
-        worker = await this.#startWorker(index);
-      } catch (error) {
-        cause = error;
-      }
+    };
+    return this.starter.start({ slots, size, strictness: "found", install });
+  }
+
+  reload(): Promise<void> {
+    this.#checkMayChange("reload()");
+    return (this.#nextReload ??= this.#change("reload()", async () => {
+      this.#nextReload = undefined;
+      await this.settings.source.refresh?.();
+      for (const group of this.#groups) await this.#overlaps.run(() => this.#reloadGroup(group));
+    }));
+  }
+
+  resize(size: number): Promise<void> {
+    this.#checkMayChange("resize()");
+    return this.#change("resize()", async () => {
+      if (size === this.size) return;
+      if (size > this.size) await this.settings.source.checkSize?.(size);
+      if (this.settings.restart === "all") await this.#resizeGroup(this.#groups[0]!, size);
+      else await (size > this.size ? this.grow(size) : this.#shrink(size));
+    });
+  }
+
+  adopt(group: SlotGroup, worker: PoolWorker, cause: ReplacementCause | undefined): void {
+    if (cause === "recycle") this.recycles++;
+    this.#recycler.watch(group, worker);
+  }
+
+  noteAbandoned(reason: EndReason): void {
+    this.#lastAbandonment = reason;
+    if (!this.#slots.every(({ endReason }) => endReason)) return;
+    this.dispatcher.outage = reason;
+    this.dispatcher.failAll(reason);
+  }
+
+  #checkMayChange(name: string): void {
+    const { endReason } = this.dispatcher;
+    if (endReason) throw endReason(name, false);
+    if (!this.dispatcher.enclosingCallback()) return;
+    const problem = `${name} cannot run inside a callback or a py.with block of the same pool`;
+    throw new TensorspanError("ERR_UNSUPPORTED", `${problem}, since it would wait for the call that waits for it.`);
+  }
+
+  /** A change that the pool's closing cuts short rejects as a call would. */
+  async #change(name: string, task: () => Promise<void>): Promise<void> {
+    try {
+      await this.dispatcher.keepingNodeAlive(this.#changes.run(task));
+    } catch (error) {
+      throw this.starter.isStopped ? this.dispatcher.endReason!(name, true) : error;
     }
   }
 
-  #abandonSlot(cause: unknown): void {
-    const { size, maxRestarts } = this.#settings;
-    if (++this.#abandonedSlots < size) return;
-    const reason = cause instanceof Error ? cause.message : inspect(cause);
-    this.#dispatcher.stop((call) => {
-      const message = `Each of the pool's workers failed again after ${maxRestarts} restarts in a row (maxRestarts), so ${call} cannot run. The last failure: ${reason}`;
-      return new TensorspanError("ERR_CRASH_LOOP", message, { cause });
-    });
+  async #reloadGroup(group: SlotGroup): Promise<void> {
+    const { overlap, source } = this.settings;
+    if (overlap && (await source.hasRoom?.()) !== false) await group.overlap("reload", "all");
+    else await group.endAndStart("reload", "all");
+  }
+
+  async #shrink(size: number): Promise<void> {
+    const groups = this.#groups.splice(size);
+    for (const slot of this.#slots.splice(size)) {
+      if (slot.worker?.isServing) slot.worker.takeOverSlotQueue();
+      slot.end(removed);
+    }
+    if (this.#lastAbandonment) this.noteAbandoned(this.#lastAbandonment);
+    await Promise.all(groups.map((group) => group.remove()));
+  }
+
+  /** The members of a process group must all know its size, so all start anew. */
+  #resizeGroup(group: SlotGroup, size: number): Promise<void> {
+    const between = (): void => {
+      for (const slot of this.#slots.splice(size)) slot.end(removed);
+      this.#slots.push(...newSlots(this.size, size));
+      group.slots = [...this.#slots];
+    };
+    return group.endAndStart("resize", "found", { between });
   }
 }

@@ -18,7 +18,7 @@ export interface WorkerVariables {
 export class PreloadedWorkers implements WorkerSource {
   readonly #modules: readonly string[];
   readonly #options: SpawnOptions;
-  readonly #variablesOf: (index: number) => WorkerVariables;
+  readonly #variablesOf: (index: number, size: number) => WorkerVariables;
   /** The template that new workers come from, by the JSON of its variables. It may have died, or still be importing. */
   #current = new Map<string, TemplateProcess>();
   /** Also those that are being refreshed, and those that only wait for their workers to end. */
@@ -26,14 +26,18 @@ export class PreloadedWorkers implements WorkerSource {
   #lastRefresh: Promise<unknown> = Promise.resolve();
   #isStopped = false;
 
-  constructor(modules: readonly string[], options: SpawnOptions, variablesOf: (index: number) => WorkerVariables) {
+  constructor(
+    modules: readonly string[],
+    options: SpawnOptions,
+    variablesOf: (index: number, size: number) => WorkerVariables,
+  ) {
     this.#modules = modules;
     this.#options = options;
     this.#variablesOf = variablesOf;
   }
 
-  async start(index: number): Promise<StartedWorker> {
-    const variables = this.#variablesOf(index);
+  async start(index: number, size: number): Promise<StartedWorker> {
+    const variables = this.#variablesOf(index, size);
     const key = JSON.stringify(variables.template);
     // A template's death may be found only by asking it for a worker.
     for (let attempt = 0; attempt < 2; attempt++) {

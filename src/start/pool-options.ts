@@ -1,9 +1,9 @@
 import { availableParallelism } from "node:os";
-import { checkCount, checkOptions, invalidArgument } from "../arguments.js";
+import { checkCount, checkFlag, checkOptions, invalidArgument } from "../arguments.js";
 import { checkDelay } from "../bridge/calls/options.js";
 import { TensorspanError } from "../errors.js";
 import { checkMemoryLimit } from "../pool/memory.js";
-import type { PoolSettings, WorkerSource } from "../pool/settings.js";
+import { checkSize, type PoolSettings, type WorkerSource } from "../pool/settings.js";
 import { PreloadedWorkers } from "../preload/worker-source.js";
 import { DEFAULT_GRACE_PERIOD } from "../process/ending.js";
 import { checkPyodideOptions } from "../pyodide/options.js";
@@ -17,7 +17,7 @@ export interface PoolOptions extends SpawnOptions {
   /** How many workers. The default is the number of cores. */
   size?: number | undefined;
   /** Runs for each worker, replacements included, before it gets a call. `index` is from 0 to `size - 1`. */
-  setup?: ((py: PythonWorker, index: number) => unknown) | undefined;
+  setup?: ((py: PythonWorker, index: number, size: number) => unknown) | undefined;
   /** Modules, such as `"torch"` or `"./model.py"`, that a template process imports once. Each worker is forked from it. */
   preload?: readonly string[] | undefined;
   /** Threads for each worker's numerical libraries, or a list that the workers take in turn. By default they share out the cores. */
@@ -32,15 +32,18 @@ export interface PoolOptions extends SpawnOptions {
   maxCalls?: number | undefined;
   /** A worker is replaced when a call leaves it with more bytes than this that no other process shares. */
   maxMemory?: number | undefined;
-  /** How many times in a row a worker is restarted without answering a call. The default is 10. */
+  /** How many times in a row a worker is restarted without starting a call. The default is 10. */
   maxRestarts?: number | undefined;
   /** Milliseconds before the second restart in a row, which double for each further one. The default is 100. */
   restartDelay?: number | undefined;
+  /** `"all"` replaces every worker when one dies, as `torch.distributed` needs. The default is `"one"`. */
+  restart?: "one" | "all" | undefined;
+  /** False ends a worker that is reloaded or recycled before its successor starts, where there is no room for both. */
+  overlap?: boolean | undefined;
   /** Runs the workers as actors on a Ray cluster, to which `cwd` is shipped. */
   ray?: RayOptions | undefined;
 }
 
-const MAX_SIZE = 1024;
 const OPTIONS = [
   "size",
   "setup",
@@ -53,6 +56,8 @@ const OPTIONS = [
   "maxMemory",
   "maxRestarts",
   "restartDelay",
+  "restart",
+  "overlap",
   "ray",
   ...SPAWN_OPTIONS,
 ];
@@ -81,18 +86,18 @@ function readPreload(preload: PoolOptions["preload"] = []): string[] {
   throw invalidArgument("preload", 'a list of modules, such as ["torch", "./model.py"]', preload);
 }
 
-function localWorkers(size: number, { preload, threads, cudaVisibleDevices, ...options }: PoolOptions): WorkerSource {
+function localWorkers({ preload, threads, cudaVisibleDevices, ...options }: PoolOptions): WorkerSource {
   checkSpawnOptions(options);
   const counts = readThreads(threads);
   const devices = readDevices(cudaVisibleDevices);
-  const share = Math.max(1, Math.floor(availableParallelism() / size));
   // A replacement starts where the first worker did, wherever Node has moved since.
   const cwd = resolveFolder(options.cwd);
   const given = { ...options.env };
   const inherited = { ...process.env, ...given };
   // The other libraries follow OpenMP's variable where their own is unset.
   const unset = inherited.OMP_NUM_THREADS ? [] : THREAD_VARIABLES.filter((name) => !inherited[name]);
-  const threadsOf = (index: number): Record<string, string> => {
+  const threadsOf = (index: number, size: number): Record<string, string> => {
+    const share = Math.max(1, Math.floor(availableParallelism() / size));
     const count = String(counts?.[index % counts.length] ?? share);
     return Object.fromEntries((counts ? THREAD_VARIABLES : unset).map((name) => [name, count]));
   };
@@ -101,12 +106,13 @@ function localWorkers(size: number, { preload, threads, cudaVisibleDevices, ...o
   const modules = readPreload(preload);
   if (modules.length === 0) {
     return {
-      start: (index) => spawnWorker({ ...options, cwd, env: { ...given, ...threadsOf(index), ...devicesOf(index) } }),
+      start: (index, size) =>
+        spawnWorker({ ...options, cwd, env: { ...given, ...threadsOf(index, size), ...devicesOf(index) } }),
     };
   }
   // The template sees the first worker's devices. It never starts CUDA, so each worker can still have its own.
-  return new PreloadedWorkers(modules, { ...options, cwd, env: { ...given, ...devicesOf(0) } }, (index) => ({
-    template: threadsOf(index),
+  return new PreloadedWorkers(modules, { ...options, cwd, env: { ...given, ...devicesOf(0) } }, (index, size) => ({
+    template: threadsOf(index, size),
     worker: devicesOf(index),
   }));
 }
@@ -129,6 +135,15 @@ function rayWorkers(size: number, ray: RayOptions, { threads, ...options }: Pool
   });
 }
 
+function checkRestart(restart: unknown, { maxCalls = Infinity, maxMemory = Infinity, overlap }: PoolOptions): void {
+  if (restart === "one") return;
+  if (restart !== "all") throw invalidArgument("restart", '"one" or "all"', restart);
+  const option = (maxCalls < Infinity && "maxCalls") || (maxMemory < Infinity && "maxMemory") || (overlap && "overlap");
+  if (!option) return;
+  const message = `Cannot use ${option} with restart: "all", whose workers end together before any starts. Use reload().`;
+  throw new TensorspanError("ERR_UNSUPPORTED", message);
+}
+
 /** Checks the options of `pool`, fills in their defaults, and chooses where the workers come from. */
 export function readSettings(options: PoolOptions): PoolSettings {
   checkOptions("options", options, OPTIONS);
@@ -142,15 +157,15 @@ export function readSettings(options: PoolOptions): PoolSettings {
     maxMemory = Infinity,
     maxRestarts = 10,
     restartDelay = 100,
+    restart = "one",
+    overlap: mayOverlap,
     ray,
     // A pool can replace a worker, so by default it kills one that a cancelled call holds up.
     gracePeriod = DEFAULT_GRACE_PERIOD,
     ...others
   } = options;
   const rest = { ...others, gracePeriod };
-  if (!Number.isInteger(size) || size < 1 || size > MAX_SIZE) {
-    throw invalidArgument("size", `a whole number from 1 to ${MAX_SIZE}`, size);
-  }
+  checkSize(size);
   if (setup !== undefined && typeof setup !== "function") throw invalidArgument("setup", "a function", setup);
   checkCount("concurrency", concurrency, 1);
   checkCount("maxQueue", maxQueue, 0);
@@ -161,6 +176,21 @@ export function readSettings(options: PoolOptions): PoolSettings {
   checkMemoryLimit(maxMemory);
   checkCount("maxRestarts", maxRestarts, 0);
   checkDelay("restartDelay", restartDelay);
-  const source = ray === undefined ? localWorkers(size, rest) : rayWorkers(size, ray, { ...rest, maxMemory });
-  return { source, size, setup, concurrency, maxQueue, maxCalls, maxMemory, maxRestarts, restartDelay };
+  checkRestart(restart, options);
+  const overlap = checkFlag("overlap", mayOverlap, restart === "one");
+  const source = ray === undefined ? localWorkers(rest) : rayWorkers(size, ray, { ...rest, maxMemory });
+  return {
+    source,
+    size,
+    setup,
+    concurrency,
+    maxQueue,
+    maxCalls,
+    maxMemory,
+    maxRestarts,
+    restartDelay,
+    restart,
+    overlap,
+    gracePeriod,
+  };
 }

@@ -27,12 +27,15 @@ export interface StartedWorker {
    * It is safe to repeat. `reason` replaces the usual `ERR_WORKER_CLOSED` message.
    */
   close(reason?: EndReason): Promise<void>;
+  /** Ends the worker at once. `reason` completes a sentence that starts "The worker was killed by SIGKILL". */
+  kill(reason: string): void;
+  readonly supervisor: Pick<Supervisor, "recall" | "isStopped">;
 }
 
 class Lifecycle implements StartedWorker {
   readonly pid: number;
   readonly calls: Session;
-  readonly #supervisor: Supervisor;
+  readonly supervisor: Supervisor;
   readonly #options: LifecycleOptions;
   /** Resolves when the worker has gone, and all that it held has been freed. */
   readonly #cleanedUp: Promise<void>;
@@ -41,7 +44,7 @@ class Lifecycle implements StartedWorker {
 
   constructor(supervisor: Supervisor, options: LifecycleOptions) {
     this.pid = supervisor.pid;
-    this.#supervisor = supervisor;
+    this.supervisor = supervisor;
     this.#options = options;
     this.calls = new Session({
       pid: supervisor.pid,
@@ -51,11 +54,7 @@ class Lifecycle implements StartedWorker {
       logs: options.onLog && new LogReader(options.onLog, supervisor.pid, supervisor.transport),
       flushOutput: () => supervisor.flushOutput?.(),
       installCommand: (packages) => supervisor.installCommand(packages),
-      kill: (reason) => {
-        this.#killReason ||= reason;
-        supervisor.keepAlive(true);
-        supervisor.killable.kill();
-      },
+      kill: (reason) => this.kill(reason),
     });
     const stopPolling = options.onLog && pollOnExit(() => this.#readLogsOnExit());
     this.#cleanedUp = supervisor.gone.then((explain) => {
@@ -70,22 +69,28 @@ class Lifecycle implements StartedWorker {
   async sendHello(): Promise<void> {
     const { arrays = "numpy", sharedAllocator } = this.#options;
     await this.calls.sendHello(arrays, sharedAllocator);
-    if (this.calls.isOpen && !this.#ending) this.#supervisor.keepAlive(false);
+    if (this.calls.isOpen && !this.#ending) this.supervisor.keepAlive(false);
   }
 
-  close(reason = closedReason(this.#supervisor.subject)): Promise<void> {
+  close(reason = closedReason(this.supervisor.subject)): Promise<void> {
     this.calls.shutDown(reason);
     return (this.#ending ??= this.#awaitEnd());
   }
 
   #readLogsOnExit(): void {
     // No callback may run while this thread exits.
-    this.calls.shutDown(closedReason(this.#supervisor.subject));
-    this.#supervisor.transport.deliverLogs?.();
+    this.calls.shutDown(closedReason(this.supervisor.subject));
+    this.supervisor.transport.deliverLogs?.();
+  }
+
+  kill(reason: string): void {
+    this.#killReason ||= reason;
+    this.supervisor.keepAlive(true);
+    this.supervisor.killable.kill();
   }
 
   async #awaitEnd(): Promise<void> {
-    const supervisor = this.#supervisor;
+    const { supervisor } = this;
     supervisor.keepAlive(true);
     const lingering = supervisor.watchLingering?.();
     const ended = lingering ? Promise.race([this.#cleanedUp, lingering]) : this.#cleanedUp;

@@ -26,6 +26,13 @@ export interface Supervisor {
   installCommand(packages: string[]): string;
   /** Frees what the transport rested on, once the worker has gone and the transport has been closed. */
   cleanUp?(): void | Promise<void>;
+  /**
+   * Takes back the calls that were sent ahead, up to the id `last`. Those with a higher id than it returns will never
+   * run. A kind without this is sent no call ahead.
+   */
+  recall?(last: number): number;
+  /** Whether a signal has stopped the worker's process. */
+  isStopped?(): boolean;
   /** Forwards what the worker has printed so far. */
   flushOutput?(): void;
   /** Has `listener` called, perhaps several times, when the worker begins to end, even if nobody has closed it. */

@@ -117,7 +117,7 @@ test("rejects with the error of a first set-up, and leaves no worker", async () 
 });
 
 test("recycles after maxCalls, but not under a live handle", async () => {
-  const { workers, jobs } = await start({ size: 1, maxCalls: 2 });
+  const { workers, jobs } = await start({ size: 1, maxCalls: 2, overlap: false });
   const [a, b, c] = await Promise.all([jobs.pid(), jobs.pid(), jobs.pid()]);
   expect([a === b, b === c]).toEqual([true, false]);
   const box = await jobs.Box();
@@ -132,7 +132,7 @@ test.skipIf(features.memoryAccounting)("refuses maxMemory on a system where it c
 });
 
 test.runIf(features.memoryAccounting)("recycles past maxMemory", async () => {
-  const { jobs } = await start({ size: 1, maxMemory: 150 * MiB });
+  const { jobs } = await start({ size: 1, maxMemory: 150 * MiB, overlap: false });
   const [a, b, c] = await Promise.all([jobs.grow(1), jobs.grow(160 * MiB), jobs.pid()]);
   expect([a === b, b === c]).toEqual([true, false]);
 });

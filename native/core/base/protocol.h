@@ -74,6 +74,7 @@ struct CallField {
   static constexpr uint8_t kArrays = 7;
   static constexpr uint8_t kForm = 8;
   static constexpr uint8_t kMayCancel = 9;
+  static constexpr uint8_t kFollows = 10;
 };
 
 /// The position of the field of RESULT.

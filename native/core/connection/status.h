@@ -35,6 +35,17 @@ class Status {
 
   bool is_same(const Status& other) const { return counters_ == other.counters_; }
 
+  /// Raises the mark to `call`, and gives what it was. A call that was sent ahead belongs to the side that first raises
+  /// the mark to its id or past it: the worker to run it, or the host to recall it.
+  uint64_t raise_ahead_mark(uint64_t call) {
+    if (fork_detector_.inherited()) return call;
+    uint64_t mark = counters_->ahead_mark.load();
+    while (mark < call && !counters_->ahead_mark.compare_exchange_weak(mark, call)) continue;
+    return mark;
+  }
+  /// Whether the worker may run a call that was sent ahead. It is true only once for each call.
+  bool claim(uint64_t call) { return raise_ahead_mark(call) < call; }
+
  private:
   static constexpr size_t kOffset = 1024;
 
@@ -43,6 +54,7 @@ class Status {
     std::atomic<uint64_t> cancels_sent;
     std::atomic<uint64_t> last_started;
     std::atomic<uint64_t> host_signalled_at;
+    std::atomic<uint64_t> ahead_mark;
   };
 
   uint64_t read(const std::atomic<uint64_t>& counter) const {

@@ -25,6 +25,8 @@ enum class Feature {
   CoreAffinity,
   /// own_process.h. Without it, `preload` finds only Python's own threads and files.
   ProcessInspection,
+  /// `is_stopped`. Without it, a pool finds a stopped worker only through a call that is cancelled or does not start.
+  StopDetection,
 };
 
 struct NamedFeature {
@@ -42,6 +44,7 @@ inline constexpr auto kFeatures = std::to_array<NamedFeature>({
     {Feature::MemoryAccounting, "memoryAccounting"},
     {Feature::CoreAffinity, "coreAffinity"},
     {Feature::ProcessInspection, "processInspection"},
+    {Feature::StopDetection, "stopDetection"},
 });
 
 /// Whether the backend that this program was built with has `feature`.

@@ -124,7 +124,7 @@ Ref Caller::call(const Message& call, PyObject* tensors, PyObject* handles) {
   if (!decoded || has_imported()) return invoke(call, tensors, handles, function);
 
   PyObject* const kwargs = decoded->kwargs ? decoded->kwargs->get() : nullptr;
-  if (!call.has(CallField::kMayCancel)) return Ref(PyObject_Call(function, decoded->args.get(), kwargs));
+  if (!call.is_true(CallField::kMayCancel)) return Ref(PyObject_Call(function, decoded->args.get(), kwargs));
   return call_python(call_restoring_modes_.get(), call[MessageField::kId], modes_.take().get(), function,
                      decoded->args.get(), kwargs != nullptr ? kwargs : Py_None);
 }
@@ -170,7 +170,7 @@ bool Caller::has_imported() const {
 }
 
 Ref Caller::invoke(const Message& call, PyObject* tensors, PyObject* handles, PyObject* function) const {
-  PyObject* const may_cancel = call.has(CallField::kMayCancel) ? Py_True : Py_False;
+  PyObject* const may_cancel = call.is_true(CallField::kMayCancel) ? Py_True : Py_False;
   // A null `function` ends the arguments early.
   return call_python(invoke_.get(), call[MessageField::kId], call[CallField::kWithin], call[CallField::kTarget],
                      call[CallField::kArgs], call[CallField::kKwargs], call[CallField::kArrays], may_cancel, tensors,

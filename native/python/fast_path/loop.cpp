@@ -65,7 +65,7 @@ Ref CallLoop::serve(uint64_t cancels_read, PyObject* ready) {
     bool has_routed = has_items(requests_.get());
     std::optional<Arrival> call = [&]() -> std::optional<Arrival> {
       try {
-        return has_routed ? std::nullopt : read(has_event_loop ? kSpinOnly : os::kForever, cancels_read, has_routed);
+        return has_routed ? std::nullopt : read(has_event_loop, cancels_read, has_routed);
       } catch (const Raised&) {
         const Ref error = take_error();
         stop_reading();
@@ -88,15 +88,17 @@ Ref CallLoop::serve(uint64_t cancels_read, PyObject* ready) {
   throw Raised{};
 }
 
-std::optional<CallLoop::Arrival> CallLoop::read(double seconds, uint64_t cancels_read, bool& has_routed) {
-  const auto frame = messages_.channel().receive(seconds);
+std::optional<CallLoop::Arrival> CallLoop::read(bool has_event_loop, uint64_t cancels_read, bool& has_routed) {
+  const auto frame = messages_.channel().receive(has_event_loop ? kSpinOnly : os::kForever);
   if (!frame) return std::nullopt;
   Link::Received received = messages_.channel().get().link().unpack(*frame);
   Message message = messages_.unpack(received);
   // Another thread may have put a call back in the queue during the wait.
   const bool may_start = status_.cancels_sent() <= cancels_read && !has_items(requests_.get());
   const int64_t id = may_start ? id_of_queued_call(message) : 0;
-  if (std::optional<Ref> handles = id > 0 ? caller_.find_handles(message) : std::nullopt) {
+  std::optional<Ref> handles = id > 0 ? caller_.find_handles(message) : std::nullopt;
+  // A call that was sent ahead may have to wait for a coroutine, or have been recalled.
+  if (handles && (!message.has(CallField::kFollows) || (!has_event_loop && status_.claim(static_cast<uint64_t>(id))))) {
     return Arrival{id, std::move(message), wrap_all(received.tensors), std::move(*handles)};
   }
   has_routed = true;

@@ -22,7 +22,7 @@ class CallLoop {
   };
 
   /// Takes one frame from the channel, and returns it if it is a call for this loop. Sets `has_routed` for any other.
-  std::optional<Arrival> read(double seconds, uint64_t cancels_read, bool& has_routed);
+  std::optional<Arrival> read(bool has_event_loop, uint64_t cancels_read, bool& has_routed);
   void stop_reading();
   /// Returns nothing when the call has been answered, and otherwise the result of `serve`.
   std::optional<Ref> answer(Arrival call);

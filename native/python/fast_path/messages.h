@@ -12,6 +12,7 @@ class Message {
   explicit Message(Ref fields) : fields_(std::move(fields)), size_(list_size(fields_.get())) {}
 
   bool has(Py_ssize_t position) const { return position < size_; }
+  bool is_true(Py_ssize_t position) const { return has(position) && (*this)[position] == Py_True; }
   /// The message must have the field.
   PyObject* operator[](Py_ssize_t position) const { return PyList_GetItem(fields_.get(), position); }
   std::optional<int64_t> integer(Py_ssize_t position) const { return small_integer((*this)[position]); }

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from .calls.iterators import drop_handles
 from .calls.runner import CallRunner
+from .calls.sent_ahead import SentAhead
 from .channel import Channel
 from .handshake import Handshake
 from .messages.incoming import Call
@@ -35,16 +36,19 @@ class Session:
         self._handshake = handshake
         self._runner = runner
         self._interrupts = interrupts
+        self._sent_ahead = SentAhead(runner, interrupts)
 
     def serve_until_stopped(self, fast_path: "FastPath | None") -> None:
         router, runner, references = self._router, self._runner, self._references
-        requests = router.requests
+        requests, ahead = router.requests, self._sent_ahead
         while not self._interrupts.is_stopping:
             if references.dropped:
                 self._sender.send_releases()
-            if requests:
+            if ahead.calls and ahead.serve_next():
+                pass
+            elif requests:
                 self._serve_next()
-            elif not (fast_path and fast_path.serve()):
+            elif ahead.calls or not (fast_path and fast_path.serve()):
                 if runner.event_loop:
                     router.wait_elsewhere(requests, runner.event_loop.sleep, runner.event_loop.wake)
                     router.wait(requests, 0)
@@ -86,12 +90,15 @@ class Session:
                 self._runner.event_loop.close()
         finally:
             self._router.requests.clear()
+            self._sent_ahead.calls.clear()
             self._router.drop_released()
             drop_handles(self._references.take_all())
 
     def _serve_next(self) -> None:
         request = self._router.requests.popleft()
-        if isinstance(request, Call):
-            self._runner.run_queued(request)
-        else:
+        if not isinstance(request, Call):
             self._handshake.answer(request)
+        elif request.follows:
+            self._sent_ahead.calls.append(request)
+        else:
+            self._runner.run_queued(request)

@@ -1,4 +1,4 @@
-"""The three numbers that a worker and its host share. They need no message, and so no thread that has the GIL."""
+"""The numbers that a worker and its host share. They need no message, and so no thread that has the GIL."""
 
 from typing import Protocol
 
@@ -13,9 +13,15 @@ class Status(Protocol):
     def cancels_sent(self) -> int:
         """How many cancels the host has sent."""
 
+    def claim(self, call: int, /) -> bool:
+        """Whether the worker may run a call that was sent ahead. After True, the host can no longer recall it."""
+
 
 class PrivateStatus:
     """A status that no host can see."""
 
     def __init__(self) -> None:
         self.running = self.last_started = self.cancels_sent = 0
+
+    def claim(self, call: int, /) -> bool:
+        return True

@@ -28,3 +28,6 @@ class ArrayStatus:
     @property
     def cancels_sent(self) -> int:
         return int(self._numbers[STATUS_FIELD_CANCELS_SENT])
+
+    def claim(self, call: int, /) -> bool:
+        return True

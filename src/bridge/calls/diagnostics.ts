@@ -84,6 +84,13 @@ export class Trace {
     if (!isQueued) this.start();
   }
 
+  /** Undoes `send`, for a call that the worker has given back unstarted. */
+  recall(): void {
+    this.#pid = this.#startedAt = undefined;
+    this.#attempts--;
+    this.sentBytes = 0;
+  }
+
   start(): void {
     this.isQueued = false;
     this.#startedAt = performance.now();

@@ -18,6 +18,8 @@ export interface CallOptions {
   result?: "handle" | "value" | undefined;
   /** In a pool, how many more times the call may start after its worker has died running it. The default is 0. */
   retries?: number | undefined;
+  /** In a pool, waiting calls start in order of this number, highest first. The default is 0. It also covers a returned generator's steps. */
+  priority?: number | undefined;
 }
 
 export interface RequestOptions extends Omit<CallOptions, "result"> {
@@ -33,7 +35,7 @@ export interface RequestOptions extends Omit<CallOptions, "result"> {
 
 const MAX_DELAY = 2 ** 31 - 1;
 /** The names of a call's options, apart from `kwargs`. */
-export const CALL_SETTINGS = ["signal", "timeout", "arrays", "result", "retries"];
+export const CALL_SETTINGS = ["signal", "timeout", "arrays", "result", "retries", "priority"];
 const CALL_OPTIONS = ["kwargs", ...CALL_SETTINGS];
 const NO_OPTIONS: CallOptions = {};
 
@@ -48,11 +50,16 @@ export function checkDelay(name: string, delay: unknown): void {
   throw invalidArgument(name, `milliseconds from 0 to ${MAX_DELAY}, or Infinity`, delay);
 }
 
+export function checkPriority(priority: unknown): void {
+  if (priority === undefined || (typeof priority === "number" && !Number.isNaN(priority))) return;
+  throw invalidArgument("priority", "a number", priority);
+}
+
 /** Merges two sets of options. Those of `preferred` win, except where they are undefined. */
 export function mergeOptions(base: CallOptions, preferred = NO_OPTIONS): CallOptions {
   const { signal = base.signal, timeout = base.timeout, arrays = base.arrays, result = base.result } = preferred;
-  const { retries = base.retries } = preferred;
-  return { kwargs: joinKeywords(base.kwargs, preferred.kwargs), signal, timeout, arrays, result, retries };
+  const { retries = base.retries, priority = base.priority } = preferred;
+  return { kwargs: joinKeywords(base.kwargs, preferred.kwargs), signal, timeout, arrays, result, retries, priority };
 }
 
 export function checkCallOptions(options: CallOptions, known: readonly string[] = CALL_OPTIONS): void {
@@ -63,6 +70,7 @@ export function checkCallOptions(options: CallOptions, known: readonly string[] 
   checkDelay("timeout", timeout);
   checkArrays(arrays);
   checkCount("retries", options.retries, 0);
+  checkPriority(options.priority);
   if (result !== undefined && result !== "handle" && result !== "value") {
     throw invalidArgument("result", '"handle" or "value"', result);
   }
@@ -108,6 +116,6 @@ export function kwargs<const Values extends object, Mode extends CallOptions["re
 export function kwargs(values: unknown, options?: Settings<CallOptions["result"]>): Kwargs {
   const keywords = snapshotKeywords(values);
   if (options !== undefined) checkCallOptions(options, CALL_SETTINGS);
-  const { signal, timeout, arrays, result, retries } = options ?? NO_OPTIONS;
-  return new Kwargs({ kwargs: keywords, signal, timeout, arrays, result, retries });
+  const { signal, timeout, arrays, result, retries, priority } = options ?? NO_OPTIONS;
+  return new Kwargs({ kwargs: keywords, signal, timeout, arrays, result, retries, priority });
 }

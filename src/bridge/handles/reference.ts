@@ -8,8 +8,8 @@ import type { Stream } from "./stream.js";
 export interface Caller {
   readonly isOpen: boolean;
   call(target: string | Member, args: readonly unknown[], options?: RequestOptions): Promise<unknown>;
-  /** Learns of each new handle that belongs to this caller. */
-  track?(reference: number): void;
+  /** Learns of each new handle that belongs to this caller. A stream is an iterator that is no file or other manager. */
+  track?(reference: number, isStream: boolean): void;
   release(references: number[]): void;
   /** Resolves once the worker has taken all that it was sent, for a caller whose calls may go to another. */
   catchUp?(): Promise<unknown>;
@@ -60,7 +60,7 @@ export class Reference {
   readonly iterability: number;
   /** Only an iterator has a stream. */
   readonly stream: Stream | undefined;
-  /** The signal and timeout of the call that returned an iterator, which its steps inherit. */
+  /** The signal, timeout and priority of the call that returned an iterator, which its steps inherit. */
   stepOptions: CallOptions | undefined;
   /**
    * What stays in Python, of the results that come through this object. A module that was imported with

@@ -13,6 +13,7 @@ const COST_OF_LACKING: Record<string, string> = {
   memoryAccounting: "a pool's maxMemory is refused",
   coreAffinity: "kernels use all of the machine's cores by default",
   processInspection: "preload finds only the threads and files that Python itself has started or opened",
+  stopDetection: "a pool finds a stopped worker only through its calls",
 } satisfies Record<Feature, string>;
 
 function describeFeatures(features: Record<Feature, boolean>): string {

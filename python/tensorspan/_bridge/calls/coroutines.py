@@ -117,12 +117,15 @@ class EventLoop:
         self._tasks: dict[int, asyncio.Task[Any] | None] = {}
         self._interrupts = interrupts
         self._is_sleeping = False
+        self._unanswered: dict[int, bool] = {}
+        """For each call whose coroutine has started, whether its answer must end the loop's sleep."""
         self.ready: Sized | None = getattr(self._loop, "_ready", None)
         """The callbacks that the next turn will run. A loop that is not asyncio's own may not tell."""
 
     def start(self, call: Unanswered, answers: Answers, block: int = 0) -> "asyncio.Task[None]":
         """Runs the coroutine that is the call's result, and answers the call when that ends."""
         job, call.result = call.result, None
+        self._unanswered[call.id] = False
 
         async def run() -> None:
             try:
@@ -133,8 +136,17 @@ class EventLoop:
                 answers.send_exception(call, error)
             else:
                 answers.send_result(call)
+            finally:
+                if self._unanswered.pop(call.id, False):
+                    self.end_sleep()
 
         return asyncio.Task(self.gate.guard_call(run(), block), loop=self._loop)
+
+    def is_unanswered(self, call: int) -> bool:
+        """Whether the call's coroutine has yet to end. If so, its end will end a `sleep`."""
+        if call in self._unanswered:
+            self._unanswered[call] = True
+        return call in self._unanswered
 
     @property
     def asyncio_loop(self) -> asyncio.AbstractEventLoop:

@@ -8,6 +8,7 @@ from ..cancel.owners import context_owner
 from ..messages.incoming import Call, Unanswered
 from .answers import Answers
 from .invoker import Invoker
+from .operations import Exhausted
 
 if TYPE_CHECKING:
     from ..cancel.interrupts import Interrupts
@@ -36,6 +37,11 @@ class CallRunner:
             self.fail(call, error)
         else:
             self.finish(call)
+
+    def skip(self, call: Call) -> None:
+        """Answers a call that the host has recalled."""
+        call.tensors = call.objects = ()
+        self._answers.send_exception(call, Exhausted())
 
     def run_nested(self, call: Call, start_coroutine: Callable[[Call], None] | None = None) -> None:
         """Runs a call that a callback has made, on whichever thread is waiting for that callback.

@@ -38,7 +38,7 @@ class Call(Unanswered):
     is when the worker gives the arguments back, and when it sees whether anything else still uses the result's memory.
     """
 
-    __slots__ = ("args", "arrays", "kwargs", "may_cancel", "objects", "target", "tensors", "within")
+    __slots__ = ("args", "arrays", "follows", "kwargs", "may_cancel", "objects", "target", "tensors", "within")
 
     def __init__(self, fields: Fields, tensors: Sequence[Any] | TensorspanError, objects: Sequence[Any]) -> None:
         """When `tensors` is an error, the call fails with it in its turn."""
@@ -52,7 +52,9 @@ class Call(Unanswered):
         self.kwargs: Any = fields[protocol.CALL_FIELD_KWARGS]
         self.arrays: Any = fields[protocol.CALL_FIELD_ARRAYS]
         self.form = fields[protocol.CALL_FIELD_FORM]
-        self.may_cancel = len(fields) > protocol.CALL_FIELD_MAY_CANCEL
+        self.may_cancel = _optional(fields, protocol.CALL_FIELD_MAY_CANCEL) is True
+        follows = _optional(fields, protocol.CALL_FIELD_FOLLOWS)
+        self.follows: int = follows if type(follows) in _NUMBERS else 0
         self.tensors = tensors
         self.objects = objects
         self.result = None

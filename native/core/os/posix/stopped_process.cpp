@@ -1,0 +1,3 @@
+#include "core/os/stopped_process.h"
+
+bool tensorspan::os::is_stopped(ProcessId) { return false; }

@@ -1,0 +1,75 @@
+import { Failure } from "../bridge/calls/failure.js";
+import { dispose } from "../tensor/index.js";
+import { partOf, PoolCall, type Request } from "./pool-call.js";
+import type { PoolWorker } from "./pool-worker.js";
+
+interface Replay {
+  readonly request: Request;
+  /** A later replay with the same key takes this one's place. */
+  readonly key: string | undefined;
+  /** Resolves with whether the broadcast itself succeeded. */
+  readonly succeeded: Promise<boolean>;
+  readonly playedIn: WeakSet<PoolWorker>;
+}
+
+/** The broadcasts that every new worker gets before it takes calls, in the order in which they were made. */
+export class Replays {
+  readonly #replays = new Set<Replay>();
+
+  get size(): number {
+    return this.#replays.size;
+  }
+
+  /** Keeps a broadcast that is under way, unless it then fails. */
+  add(request: Request, key: string | undefined, broadcast: Promise<unknown>): void {
+    const succeeded = broadcast.then(
+      () => {
+        for (const other of key === undefined ? [] : this.#replays) {
+          if (other === replay || !this.#replays.has(replay)) break;
+          if (other.key === key) this.#delete(other);
+        }
+        return true;
+      },
+      () => {
+        this.#delete(replay);
+        return false;
+      },
+    );
+    const replay = { request: partOf(request, undefined), key, succeeded, playedIn: new WeakSet<PoolWorker>() };
+    this.#replays.add(replay);
+  }
+
+  /** Whether the worker lacks any. It stays false only until the next `await`, since a broadcast may come at any time. */
+  isBehind(worker: PoolWorker): boolean {
+    return this.#nextFor(worker) !== undefined;
+  }
+
+  async catchUp(worker: PoolWorker): Promise<void> {
+    for (let replay; (replay = this.#nextFor(worker));) {
+      replay.playedIn.add(worker);
+      const { arrays, result } = replay.request.options ?? {};
+      const call = new PoolCall({ ...partOf(replay.request, { arrays, result }), requiredWorker: worker }, () => {});
+      worker.run(call, 0);
+      const outcome = await call.outcome;
+      if (!(outcome instanceof Failure)) dispose(outcome);
+      else if (worker.endReason || (await replay.succeeded)) throw outcome.error;
+    }
+  }
+
+  clear(): void {
+    for (const replay of this.#replays) this.#delete(replay);
+  }
+
+  /** A broadcast that still waits for the worker's slot will reach the worker as an ordinary call. */
+  #nextFor(worker: PoolWorker): Replay | undefined {
+    const waiting = new Set(worker.slot.queue.list().map((call) => call instanceof PoolCall && call.request.encoded));
+    for (const replay of this.#replays) {
+      if (!replay.playedIn.has(worker) && !waiting.has(replay.request.encoded)) return replay;
+    }
+    return undefined;
+  }
+
+  #delete(replay: Replay): void {
+    if (this.#replays.delete(replay)) replay.request.encoded.dispose();
+  }
+}
