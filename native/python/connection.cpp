@@ -107,8 +107,6 @@ Ref claim(PyObject* self, Arguments arguments) {
   return from_bool(Box<Status>::of(self).claim(call));
 }
 
-PyMethodDef status_methods[] = {method<claim, 1>("claim"), {}};
-
 PyMethodDef methods[] = {
     method<send<true>, 2>("send"),
     method<send<false>, 2>("post"),
@@ -123,7 +121,7 @@ PyMethodDef methods[] = {
     {},
 };
 
-PyMethodDef status_methods[] = {method<outlast_stop, 0>("outlast_service_stop"), {}};
+PyMethodDef status_methods[] = {method<claim, 1>("claim"), method<outlast_stop, 0>("outlast_service_stop"), {}};
 
 PyGetSetDef counters[] = {
     {"running", read_counter<&Status::running>, write_counter<&Status::set_running>, nullptr, nullptr},
