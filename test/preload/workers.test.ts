@@ -61,6 +61,14 @@ test("each worker has its own threads and devices, and only other threads need a
   ]);
 });
 
+test("a handler of SIGTERM that the module sets is each worker's, and not the template's", async () => {
+  const source = "import os, signal\nsignal.signal(signal.SIGTERM, lambda *_: print('handled in', os.getpid()))";
+  const { all, stdout } = await start({ ...model(source), size: 1 });
+  const template = parentOf(all[0].pid);
+  for (const pid of [template, all[0].pid]) process.kill(pid);
+  await eventually(() => expect([stdout.text, isGone(template)]).toEqual([`handled in ${all[0].pid}\n`, true]));
+});
+
 test("what the template logs reaches onLog", async () => {
   const logs: any[] = [];
   const { stderr } = await start({ ...PLAIN, size: 1, onLog: (log) => logs.push(log) });

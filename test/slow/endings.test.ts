@@ -22,6 +22,7 @@ describe.each([
   ["on the ring", 'T.spawn({ transport: "ring", ...options })'],
   ["on ZeroMQ", 'T.spawn({ transport: "zeromq", ...options })'],
   ["in a pool", "T.pool({ size: 1, ...options })"],
+  ["forked from a template", 'T.pool({ size: 1, cwd, preload: ["./endings.py"], ...options })'],
 ])("a worker %s", (_, start) => {
   testDeaths(start, DEATHS);
   testClosing(start);

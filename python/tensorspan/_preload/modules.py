@@ -13,6 +13,7 @@ from .descriptors import Descriptors, open_descriptors
 from .random_streams import RandomStreams
 from .resources import Resources, refuse_unshareable
 from .threads import Threads
+from .watch import ImportWatch
 
 _WHILE_IMPORTING = {
     # Otherwise a batch starts a pool of threads that nothing ends, and tokenizers turns its threads off in each fork.
@@ -33,21 +34,21 @@ class PreloadedModules:
     def __init__(self, names: list[str], targets: Targets, announce: Callable[[str], None]) -> None:
         """Raises what an import raises, and `ERR_UNSUPPORTED` for a module that has done what a fork would break."""
         template, earlier_descriptors = os.getpid(), open_descriptors()
-        self._threads = Threads()
         self._earlier_variables = dict(os.environ)
         os.environ.update(_WHILE_IMPORTING)
-        with RandomStreams() as self._streams:
+        with ImportWatch() as watch:
+            threads, self._streams = Threads(watch), RandomStreams(watch)
             for name in names:
                 announce(name)
                 targets.module(name)
                 if os.getpid() != template:
                     os._exit(0)
-                self._threads.note_import(name)
+                threads.note_import(name)
                 instances = refuse_unshareable(name)
         for name, value in _WHILE_IMPORTING.items():
             if os.environ.get(name) == value:
                 _set_variable(name, self._earlier_variables.get(name))
-        self._threads.end_or_refuse()
+        threads.end_or_refuse()
         self._streams.plan(instances.of)
         self._resources = Resources(instances)
         self._descriptors = Descriptors(open_descriptors() - earlier_descriptors, instances.of(io.FileIO))
@@ -70,7 +71,6 @@ class PreloadedModules:
         self._descriptors.renew_in_worker()
         _native.own_inherited_memory()
         self._resources.renew_in_worker()
-        self._threads.resume_in_worker()
         self._streams.renew_in_worker()
 
     def free_in_template(self) -> None:

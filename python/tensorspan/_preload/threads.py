@@ -11,6 +11,7 @@ from typing import TypeVar
 
 from .. import _native
 from .refusal import refusal
+from .watch import ImportWatch
 
 _Thread = TypeVar("_Thread")
 
@@ -28,7 +29,7 @@ def fork() -> int:
         return os.fork()
 
 
-def refuse_cuda(module: str) -> None:
+def _refuse_cuda(module: str) -> None:
     torch_cuda = sys.modules.get("torch.cuda")
     if _native.has_cuda_started() or (torch_cuda and torch_cuda.is_initialized()):
         cause = "started CUDA, which does not work in a forked process"
@@ -63,18 +64,20 @@ def _listed(names: list[str]) -> str:
 
 
 class Threads:
-    def __init__(self) -> None:
+    def __init__(self, watch: ImportWatch) -> None:
         self._starters: dict[int | None, str] = {}
         """For each thread's id, the module during whose import it appeared."""
         self._last_module = ""
-        self._torch_threads: int | None = None
+        self._restarted: set[int] = set()
+        """The native threads that their library starts again in a fork."""
+        watch.after_import("torch", lambda torch: watch.wrap(torch, "set_num_threads", self._set_torch_threads))
 
     def note_import(self, module: str) -> None:
         """Call this after each module's import."""
         self._last_module = module
         for id in [*(each.native_id for each in _python_threads()), *_native_threads()]:
             self._starters.setdefault(id, module)
-        refuse_cuda(module)
+        _refuse_cuda(module)
         if _has_jax_started():
             cause = "started JAX's backend, as making an array or listing devices does, and a fork lacks its threads"
             raise refusal(module, cause, "Keep the weights as NumPy arrays until the pool's setup")
@@ -83,9 +86,11 @@ class Threads:
         self._end_python_threads()
         self._end_native_threads()
 
-    def resume_in_worker(self) -> None:
-        if self._torch_threads is not None:
-            sys.modules["torch"].set_num_threads(self._torch_threads)
+    def _set_torch_threads(self, set_num_threads: Callable[[int], None], count: int) -> None:
+        """The first call also starts a pool for quantized kernels, which PyTorch replaces in each fork."""
+        earlier = _native_threads().keys()
+        set_num_threads(count)
+        self._restarted |= _native_threads().keys() - earlier
 
     def _end_python_threads(self) -> None:
         monitor = getattr(sys.modules.get("tqdm._monitor"), "TMonitor", None)
@@ -98,22 +103,14 @@ class Threads:
 
     def _end_native_threads(self) -> None:
         _native.end_openmp_threads()
-        earlier = set(_native_threads())
+        earlier = _native_threads().keys() - self._restarted
         if not earlier:
             return
         # A library that prepares for forks, as OpenBLAS does, ends its threads in one. It may then start others.
         if (child := fork()) == 0:
             os._exit(0)
         os.waitpid(child, 0)
-
-        def survivors() -> set[int]:
-            return earlier.intersection(_native_threads())
-
-        if _await_none(survivors, 0.02) and (torch := sys.modules.get("torch")):
-            # `set_num_threads` also starts a pool for quantized kernels, which has no threads only for a count of 1.
-            self._torch_threads = torch.get_num_threads()
-            torch.set_num_threads(1)
-        if left := _await_none(survivors):
+        if left := _await_none(lambda: earlier & _native_threads().keys()):
             self._refuse("native", {id: name for id, name in _native_threads().items() if id in left})
 
     def _refuse(self, kind: str, names: dict[int | None, str]) -> None:
