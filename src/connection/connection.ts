@@ -77,10 +77,14 @@ export class Connection {
     return this.#hasEnded;
   }
 
+  latestReport(): Report {
+    this.#readReports();
+    return parseReport(this.#lastReport);
+  }
+
   /** What an ending worker last said that it has yet to finish. */
   unfinished(): string | undefined {
-    this.#readReports();
-    const { unfinished } = parseReport(this.#lastReport);
+    const { unfinished } = this.latestReport();
     return typeof unfinished === "string" ? unfinished : undefined;
   }
 

@@ -60,6 +60,7 @@ async function requestActor(
     ),
     keepAlive: (isNeeded) => gateway.keepAlive(isNeeded),
     installCommand: (packages) => `ray: { runtimeEnv: { pip: ${JSON.stringify(packages)} } }, or pip on every node`,
+    isStopped: () => gateway.latestReport().stopped === true,
     cleanUp: () => gateway.close(),
   };
 }

@@ -14,6 +14,9 @@ export function rayWorkerSource(
   return {
     start: (index) => driver.start(variablesOf(index)),
     copier: { offer: "tensorspan._ray.moves:offer", take: "tensorspan._ray.moves:take" },
+    refresh: () => driver.refresh(),
+    hasRoom: () => driver.hasRoom(),
+    checkSize: (wanted) => driver.checkSize(wanted),
     interrupt: () => driver.interrupt(),
     close: () => driver.close(),
   };

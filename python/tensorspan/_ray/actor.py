@@ -90,7 +90,7 @@ class Worker:
         self._runner.start()
 
     def describe(self) -> dict[str, Any]:
-        return {"pid": os.getpid(), "python": sys.executable}
+        return {"pid": os.getpid(), "python": sys.executable, "node": ray.get_runtime_context().get_node_id()}
 
     def exchange(self, head: bytes, *arrays: Any) -> Any:
         return _for_ray(self._channel.exchange(head, arrays))

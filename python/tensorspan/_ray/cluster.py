@@ -1,11 +1,13 @@
 """Joins a cluster as its driver, and fails early where Ray would wait."""
 
+import math
 import os
 import socket
 from typing import Any
 from urllib.parse import urlsplit
 
 import ray
+from ray._private.state import available_resources_per_node
 
 from .._errors import TensorspanError
 
@@ -37,7 +39,7 @@ def _check_reachable(address: str) -> None:
         raise TensorspanError("ERR_CONNECT", f"No Ray cluster answers at {address}: {error}. {advice}") from None
 
 
-def join(address: str, folder: str, runtime_env: dict[str, Any]) -> None:
+def join(address: str, namespace: str, folder: str, runtime_env: dict[str, Any]) -> None:
     """Uploads `folder` and this package, once, so that a replacement runs the same code as the first workers."""
     if address not in ("auto", "local"):
         _check_reachable(address)
@@ -49,7 +51,7 @@ def join(address: str, folder: str, runtime_env: dict[str, Any]) -> None:
     }
     extra: dict[str, Any] = {"include_dashboard": False} if address == "local" else {}
     try:
-        ray.init(address, runtime_env=shipped, logging_level="error", **extra)
+        ray.init(address, namespace=namespace, runtime_env=shipped, logging_level="error", **extra)
     except (ConnectionError, TimeoutError) as error:
         raise TensorspanError("ERR_CONNECT", f"Cannot join the Ray cluster at {address}: {error}") from None
     except Exception as error:
@@ -62,16 +64,27 @@ def _listed(resources: dict[str, float]) -> str:
     return "{ " + ", ".join(named) + " }"
 
 
-def check_capacity(resources: dict[str, float], size: int) -> None:
-    """Checks the pool against all that the nodes have, since what other jobs are using may yet come free."""
+def _room_in(nodes: list[dict[str, float]], resources: dict[str, float]) -> float:
+    """How many workers fit in nodes that have these amounts."""
     needs = {name: amount for name, amount in resources.items() if amount > 0}
     if not needs:
-        return
-    nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+        return math.inf
     # Ray counts in ten-thousandths, and 1 / 0.1 must be 10.
-    room = sum(min(int(node.get(name, 0) / amount + 1e-6) for name, amount in needs.items()) for node in nodes)
+    return sum(min(int(node.get(name, 0) / amount + 1e-6) for name, amount in needs.items()) for node in nodes)
+
+
+def has_room(resources: dict[str, float]) -> bool:
+    """Whether one more worker fits in what is free now."""
+    return _room_in(list(available_resources_per_node().values()), resources) >= 1
+
+
+def check_capacity(resources: dict[str, float], size: int) -> None:
+    """Checks the pool against all that the nodes have, since what other jobs are using may yet come free."""
+    nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+    room = _room_in(nodes, resources)
     if room >= size:
         return
+    needs = {name: amount for name, amount in resources.items() if amount > 0}
     problem = (
         f"The Ray cluster has room for {room} workers with {_listed(needs)}, but the pool's size is {size}."
         if room

@@ -28,10 +28,16 @@ def actor_options(resources: dict[str, float]) -> dict[str, Any]:
 
 
 def start(
-    address: str, resources: dict[str, float], size: int, folder: str, runtime_env: dict[str, Any], env: dict[str, str]
-) -> str:
-    """Returns the name at which each connection gets an actor. A `size` of 0 is never too large."""
-    cluster.join(address, folder, {**runtime_env, "env_vars": {**runtime_env.get("env_vars", {}), **env}})
+    address: str,
+    namespace: str,
+    resources: dict[str, float],
+    size: int,
+    folder: str,
+    runtime_env: dict[str, Any],
+    env: dict[str, str],
+) -> tuple[str, str]:
+    """Returns the name at which each connection gets an actor, and the cluster's address. A `size` of 0 is never too large."""
+    cluster.join(address, namespace, folder, {**runtime_env, "env_vars": {**runtime_env.get("env_vars", {}), **env}})
     # Ray has set a handler that ends the driver, which a host that is draining its calls still needs.
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     if size:
@@ -53,4 +59,4 @@ def start(
                 Thread(target=Relay(control, start_actor).run, name="tensorspan-relay", daemon=True).start()
 
     Thread(target=accept, name="tensorspan-gateway", daemon=True).start()
-    return name
+    return name, ray.get_runtime_context().gcs_address

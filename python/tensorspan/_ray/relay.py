@@ -18,6 +18,7 @@ from .._bridge.status import PrivateStatus, Status
 from .._errors import TensorspanError
 from .._serve.channel import ClientChannel
 from . import batches
+from .stopped import ask_whether_stopped
 
 _POLL = 0.05
 _SILENCE = 1.0
@@ -64,6 +65,10 @@ class Relay:
         self._unfinished = ""
         self._asked_at: float | None = None
         self._next_question = 0.0
+        self._description: dict[str, Any] = {}
+        self._heard_at = 0.0
+        """When the actor last sent anything, or was given a call while it had none."""
+        self._is_checking_process = self._is_stopped = False
 
     def run(self) -> None:
         try:
@@ -99,6 +104,10 @@ class Relay:
             if self._cancelled or self._is_stopping:
                 self._ask_what_runs()
                 timeout = _POLL if timeout is None else 0
+            elif self._unanswered:
+                if time.monotonic() - self._heard_at > _SILENCE:
+                    self._ask_what_runs()
+                timeout = _SILENCE if timeout is None else 0
             if self._actor is None:
                 ready = self._wait(timeout)
             else:
@@ -148,6 +157,8 @@ class Relay:
     def _inspect(self, tensors: Any, body: bytes) -> Frame:
         head = _head_of(body)
         if head.kind == protocol.KIND_CALL:
+            if not self._unanswered:
+                self._heard_at = time.monotonic()
             self._unanswered[head.id] = None
             # Nobody can tell whether a lost actor started a call, so each that leaves here counts as started.
             self._status.last_started = int(head.id)
@@ -161,6 +172,20 @@ class Relay:
                 self._then(self._actor.running.remote(), self._on_running)
         elif now - self._asked_at > _SILENCE:
             self._status.running = int(min(self._unanswered.copy(), default=0))
+            if not self._is_checking_process and self._description and now >= self._next_question:
+                self._is_checking_process, self._next_question = True, now + _SILENCE / 2
+                asked = ask_whether_stopped(self._description["node"], self._description["pid"])
+                asked.future().add_done_callback(self._on_process_checked)
+
+    def _on_process_checked(self, answer: Future[bool]) -> None:
+        """A check that fails says nothing about the actor."""
+        self._is_checking_process = False
+        self._report_stopped(self._asked_at is not None and not answer.exception() and answer.result())
+
+    def _report_stopped(self, is_stopped: bool) -> None:
+        if is_stopped != self._is_stopped:
+            self._is_stopped = is_stopped
+            send_report(self._control, stopped=is_stopped)
 
     def _then(self, reference: Any, use: Callable[[Any], None]) -> None:
         """`use` runs on a thread of Ray's, so it must not wait."""
@@ -175,6 +200,7 @@ class Relay:
         reference.future().add_done_callback(settle)
 
     def _on_start(self, description: dict[str, Any]) -> None:
+        self._description = description
         send_report(self._control, **description)
         self._then(self._actor.listen.remote(), self._on_heard)
 
@@ -185,12 +211,14 @@ class Relay:
     def _on_running(self, answer: tuple[float, str]) -> None:
         call, unfinished = answer
         self._asked_at = None
+        self._report_stopped(False)
         if unfinished != self._unfinished:
             self._unfinished = unfinished
             send_report(self._control, unfinished=unfinished)
         self._status.running = int(call)
 
     def _on_batch(self, batch: Any) -> None:
+        self._heard_at = time.monotonic()
         if batch is not None:
             numbered = batches.unpack(batch, ()) if type(batch) is bytes else batches.unpack(batch[0], batch[1:])
             with self._lock:

@@ -9,6 +9,7 @@ from typing import Any
 
 from ..._errors import TensorspanError
 from .siblings import add_folders, alias_of, name_of
+from .stale_bytecode import discard_stale_bytecode
 
 
 def _is_path(name: str) -> bool:
@@ -32,6 +33,8 @@ def _import_file(path: str) -> ModuleType:
         raise ImportError(f"{path} is not a Python file")
     (root, parts), (folder, file) = _import_name(path), os.path.split(path)
     add_folders(root, folder)
+    for each in {root, folder}:
+        discard_stale_bytecode(each)
     stem = file.removesuffix(".py")
     # A package takes a name from a file beside it.
     if not parts or not stem.isidentifier() or os.path.isfile(os.path.join(folder, stem, "__init__.py")):
