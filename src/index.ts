@@ -12,6 +12,8 @@ export type { MimeBundle } from "./mime.js";
 export type { BroadcastOptions } from "./pool/broadcast.js";
 export type { WorkerEvent } from "./pool/events.js";
 export type { PoolStatus } from "./pool/status.js";
+export type { BatchItemOptions, BatchOptions } from "./pool/batching/options.js";
+export type { Batched } from "./pool/batching/types.js";
 export type { MapOptions } from "./pool/map.js";
 export type { PoolOptions } from "./start/pool-options.js";
 export type { PoolStats, PythonPool } from "./pool/python-pool.js";

@@ -1,19 +1,40 @@
 import { MessageEncoder } from "../codec/message-encoder.js";
 import { BadValue } from "../codec/path.js";
 import { Kind, Tag } from "../protocol.js";
+import type { Tensor } from "../tensor/index.js";
+import type { Kept, PythonClass } from "../values/origin.js";
 import type { Wire } from "../values/tags.js";
 import { identityOf } from "./callbacks.js";
 import { keywordEntries, type Keywords } from "./calls/keywords.js";
-import type { RequestOptions } from "./calls/options.js";
+import { mayBeCancelled, type RequestOptions } from "./calls/options.js";
 import { memberOf } from "./handles/proxy.js";
 import type { Member } from "./handles/reference.js";
 import type { Stream } from "./handles/stream.js";
 import type { Call } from "./messages.js";
 import { isIterable, PassedIterable } from "./passed-iterables.js";
 
+/** Enters what a value refers to in the tables of one message. Each method returns the index there. */
+export interface MessageTables {
+  tensor(tensor: Tensor): Wire;
+  object(member: Member): Wire;
+  callback(callback: unknown): Wire;
+  kept(kept: Kept): Wire;
+  class(type: PythonClass): Wire;
+}
+
+/** A value that was encoded before its message existed, and lacks only its indexes in that message. */
+export class EarlyValue {
+  readonly toWire: (tables: MessageTables) => Wire;
+
+  constructor(toWire: (tables: MessageTables) => Wire) {
+    this.toWire = toWire;
+  }
+}
+
 /** Encodes calls, handles and callbacks. Each abstract method returns an index among the message's references. */
 export abstract class CallEncoder extends MessageEncoder {
   #stepped: Stream | undefined;
+  #tables: MessageTables | undefined;
 
   protected abstract referToObject(member: Member): number;
   abstract registerCallback(callback: unknown): number;
@@ -35,7 +56,7 @@ export abstract class CallEncoder extends MessageEncoder {
       kwargs: options?.kwargs ? this.#keywords(options.kwargs) : null,
       arrays: options?.arrays ?? null,
       form: options?.result ?? null,
-      mayCancel: options !== undefined && (options.signal !== undefined || (options.timeout ?? Infinity) !== Infinity),
+      mayCancel: options !== undefined && mayBeCancelled(options),
     };
   }
 
@@ -51,10 +72,21 @@ export abstract class CallEncoder extends MessageEncoder {
   }
 
   protected override encodeOther(value: object, depth: number): Wire | undefined {
+    if (value instanceof EarlyValue) return value.toWire((this.#tables ??= this.#makeTables()));
     const wire = super.encodeOther(value, depth);
     if (wire !== undefined || !(value instanceof PassedIterable || isIterable(value))) return wire;
     const passed = value instanceof PassedIterable ? value : new PassedIterable(value);
     return [Tag.iterator, this.registerCallback(passed), passed.name, passed.isRepeatable];
+  }
+
+  #makeTables(): MessageTables {
+    return {
+      tensor: (tensor) => (this.referTo(tensor) as Wire[])[1]!,
+      object: (member) => this.referToObject(member),
+      callback: (callback) => this.registerCallback(callback),
+      kept: (kept) => this.referToKept(kept) ?? null,
+      class: (type) => this.indexOfClass(type),
+    };
   }
 
   #target(member: Member): Wire {

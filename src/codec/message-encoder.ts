@@ -34,6 +34,12 @@ export abstract class MessageEncoder extends Encoder {
   /** Returns an index among the message's references, or undefined where the receiver does not have `kept`. */
   protected abstract referToKept(kept: Kept): number | undefined;
 
+  /** Returns the class's position in the table of the value that is being encoded. */
+  protected indexOfClass(type: PythonClass): number {
+    const classes = (this.#classes ??= new Map<PythonClass, number>());
+    return classes.get(type) ?? classes.set(type, classes.size).size - 1;
+  }
+
   protected override encodeWhole(value: unknown): Wire {
     const wire = this.encodeValue(value, 0);
     if (!this.#classes) return wire;
@@ -102,18 +108,13 @@ export abstract class MessageEncoder extends Encoder {
   #wrap(inner: Wire, wrappers: readonly Wrapper[]): Wire {
     let wire = inner;
     for (const wrapper of wrappers) {
-      if ("type" in wrapper) wire = [Tag.instance, this.#indexOf(wrapper.type), this.#attributesOf(wrapper), wire];
+      if ("type" in wrapper) wire = [Tag.instance, this.indexOfClass(wrapper.type), this.#attributesOf(wrapper), wire];
       else {
         const index = this.referToKept(wrapper.original);
         if (index !== undefined) wire = [Tag.kept, index, wire];
       }
     }
     return wire;
-  }
-
-  #indexOf(type: PythonClass): number {
-    const classes = (this.#classes ??= new Map<PythonClass, number>());
-    return classes.get(type) ?? classes.set(type, classes.size).size - 1;
   }
 
   #attributesOf({ attributes }: Instance): Wire {
@@ -123,7 +124,7 @@ export abstract class MessageEncoder extends Encoder {
   /** Python puts an unchanged record together as it was, and validates the fields of another that have changed. */
   #record(value: object, { children = [] }: Origin, record: Instance, dict: Wire[]): Wire {
     if (!hasChanged(value)) {
-      const wire: Wire[] = [Tag.record, this.#indexOf(record.type), this.#attributesOf(record)];
+      const wire: Wire[] = [Tag.record, this.indexOfClass(record.type), this.#attributesOf(record)];
       for (let at = 2; at < dict.length; at += 2) wire.push(dict[at]!);
       return wire;
     }
@@ -133,6 +134,6 @@ export abstract class MessageEncoder extends Encoder {
       const [name, child] = [children[at], children[at + 1]];
       if (Object.is(now.get(name), child) && !hasChanged(child)) unchanged.push(String(name));
     }
-    return [Tag.instance, this.#indexOf(record.type), this.#attributesOf(record), dict, unchanged];
+    return [Tag.instance, this.indexOfClass(record.type), this.#attributesOf(record), dict, unchanged];
   }
 }

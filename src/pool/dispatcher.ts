@@ -14,7 +14,7 @@ import { Scheduler } from "./scheduler.js";
 import type { PoolSettings } from "./settings.js";
 
 /** A running callback, by its worker and its id there. */
-interface WorkerCallback {
+export interface WorkerCallback {
   worker: CallRunner;
   id: number;
 }
@@ -158,6 +158,32 @@ export class Dispatcher implements Caller, BlockOwner {
     return undefined;
   }
 
+  /** Runs a new call at once, queues it, or refuses it. */
+  admit(call: PoolCall, enclosing: WorkerCallback | undefined, isBounded: boolean, block: Block | undefined): void {
+    const { requiredWorker, slot, target, options } = call.request;
+    // While the call was encoded, a getter among its arguments may have aborted its signal or closed its worker.
+    if (options?.signal?.aborted) return call.cancel(new Failure(options.signal.reason, false));
+    const endReason = this.#isStopped ? this.#endReason : (requiredWorker ?? slot)?.endReason;
+    if (endReason) return call.failBecause(endReason, false);
+
+    const isInBlock = block !== undefined && Object.is(block.worker, requiredWorker);
+    if (block && !isInBlock && !READS.has(target) && target !== this.#settings.source.copier?.offer) {
+      return call.cancel(outsideBlock(call.request));
+    }
+
+    if (enclosing && (requiredWorker || !slot)) {
+      const callback = this.#callbackToRunIn(requiredWorker, enclosing);
+      // Other calls may go ahead through the callbacks that are listed, and must not get into a block that way.
+      if (!isInBlock) this.#madeInside.set(call, this.#waitingCallbacksOf(enclosing.worker).add(enclosing));
+      if (callback) return callback.worker.run(call, callback.id);
+    }
+
+    const { scheduler } = this;
+    if (isBounded && !enclosing && this.isFull(requiredWorker)) return call.cancel(new Failure(this.queueFull(target)));
+    scheduler.enqueue(call, requiredWorker ?? slot);
+    scheduler.dispatch();
+  }
+
   async #call(
     target: string | Member,
     args: readonly unknown[],
@@ -182,7 +208,7 @@ export class Dispatcher implements Caller, BlockOwner {
     }
     this.remember(call);
     const untrack = block?.track((failure) => call.cancel(failure));
-    this.#admit(call, enclosing, isBounded, block);
+    this.admit(call, enclosing, isBounded, block);
     const outcome = await call.outcome;
     untrack?.();
     return concludeCall(outcome, trace);
@@ -192,32 +218,6 @@ export class Dispatcher implements Caller, BlockOwner {
     this.#keepAliveHolds += change;
     if (this.#keepAliveHolds === 0) this.#keepAliveTimer.unref();
     else this.#keepAliveTimer.ref();
-  }
-
-  /** Runs a new call at once, queues it, or refuses it. */
-  #admit(call: PoolCall, enclosing: WorkerCallback | undefined, isBounded: boolean, block: Block | undefined): void {
-    const { requiredWorker, slot, target, options } = call.request;
-    // While the call was encoded, a getter among its arguments may have aborted its signal or closed its worker.
-    if (options?.signal?.aborted) return call.cancel(new Failure(options.signal.reason, false));
-    const endReason = this.#isStopped ? this.#endReason : (requiredWorker ?? slot)?.endReason;
-    if (endReason) return call.failBecause(endReason, false);
-
-    const isInBlock = block !== undefined && Object.is(block.worker, requiredWorker);
-    if (block && !isInBlock && !READS.has(target) && target !== this.#settings.source.copier?.offer) {
-      return call.cancel(outsideBlock(call.request));
-    }
-
-    if (enclosing && (requiredWorker || !slot)) {
-      const callback = this.#callbackToRunIn(requiredWorker, enclosing);
-      // Other calls may go ahead through the callbacks that are listed, and must not get into a block that way.
-      if (!isInBlock) this.#madeInside.set(call, this.#waitingCallbacksOf(enclosing.worker).add(enclosing));
-      if (callback) return callback.worker.run(call, callback.id);
-    }
-
-    const { scheduler } = this;
-    if (isBounded && !enclosing && this.isFull(requiredWorker)) return call.cancel(new Failure(this.queueFull(target)));
-    scheduler.enqueue(call, requiredWorker ?? slot);
-    scheduler.dispatch();
   }
 
   /** Finds the callback in which a call made inside `enclosing` must run at once, since in a queue it might wait for ever. */

@@ -195,7 +195,7 @@ export class PoolWorker implements Caller, CallRunner {
 
   noteAnswer({ request: { target, stream } }: PoolCall, outcome: unknown): void {
     // Were imports counted, `maxCalls: 1` would spend a worker on each.
-    if (target !== "@import") this.answeredCalls++;
+    if (target !== "@import" && target !== "@takesList") this.answeredCalls++;
     if (stream !== undefined) {
       // `@start` may answer with another iterator, which takes the first one's place.
       const isReplaced = target === "@start" && memberOf(outcome) !== undefined;

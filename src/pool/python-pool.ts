@@ -2,8 +2,11 @@ import { checkCount, checkOptions, invalidArgument } from "../arguments.js";
 import { closedReason } from "../bridge/calls/errors.js";
 import { CALL_SETTINGS, checkCallOptions, checkDelay } from "../bridge/calls/options.js";
 import { memberOf } from "../bridge/handles/proxy.js";
-import type { Caller } from "../bridge/handles/reference.js";
-import { PythonWorker, type WorkerStats } from "../worker/python-worker.js";
+import type { Caller, Member } from "../bridge/handles/reference.js";
+import { isTarget, PythonWorker, type WorkerStats } from "../worker/python-worker.js";
+import { Batcher } from "./batching/batcher.js";
+import type { BatchOptions } from "./batching/options.js";
+import type { Batched, BatchItem, BatchRest, BatchRow } from "./batching/types.js";
 import { Broadcaster, type BroadcastOptions } from "./broadcast.js";
 import { Dispatcher } from "./dispatcher.js";
 import { importEverywhere } from "./import-everywhere.js";
@@ -25,6 +28,12 @@ const closed = closedReason("pool");
 
 // oxlint-disable-next-line typescript/no-explicit-any -- Python's values have no type until the caller gives one
 type Untyped = any;
+
+function checkTarget(target: MapTarget): string | Member {
+  const callee = isTarget(target) ? target : memberOf(target);
+  if (callee) return callee;
+  throw invalidArgument("the target", '"package.module:name", "./file.py:name" or a handle', target);
+}
 
 /** Puts a worker's interface, with its checks of arguments, over a function that takes calls. */
 function interfaceOver(call: Caller["call"]): PythonWorker {
@@ -163,9 +172,7 @@ export class PythonPool implements AsyncDisposable {
     ...options: MapRest<Target, Mode>
   ): AsyncGenerator<[Result] extends [never] ? MapResult<Target, Mode> : NoInfer<Result>, void>;
   map(target: MapTarget, items: Iterable<unknown> | AsyncIterable<unknown>, options: MapOptions = {}): AsyncGenerator {
-    if (typeof target !== "string" && !memberOf(target)) {
-      throw invalidArgument("the target", '"package.module:name", "./file.py:name" or a handle', target);
-    }
+    checkTarget(target);
     const source: Partial<Iterable<unknown> & AsyncIterable<unknown>> | undefined = items;
     if (typeof (source?.[Symbol.asyncIterator] ?? source?.[Symbol.iterator]) !== "function") {
       throw invalidArgument("the items", "an iterable or an async iterable", items);
@@ -176,6 +183,22 @@ export class PythonPool implements AsyncDisposable {
     const run = (item: unknown, signal: AbortSignal): Promise<unknown> =>
       this.#unbounded.call(target, [item], { ...each, signal });
     return mapInOrder(run, items, ahead, options.signal);
+  }
+
+  /**
+   * Gives a function of one item. Items gather while the workers are busy, `target` gets them as one stacked tensor or one
+   * list, and each caller gets its own row of the result. A declared function gives the types, unless type arguments do.
+   *
+   * @example
+   * const predict = workers.batched(jobs.predict, { maxSize: 64 });
+   * using logits = await predict(features, { signal });
+   */
+  batched<Result = never, Target extends MapTarget = MapTarget, Mode extends BatchOptions["result"] = undefined>(
+    target: Target,
+    ...options: BatchRest<Target, [Result] extends [never] ? Mode : BatchOptions["result"]>
+  ): Batched<BatchItem<Target>, [Result] extends [never] ? BatchRow<Target, Mode> : NoInfer<Result>>;
+  batched(target: MapTarget, options: BatchOptions = {}): Batched {
+    return new Batcher(this.#dispatcher, this.#slots.settings, checkTarget(target), options).call;
   }
 
   /** Asks every worker that takes calls now, so it waits for their running calls, but not for callbacks or the queue. */

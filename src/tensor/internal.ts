@@ -9,4 +9,5 @@ export { checkAttributes, checkDescription, isAttributes } from "./parts.js";
 export { currentScope, disposablesIn, disposeQuietly, type Scope, untrack } from "./scope.js";
 export { adopt, type Description, idOf, retain } from "./tensor.js";
 export { isPlain, objectsIn } from "./tree.js";
-export { graphOf } from "./graph.js";
+export { computedFrom, graphOf } from "./graph.js";
+export { copyOf, copyRow } from "./copies.js";

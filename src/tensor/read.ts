@@ -15,6 +15,10 @@ const BYTES_PER_OBJECT = 80;
 
 const float64 = dtypeInfo("float64");
 
+/** Floats up to this count pass through one array, since making and collecting another costs more than reading them. */
+const SCRATCH_VALUES = 2 ** 12;
+let scratch: Float64Array | undefined;
+
 function checkRoom(type: DTypeInfo, shape: Dims, isBoxed: boolean): void {
   let arrays = 0;
   let values = 1;
@@ -41,6 +45,14 @@ export function readElements(id: TensorId, type: DTypeInfo, size: number): (inde
   return (index) => values[index]!;
 }
 
+/** Works like `readElements`, but the function that it gives is good only until the next call. */
+function borrowElements(id: TensorId, type: DTypeInfo, size: number): (index: number) => Element {
+  if (type.kind !== "float" || size > SCRATCH_VALUES) return readElements(id, type, size);
+  const values = (scratch ??= new Float64Array(SCRATCH_VALUES));
+  addon.tensorToArray(id, float64.index, values);
+  return (index) => values[index]!;
+}
+
 export function readNested(id: TensorId, type: DTypeInfo, shape: Dims): Nested<Element>;
 export function readNested<T>(id: TensorId, type: DTypeInfo, shape: Dims, convert: (value: Element) => T): Nested<T>;
 export function readNested(id: TensorId, type: DTypeInfo, shape: Dims, convert?: (value: Element) => unknown): unknown {
@@ -49,7 +61,7 @@ export function readNested(id: TensorId, type: DTypeInfo, shape: Dims, convert?:
     shape,
     convert !== undefined || type.kind === "complex" || (type.kind !== "float" && type.itemSize === 8),
   );
-  const at = readElements(id, type, sizeOf(shape));
+  const at = borrowElements(id, type, sizeOf(shape));
   const element = convert ? (index: number): unknown => convert(at(index)) : at;
   let next = 0;
   const build = (dim: number): unknown[] => {

@@ -52,7 +52,7 @@ function checkHandle(value: unknown, name = "the first argument"): Member {
   return member;
 }
 
-function isTarget(value: unknown): value is string {
+export function isTarget(value: unknown): value is string {
   return typeof value === "string" && value.includes(":") && value.isWellFormed();
 }
 

@@ -29,6 +29,8 @@ export interface RequestOptions extends Omit<CallOptions, "result"> {
   handlesKeepArrays?: boolean | undefined;
   /** Nobody waits for the answer, so the request does not keep Node alive. */
   isUnawaited?: boolean | undefined;
+  /** The request may be cancelled, although it has no signal or timeout. */
+  mayCancel?: boolean | undefined;
   /** The stream that the request steps. Cancelling the request leaves that stream. */
   stream?: Stream | undefined;
 }
@@ -53,6 +55,10 @@ export function checkDelay(name: string, delay: unknown): void {
 export function checkPriority(priority: unknown): void {
   if (priority === undefined || (typeof priority === "number" && !Number.isNaN(priority))) return;
   throw invalidArgument("priority", "a number", priority);
+}
+
+export function mayBeCancelled({ signal, timeout = Infinity, mayCancel = false }: RequestOptions): boolean {
+  return signal !== undefined || timeout !== Infinity || mayCancel;
 }
 
 /** Merges two sets of options. Those of `preferred` win, except where they are undefined. */

@@ -18,26 +18,35 @@ export interface Caller {
 let created = 0;
 let collected = 0;
 
-interface Forgotten {
-  caller: Caller;
-  id: number;
-  stream: Stream | undefined;
+/** An object in a worker, which one or more references share. */
+interface Held {
+  readonly caller: Caller;
+  readonly id: number;
+  readonly stream: Stream | undefined;
+  /** How many of the references have not been released. */
+  references: number;
+  pins: number;
+  onUnpinned?: (() => void) | undefined;
+}
+
+function dropReference(held: Held): void {
+  if (--held.references > 0) return;
+  held.stream?.release();
+  if (held.pins === 0) held.caller.release([held.id]);
 }
 
 /** V8 reports all that one collection has found in one turn of the event loop, so the releases wait here for their slices. */
-const unreleased = new LinkedList<Forgotten>();
+const unreleased = new LinkedList<Held>();
 
 function releaseForgotten(): void {
   do {
-    const { caller, id, stream } = unreleased.shift()!;
     collected++;
-    stream?.release();
-    caller.release([id]);
+    dropReference(unreleased.shift()!);
   } while (unreleased.size > 0 && !isSliceOver());
   if (unreleased.size > 0) inNextSlice(releaseForgotten);
 }
 
-const forgotten = new FinalizationRegistry<Forgotten>((reference) => {
+const forgotten = new FinalizationRegistry<Held>((reference) => {
   unreleased.add(reference);
   if (unreleased.size === 1) inSlice(releaseForgotten);
 });
@@ -74,16 +83,25 @@ export class Reference {
   /** Whether the object is a context manager that can be closed, such as a file. */
   isClosable = false;
   isReleased = false;
-  #pins = 0;
-  #onUnpinned: (() => void) | undefined;
+  readonly #held: Held;
 
-  constructor(caller: Caller, id: number, label: string, iterability: number, stream?: Stream) {
+  constructor(caller: Caller, id: number, label: string, iterability: number, stream?: Stream, held?: Held) {
     this.caller = caller;
     this.id = id;
     this.label = label;
     this.iterability = iterability;
     this.stream = stream;
-    forgotten.register(this, { caller, id, stream }, this);
+    this.#held = held ?? { caller, id, stream, references: 0, pins: 0 };
+    this.#held.references++;
+    forgotten.register(this, this.#held, this);
+  }
+
+  /** Makes another reference to the object, with a lifetime of its own. This one must not have been released. */
+  share(): Reference {
+    const other = new Reference(this.caller, this.id, this.label, this.iterability, this.stream, this.#held);
+    other.isUnusedManager = this.isUnusedManager;
+    other.isClosable = this.isClosable;
+    return other;
   }
 
   /** Whether each worker of a pool has an object of its own for this reference. */
@@ -93,26 +111,27 @@ export class Reference {
 
   /** Puts off the worker's freeing of the object until `unpin`, for the sake of a call that has yet to be sent. */
   pin(): void {
-    this.#pins++;
+    this.#held.pins++;
   }
 
   unpin(): void {
-    if (--this.#pins > 0 || !this.isReleased) return;
+    const held = this.#held;
+    if (--held.pins > 0 || held.references > 0) return;
     this.caller.release([this.id]);
-    this.#onUnpinned?.();
+    held.onUnpinned?.();
   }
 
   /** Resolves once no call puts off the freeing of a released object. Call it once. */
   async unpinned(): Promise<void> {
-    if (this.#pins > 0) await new Promise<void>((resolve) => (this.#onUnpinned = resolve));
+    const held = this.#held;
+    if (held.pins > 0 && held.references === 0) await new Promise<void>((resolve) => (held.onUnpinned = resolve));
   }
 
   release(): void {
     if (this.isReleased) return;
     this.isReleased = true;
     forgotten.unregister(this);
-    this.stream?.release();
-    if (this.#pins === 0) this.caller.release([this.id]);
+    dropReference(this.#held);
   }
 }
 

@@ -16,13 +16,18 @@ export class Stream {
   #host: StreamHost | undefined;
   readonly #reference: number;
   /** A strong reference would keep the signal's other listeners alive, and any handle that they refer to. */
-  readonly #listener: WeakRef<{ remove(): void }> | undefined;
+  #listener: WeakRef<{ remove(): void }> | undefined;
 
   /** `signal` is that of the call that returned the iterator. */
   constructor(host: StreamHost, reference: number, signal: AbortSignal | undefined) {
     this.#host = host;
     this.#reference = reference;
-    if (!signal) return;
+    if (signal) this.leaveOn(signal);
+  }
+
+  /** Has the reader leave when `signal` aborts, and no longer when any earlier signal does. */
+  leaveOn(signal: AbortSignal): void {
+    this.#listener?.deref()?.remove();
     const listener = { leave: () => this.leave(), remove: onAbort(signal, () => listener.leave()) };
     this.#listener = new WeakRef(listener);
   }

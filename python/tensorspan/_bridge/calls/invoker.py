@@ -18,6 +18,7 @@ from ..messages.incoming import malformed
 from ..modes import library_modes
 from ..modes.swapping import restore_modes
 from .assignments import Assignments
+from .batching import takes_list
 from .import_upkeep import ImportUpkeep
 from .iterators import iterator_for
 from .namespace import Namespace
@@ -61,6 +62,7 @@ class Invoker:
             "@tensors": namespace.list_tensors,
             "@import": targets.module,
             "@isinstance": partial(is_instance_of_any, targets.find),
+            "@takesList": partial(takes_list, targets.find),
             "@stats": stats,
             "@with": run_block,
         }
