@@ -88,6 +88,8 @@ def _follow_jobs(job_class: Any) -> None:
         thread = vars(current_thread())
         outer = thread.get(_THREAD_OWNER)
         thread[_THREAD_OWNER] = getattr(job, "tensorspan_owner", outer)
+        # From Python 3.14 the thread may have inherited the context of the call that started it.
+        context_owner.set(None)
         try:
             run(job, *args)
         finally:
