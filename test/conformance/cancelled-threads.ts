@@ -1,6 +1,7 @@
 import { afterEach, beforeAll, describe, expect, test, vi } from "vitest";
 import { kwargs } from "../../src/index.js";
 import { expectRejection } from "../bridge/support.js";
+import { signalled } from "../connect/support.js";
 import { failureOf } from "../process/support.js";
 import type { Subject } from "./kind.js";
 
@@ -108,10 +109,14 @@ export function cancelledThreads(w: Subject) {
       for (const { steps } of streams) await steps.return();
     });
 
-    test("is told of a break, and of a dispose", async () => {
+    test("is told of a break and of a dispose, while the worker is busy", async () => {
       const [broken, disposed] = [await started("broken"), await started("disposed")];
-      await broken.steps.return();
-      await expectTold("broken");
+      const [begun, hasBegun] = signalled();
+      const [isTold] = await Promise.all([
+        lib.wait_until_told("broken", begun),
+        hasBegun.then(() => broken.steps.return()),
+      ]);
+      expect(isTold).toBe(true);
       expect(await lib.wait_until_told("disposed", () => w.py.release(disposed.handle))).toBe(true);
     });
 

@@ -21,6 +21,7 @@ export async function* iterate(member: Member, source: object): AsyncGenerator<u
   const { reference } = member;
   const { caller } = reference;
   const isIterator = member.path.length === 0 && reference.iterability === Iterability.iterator;
+  const isGenerator = isIterator && GENERATORS.has(reference.label);
   const iterator = isIterator
     ? await start(member, source)
     : keep(await caller.call("@iterate", [source], { result: "handle" }));
@@ -38,12 +39,13 @@ export async function* iterate(member: Member, source: object): AsyncGenerator<u
       yield item;
     }
   } finally {
-    for (const each of isIterator ? [stream, reference.stream] : [stream]) {
-      if (outcome === "done") each?.end();
-      else each?.leave();
-    }
     const needsClosing = outcome !== "done" && caller.isOpen && !(iterator === source && reference.isReleased);
     const closed = needsClosing ? caller.call("@close", [iterator], { isUnawaited: outcome !== "left" }) : undefined;
+    for (const each of isIterator && iterator !== source ? [stream, reference.stream] : [stream]) {
+      if (outcome === "done") each?.end();
+      else if (outcome === "left" && closed && isGenerator) each?.leaveUnlessClosed(closed);
+      else each?.leave();
+    }
     if (iterator !== source) dispose(iterator);
     // After `break`, the generator's `finally` has run when the loop ends. After an abort, waiting could take long.
     if (outcome === "left") await closed;

@@ -44,6 +44,16 @@ export class Stream {
     this.end();
   }
 
+  /** Closing a generator tells its threads too. So the worker's second thread is woken only if the close has to wait. */
+  leaveUnlessClosed(closed: Promise<unknown>): void {
+    const late = setImmediate(() => this.leave());
+    const spare = (): void => {
+      clearImmediate(late);
+      this.end();
+    };
+    closed.then(spare, () => {});
+  }
+
   /** The handle has been disposed or collected. */
   release(): void {
     if (this.isPassedOn) this.end();
