@@ -51,16 +51,25 @@ Ref close_in_later_forks(PyObject*, Arguments arguments) {
   return none();
 }
 
+Ref shed_pages(PyObject*, Arguments) {
+  os::shed_idle_pages();
+  return none();
+}
+
 Ref own_memory(PyObject*, Arguments) {
   own_inherited_memory();
   return none();
 }
 
-PyMethodDef functions[] = {
-    method<list_foreign_threads, 0>("foreign_threads"), method<end_openmp_threads, 0>("end_openmp_threads"),
-    method<has_cuda_started, 0>("has_cuda_started"),    method<flush_c_streams, 0>("flush_c_streams"),
-    method<find_path_to_reopen, 1>("path_to_reopen"),   method<close_in_later_forks, 1>("close_in_forks"),
-    method<own_memory, 0>("own_inherited_memory"),      {}};
+PyMethodDef functions[] = {method<list_foreign_threads, 0>("foreign_threads"),
+                           method<end_openmp_threads, 0>("end_openmp_threads"),
+                           method<has_cuda_started, 0>("has_cuda_started"),
+                           method<flush_c_streams, 0>("flush_c_streams"),
+                           method<find_path_to_reopen, 1>("path_to_reopen"),
+                           method<close_in_later_forks, 1>("close_in_forks"),
+                           method<shed_pages, 0>("shed_idle_pages"),
+                           method<own_memory, 0>("own_inherited_memory"),
+                           {}};
 
 }  // namespace
 

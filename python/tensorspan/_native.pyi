@@ -271,6 +271,9 @@ def path_to_reopen(descriptor: int, /) -> str:
     """A path that opens the descriptor's file anew. It is empty where the system has none."""
 
 def close_in_forks(descriptor: int, /) -> None: ...
+def shed_idle_pages() -> None:
+    """Gives back what the heap has free, and unmaps the libraries' unchanged pages until they are next used."""
+
 def own_inherited_memory() -> None:
     """Gives a forked child its own copy of the shared memory that it inherited, and lets its results be born shared."""
 

@@ -62,6 +62,7 @@ class PreloadedModules:
         _import_converters()
         # A collection writes to each object that it visits, which would give each worker its own copy of their pages.
         gc.freeze()
+        _native.shed_idle_pages()
 
     def renew_in_worker(self, variables: dict[str, str]) -> None:
         """`variables` are this worker's own. As in a spawned worker, what a module has set comes after them."""

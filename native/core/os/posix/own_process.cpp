@@ -12,4 +12,6 @@ std::vector<std::string> loaded_libraries() { return {}; }
 
 std::string path_to_reopen(int) { return {}; }
 
+void shed_idle_pages() {}
+
 }  // namespace tensorspan::os
