@@ -11,6 +11,16 @@ _LEAST_CHANGE = 32 << 20
 _PAUSE_PER_COST = 50
 """After a measurement, the next waits this many times as long as that one took."""
 
+_preloaded_bytes = 0
+
+
+def leave_out_preloaded_memory() -> None:
+    """For a template. Its memory would look like growth in each new worker, and cost the host a full collection."""
+    from .. import _native
+
+    global _preloaded_bytes
+    _preloaded_bytes = _native.private_memory_in_use()
+
 
 @cache
 def _emscripten_mallinfo() -> Callable[[], Any] | None:
@@ -36,7 +46,7 @@ def _bytes_in_use() -> int:
     with suppress(AttributeError, RuntimeError):
         if (cuda := sys.modules.get("torch.cuda")) and cuda.is_initialized():
             total += sum(map(cuda.memory_allocated, range(cuda.device_count())))
-    return int(total)
+    return max(int(total) - _preloaded_bytes, 0)
 
 
 class MemoryReports:

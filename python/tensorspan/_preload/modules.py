@@ -9,6 +9,7 @@ from contextlib import suppress
 
 from .. import _native
 from .._bridge.calls.targets import Targets
+from .._bridge.memory_reports import leave_out_preloaded_memory
 from .descriptors import Descriptors, open_descriptors
 from .random_streams import RandomStreams
 from .resources import Resources, refuse_unshareable
@@ -63,6 +64,7 @@ class PreloadedModules:
         # A collection writes to each object that it visits, which would give each worker its own copy of their pages.
         gc.freeze()
         _native.shed_idle_pages()
+        leave_out_preloaded_memory()
 
     def renew_in_worker(self, variables: dict[str, str]) -> None:
         """`variables` are this worker's own. As in a spawned worker, what a module has set comes after them."""
