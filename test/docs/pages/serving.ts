@@ -1,0 +1,3 @@
+import { ones, save } from "tensorspan";
+
+await save("model.safetensors", { weight: ones([3, 2]) });
