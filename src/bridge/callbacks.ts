@@ -11,6 +11,16 @@ export interface RunningCallback {
   id: number;
   isRunning: boolean;
   outer: RunningCallback | undefined;
+  /** The function or the iterable. */
+  value: unknown;
+  /** The ids of the call that passed it and of the call that seems to have called it, or 0. */
+  passedBy: number;
+  calledBy: number;
+  /** How many of the calls that it has made, to any worker, have yet to settle. */
+  ownCalls: number;
+  /** The milliseconds for which it has been seen idle while calls were queued behind its caller. */
+  stalledFor: number;
+  wasWarnedOf: boolean;
 }
 
 interface Entry {
@@ -19,6 +29,7 @@ interface Entry {
   caller: Caller;
   /** The scope and the async context that were current where the function was passed. The function runs in them. */
   context: AsyncResource;
+  passedBy: number;
 }
 
 const runningCallbacks = new AsyncLocalStorage<RunningCallback>();
@@ -58,12 +69,14 @@ export function currentCallback(): RunningCallback | undefined {
   return runningCallbacks.getStore();
 }
 
-/** How many running callbacks of one worker enclose `callback`, counting itself. */
-export function depthOf(callback: RunningCallback): number {
-  let depth = 1;
-  for (let { outer } = callback; outer; outer = outer.outer)
-    if (outer.owner === callback.owner && outer.isRunning) depth++;
-  return depth;
+/** Counts a call that is being made among the enclosing callback's own. Returns the function that ends that. */
+export function countOwnCall(): (() => void) | undefined {
+  const callback = runningCount === 0 ? undefined : runningCallbacks.getStore();
+  if (!callback) return undefined;
+  callback.ownCalls++;
+  return () => {
+    callback.ownCalls--;
+  };
 }
 
 /** Captures the scope and the async context that are current now. */
@@ -75,11 +88,23 @@ export function callbackContext(): AsyncResource {
 export class Callbacks {
   readonly #entries = new Map<number, Entry>();
   readonly #running = new LinkedList<RunningCallback>();
+  readonly #onPromise: (callback: RunningCallback) => void;
   #last = 0;
 
-  add(value: unknown, caller: Caller, context = callbackContext()): number {
+  /** `onPromise` gets each callback that has returned a promise. */
+  constructor(onPromise: (callback: RunningCallback) => void) {
+    this.#onPromise = onPromise;
+  }
+
+  /** The callbacks that have started and not finished. */
+  *[Symbol.iterator](): Generator<RunningCallback> {
+    for (let link = this.#running.first; link; link = link.next) yield link.value;
+  }
+
+  /** `passedBy` is the id of the call that has the value, or 0. */
+  add(value: unknown, caller: Caller, passedBy: number, context = callbackContext()): number {
     if (value instanceof PassedIterable) value.hold();
-    this.#entries.set(--this.#last, { value, caller, context });
+    this.#entries.set(--this.#last, { value, caller, context, passedBy });
     return this.#last;
   }
 
@@ -129,7 +154,19 @@ export class Callbacks {
   run(reference: number, id: number, args: unknown[], answer: CallbackAnswer): void {
     const entry = this.#entries.get(reference);
     if (!entry) return answer.threw(new TypeError("The worker called something that is no function."));
-    const running: RunningCallback = { owner: this, caller: entry.caller, id, isRunning: true, outer: undefined };
+    const running: RunningCallback = {
+      owner: this,
+      caller: entry.caller,
+      id,
+      isRunning: true,
+      outer: undefined,
+      value: entry.value,
+      passedBy: entry.passedBy,
+      calledBy: 0,
+      ownCalls: 0,
+      stalledFor: 0,
+      wasWarnedOf: false,
+    };
     const link = this.#running.add(running);
     runningCount++;
     const fail = (thrown: unknown): void => {
@@ -153,8 +190,9 @@ export class Callbacks {
     } catch (thrown) {
       return fail(thrown);
     }
-    if (result instanceof Promise) result.then(succeed, fail);
-    else succeed(result);
+    if (!(result instanceof Promise)) return succeed(result);
+    result.then(succeed, fail);
+    this.#onPromise(running);
   }
 
   #finish(link: Link<RunningCallback>): void {

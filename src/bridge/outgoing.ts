@@ -9,17 +9,19 @@ export class Outgoing extends CallEncoder {
   references: number[] | null = null;
   readonly #callbacks: Callbacks;
   readonly #caller: Caller;
+  readonly #call: number;
 
-  /** The message may hold only the handles that belong to `caller`. */
-  constructor(callbacks: Callbacks, caller: Caller) {
+  /** The message may hold only the handles that belong to `caller`. `call` is its id if it is a call, and else 0. */
+  constructor(callbacks: Callbacks, caller: Caller, call: number) {
     super();
     this.#callbacks = callbacks;
     this.#caller = caller;
+    this.#call = call;
   }
 
   /** Keeps a function, or a value that one has thrown, in this process until the worker releases it. */
   registerCallback(callback: unknown, context?: AsyncResource): number {
-    return this.addReference(this.#callbacks.add(callback, this.#caller, context));
+    return this.addReference(this.#callbacks.add(callback, this.#caller, this.#call, context));
   }
 
   /** Returns the index by which the message's values name the reference. */

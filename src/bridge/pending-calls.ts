@@ -4,6 +4,8 @@ import type { PendingCall } from "./worker-calls.js";
 
 /** The calls that a worker has been sent and has yet to answer. They keep Node alive while anyone waits for one. */
 export class PendingCalls {
+  /** How many calls the worker has answered. */
+  answered = 0;
   readonly #transport: Pick<Transport, "setBusy">;
   readonly #calls = new Map<number, Link<PendingCall>>();
   #oldestFirst = new LinkedList<PendingCall>();
@@ -16,6 +18,15 @@ export class PendingCalls {
 
   get size(): number {
     return this.#calls.size;
+  }
+
+  /** The id of the oldest call, or 0. */
+  get oldestId(): number {
+    return this.#calls.keys().next().value ?? 0;
+  }
+
+  *[Symbol.iterator](): Generator<[number, PendingCall]> {
+    for (const [id, { value }] of this.#calls) yield [id, value];
   }
 
   get(id: number): PendingCall | undefined {
@@ -35,6 +46,7 @@ export class PendingCalls {
   take(id: number): PendingCall | undefined {
     const link = this.#calls.get(id);
     if (!link) return undefined;
+    this.answered++;
     this.#calls.delete(id);
     this.#oldestFirst.remove(link);
     if (this.#unawaited.size > 0) this.#unawaited.delete(id);
@@ -47,7 +59,7 @@ export class PendingCalls {
 
   /** Removes every call, and returns them by id. */
   takeAll(): [number, PendingCall][] {
-    const calls = Array.from(this.#calls, ([id, { value }]): [number, PendingCall] => [id, value]);
+    const calls = [...this];
     this.#calls.clear();
     this.#oldestFirst = new LinkedList();
     this.#unawaited.clear();

@@ -2,9 +2,9 @@ import { messageOf, TensorspanError } from "../errors.js";
 import type { ReceivedTensors } from "../native/bridge.js";
 import { Kind } from "../protocol.js";
 import { collectBuffersIfDue, currentScope } from "../tensor/internal.js";
-import { Block, type BlockOwner } from "./blocks/block.js";
+import { Block } from "./blocks/block.js";
 import { KeptExceptions } from "./blocks/kept-exceptions.js";
-import { type CallbackAnswer, Callbacks } from "./callbacks.js";
+import { type CallbackAnswer, Callbacks, countOwnCall } from "./callbacks.js";
 import { concludeCall } from "./calls/conclude.js";
 import { startTrace, type Trace } from "./calls/diagnostics.js";
 import type { EndReason } from "./calls/errors.js";
@@ -35,6 +35,7 @@ import {
 import { Outgoing } from "./outgoing.js";
 import { ENDED } from "./passed-iterables.js";
 import { PendingCalls } from "./pending-calls.js";
+import { StallWatch } from "./stall-watch.js";
 import type { Status } from "./status.js";
 import type { Receiver, Transport } from "./transport.js";
 import type { PendingCall, WorkerCalls } from "./worker-calls.js";
@@ -44,6 +45,8 @@ export interface SessionOptions {
   readonly pid: number;
   readonly transport: Transport;
   readonly status: Status;
+  /** Whether the status may say that no call is running while one is. */
+  readonly isStatusStale?: boolean | undefined;
   /** Milliseconds for which a cancelled call may go on before the session calls `kill`. */
   readonly gracePeriod: number;
   /** Takes the worker's log records. Without it, the worker sends none. */
@@ -59,13 +62,14 @@ export interface SessionOptions {
 type Encode = (outgoing: Outgoing, id: number) => HostMessage;
 
 /** The calls, callbacks and references between this process and one worker. Every call settles exactly once. */
-export class Session implements WorkerCalls, Receiver, BlockOwner, StreamHost {
+export class Session implements WorkerCalls, Receiver, StreamHost {
   readonly ended: Promise<EndReason>;
   readonly #options: SessionOptions;
   readonly #transport: Transport;
   readonly #pending: PendingCalls;
   readonly #watchdog: CancelWatchdog;
-  readonly #callbacks = new Callbacks();
+  readonly #stallWatch: StallWatch;
+  readonly #callbacks = new Callbacks((callback) => this.#stallWatch.watch(callback));
   readonly #handleCollector = new HandleCollector();
   /** The pending calls that have been cancelled. */
   readonly #cancelled = new Set<number>();
@@ -85,6 +89,12 @@ export class Session implements WorkerCalls, Receiver, BlockOwner, StreamHost {
       const call = nameOfTarget(this.#pending.get(id)?.target ?? "a call");
       options.kill(` because ${call} was still running ${gracePeriod} ms after it was cancelled`);
     });
+    this.#stallWatch = new StallWatch({
+      pending: this.#pending,
+      cancelled: this.#cancelled,
+      callbacks: this.#callbacks,
+      status: options.isStatusStale ? undefined : status,
+    });
     this.ended = new Promise((resolve) => (this.#resolveEnded = resolve));
     transport.listen(this);
   }
@@ -95,6 +105,10 @@ export class Session implements WorkerCalls, Receiver, BlockOwner, StreamHost {
 
   get endReason(): EndReason | undefined {
     return this.#endReason;
+  }
+
+  get isStalled(): boolean {
+    return this.#stallWatch.isStalled;
   }
 
   /** Sends HELLO, which must be the first message, and waits for its answer. */
@@ -150,7 +164,9 @@ export class Session implements WorkerCalls, Receiver, BlockOwner, StreamHost {
       resolve(failure);
       this.cancel(id);
     });
+    const uncount = countOwnCall();
     const outcome = await settled;
+    uncount?.();
     unwatch?.();
     untrack?.();
     return concludeCall(outcome, trace);
@@ -159,7 +175,7 @@ export class Session implements WorkerCalls, Receiver, BlockOwner, StreamHost {
   submit(call: PendingCall, encode: Encode): number {
     this.#transport.expectCall?.();
     const id = ++this.#lastId;
-    this.#send(id, call.caller, encode, call.trace);
+    this.#send(id, call.caller, encode, call);
     this.#pending.add(id, call);
     if (call.options?.isUnawaited) this.#pending.stopAwaiting(id);
     return id;
@@ -179,10 +195,6 @@ export class Session implements WorkerCalls, Receiver, BlockOwner, StreamHost {
 
   leave(reference: number): void {
     if (this.isOpen) this.#transport.sendControl(packLeave(reference));
-  }
-
-  callsFor(): number {
-    return this.#pending.size;
   }
 
   wasQueued(id: number): boolean {
@@ -250,14 +262,15 @@ export class Session implements WorkerCalls, Receiver, BlockOwner, StreamHost {
     this.#options.flushOutput();
   }
 
-  #send(id: number, caller: Caller, encode: Encode, trace?: Trace): void {
-    const outgoing = new Outgoing(this.#callbacks, caller);
+  #send(id: number, caller: Caller, encode: Encode, call?: PendingCall): void {
+    const outgoing = new Outgoing(this.#callbacks, caller, call ? id : 0);
     try {
       const message = encode(outgoing, id);
       // A getter among the values may have closed the worker.
       if (this.#endReason) throw this.#endReason("the call", false);
       const body = packMessage(message, outgoing.references);
-      if (trace) trace.sentBytes += body.length + outgoing.tensorBytes;
+      if (call && message.kind === Kind.call && message.within !== 0) call.within = message.within;
+      if (call?.trace) call.trace.sentBytes += body.length + outgoing.tensorBytes;
       this.#transport.send(outgoing.tensorIds, body);
     } catch (error) {
       outgoing.abandon();

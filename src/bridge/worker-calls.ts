@@ -17,6 +17,8 @@ export interface PendingCall {
   /** The scope that gets the result's tensors and handles. */
   scope: Scope | undefined;
   trace: Trace | undefined;
+  /** The id of the callback that the call runs inside, if any. The session sets it. */
+  within?: number;
   /** Gets the result or a `Failure`, unless the call has been cancelled. */
   resolve(outcome: unknown): void;
   /** Runs when the worker answers the call after a cancel. A cancelled call keeps Node alive only if it has this. */
@@ -31,6 +33,8 @@ export type EncodeCall = (outgoing: Outgoing, id: number) => Call;
 export interface WorkerCalls extends Caller {
   /** Why the worker takes no more calls. It is undefined until then. */
   readonly endReason: EndReason | undefined;
+  /** Whether the worker has lately done nothing but wait for a callback. */
+  readonly isStalled: boolean;
   /** Resolves once the worker takes no more calls, and its pending calls have failed. */
   readonly ended: Promise<EndReason>;
   /** Makes a call and watches its signal and timeout. `caller` is as in `PendingCall`, and by default is this object. */

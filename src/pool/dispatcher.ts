@@ -1,4 +1,5 @@
-import { Block, type BlockOwner } from "../bridge/blocks/block.js";
+import { Block } from "../bridge/blocks/block.js";
+import { countOwnCall } from "../bridge/callbacks.js";
 import { concludeCall } from "../bridge/calls/conclude.js";
 import { startTrace, type Trace } from "../bridge/calls/diagnostics.js";
 import type { EndReason } from "../bridge/calls/errors.js";
@@ -32,7 +33,7 @@ function outsideBlock({ target }: Request): Failure {
 }
 
 /** Takes a pool's calls: it refuses each, runs it inside a callback or hands it to the scheduler, and sees it settle. */
-export class Dispatcher implements Caller, BlockOwner {
+export class Dispatcher implements Caller {
   readonly scheduler: Scheduler;
   /** Why no worker is left or on its way. Calls are refused while this is set. */
   outage: EndReason | undefined;
@@ -75,10 +76,6 @@ export class Dispatcher implements Caller, BlockOwner {
     const trace = startTrace(target);
     if (trace) return trace.around(() => this.#call(target, args, options, isBounded, trace));
     return this.#call(target, args, options, isBounded, undefined);
-  }
-
-  callsFor(worker: Caller): number {
-    return this.scheduler.shared + (worker instanceof PoolWorker ? worker.load + worker.queue.size : 0);
   }
 
   /** The dispatcher's only handles are modules, and Python keeps an imported module anyway. */
@@ -209,7 +206,9 @@ export class Dispatcher implements Caller, BlockOwner {
     this.remember(call);
     const untrack = block?.track((failure) => call.cancel(failure));
     this.admit(call, enclosing, isBounded, block);
+    const uncount = countOwnCall();
     const outcome = await call.outcome;
+    uncount?.();
     untrack?.();
     return concludeCall(outcome, trace);
   }

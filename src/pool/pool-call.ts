@@ -18,6 +18,7 @@ export interface Unsettled {
 
 /** A place in a queue for a call that is made only when a worker has room for it, as a batch is. */
 export interface Turn extends Ranked, Unsettled {
+  readonly target: string | Member;
   /** The queue sets this. `take` and `failBecause` must call it. */
   withdraw: (() => void) | undefined;
   /** Whether the call may be made already while the workers are busy, to be sent ahead. */
@@ -124,6 +125,10 @@ export class PoolCall implements Ranked, Unsettled {
     this.#onSettled = onSettled;
     this.outcome = new Promise((resolve) => (this.#resolve = resolve));
     this.#unwatch = options && watchLimits(target, options, (failure) => this.cancel(failure));
+  }
+
+  get target(): string | Member {
+    return this.request.target;
   }
 
   cancel(failure: Failure): void {

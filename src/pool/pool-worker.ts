@@ -27,6 +27,7 @@ const BEARABLE_WAIT_MS = 250;
 interface WorkerHost extends CallSource {
   readonly modules: PoolModules;
   readonly conditions: Conditions;
+  waitingBehind(stalled: PoolWorker): Waiting[];
 }
 
 /** One worker of a pool, from its start to its end. It is the caller of every handle that the worker returns. */
@@ -169,6 +170,14 @@ export class PoolWorker implements Caller, CallRunner {
 
   catchUp(): Promise<unknown> {
     return this.#callDirectly("@read", [null], undefined);
+  }
+
+  hasSentAhead(id: number): boolean {
+    return this.runs.ahead?.waiting.some((ahead) => ahead.id === id) ?? false;
+  }
+
+  waitingTargets(): (string | Member)[] {
+    return this.#host.waitingBehind(this).map(({ target }) => target);
   }
 
   enclosingCallback(): number {

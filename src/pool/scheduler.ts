@@ -51,9 +51,15 @@ export class Scheduler implements CallSource {
     return count;
   }
 
-  /** How many calls and turns any worker could take. */
-  get shared(): number {
-    return this.#queue.size;
+  /** The calls and turns that cannot start while `stalled` waits for a callback, those that it was sent ahead included. */
+  waitingBehind(stalled: PoolWorker): Waiting[] {
+    const ahead = (stalled.runs.ahead?.waiting ?? []).map(({ call }) => call).filter((call) => !call.isSettled);
+    const own = [...stalled.queue.list(), ...stalled.slot.queue.list()];
+    const mayBeServed =
+      this.slots.some(({ worker, endReason }) => !endReason && !worker?.isServing) ||
+      [...this.workers].some((worker) => worker.isServing && worker.takesAnyCall && !worker.process.calls.isStalled);
+    if (mayBeServed) return [...ahead.filter((call) => call.request.requiredWorker), ...own];
+    return [...ahead, ...own, ...this.#queue.list()];
   }
 
   /** Whether a call would start at once: on `required`, or else on any worker. */

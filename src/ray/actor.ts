@@ -53,6 +53,7 @@ async function requestActor(
     pid,
     transport: new GatewayTransport(new RingTransport(gateway)),
     status: gateway,
+    isStatusStale: true,
     subject: "worker",
     killable: ownedActor(gateway, pid, gracePeriod),
     gone: gateway.ended.then(

@@ -66,6 +66,7 @@ function superviseRemote(address: string, transport: RemoteTransport, greeting: 
     ),
     // The server cannot share memory with this process, so it never sees the status.
     status: new ArrayStatus(),
+    isStatusStale: true,
     keepAlive: (isNeeded) => transport.setBusy(isNeeded),
     cleanUp: () => transport.closed,
   };

@@ -50,6 +50,7 @@ class Lifecycle implements StartedWorker {
       pid: supervisor.pid,
       transport: supervisor.transport,
       status: supervisor.status,
+      isStatusStale: supervisor.isStatusStale,
       gracePeriod: options.gracePeriod ?? Infinity,
       logs: options.onLog && new LogReader(options.onLog, supervisor.pid, supervisor.transport),
       flushOutput: () => supervisor.flushOutput?.(),

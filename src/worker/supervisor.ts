@@ -11,6 +11,8 @@ export interface Supervisor {
   readonly pid: number;
   readonly transport: Transport;
   readonly status: Status;
+  /** Whether the status may say that no call is running while one is, since the worker is on another machine. */
+  readonly isStatusStale?: boolean;
   /** What the user closes, as errors name it. For a server it is only the connection. */
   readonly subject: "worker" | "connection";
   /** Says how long the worker may take to end, and kills it. To kill a server is only to hang up on it. */

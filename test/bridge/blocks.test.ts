@@ -1,5 +1,4 @@
 // What test/conformance/blocks.ts cannot show: real libraries, several workers or clients, and endings.
-import { once } from "node:events";
 import { mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join as joinPaths } from "node:path";
@@ -60,16 +59,6 @@ test.each(["plain", "awaiting"])("closing the worker leaves a manager that is %s
   await hasStarted;
   await py.close();
   expect([(await ended).code, readFileSync(file, "utf8")]).toEqual(["ERR_WORKER_CLOSED", "a saw Shutdown"]);
-});
-
-test("a block that awaits a call from outside is warned of", { tags: ["slow"], timeout: 30_000 }, async () => {
-  await using py = await spawn({ python });
-  const lib = await py.import(MANAGERS);
-  const warned = once(process, "warning");
-  const block = py.with(lib.shared, () => Promise.race([outside, warned]));
-  const outside = lib.state();
-  expect((await block)[0].message).toContain("py.with block");
-  await outside;
 });
 
 test.each(["plain", "awaiting"])("a server's other client sees nothing of a manager that is %s", async (kind) => {

@@ -7,11 +7,11 @@ import type { Subject } from "./kind.js";
 const calls = tracingChannel<any, any>("tensorspan:call");
 
 export function tracing(w: Subject) {
-  test.skipIf(w.isPool)("a call has the events of tracePromise, once each", async () => {
+  test("a call has the events of tracePromise, once each", async () => {
     const events: string[] = [];
     const traces = new Set<any>();
     for (const name of ["start", "end", "asyncStart", "asyncEnd", "error"]) {
-      const listener = (call) => void (call.target.startsWith("builtins:") && traces.add(call) && events.push(name));
+      const listener = (call) => call.target.startsWith("builtins:") && traces.add(call) && events.push(name);
       calls[name].subscribe(listener);
       onTestFinished(() => calls[name].unsubscribe(listener));
     }
@@ -25,7 +25,7 @@ export function tracing(w: Subject) {
     expect(error.stack).toContain("conformance/tracing.ts");
   });
 
-  test.skipIf(w.isPool)("a bound store is current in the call's callbacks, and not after the call", async () => {
+  test("a bound store is current in the call's callbacks, and not after the call", async () => {
     const storage = new AsyncLocalStorage();
     calls.start.bindStore(storage, ({ target }) => target);
     onTestFinished(() => {

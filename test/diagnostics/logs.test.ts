@@ -15,10 +15,21 @@ const slow = { tags: ["slow"] };
 const folder = mkdtempSync(join(tmpdir(), "tensorspan-test-"));
 afterAll(() => rmSync(folder, { recursive: true }));
 
-describe("a worker", () => logging((options) => spawn({ python, transport: "ring", ...options })));
-describe("a worker on ZeroMQ", slow, () => logging((options) => spawn({ python, transport: "zeromq", ...options })));
-describe("a pool", slow, () => logging((options) => pool({ python, size: 1, ...options })));
-describe("Pyodide", slow, () => logging((options) => spawn({ runtime: "pyodide", ...options }), { hasThreads: false }));
+describe("a worker", () => {
+  logging((options) => spawn({ python, transport: "ring", ...options }));
+});
+
+describe("a worker on ZeroMQ", slow, () => {
+  logging((options) => spawn({ python, transport: "zeromq", ...options }));
+});
+
+describe("a pool", slow, () => {
+  logging((options) => pool({ python, size: 1, ...options }));
+});
+
+describe("Pyodide", slow, () => {
+  logging((options) => spawn({ runtime: "pyodide", ...options }), { hasThreads: false });
+});
 
 async function start(options = {}) {
   const seen = { records: [] as any[], stderr: "" };
@@ -138,7 +149,7 @@ describe("an onLog that", () => {
     let [queue, started, finished, mostPending] = [Promise.resolve(), 0, 0, 0];
     const onLog = () => {
       mostPending = Math.max(mostPending, ++started - finished);
-      return (queue = queue.then(() => setTimeout(10)).then(() => void finished++));
+      return (queue = queue.then(() => setTimeout(10)).then(() => void (finished += 1)));
     };
     const { lib } = await start({ onLog });
     await lib.flood(200, 2 ** 20 - 100);

@@ -33,12 +33,12 @@ function paths() {
   const parentOf = (span) => spans.find((each) => each.spanContext().spanId === span.parentSpanContext?.spanId);
   const pathOf = (span) => (parentOf(span) ? `${pathOf(parentOf(span))} > ${span.name}` : span.name);
   const leaves = spans.filter((span) => !spans.some((each) => parentOf(each) === span));
-  return leaves.map(pathOf).toSorted();
+  return leaves.map(pathOf).toSorted((a, b) => a.localeCompare(b));
 }
 
 describe.each([
   ["a worker", () => spawn({ python })],
-  // POOL ["a pool", () => pool({ python, size: 1 })],
+  ["a pool", () => pool({ python, size: 1 })],
 ])("%s", (_, start) => {
   let py;
   beforeAll(async () => void (py = await start()));

@@ -1,16 +1,10 @@
 // A `py.with` block. The worker enters the manager and calls the block as a callback, so all other calls wait for it.
 import { AsyncLocalStorage } from "node:async_hooks";
-import { currentCallback, depthOf, type RunningCallback } from "../callbacks.js";
+import { currentCallback, type RunningCallback } from "../callbacks.js";
 import { Failure } from "../calls/failure.js";
 import type { RequestOptions } from "../calls/options.js";
 import type { Caller } from "../handles/reference.js";
 import { KeptExceptions } from "./kept-exceptions.js";
-
-/** A session or a pool's dispatcher. A block concerns only the calls that go through its own. */
-export interface BlockOwner {
-  /** How many calls are running in `worker` or waiting for it. */
-  callsFor(worker: Caller): number;
-}
 
 export interface BlockOptions extends RequestOptions {
   /** The block whose manager this request enters. */
@@ -18,11 +12,6 @@ export interface BlockOptions extends RequestOptions {
 }
 
 type Cancel = (failure: Failure) => void;
-
-const STALL_MS = 5000;
-const STALL_WARNING =
-  `A py.with block has made no call for ${STALL_MS / 1000} s, and other calls to its worker are waiting for it to end. ` +
-  "If the block awaits one of those, it never will: await that call before py.with, or make it inside the block.";
 
 const runningBlocks = new AsyncLocalStorage<Block>();
 /** The blocks whose functions have started and not settled. A cancelled one stays, so that its later calls are refused. */
@@ -36,10 +25,10 @@ export class Block {
   readonly #outer: Block | undefined = runningCount === 0 ? undefined : runningBlocks.getStore();
   readonly #stop = new AbortController();
   readonly #calls = new Set<Cancel>();
-  #owner: BlockOwner | undefined;
+  /** A session or a pool's dispatcher. A block concerns only the calls that go through its own. */
+  #owner: object | undefined;
   #callback: RunningCallback | undefined;
   #isRunning = false;
-  #stallTimer: NodeJS.Timeout | undefined;
   #onIdle: (() => void) | undefined;
   #leaveOuter: (() => void) | undefined;
   #exceptions: KeptExceptions | undefined;
@@ -50,7 +39,7 @@ export class Block {
   }
 
   /** Finds the block that a call being made on `owner` belongs to, and throws if that block has been cut short. */
-  static around(owner: BlockOwner, options: BlockOptions | undefined): Block | undefined {
+  static around(owner: object, options: BlockOptions | undefined): Block | undefined {
     let block = runningCount === 0 ? undefined : runningBlocks.getStore();
     while (block && !(block.#isRunning && block.#owner === owner)) block = block.#outer;
     if (block?.failure) throw block.failure.error;
@@ -76,9 +65,7 @@ export class Block {
   track(cancel: Cancel): () => void {
     this.#calls.add(cancel);
     return () => {
-      if (!this.#calls.delete(cancel) || this.#calls.size > 0) return;
-      this.#stallTimer?.refresh();
-      this.#onIdle?.();
+      if (this.#calls.delete(cancel) && this.#calls.size === 0) this.#onIdle?.();
     };
   }
 
@@ -86,7 +73,6 @@ export class Block {
   async run<Result>(body: () => Result): Promise<Awaited<Result>> {
     const callback = (this.#callback = currentCallback()!);
     this.#exceptions = new KeptExceptions(callback.caller);
-    this.#stallTimer = setInterval(() => this.#warnIfStalled(callback), STALL_MS).unref();
     this.#isRunning = true;
     runningCount++;
     try {
@@ -111,17 +97,7 @@ export class Block {
 
   /** Call it once the request that entered the manager has settled. */
   end(): void {
-    clearInterval(this.#stallTimer);
-    this.#stallTimer = undefined;
     this.#exceptions?.end();
     this.#leaveOuter?.();
-  }
-
-  /** Nothing can tell what a promise is waiting for, so a deadlock looks like a block that is slow. */
-  #warnIfStalled(callback: RunningCallback): void {
-    if (this.#calls.size > 0 || this.#owner!.callsFor(callback.caller) <= depthOf(callback)) return;
-    clearInterval(this.#stallTimer);
-    this.#stallTimer = undefined;
-    process.emitWarning(STALL_WARNING, "TensorspanWarning");
   }
 }

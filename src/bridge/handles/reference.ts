@@ -13,6 +13,10 @@ export interface Caller {
   release(references: number[]): void;
   /** Resolves once the worker has taken all that it was sent, for a caller whose calls may go to another. */
   catchUp?(): Promise<unknown>;
+  /** In a pool, whether the worker has this call before its turn, so that the call still counts as waiting in the pool. */
+  hasSentAhead?(id: number): boolean;
+  /** The targets of the calls that wait in the pool, and cannot start while this caller's worker is stalled. */
+  waitingTargets?(): (string | Member)[];
 }
 
 let created = 0;

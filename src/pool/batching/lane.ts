@@ -2,6 +2,7 @@ import { performance } from "node:perf_hooks";
 import type { Block } from "../../bridge/blocks/block.js";
 import type { EndReason } from "../../bridge/calls/errors.js";
 import { startTimeout } from "../../bridge/calls/timeouts.js";
+import type { Member } from "../../bridge/handles/reference.js";
 import { CallQueue } from "../call-queue.js";
 import type { WorkerCallback } from "../dispatcher.js";
 import type { CallRunner, Turn } from "../pool-call.js";
@@ -22,6 +23,7 @@ export interface Route {
 }
 
 export interface LaneOwner {
+  readonly target: string | Member;
   readonly scheduler: Scheduler;
   /** Takes items from the lane, or pauses it. */
   onTurn(lane: Lane): void;
@@ -46,6 +48,10 @@ export class Lane implements Turn, ItemHolder {
   constructor(route: Route, owner: LaneOwner) {
     this.route = route;
     this.#owner = owner;
+  }
+
+  get target(): string | Member {
+    return this.#owner.target;
   }
 
   get size(): number {

@@ -37,7 +37,7 @@ class LogSender:
             return []
         # A larger binary would travel as a tensor, which the credit does not count.
         copier = AttributeCopier(self._codec.encoder, max_binary=protocol.LARGE_BINARY_BYTES - 1)
-        wire = []
+        wire: list[Any] = []
         for name, value in extra.items():
             wire += (name, self._codec.encoder().encode(copier.copy(value), name))
         return wire
