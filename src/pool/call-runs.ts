@@ -15,7 +15,7 @@ import type { WorkerModules } from "./worker-modules.js";
 interface RunsOwner extends Caller {
   readonly modules: WorkerModules;
   /** Runs when the worker has answered a call. */
-  noteAnswer(call: PoolCall, outcome: unknown): void;
+  noteAnswer(call: PoolCall): void;
 }
 
 /** What the runs need from the pool's scheduler. */
@@ -242,7 +242,7 @@ export class CallRuns {
 
   #finish(call: PoolCall, outcome: unknown): void {
     this.given.delete(call);
-    this.#owner.noteAnswer(call, outcome);
+    this.#owner.noteAnswer(call);
     call.settle(outcome);
     this.#source.dispatch();
   }

@@ -10,7 +10,7 @@ import { type Link, LinkedList } from "../linked-list.js";
 import { endLimitOf } from "../process/ending.js";
 import { type CallRunner, PoolCall, type PoolRequestOptions, type Request, type Unsettled } from "./pool-call.js";
 import { PoolWorker } from "./pool-worker.js";
-import { ITERATION_STEPS, prepareRequest } from "./request.js";
+import { prepareRequest } from "./request.js";
 import { Scheduler } from "./scheduler.js";
 import type { PoolSettings } from "./settings.js";
 
@@ -19,6 +19,8 @@ export interface WorkerCallback {
   worker: CallRunner;
   id: number;
 }
+
+const ITERATION_STEPS = new Set<unknown>(["@start", "@next", "@close"]);
 
 /** A `py.with` block may read and iterate the objects of other workers, which have no need of its manager's state. */
 const READS = new Set<unknown>(["@read", "@iterate", ...ITERATION_STEPS]);

@@ -1,9 +1,10 @@
 import { performance } from "node:perf_hooks";
+import type { Stream } from "../bridge/handles/stream.js";
 
 /** A stream that nobody has begun to read by this age is not waited for. */
 const UNREAD_MS = 1000;
 
-interface Stream {
+interface Reading {
   usedAt: number;
   hasReader: boolean;
 }
@@ -11,7 +12,12 @@ interface Stream {
 /** The handles that a pool's users have in one worker. One of an iterator is a stream, and counts only until its end. */
 export class HeldObjects {
   readonly #objects = new Set<number>();
-  readonly #streams = new Map<number, Stream>();
+  readonly #streams = new Map<Stream, Reading>();
+  readonly #onStreamEnd: () => void;
+
+  constructor(onStreamEnd: () => void) {
+    this.#onStreamEnd = onStreamEnd;
+  }
 
   get size(): number {
     return this.#objects.size + this.#streams.size;
@@ -21,21 +27,21 @@ export class HeldObjects {
     return this.#streams.size;
   }
 
-  add(id: number, isStream: boolean): void {
-    if (isStream) this.#streams.set(id, { usedAt: performance.now(), hasReader: false });
-    else this.#objects.add(id);
+  add(id: number, stream: Stream | undefined): void {
+    if (!stream) return void this.#objects.add(id);
+    this.#streams.set(stream, { usedAt: performance.now(), hasReader: false });
+    stream.onEnd = () => {
+      this.#streams.delete(stream);
+      this.#onStreamEnd();
+    };
   }
 
   delete(id: number): void {
-    if (!this.#objects.delete(id)) this.#streams.delete(id);
+    this.#objects.delete(id);
   }
 
-  noteStep(id: number, hasEnded: boolean): void {
-    const stream = this.#streams.get(id);
-    if (!stream) return;
-    if (hasEnded) this.#streams.delete(id);
-    stream.usedAt = performance.now();
-    stream.hasReader = true;
+  noteStep(stream: Stream): void {
+    if (this.#streams.has(stream)) this.#streams.set(stream, { usedAt: performance.now(), hasReader: true });
   }
 
   /** Whether any stream may yet be read to its end. A reader that has paused for `patience` milliseconds has left. */

@@ -79,8 +79,6 @@ export interface Request {
   hasHandles: boolean;
   /** The slot whose worker must run the call, for a part of a broadcast. */
   slot: Slot | undefined;
-  /** The id of the iterator's handle, for a step of an iteration. */
-  stream: number | undefined;
   /** The modules that a worker must have imported first: those among the handles, and the one that a text target names. */
   modules: ReadonlySet<PoolModule>;
   targetModule: string | undefined;

@@ -1,8 +1,7 @@
 import type { EndReason } from "../bridge/calls/errors.js";
 import type { RequestOptions } from "../bridge/calls/options.js";
-import { DONE } from "../bridge/handles/iterate.js";
-import { memberOf } from "../bridge/handles/proxy.js";
 import type { Caller, Member } from "../bridge/handles/reference.js";
+import type { Stream } from "../bridge/handles/stream.js";
 import type { WorkerCalls } from "../bridge/worker-calls.js";
 import type { StartedWorker } from "../worker/lifecycle.js";
 import { PythonWorker, type WorkerStats } from "../worker/python-worker.js";
@@ -41,7 +40,7 @@ export class PoolWorker implements Caller, CallRunner {
   readonly runs: CallRuns;
   readonly modules: WorkerModules;
   /** The handles that the pool's users have. Those that `setup` makes are not theirs. */
-  readonly held = new HeldObjects();
+  readonly held = new HeldObjects(() => this.#host.conditions.recheck());
   /** Resolves once the worker takes no more calls, and those in its queue have failed. */
   readonly ended: Promise<EndReason>;
   answeredCalls = 0;
@@ -154,8 +153,8 @@ export class PoolWorker implements Caller, CallRunner {
     return this.dispatcher.call(target, args, options);
   }
 
-  track(reference: number, isStream: boolean): void {
-    if (this.#stage !== "starting") this.held.add(reference, isStream);
+  track(reference: number, stream: Stream | undefined): void {
+    if (this.#stage !== "starting") this.held.add(reference, stream);
   }
 
   untrack(reference: number): void {
@@ -202,14 +201,10 @@ export class PoolWorker implements Caller, CallRunner {
     return true;
   }
 
-  noteAnswer({ request: { target, stream } }: PoolCall, outcome: unknown): void {
+  noteAnswer({ request: { target, options } }: PoolCall): void {
     // Were imports counted, `maxCalls: 1` would spend a worker on each.
     if (target !== "@import" && target !== "@takesList") this.answeredCalls++;
-    if (stream !== undefined) {
-      // `@start` may answer with another iterator, which takes the first one's place.
-      const isReplaced = target === "@start" && memberOf(outcome) !== undefined;
-      this.held.noteStep(stream, target === "@close" || outcome === DONE || isReplaced);
-    }
+    if (options?.stream) this.held.noteStep(options.stream);
     this.#isOverMemory ||= this.#gauge.exceeds(this.#settings.maxMemory);
     if (!this.needsRecycling) return;
     this.onNeedsRecycling?.();

@@ -235,8 +235,8 @@ export class PythonPool implements AsyncDisposable {
   }
 
   /**
-   * Refuses new calls, lets the running and queued ones and the open streams finish, and ends the workers. Calls that are left after
-   * `timeout` milliseconds reject with `ERR_WORKER_CLOSED`. Safe to repeat, also with a shorter timeout.
+   * Refuses new calls, lets the running and queued ones and the open streams finish, and ends the workers. What is left
+   * after `timeout` milliseconds rejects with `ERR_WORKER_CLOSED`. Safe to repeat, also with a shorter timeout.
    */
   async close(options: { timeout?: number | undefined } = {}): Promise<void> {
     checkOptions("options", options, ["timeout"]);

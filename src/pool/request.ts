@@ -11,8 +11,6 @@ import { partOf, type PoolRequestOptions, type Request } from "./pool-call.js";
 import { PoolWorker } from "./pool-worker.js";
 import type { ObjectCopier } from "./settings.js";
 
-export const ITERATION_STEPS: ReadonlySet<unknown> = new Set(["@start", "@next", "@close"]);
-
 const ASSIGNMENTS = new Set<unknown>([
   "@setattr",
   "@setitem",
@@ -76,7 +74,6 @@ export function prepareRequest(
     new Map([...toCopy].map((original) => [original, new ObjectCopy(original, dispatcher, copier)]));
   const requiredWorker = first?.worker ?? keeperOf(encoded.kept);
   const hasHandles = first !== undefined;
-  const stream = ITERATION_STEPS.has(target) ? first?.member.reference.id : undefined;
   const targetModule = moduleOf(target);
   return {
     target,
@@ -85,7 +82,6 @@ export function prepareRequest(
     requiredWorker,
     hasHandles,
     slot: undefined,
-    stream,
     modules,
     targetModule,
     copies,

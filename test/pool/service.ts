@@ -180,7 +180,9 @@ export function testService(openPool) {
       const queued = service.version();
       await eventually(() => expect(existsSync(started.path)).toBe(true));
       process.kill(pid, "SIGSTOP");
-      onTestFinished(() => void (isRunning(pid) && process.kill(pid, "SIGKILL")));
+      onTestFinished(() => {
+        if (isRunning(pid)) process.kill(pid, "SIGKILL");
+      });
       expect(await running).toMatchObject({ code: "ERR_WORKER_EXITED", message: expect.stringContaining("stopped") });
       expect(await queued).toBe(1);
     },
@@ -196,8 +198,7 @@ export function testService(openPool) {
     const [{ weights }] = await train("whole.pt", () => {});
     const killOnce = () => {
       const victims = workers.pids;
-      return (rank, step, pid) =>
-        void (rank === 1 && step === 12 && victims.includes(pid) && process.kill(pid, "SIGKILL"));
+      return (rank, step, pid) => rank === 1 && step === 12 && victims.includes(pid) && process.kill(pid, "SIGKILL");
     };
     const resumed = [0, 1].map(() => ({ first: 10, weights }));
 

@@ -13,6 +13,8 @@ export interface StreamHost {
 export class Stream {
   /** Whether Python was given the handle, and so may go on reading after the handle has been released. */
   isPassedOn = false;
+  /** Runs once, when the iterator has ended or its reader has left. */
+  onEnd: (() => void) | undefined;
   #host: StreamHost | undefined;
   readonly #reference: number;
   /** A strong reference would keep the signal's other listeners alive, and any handle that they refer to. */
@@ -37,6 +39,7 @@ export class Stream {
     if (!this.#host) return;
     this.#host = undefined;
     this.#listener?.deref()?.remove();
+    this.onEnd?.();
   }
 
   leave(): void {

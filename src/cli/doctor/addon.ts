@@ -12,7 +12,8 @@ const COST_OF_LACKING: Record<string, string> = {
   unnamedFiles: "a killed save leaves a hidden file until the next save",
   memoryAccounting: "a pool's maxMemory is refused",
   coreAffinity: "kernels use all of the machine's cores by default",
-  processInspection: "preload finds only the threads and files that Python itself has started or opened, and its template keeps more memory",
+  processInspection:
+    "preload finds only the threads and files that Python itself has started or opened, and its template keeps more memory",
   stopDetection: "a pool finds a stopped worker only through its calls",
 } satisfies Record<Feature, string>;
 
