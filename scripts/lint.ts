@@ -7,7 +7,7 @@ import { context, runAll, tsx } from "./commands.js";
 import { ensureVenv } from "./venv.js";
 
 export const interfaceReport: Command = [...tsx, "scripts/interface/report.ts"];
-const TYPED_MODULES = ["examples/digits/jobs.py", "examples/embeddings/encoder.py"];
+const TYPED_MODULES = ["examples/digits/jobs.py", "examples/embeddings/encoder.py", "examples/embeddings/writer.py"];
 
 /** The examples are checked against dist/, as a user's program would be. */
 export async function lint(): Promise<void> {

@@ -6,6 +6,6 @@ import type { Handle, Py, Tensor } from "tensorspan";
 // prettier-ignore
 export interface Encoder extends Handle {
   readonly model: Py.Attribute<Py.Unknown>;
-  /** One row of unit length for each text. */
+  /** One row of unit length for each text. A text that is refused fails only its own request. */
   encode<R = undefined>(...args: Py.Call<R, [texts: readonly string[]], ["texts"]>): Py.Result<R, Tensor<"float32">>;
 }

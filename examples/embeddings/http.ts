@@ -1,9 +1,11 @@
-// Reads and checks requests. Each is checked before it joins a batch, so that a bad one fails alone.
+// Reads and checks requests, and chooses the status of a failure.
 import type { IncomingMessage, ServerResponse } from "node:http";
+import { PythonError, TensorspanError } from "tensorspan";
 
 const MAX_BODY_BYTES = 1024 * 1024;
 const MAX_TEXTS = 100;
 const MAX_TEXT_LENGTH = 4000;
+const MAX_NEW_TOKENS = 1000;
 
 export class HttpError extends Error {
   readonly status: number;
@@ -52,7 +54,6 @@ export function checkText(name: string, value: unknown): string {
   if (value.length > MAX_TEXT_LENGTH) {
     throw new HttpError(413, `${name} has ${value.length} characters, but the limit is ${MAX_TEXT_LENGTH}.`);
   }
-  if (!value.isWellFormed()) throw new HttpError(400, `${name} has half of a surrogate pair, which is not Unicode.`);
   return value;
 }
 
@@ -64,6 +65,29 @@ export function checkTexts(name: string, value: unknown): string[] {
   return value.map((text, i) => checkText(`${name}[${i}]`, text));
 }
 
+export function checkTokenCount(name: string, value: unknown): number {
+  if (typeof value === "number" && Number.isInteger(value) && value >= 1 && value <= MAX_NEW_TOKENS) return value;
+  throw new HttpError(400, `${name} must be a whole number from 1 to ${MAX_NEW_TOKENS}.`);
+}
+
+/** After a stream has begun, its status has gone, and `body` becomes its last line. */
 export function sendJson(response: ServerResponse, status: number, body: unknown): void {
-  response.writeHead(status, { "content-type": "application/json" }).end(JSON.stringify(body));
+  if (!response.headersSent) response.writeHead(status, { "content-type": "application/json" });
+  response.end(`${JSON.stringify(body)}\n`);
+}
+
+export function sendLine(response: ServerResponse, line: unknown): void {
+  if (!response.headersSent) response.writeHead(200, { "content-type": "application/x-ndjson" });
+  response.write(`${JSON.stringify(line)}\n`);
+}
+
+export function toHttpError(error: unknown): HttpError {
+  if (error instanceof HttpError) return error;
+  if (error instanceof PythonError && [error.type, ...error.bases].includes("ValueError"))
+    return new HttpError(400, error.message);
+  const code = error instanceof TensorspanError ? error.code : undefined;
+  if (code === "ERR_QUEUE_FULL") return new HttpError(503, "The model's queue is full. Try again shortly.");
+  if (code === "ERR_TIMEOUT") return new HttpError(504, "The model took too long.");
+  console.error(error);
+  return new HttpError(500, "The model failed. The server's log has the cause.");
 }
