@@ -24,14 +24,14 @@ Ref list_foreign_threads(PyObject*, Arguments) {
   return names;
 }
 
-// Each wheel may bring its own copy of the OpenMP runtime.
-Ref end_openmp_threads(PyObject*, Arguments) {
-  constexpr const char* kPause = "omp_pause_resource_all";
-  constexpr int kPauseHard = 2;
-  std::set<void*> functions{os::find_in_program(kPause)};
-  for (const std::string& path : os::loaded_libraries()) functions.insert(os::find_in_loaded_library(path, kPause));
+Ref call_in_libraries(PyObject*, Arguments arguments) {
+  const std::string name(to_text(arguments[0]));
+  const auto argument = static_cast<int>(to_integer(arguments[1]));
+  std::set<void*> functions{os::find_in_program(name.c_str())};
+  for (const std::string& path : os::loaded_libraries())
+    functions.insert(os::find_in_loaded_library(path, name.c_str()));
   functions.erase(nullptr);
-  for (void* const pause : functions) reinterpret_cast<int (*)(int)>(pause)(kPauseHard);
+  for (void* const function : functions) reinterpret_cast<void (*)(int)>(function)(argument);
   return none();
 }
 
@@ -51,8 +51,10 @@ Ref close_in_later_forks(PyObject*, Arguments arguments) {
   return none();
 }
 
-Ref shed_pages(PyObject*, Arguments) {
-  os::shed_idle_pages();
+Ref has_shared_memory(PyObject*, Arguments) { return from_bool(os::has_shared_anonymous_memory()); }
+
+Ref prepare_pages(PyObject*, Arguments) {
+  os::prepare_pages_for_forks();
   return none();
 }
 
@@ -62,12 +64,13 @@ Ref own_memory(PyObject*, Arguments) {
 }
 
 PyMethodDef functions[] = {method<list_foreign_threads, 0>("foreign_threads"),
-                           method<end_openmp_threads, 0>("end_openmp_threads"),
+                           method<call_in_libraries, 2>("call_in_libraries"),
                            method<has_cuda_started, 0>("has_cuda_started"),
                            method<flush_c_streams, 0>("flush_c_streams"),
                            method<find_path_to_reopen, 1>("path_to_reopen"),
                            method<close_in_later_forks, 1>("close_in_forks"),
-                           method<shed_pages, 0>("shed_idle_pages"),
+                           method<has_shared_memory, 0>("has_shared_anonymous_memory"),
+                           method<prepare_pages, 0>("prepare_pages_for_forks"),
                            method<own_memory, 0>("own_inherited_memory"),
                            {}};
 

@@ -262,8 +262,8 @@ def display_collection(
 def foreign_threads() -> dict[int, str]:
     """The system's id and name of each thread but this one and the extension's own, where the system lists them."""
 
-def end_openmp_threads() -> None:
-    """Ends the threads that each OpenMP runtime keeps for this thread. It starts them again when it needs them."""
+def call_in_libraries(function: str, argument: int, /) -> None:
+    """Calls each C function of this name, which takes one `int`. Wheels bring their own copies of libraries."""
 
 def has_cuda_started() -> bool: ...
 def flush_c_streams() -> None: ...
@@ -271,8 +271,9 @@ def path_to_reopen(descriptor: int, /) -> str:
     """A path that opens the descriptor's file anew. It is empty where the system has none."""
 
 def close_in_forks(descriptor: int, /) -> None: ...
-def shed_idle_pages() -> None:
-    """Gives back what the heap has free, and unmaps the libraries' unchanged pages until they are next used."""
+def has_shared_anonymous_memory() -> bool: ...
+def prepare_pages_for_forks() -> None:
+    """Lets go of the pages that the process can do without, and makes forks of it quicker."""
 
 def own_inherited_memory() -> None:
     """Gives a forked child its own copy of the shared memory that it inherited, and lets its results be born shared."""

@@ -22,8 +22,6 @@ export interface WorkerSource {
   checkSize?(size: number): Promise<void>;
   /** Without a copier, the pool refuses a call that has handles of several workers. */
   readonly copier?: ObjectCopier;
-  /** Has later workers run the code and read the files as they are now. When it rejects, nothing has changed. */
-  refresh?(): Promise<void>;
   /** Gives up on the workers that are starting. */
   interrupt?(): void;
   /** Frees what the source holds, once all its workers have gone. */

@@ -4,7 +4,7 @@ import { checkDelay } from "../bridge/calls/options.js";
 import { TensorspanError } from "../errors.js";
 import { checkMemoryLimit } from "../pool/memory.js";
 import { checkSize, type PoolSettings, type WorkerSource } from "../pool/settings.js";
-import { PreloadedWorkers } from "../preload/worker-source.js";
+import { PreloadedWorkers, type VariablesOf } from "../preload/worker-source.js";
 import { DEFAULT_GRACE_PERIOD } from "../process/ending.js";
 import { checkPyodideOptions } from "../pyodide/options.js";
 import { checkRayOptions, type RayOptions } from "../ray/options.js";
@@ -96,25 +96,15 @@ function localWorkers({ preload, threads, cudaVisibleDevices, ...options }: Pool
   const inherited = { ...process.env, ...given };
   // The other libraries follow OpenMP's variable where their own is unset.
   const unset = inherited.OMP_NUM_THREADS ? [] : THREAD_VARIABLES.filter((name) => !inherited[name]);
-  const threadsOf = (index: number, size: number): Record<string, string> => {
+  const variablesOf: VariablesOf = (index, size) => {
     const share = Math.max(1, Math.floor(availableParallelism() / size));
     const count = String(counts?.[index % counts.length] ?? share);
-    return Object.fromEntries((counts ? THREAD_VARIABLES : unset).map((name) => [name, count]));
+    const variables = Object.fromEntries((counts ? THREAD_VARIABLES : unset).map((name) => [name, count]));
+    return devices ? { ...variables, CUDA_VISIBLE_DEVICES: devices[index % devices.length]! } : variables;
   };
-  const devicesOf = (index: number): Record<string, string> =>
-    devices ? { CUDA_VISIBLE_DEVICES: devices[index % devices.length]! } : {};
   const modules = readPreload(preload);
-  if (modules.length === 0) {
-    return {
-      start: (index, size) =>
-        spawnWorker({ ...options, cwd, env: { ...given, ...threadsOf(index, size), ...devicesOf(index) } }),
-    };
-  }
-  // The template sees the first worker's devices. It never starts CUDA, so each worker can still have its own.
-  return new PreloadedWorkers(modules, { ...options, cwd, env: { ...given, ...devicesOf(0) } }, (index, size) => ({
-    template: threadsOf(index, size),
-    worker: devicesOf(index),
-  }));
+  if (modules.length > 0) return new PreloadedWorkers(modules, { ...options, cwd, env: given }, variablesOf);
+  return { start: (index, size) => spawnWorker({ ...options, cwd, env: { ...given, ...variablesOf(index, size) } }) };
 }
 
 function rayWorkers(size: number, ray: RayOptions, { threads, ...options }: PoolOptions): WorkerSource {

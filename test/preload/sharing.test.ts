@@ -50,7 +50,7 @@ test.each([true, false])("results are born shared as sharedAllocator: %s says", 
 });
 
 test("a PyTorch model that has been warmed up on several threads serves in each worker", SLOW, async () => {
-  const { workers, all, each, stderr } = await start({ preload: ["torch", "./network.py"], threads: 4 });
+  const { workers, all, each, stderr } = await start({ preload: ["torch", "./network.py"], threads: [4, 1] });
   const whole = [192.5 * 512 + 0.5, 512 ** 3, 3];
   expect(await each("./network.py:predict")).toEqual([whole, whole]);
   await all[0].call("./network.py:spoil");
@@ -68,6 +68,13 @@ test("a PyTorch model that has been warmed up on several threads serves in each 
   expect((await all[0].stats()).copies - before).toBe(features.importRedirection ? 1 : 5);
   await workers.close();
   expect(stderr.text).not.toMatch(/fork|Traceback/);
+});
+
+test("PyTorch has each worker's number of threads", SLOW, async () => {
+  const source =
+    "import torch\nx = torch.ones(512, 512)\nuse = lambda: [(x @ x)[0, 0].item(), torch.get_num_threads()]\nuse()";
+  const { each } = await start({ ...model(source), size: 3, threads: [1, 2, 5] });
+  expect(await each("./model.py:use")).toEqual([1, 2, 5].map((count) => [512, count]));
 });
 
 test("a model and a tokenizer from transformers serve in each worker, with the module's seed", SLOW, async () => {
@@ -112,6 +119,10 @@ describe("pool refuses, by its name, a module that has", () => {
     expectRefusal("import zmq\nsocket = zmq.Context().socket(zmq.PUSH)", "ZMQbg"),
   );
 
+  test.runIf(features.processInspection)("mapped shared memory", () =>
+    expectRefusal("import mmap\nx = mmap.mmap(-1, 4096)", "mmap.mmap(-1, n)"),
+  );
+
   test("started JAX's backend", SLOW, () => expectRefusal("import jax\nx = jax.numpy.ones(1)", "JAX's backend"));
 
   test("shared a PyTorch tensor", SLOW, () =>
@@ -121,6 +132,8 @@ describe("pool refuses, by its name, a module that has", () => {
   test.each([
     ["import multiprocessing\nx = multiprocessing.Value('i')", "Value"],
     ["import multiprocessing\nx = multiprocessing.Queue()", "Queue"],
+    ["from multiprocessing.shared_memory import *\nx = SharedMemory(create=True, size=1)\nx.unlink()", "SharedMemory"],
+    ["import tempfile\nx = tempfile.TemporaryFile()", "TemporaryFile"],
     ["import subprocess\nx = subprocess.Popen(['cat'], stdin=subprocess.PIPE)", "a process with pipes"],
     ["import sqlite3\nx = sqlite3.connect('db')\nx.execute('pragma journal_mode=wal').fetchall()", "SQLite"],
   ])("run %j", (source, cause) => expectRefusal(source, cause));

@@ -1,8 +1,10 @@
 import { existsSync, writeFileSync } from "node:fs";
+import { availableParallelism } from "node:os";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { pool, PythonError, WorkerExitedError } from "../../src/index.js";
 import { readSettings } from "../../src/start/pool-options.js";
+import { features } from "../features.js";
 import { eventually, failureOf, gate, isRunning, JOBS, python, resources } from "../process/support.js";
 import { FIXTURES, model, parentOf, start } from "./support.js";
 
@@ -51,14 +53,21 @@ test(
   },
 );
 
-test("each worker has its own threads and devices, and only other threads need another template", async () => {
-  const { each } = await start({ ...PLAIN, size: 3, threads: [1, 3], cudaVisibleDevices: [0, 1, "2,3"] });
-  const described = await each("./plain.py:describe");
-  expect(described).toMatchObject([
-    { threads: ["1", "1"], devices: "0" },
-    { threads: ["3", "3"], devices: "1" },
-    { threads: ["1", "1"], devices: "2,3", importedIn: described[0].importedIn },
+test("each worker has its own threads and devices, also one that a resize adds", async () => {
+  const options = { preload: ["numpy", "./plain.py"], threads: [2, 1], cudaVisibleDevices: [0, 1, "2,3"] };
+  const { workers, all, each } = await start(options);
+  await workers.resize(3);
+  const importedIn = parentOf(all[0].pid);
+  expect(await each("./plain.py:describe")).toMatchObject([
+    { threads: "2", devices: "0", importedIn },
+    { threads: "1", devices: "1", importedIn },
+    { threads: "2", devices: "2,3", importedIn },
   ]);
+  if (!features.processInspection) return;
+  const pools = [2, 1, 2].map((count) => [
+    { internal_api: "openblas", num_threads: Math.min(count, availableParallelism()) },
+  ]);
+  expect(await each("threadpoolctl:threadpool_info")).toMatchObject(pools);
 });
 
 test("a handler of SIGTERM that the module sets is each worker's, and not the template's", async () => {
@@ -133,13 +142,13 @@ describe("the template", () => {
     const { source } = readSettings({ python, size: 1, stderr: "ignore", ...options });
     const write = (text) => writeFileSync(join(options.cwd, "model.py"), text);
     const versionOf = (worker) => worker.calls.call("./model.py:version", []);
-    const first = await source.start(0);
+    const first = await source.start(0, 1);
     write("raise KeyError('broken')");
     await expect(source.refresh!()).rejects.toMatchObject({ type: "KeyError" });
-    const second = await source.start(0);
+    const second = await source.start(0, 1);
     write("version = lambda: 1 + 1");
     await source.refresh!();
-    const third = await source.start(7);
+    const third = await source.start(7, 8);
     expect(await Promise.all([first, second, third].map(versionOf))).toEqual([1, 1, 2]);
 
     const [old, fresh] = [parentOf(first.pid), parentOf(third.pid)];
@@ -150,6 +159,19 @@ describe("the template", () => {
     await third.close();
     await source.close!();
     expect(isGone(fresh)).toBe(true);
+  });
+
+  test("is refreshed by reload(), under load", async () => {
+    const options = model("version = lambda: 1");
+    const { workers } = await start(options);
+    const template = parentOf(workers.pids[0]);
+    writeFileSync(join(options.cwd, "model.py"), "version = lambda: 2");
+    let isReloaded = false;
+    const reloading = workers.reload().finally(() => (isReloaded = true));
+    while (!isReloaded) expect([1, 2]).toContain(await workers.call("./model.py:version"));
+    await reloading;
+    expect(await workers.broadcast("./model.py:version", [])).toEqual([2, 2]);
+    await eventually(() => expect(isGone(template)).toBe(true));
   });
 
   test("is given up while it imports, when the pool closes", async () => {

@@ -28,6 +28,7 @@ def open_descriptors() -> set[int]:
 
 def _is_connection(descriptor: int) -> bool:
     """A pair of sockets has no address, and a listener has no peer. Datagrams may share a socket."""
+    is_blocking = os.get_blocking(descriptor)
     view = socket.socket(fileno=descriptor)
     try:
         return view.type == socket.SOCK_STREAM and bool(view.getpeername())
@@ -35,6 +36,8 @@ def _is_connection(descriptor: int) -> bool:
         return False
     finally:
         view.detach()
+        # With a default timeout, making a socket object changes this.
+        os.set_blocking(descriptor, is_blocking)
 
 
 def _replace(descriptor: int, replacement: int) -> None:

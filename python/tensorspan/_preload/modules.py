@@ -13,6 +13,7 @@ from .._bridge.memory_reports import leave_out_preloaded_memory
 from .descriptors import Descriptors, open_descriptors
 from .random_streams import RandomStreams
 from .resources import Resources, refuse_unshareable
+from .thread_counts import ThreadCounts
 from .threads import Threads
 from .watch import ImportWatch
 
@@ -38,7 +39,7 @@ class PreloadedModules:
         self._earlier_variables = dict(os.environ)
         os.environ.update(_WHILE_IMPORTING)
         with ImportWatch() as watch:
-            threads, self._streams = Threads(watch), RandomStreams(watch)
+            threads, self._counts, self._streams = Threads(watch), ThreadCounts(watch), RandomStreams(watch)
             for name in names:
                 announce(name)
                 targets.module(name)
@@ -49,6 +50,7 @@ class PreloadedModules:
         for name, value in _WHILE_IMPORTING.items():
             if os.environ.get(name) == value:
                 _set_variable(name, self._earlier_variables.get(name))
+        self._counts.end_numexpr_threads()
         threads.end_or_refuse()
         self._streams.plan(instances.of)
         self._resources = Resources(instances)
@@ -63,18 +65,22 @@ class PreloadedModules:
         _import_converters()
         # A collection writes to each object that it visits, which would give each worker its own copy of their pages.
         gc.freeze()
-        _native.shed_idle_pages()
+        _native.prepare_pages_for_forks()
         leave_out_preloaded_memory()
 
     def renew_in_worker(self, variables: dict[str, str]) -> None:
         """`variables` are this worker's own. As in a spawned worker, what a module has set comes after them."""
-        for name, value in variables.items():
-            if os.environ.get(name) == self._earlier_variables.get(name):
-                os.environ[name] = value
+        changed = {
+            name: value
+            for name, value in variables.items()
+            if value != os.environ.get(name) == self._earlier_variables.get(name)
+        }
+        os.environ.update(changed)
         self._descriptors.renew_in_worker()
         _native.own_inherited_memory()
         self._resources.renew_in_worker()
         self._streams.renew_in_worker()
+        self._counts.set_in_worker(changed)
 
     def free_in_template(self) -> None:
         self._resources.free_in_template()

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+from .. import _native
 from .refusal import refusal
 
 
@@ -47,6 +48,16 @@ def _is_write_ahead(database: Any) -> bool:
     return False
 
 
+def _is_nameless(file: Any) -> bool:
+    with suppress(OSError, ValueError):
+        return bool(file.readable() and file.writable() and os.fstat(file.fileno()).st_nlink == 0)
+    return False
+
+
+def _was_created(memory: Any) -> bool:
+    return bool(memory.buf and memory._flags & os.O_CREAT)
+
+
 _UNSHAREABLE: list[tuple[str, str, Callable[[Any], bool], str]] = [
     ("torch", "Tensor", _is_shared_tensor, "put a tensor in PyTorch's shared memory, as share_memory() does"),
     ("multiprocessing.heap", "BufferWrapper", lambda _: True, "made a multiprocessing Value or Array"),
@@ -57,6 +68,8 @@ _UNSHAREABLE: list[tuple[str, str, Callable[[Any], bool], str]] = [
         lambda _: True,
         "made a multiprocessing Semaphore, Event or Condition",
     ),
+    ("multiprocessing.shared_memory", "SharedMemory", _was_created, "made a multiprocessing SharedMemory"),
+    ("io", "FileIO", _is_nameless, "made a TemporaryFile"),
     ("subprocess", "Popen", _is_talking, "started a process with pipes"),
     ("sqlite3", "Connection", _is_write_ahead, "opened an SQLite database with a write-ahead log"),
 ]
@@ -70,6 +83,8 @@ def refuse_unshareable(module: str) -> Instances:
     for home, name, is_unshareable, deed in _UNSHAREABLE:
         if any(map(is_unshareable, instances.named(home, name))):
             raise refusal(module, f"{deed}, which all the workers would share")
+    if _native.has_shared_anonymous_memory():
+        raise refusal(module, "mapped shared memory, as mmap.mmap(-1, n) does, which all the workers would write to")
     return instances
 
 

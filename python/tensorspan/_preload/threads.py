@@ -20,6 +20,7 @@ _SECONDS_TO_END = 2.0
 _SAFE_IN_FORKS = ("jemalloc_bg_thd", "hf-xet", "tracing-appende")
 """How the names start of threads that a child does without: an allocator's, and those of Hugging Face's downloads."""
 _NAMES_SHOWN = 4
+_OMP_PAUSE_HARD = 2
 
 
 def fork() -> int:
@@ -102,7 +103,8 @@ class Threads:
             self._refuse("Python", {each.native_id: each.name for each in left})
 
     def _end_native_threads(self) -> None:
-        _native.end_openmp_threads()
+        # OpenMP starts its threads again when it needs them.
+        _native.call_in_libraries("omp_pause_resource_all", _OMP_PAUSE_HARD)
         earlier = _native_threads().keys() - self._restarted
         if not earlier:
             return

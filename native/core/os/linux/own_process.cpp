@@ -6,18 +6,66 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <cerrno>
 #include <cinttypes>
 #include <cstdio>
 #include <filesystem>
 #include <fstream>
 
+#include "core/base/round.h"
 #include "core/os/library.h"
+#include "core/os/pages.h"
 #include "core/os/thread.h"
 
 namespace tensorspan::os {
 namespace {
 
 constexpr const char* kOwnThreadName = "tensorspan";
+
+struct OwnMapping {
+  uintptr_t begin = 0;
+  uintptr_t end = 0;
+  bool is_writable = false;
+  bool is_private = false;
+  /// It is empty or in brackets for private memory with no file.
+  std::string path;
+  /// Whether it has pages that no file has, in memory or in swap.
+  bool is_written = false;
+};
+
+std::vector<OwnMapping> own_mappings() {
+  std::vector<OwnMapping> mappings;
+  std::ifstream list("/proc/self/smaps");
+  for (std::string line; std::getline(list, line);) {
+    uintptr_t begin = 0;
+    uintptr_t end = 0;
+    char rights[5] = {};
+    size_t size = 0;
+    int path = 0;
+    if (std::sscanf(line.c_str(), "%" SCNxPTR "-%" SCNxPTR " %4s %*s %*s %*s %n", &begin, &end, rights, &path) == 3) {
+      mappings.push_back({begin, end, rights[1] == 'w', rights[3] == 'p', line.substr(static_cast<size_t>(path))});
+    } else if (std::sscanf(line.c_str(), "Anonymous: %zu", &size) == 1 ||
+               std::sscanf(line.c_str(), "Swap: %zu", &size) == 1) {
+      mappings.back().is_written |= size > 0;
+    }
+  }
+  return mappings;
+}
+
+/// Joining fills the gaps with zeros, so it leaves out the runs that are not nearly full.
+void join_into_huge_pages(const OwnMapping& mapping) {
+  // This is MADV_COLLAPSE, of Linux 6.1. An older kernel refuses it.
+  constexpr int kCollapse = 25;
+  constexpr size_t kHugePage = size_t{2} << 20;
+  std::vector<unsigned char> pages(kHugePage / page_size());
+  for (uintptr_t at = round_up(mapping.begin, kHugePage); at + kHugePage <= mapping.end; at += kHugePage) {
+    auto* const run = reinterpret_cast<void*>(at);
+    if (mincore(run, kHugePage, pages.data()) != 0) return;
+    const auto missing = static_cast<size_t>(std::ranges::count_if(pages, [](auto page) { return (page & 1) == 0; }));
+    if (missing <= pages.size() / 8 && madvise(run, kHugePage, kCollapse) != 0 && errno != EAGAIN) return;
+  }
+}
 
 }  // namespace
 
@@ -48,25 +96,21 @@ std::vector<std::string> loaded_libraries() {
 
 std::string path_to_reopen(int fd) { return "/proc/self/fd/" + std::to_string(fd); }
 
-void shed_idle_pages() {
+bool has_shared_anonymous_memory() {
+  return std::ranges::any_of(own_mappings(), [](const OwnMapping& mapping) {
+    return mapping.is_writable && !mapping.is_private && mapping.path.starts_with("/dev/zero");
+  });
+}
+
+void prepare_pages_for_forks() {
   // Only glibc has this.
   if (void* const trim = find_in_program("malloc_trim")) reinterpret_cast<int (*)(size_t)>(trim)(0);
-  std::ifstream mappings("/proc/self/smaps");
-  uintptr_t begin = 0;
-  uintptr_t end = 0;
-  bool is_library = false;
-  for (std::string line; std::getline(mappings, line);) {
-    uintptr_t first = 0;
-    char rights[5] = {};
-    size_t written = 0;
-    if (std::sscanf(line.c_str(), "%" SCNxPTR "-%" SCNxPTR " %4s", &first, &end, rights) == 3) {
-      begin = first;
-      is_library = rights[1] != 'w' && rights[3] == 'p' && line.find(".so") != std::string::npos;
-    } else if (is_library && std::sscanf(line.c_str(), "Anonymous: %zu", &written) == 1) {
-      is_library = written == 0;
-    } else if (is_library && std::sscanf(line.c_str(), "Swap: %zu", &written) == 1 && written == 0) {
-      // Pages that were written, as by a relocation, would be lost. Both figures count those.
-      madvise(reinterpret_cast<void*>(begin), end - begin, MADV_DONTNEED);
+  for (const OwnMapping& mapping : own_mappings()) {
+    if (!mapping.is_private) continue;
+    if (mapping.is_writable && mapping.is_written && !mapping.path.starts_with('/')) {
+      join_into_huge_pages(mapping);
+    } else if (mapping.path.find(".so") != std::string::npos && !mapping.is_writable && !mapping.is_written) {
+      madvise(reinterpret_cast<void*>(mapping.begin), mapping.end - mapping.begin, MADV_DONTNEED);
     }
   }
 }

@@ -12,6 +12,8 @@ std::vector<std::string> loaded_libraries() { return {}; }
 
 std::string path_to_reopen(int) { return {}; }
 
-void shed_idle_pages() {}
+bool has_shared_anonymous_memory() { return false; }
+
+void prepare_pages_for_forks() {}
 
 }  // namespace tensorspan::os
