@@ -91,8 +91,9 @@ export class Dispatcher implements Caller {
 
   /** Whether the latest call to be remembered is one too many for the queue. */
   isFull(requiredWorker: CallRunner | undefined): boolean {
-    // Each call that is queued is unsettled, so the queues need counting only when many are.
-    return this.#unsettled.size > this.#settings.maxQueue && this.scheduler.isFull(requiredWorker);
+    const { scheduler } = this;
+    // Whatever is queued is unsettled or in a turn, so the queues need counting only when many are.
+    return this.#unsettled.size + scheduler.callsInTurns > this.#settings.maxQueue && scheduler.isFull(requiredWorker);
   }
 
   /** The error for a call that would be one more than `maxQueue`. */

@@ -10,7 +10,7 @@ import type { EncodedCall } from "./encoded-call.js";
 import type { PoolModule } from "./module.js";
 import type { ObjectCopy } from "./object-copy.js";
 
-/** What a pool has taken on and must see to its end: a call, or an item of a batch. */
+/** What a pool has taken on and must see to its end: a call, or the items of a batched function. */
 export interface Unsettled {
   /** Fails it because its worker or its pool has ended. */
   failBecause(reason: EndReason, wasPending?: boolean): void;

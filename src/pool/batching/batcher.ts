@@ -3,15 +3,17 @@ import { Block } from "../../bridge/blocks/block.js";
 import { identityOf } from "../../bridge/callbacks.js";
 import { concludeCall } from "../../bridge/calls/conclude.js";
 import { startTrace, type Trace } from "../../bridge/calls/diagnostics.js";
+import type { EndReason } from "../../bridge/calls/errors.js";
 import { Failure } from "../../bridge/calls/failure.js";
 import type { RequestOptions } from "../../bridge/calls/options.js";
 import { toProxy } from "../../bridge/handles/proxy.js";
 import type { Member } from "../../bridge/handles/reference.js";
 import { onceAfterTurn } from "../../event-loop.js";
 import { outsideScopes } from "../../import-time.js";
+import { LinkedList } from "../../linked-list.js";
 import type { Ranked } from "../call-queue.js";
 import type { Dispatcher } from "../dispatcher.js";
-import { type CallRunner, PoolCall, type Request } from "../pool-call.js";
+import { type CallRunner, PoolCall, type Request, type Unsettled } from "../pool-call.js";
 import { PoolWorker } from "../pool-worker.js";
 import { prepareRequest } from "../request.js";
 import type { Scheduler } from "../scheduler.js";
@@ -32,7 +34,7 @@ import {
 type Origin = Pick<Route, "enclosing" | "block">;
 
 /** One batched function. It sorts its items into lanes, and makes a batch from a lane whose turn has come. */
-export class Batcher implements LaneOwner, BatchOwner {
+export class Batcher implements LaneOwner, BatchOwner, Unsettled {
   readonly target: string | Member;
   readonly scheduler: Scheduler;
   readonly #dispatcher: Dispatcher;
@@ -40,6 +42,8 @@ export class Batcher implements LaneOwner, BatchOwner {
   readonly #settings: BatchSettings;
   /** The worker that has the target's object, or a handle among the keywords. */
   readonly #worker: CallRunner | undefined;
+  /** The tables that a busy `Set` outgrows would keep settled items alive until a full collection. */
+  readonly #unsettled = new LinkedList<Item>();
   readonly #lanes = new Map<string, Lane>();
   /** The lanes that keep a free worker waiting, for up to `maxWait`. */
   readonly #lingering = new Set<Lane>();
@@ -64,6 +68,10 @@ export class Batcher implements LaneOwner, BatchOwner {
     const trace = startTrace(this.target);
     return trace ? trace.around(() => this.#call(value, options, trace)) : this.#call(value, options, undefined);
   };
+
+  failBecause(reason: EndReason, wasPending?: boolean): void {
+    while (this.#unsettled.first) this.#unsettled.first.value.failBecause(reason, wasPending);
+  }
 
   onTurn(lane: Lane): void {
     const patience = this.#patienceOf(lane);
@@ -118,18 +126,24 @@ export class Batcher implements LaneOwner, BatchOwner {
     const block = Block.around(dispatcher, undefined);
     let item: Item;
     try {
-      item = new Item(this.target, this.#capture(value), options, trace, dispatcher.forget);
+      item = new Item(this.target, this.#capture(value), options, trace, this.#forget);
     } catch (error) {
       // The encoder's frames would fill V8's ten, and leave the user's line out of the stack.
       throw new Failure(error).toThrow();
     }
-    dispatcher.remember(item);
+    item.link = this.#unsettled.add(item);
+    if (this.#unsettled.size === 1) dispatcher.remember(this);
     const untrack = block?.track((failure) => item.cancel(failure));
     this.#accept(item, this.#routeOf(item.value, { enclosing, block }));
     const outcome = await item.outcome;
     untrack?.();
     return concludeCall(outcome, trace);
   }
+
+  readonly #forget = (item: Item): void => {
+    this.#unsettled.remove(item.link!);
+    if (this.#unsettled.size === 0) this.#dispatcher.forget(this);
+  };
 
   #capture(value: unknown): Captured {
     if (isTensorLike(value)) return new CapturedTensor(value);

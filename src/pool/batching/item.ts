@@ -3,6 +3,7 @@ import type { EndReason } from "../../bridge/calls/errors.js";
 import { Failure } from "../../bridge/calls/failure.js";
 import { watchLimits } from "../../bridge/calls/limits.js";
 import { type Member, nameOfTarget } from "../../bridge/handles/reference.js";
+import type { Link } from "../../linked-list.js";
 import { currentScope } from "../../tensor/internal.js";
 import type { Ranked } from "../call-queue.js";
 import { nextSerial, type Unsettled } from "../pool-call.js";
@@ -33,6 +34,8 @@ export class Item implements Ranked, Unsettled {
   company: Item[] | undefined;
   retriesLeft: number;
   holder: ItemHolder | undefined;
+  /** The item's place among its function's unsettled items. */
+  link: Link<Item> | undefined;
   /** A queue sets this. */
   withdraw: (() => void) | undefined;
   isSettled = false;
