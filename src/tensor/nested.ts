@@ -149,6 +149,7 @@ export function gather(data: unknown, dtype: DTypeInfo | undefined): Gathered {
       : type;
   const values = allocate(stagedAs, shape);
   const store = storeFor(type, values, dtype === undefined);
+  const floats = type.kind === "float" && values instanceof Float64Array ? values : undefined;
 
   const refuse = (index: number, wanted: string, value: unknown): TensorspanError =>
     isList(value)
@@ -173,6 +174,11 @@ export function gather(data: unknown, dtype: DTypeInfo | undefined): Gathered {
     }
     for (let i = 0; i < length; i++) {
       const value = list[i];
+      // Passing a number to `store` would box it.
+      if (floats && typeof value === "number") {
+        floats[first + i] = value;
+        continue;
+      }
       const wanted = store(first + i, value);
       if (wanted !== undefined) throw refuse(first + i, wanted, value);
     }
