@@ -21,8 +21,6 @@ export interface Turn extends Ranked, Unsettled {
   readonly target: string | Member;
   /** The queue sets this. `take` and `failBecause` must call it. */
   withdraw: (() => void) | undefined;
-  /** Whether the call may be made already while the workers are busy, to be sent ahead. */
-  readonly mayGoAhead: boolean;
   /** Makes the call, with this turn's rank, and enqueues it. */
   take(): void;
 }

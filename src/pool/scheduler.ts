@@ -163,12 +163,11 @@ export class Scheduler implements CallSource {
     for (const worker of this.workers) {
       const next = worker.runs.hasRoomAhead ? this.#nextFor(worker) : undefined;
       if (!next || (best && !isBetter(worker, best)) || !this.#takesCallsAhead(worker)) continue;
-      if (next instanceof PoolCall ? worker.runs.canSendAhead(next) : next.mayGoAhead) best = worker;
+      // A batch that was sent ahead could neither grow nor lose the items whose callers leave.
+      if (next instanceof PoolCall && worker.runs.canSendAhead(next)) best = worker;
     }
     if (!best) return false;
-    const next = this.#nextFor(best)!;
-    if (next instanceof PoolCall) best.runs.sendAhead(next);
-    else next.take();
+    best.runs.sendAhead(this.#nextFor(best) as PoolCall);
     return true;
   }
 

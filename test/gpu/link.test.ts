@@ -237,6 +237,17 @@ describe.each(onHardware ? ["stand-in", "torch"] : ["stand-in"])("device tensors
   );
 
   test(
+    "are stacked and split on their device by a batched function",
+    clean(async () => {
+      await using workers = await pool({ ...optionsFor(library), size: 1 });
+      const echo = workers.batched("link_jobs:echo_batch");
+      const rows = await Promise.all([onGpu([1, 2]), tensor([3, 4]), onGpu([5, 6])].map(echo));
+      expect(rows.map((row) => row.device)).toEqual([device, "cpu", device]);
+      expect((await Promise.all(rows.map(read))).flat()).toEqual([1, 2, 3, 4, 5, 6]);
+    }),
+  );
+
+  test(
     "fail clearly if handed over by a worker that is killed, and stay valid if copied",
     clean(async () => {
       const maker = await start();

@@ -149,3 +149,11 @@ def model_output(x: torch.Tensor):
     from transformers.modeling_outputs import BaseModelOutput
 
     return BaseModelOutput(last_hidden_state=x + 1, hidden_states=(x, x.max(dim=1)))
+
+
+def crash_once(x, marker):
+    x /= 2
+    if not os.path.exists(marker):
+        open(marker, "w").close()
+        os._exit(3)
+    return x

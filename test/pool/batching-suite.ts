@@ -3,6 +3,7 @@ import { AsyncLocalStorage } from "node:async_hooks";
 import { fileURLToPath } from "node:url";
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from "vitest";
 import { dispose, scope, stats, tensor } from "../../src/index.js";
+import { collect } from "./support.js";
 
 export const folder = fileURLToPath(new URL(".", import.meta.url));
 
@@ -29,7 +30,9 @@ export function batchingSuite(start: (options: object) => Promise<any>, { hasNum
     jobs = await workers.import("./batched.py");
   }, 120_000);
   afterAll(() => workers?.close({ timeout: 0 }));
-  beforeEach(async () => void (await jobs.history()));
+  beforeEach(async () => {
+    await jobs.history();
+  });
 
   const evaluating = (source: string, options = {}) =>
     workers.batched(jobs.evaluate, { kwargs: { source }, ...options });
@@ -102,8 +105,11 @@ export function batchingSuite(start: (options: object) => Promise<any>, { hasNum
       using square = tensor([[1], [2]]);
       const items = [row, new Float32Array(2), new Int32Array(2), square, [1, 2], Buffer.from("a"), null];
       expect(await Promise.all(items.map(describe))).toEqual([
-        ...["float32[2, 2]", "float32[2, 2]", "int32[1, 2]", "float32[1, 2, 1]"],
-        ...["list of 3", "list of 3", "list of 3"],
+        "float32[2, 2]",
+        "float32[2, 2]",
+        "int32[1, 2]",
+        "float32[1, 2, 1]",
+        ...Array(3).fill("list of 3"),
       ]);
     });
 
@@ -114,6 +120,13 @@ export function batchingSuite(start: (options: object) => Promise<any>, { hasNum
       expect(await shapes(items[0])).toBe("[2] in a list of 1");
       const describe = workers.batched(jobs.describe, { stack: false });
       expect(await Promise.all(items.map(describe))).toEqual(["list of 2", "list of 2"]);
+    });
+
+    test("may be tensors of rank 0, or with no elements", async () => {
+      const echo = workers.batched(jobs.echo);
+      const items = [tensor(1), tensor(2), tensor(new Int8Array(0))];
+      expect(await Promise.all(items.map(echo))).toEqual(items);
+      expect(await echo(items[1])).toEqual(items[1]);
     });
 
     test("are captured at the call", async () => {
@@ -212,6 +225,20 @@ export function batchingSuite(start: (options: object) => Promise<any>, { hasNum
       expect((await workers.stats()).handles).toBe(before - 1);
     });
 
+    test("that are generators follow their own caller's signal", async () => {
+      const count = evaluating("[(i for i in range(k)) for k in x]");
+      const leaving = new AbortController();
+      const [left, stayed] = await Promise.all([count(2, { signal: leaving.signal }), count(3)]);
+      leaving.abort("left");
+      expect(await outcomes([collect(left), collect(stayed)])).toEqual(["left", [0, 1, 2]]);
+      dispose([left, stayed]);
+    });
+
+    test("go back as what they were in Python", async () => {
+      const [, box] = await Promise.all([1, 2].map(evaluating("[Box(Colour, Pair(k, Scaler(k))) for k in x]")));
+      expect(await workers.eval`repr(${box}.label.right.factor) + type(${box}).__name__`).toBe("2Box");
+    });
+
     test("are split field by field in tuples, dicts and records", async () => {
       const split = evaluating("{'pair': Pair(x, (None, x)), 'out': Output([2 * i for i in x], [n] * n), 7: x}");
       const [first, second] = await Promise.all([1, 2].map(split));
@@ -244,6 +271,13 @@ export function batchingSuite(start: (options: object) => Promise<any>, { hasNum
       const results = await outcomes(texts.map(workers.batched(jobs.upper)));
       expect(results).toEqual(texts.map((text) => (text === "raise" ? "ERR_PYTHON" : text.toUpperCase())));
       expect(await jobs.history()).toHaveLength(1 + 2 * 4);
+    });
+
+    test("of the target itself reach every item", async () => {
+      const absent = workers.batched("./batched.py:absent");
+      expect(await outcomes([new Int8Array(1), new Int8Array(1), "a", "b"].map(absent))).toEqual(
+        Array(4).fill("ERR_PYTHON"),
+      );
     });
 
     test("cost only the item that the function leaves out", async () => {

@@ -169,8 +169,8 @@ export class Batcher implements LaneOwner, BatchOwner, Unsettled {
     }
     const lane = this.#laneOf(route);
     lane.add(item);
-    if (lane.size !== this.#settings.maxSize || route.form === "undecided") return this.#dispatchSoon();
-    lane.resume();
+    if (lane.size !== this.#settings.maxSize) return this.#dispatchSoon();
+    if (this.#lingering.delete(lane)) lane.resume();
     scheduler.dispatch();
   }
 
@@ -180,7 +180,7 @@ export class Batcher implements LaneOwner, BatchOwner, Unsettled {
   /** An item's route follows from that item alone, so what its function gets never depends on its company. */
   #routeOf(value: Captured, { enclosing, block }: Origin): Route {
     let form: Route["form"] = "list";
-    let key = "values";
+    let key: string = form;
     if (value instanceof CapturedTensor) {
       form = this.#stacks === undefined ? "undecided" : this.#stacks ? "stack" : "list";
       key = form === "stack" ? value.kind : form;
@@ -251,7 +251,8 @@ export class Batcher implements LaneOwner, BatchOwner, Unsettled {
   ): PoolCall {
     if (block?.worker instanceof PoolWorker) request.requiredWorker ??= block.worker;
     const call = new PoolCall(request, onSettled, serial);
-    this.#dispatcher.admit(call, enclosing, false, block);
+    // A rerun may come after the callback's worker has gone.
+    this.#dispatcher.admit(call, enclosing?.worker.isServing ? enclosing : undefined, false, block);
     return call;
   }
 }

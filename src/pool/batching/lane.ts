@@ -36,8 +36,6 @@ export class Lane implements Turn, ItemHolder {
   priority = 0;
   serial = 0;
   withdraw: (() => void) | undefined;
-  /** A batch that was sent ahead could neither grow nor lose the items whose callers leave. */
-  readonly mayGoAhead = false;
   /** When the lane got its first item. */
   readonly openedAt = performance.now();
   isPaused = false;
@@ -141,13 +139,13 @@ export class Lane implements Turn, ItemHolder {
     if (worker?.endReason) return this.failBecause(worker.endReason, false);
     if (this.isPaused) return;
     // The worker is waiting for the callback, so the callback's items must wait for no worker.
-    if (enclosing ?? block) return this.#takeAfterPromiseJobs();
+    if (enclosing ?? block) return this.#takeSoon();
     this.priority = first.priority;
     this.serial = first.serial;
     this.#owner.scheduler.enqueue(this, worker);
   }
 
-  #takeAfterPromiseJobs(): void {
+  #takeSoon(): void {
     let isWithdrawn = false;
     this.withdraw = () => (isWithdrawn = true);
     queueMicrotask(() => isWithdrawn || this.take());

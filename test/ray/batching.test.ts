@@ -1,0 +1,4 @@
+import { batchingSuite } from "../pool/batching-suite.js";
+import { rayPool } from "./support.js";
+
+batchingSuite(rayPool);
