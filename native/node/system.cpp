@@ -43,6 +43,7 @@ void register_system(Napi::Env, Napi::Object exports) {
   define(exports, "systemFeatures", system_features);
   define(exports, "systemLimits", system_limits);
   define(exports, "residentMemoryOf", memory_of_process<os::resident_memory_of>);
+  define(exports, "faultedMemoryOf", memory_of_process<os::faulted_memory_of>);
   define(exports, "exclusiveMemoryOf", memory_of_process<os::exclusive_memory_of>);
   define(exports, "isProcessStopped", is_process_stopped);
 }

@@ -20,6 +20,8 @@ export interface SystemAddon {
   residentMemoryOf(pid: number): number | null;
   /** The bytes that a process has written and no other maps. It is null when the above is, and is slower to get. */
   exclusiveMemoryOf(pid: number): number | null;
+  /** A page's bytes for each page fault that a process has had. It is null when the above are. */
+  faultedMemoryOf(pid: number): number | null;
   /** Whether a signal such as SIGSTOP has stopped a process. False without `stopDetection`. */
   isProcessStopped(pid: number): boolean;
 }

@@ -12,7 +12,8 @@ export function checkMemoryLimit(maxMemory: number): void {
 /** Watches the memory that a process has written and no other maps, which is what ending it would give back. */
 export class MemoryGauge {
   readonly #pid: number;
-  #sharedBytes = 0;
+  /** The figures at the last exact reading. */
+  #last = { resident: 0, faulted: 0, exclusive: 0 };
 
   constructor(pid: number) {
     this.#pid = pid;
@@ -21,12 +22,16 @@ export class MemoryGauge {
   /** False once the process has ended, which its session reports. */
   exceeds(limit: number): boolean {
     if (limit === Infinity) return false;
-    // The exact figure takes a walk of the page tables, so it is read only when the cheap one could be over.
+    // The exact figure takes a walk of the page tables, so it is read only when the cheap ones allow an excess.
     const resident = addon.residentMemoryOf(this.#pid);
-    if (resident === null || resident - this.#sharedBytes <= limit) return false;
+    if (resident === null || resident <= limit) return false;
+    // A write to a page that the worker shares with its template shows only as a fault.
+    const faulted = addon.faultedMemoryOf(this.#pid) ?? 0;
+    const last = this.#last;
+    if (last.exclusive + Math.max(resident - last.resident, faulted - last.faulted) <= limit) return false;
     const exclusive = addon.exclusiveMemoryOf(this.#pid);
     if (exclusive === null) return false;
-    this.#sharedBytes = resident - exclusive;
+    this.#last = { resident, faulted, exclusive };
     return exclusive > limit;
   }
 }

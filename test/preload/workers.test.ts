@@ -98,13 +98,13 @@ test("recycling leaves no descriptor, thread or zombie behind", { tags: "slow" }
   await eventually(() => expect(count()).toEqual(before));
 });
 
-test("maxMemory counts what a worker has written, and not what it shares with the template", async () => {
-  const source = "weights = b'x' * 2**27\nkept = []\ndef grow(n): kept.append(b'y' * n)";
+test("maxMemory counts the template's pages only once a worker has written to them", async () => {
+  const source = "import numpy\nweights = numpy.ones(2**27, 'uint8')\ndef write(size): weights[:size] = 2";
   const { workers } = await start({ ...model(source), size: 1, maxMemory: 2 ** 26 });
   const [first] = workers.pids;
-  await workers.call("./model.py:grow", [1]);
-  expect(await workers.call("os:getpid")).toBe(first);
-  await workers.call("./model.py:grow", [2 ** 27]);
+  await workers.call("./model.py:write", [1]);
+  expect([await workers.call("os:getpid"), (await workers.stats()).recycles]).toEqual([first, 0]);
+  await workers.call("./model.py:write", [2 ** 27]);
   await eventually(async () => expect(await workers.call("os:getpid")).not.toBe(first));
 });
 

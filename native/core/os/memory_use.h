@@ -28,5 +28,8 @@ std::optional<uint64_t> control_group_memory_limit();
 std::optional<uint64_t> resident_memory_of(ProcessId process);
 /// What a process has written and no other maps, or nothing once it has ended. This walks the process's page tables.
 std::optional<uint64_t> exclusive_memory_of(ProcessId process);
+/// A page for each page fault that a process has had, or nothing once it has ended. It rises when a write makes a
+/// shared page the process's own, which leaves the resident figure as it was.
+std::optional<uint64_t> faulted_memory_of(ProcessId process);
 
 }  // namespace tensorspan::os

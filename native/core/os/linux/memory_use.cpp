@@ -1,8 +1,10 @@
 #include "core/os/memory_use.h"
 
 #include <sys/sysinfo.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <cstdio>
 #include <fstream>
 #include <string_view>
 #include <vector>
@@ -125,6 +127,16 @@ std::optional<uint64_t> resident_memory_of(ProcessId process) { return process_f
 
 std::optional<uint64_t> exclusive_memory_of(ProcessId process) {
   return process_figure(process, "smaps_rollup", "Private_Dirty:");
+}
+
+std::optional<uint64_t> faulted_memory_of(ProcessId process) {
+  std::string figures;
+  std::getline(std::ifstream("/proc/" + std::to_string(process) + "/stat"), figures, '\0');
+  // The figures follow the program's name, which is in brackets and may contain some.
+  const char* const rest = figures.c_str() + (figures.rfind(')') + 1);
+  unsigned long long faults = 0;
+  if (std::sscanf(rest, "%*s %*s %*s %*s %*s %*s %*s %llu", &faults) != 1) return std::nullopt;
+  return faults * static_cast<uint64_t>(sysconf(_SC_PAGESIZE));
 }
 
 }  // namespace tensorspan::os

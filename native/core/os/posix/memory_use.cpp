@@ -32,4 +32,6 @@ std::optional<uint64_t> resident_memory_of(ProcessId) { return std::nullopt; }
 
 std::optional<uint64_t> exclusive_memory_of(ProcessId) { return std::nullopt; }
 
+std::optional<uint64_t> faulted_memory_of(ProcessId) { return std::nullopt; }
+
 }  // namespace tensorspan::os
