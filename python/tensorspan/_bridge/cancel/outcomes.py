@@ -1,7 +1,8 @@
 """Remembers whether a call was cancelled, for as long as one of the call's threads or tasks can ask."""
 
 from collections.abc import Callable, Iterable
-from weakref import WeakValueDictionary
+from functools import partial
+from weakref import ref
 
 from .streams import Stream, Streams, stream_to_send
 
@@ -31,14 +32,16 @@ class Outcomes:
         """`cancelled` has the calls that the host has cancelled, until it has their answers."""
         self.streams = Streams()
         self._cancelled = cancelled
-        self._by_call: WeakValueDictionary[int, CallOutcome] = WeakValueDictionary()
+        self._by_call: dict[int, ref[CallOutcome]] = {}
+        """A `WeakValueDictionary` would make each `async def` call a tenth slower."""
         self._has_host_left = False
 
     def of(self, call: int, *, is_awaiting: bool = False) -> CallOutcome:
         """`call` must not have been answered."""
-        outcome = self._by_call.get(call)
+        outcome = self._find(call)
         if outcome is None:
-            outcome = self._by_call[call] = CallOutcome()
+            outcome = CallOutcome()
+            self._by_call[call] = ref(outcome, partial(self._by_call.pop, call))
         if is_awaiting:
             outcome.is_awaiting = True
         # The outcome is listed before this check, so that a cancel from another thread meets one or the other.
@@ -48,12 +51,12 @@ class Outcomes:
 
     def note_iterators(self, call: int, iterators: Iterable[object]) -> None:
         """Call this just before a result that has handles of `iterators` is sent."""
-        if outcome := self._by_call.get(call):
+        if outcome := self._find(call):
             outcome.streams = [stream_to_send(iterator) for iterator in iterators]
 
     def cancel(self, call: int) -> None:
         self._cancelled.add(call)
-        if outcome := self._by_call.get(call):
+        if outcome := self._find(call):
             outcome.was_cancelled = True
 
     def cancel_unfinished(self, running: Callable[[], Iterable[int]]) -> None:
@@ -61,8 +64,12 @@ class Outcomes:
         self._has_host_left = True
         self.streams.leave_all()
         for call in running():
-            if outcome := self._by_call.get(call):
+            if outcome := self._find(call):
                 outcome.was_cancelled = True
-        for weak in self._by_call.valuerefs():
+        for weak in list(self._by_call.values()):
             if (outcome := weak()) and outcome.is_awaiting:
                 outcome.was_cancelled = True
+
+    def _find(self, call: int) -> CallOutcome | None:
+        weak = self._by_call.get(call)
+        return weak() if weak else None
