@@ -35,8 +35,12 @@ class ImportWatch(ExitStack):
             # A module may have taken this function by its name, and so keep it.
             return function(*args, **kwargs) if self._is_over else wrapper(function, *args, **kwargs)
 
+        def restore() -> None:
+            if getattr(owner, name) is wrapped:
+                setattr(owner, name, function)
+
         setattr(owner, name, wrapped)
-        self.callback(lambda: getattr(owner, name) is wrapped and setattr(owner, name, function))
+        self.callback(restore)
 
     def find_spec(self, name: str, path: Sequence[str] | None = None, target: Any = None) -> ModuleSpec | None:
         if name not in self._actions:
