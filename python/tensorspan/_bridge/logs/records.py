@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 from ..._text import printable
 from ..messages.failures import format_traceback
 
-_STANDARD_ATTRIBUTES = {*vars(logging.LogRecord("", 0, "", 0, "", (), None)), "message", "asctime"}
+_NOT_EXTRA = {*vars(logging.LogRecord("", 0, "", 0, "", (), None)), "message", "asctime", "_ray_timestamp_ns"}
+"""The attributes that Python, its formatters and Ray give every record."""
 
 
 class Description(NamedTuple):
@@ -46,7 +47,7 @@ def describe_record(record: logging.LogRecord) -> Description:
         fields["traceback"] = format_traceback(error)
     elif text := record.exc_text or record.stack_info:
         fields["traceback"] = _text(text)
-    extra = {_text(name): value for name, value in vars(record).items() if name not in _STANDARD_ATTRIBUTES}
+    extra = {_text(name): value for name, value in vars(record).items() if name not in _NOT_EXTRA}
     return Description(fields, extra)
 
 
