@@ -72,6 +72,7 @@ export class LogReader {
   #unfinishedCost = 0;
   /** Runs while credit is held back. */
   #patience: NodeJS.Timeout | undefined;
+  #creditTimer: NodeJS.Timeout | undefined;
   #isDropping = false;
   #hasFailed = false;
 
@@ -92,7 +93,15 @@ export class LogReader {
       // Whichever call's context the frame was read in, a call that `onLog` makes is no part of it.
       outsideScopes.runInAsyncScope(() => this.#deliver(whole, bytes + RECORD_COST));
     }
-    this.#giveCredit();
+    this.#updateCredit();
+  }
+
+  /** A thread that is exiting must call this, since its timers no longer run. */
+  giveCreditNow(): void {
+    this.#creditTimer = undefined;
+    if (!this.#isCreditDue) return;
+    this.#creditedBytes = this.#takenBytes;
+    this.#transport.sendControl(packLogCredit(this.#creditedBytes));
   }
 
   #deliver(record: LogRecord, cost: number): void {
@@ -112,7 +121,7 @@ export class LogReader {
     this.#unfinishedCost -= cost;
     this.#patience?.refresh();
     if (this.#unfinishedCost <= MAX_UNFINISHED_COST) this.#isDropping = false;
-    this.#giveCredit();
+    this.#updateCredit();
   }
 
   #fail(error: unknown): void {
@@ -123,16 +132,19 @@ export class LogReader {
     );
   }
 
-  #giveCredit(): void {
+  #updateCredit(): void {
     if (this.#unfinishedCost > MAX_UNFINISHED_COST && !this.#isDropping) {
       this.#patience ??= setTimeout(() => this.#startDropping(), PATIENCE_MS).unref();
       return;
     }
     clearTimeout(this.#patience);
     this.#patience = undefined;
-    if (this.#takenBytes - this.#creditedBytes < LOG_WINDOW_BYTES / 4) return;
-    this.#creditedBytes = this.#takenBytes;
-    this.#transport.sendControl(packLogCredit(this.#creditedBytes));
+    // The worker runs out of credit before it gets more. In that gap Node can exit, even if a thread logs without end.
+    if (this.#isCreditDue && !this.#creditTimer) this.#creditTimer = setTimeout(() => this.giveCreditNow(), 1).unref();
+  }
+
+  get #isCreditDue(): boolean {
+    return this.#takenBytes - this.#creditedBytes > LOG_WINDOW_BYTES;
   }
 
   #startDropping(): void {
@@ -141,6 +153,6 @@ export class LogReader {
       `onLog has too many promises pending, and none has settled for ${PATIENCE_MS} ms. ` +
         `The log records of Python worker ${this.#pid} are dropped until some do.`,
     );
-    this.#giveCredit();
+    this.#updateCredit();
   }
 }

@@ -46,18 +46,19 @@ class Lifecycle implements StartedWorker {
     this.pid = supervisor.pid;
     this.supervisor = supervisor;
     this.#options = options;
+    const logs = options.onLog && new LogReader(options.onLog, supervisor.pid, supervisor.transport);
     this.calls = new Session({
       pid: supervisor.pid,
       transport: supervisor.transport,
       status: supervisor.status,
       isStatusStale: supervisor.isStatusStale,
       gracePeriod: options.gracePeriod ?? Infinity,
-      logs: options.onLog && new LogReader(options.onLog, supervisor.pid, supervisor.transport),
+      logs,
       flushOutput: () => supervisor.flushOutput?.(),
       installCommand: (packages) => supervisor.installCommand(packages),
       kill: (reason) => this.kill(reason),
     });
-    const stopPolling = options.onLog && pollOnExit(() => this.#readLogsOnExit());
+    const stopPolling = logs && pollOnExit(() => this.#readLogsOnExit(logs));
     this.#cleanedUp = supervisor.gone.then((explain) => {
       stopPolling?.();
       this.calls.close(explain(this.#killReason));
@@ -78,10 +79,11 @@ class Lifecycle implements StartedWorker {
     return (this.#ending ??= this.#awaitEnd());
   }
 
-  #readLogsOnExit(): void {
+  #readLogsOnExit(logs: LogReader): void {
     // No callback may run while this thread exits.
     this.calls.shutDown(closedReason(this.supervisor.subject));
     this.supervisor.transport.deliverLogs?.();
+    logs.giveCreditNow();
   }
 
   kill(reason: string): void {

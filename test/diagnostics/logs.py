@@ -63,6 +63,10 @@ def from_thread():
     threading.Timer(0.01, log.info, ["between calls"]).start()
 
 
+def flood_from_thread():
+    threading.Thread(target=flood, args=(10**12, 10_000), daemon=True).start()
+
+
 def at_exit(count):
     atexit.register(flood, count, 1000)
 

@@ -157,6 +157,22 @@ describe("an onLog that", () => {
     expect(mostPending).toBeLessThan(50);
   });
 
+  test("is slower than a thread that never stops logging lets Node exit", slow, async () => {
+    const program = `
+      let start;
+      const started = new Promise((resolve) => (start = resolve));
+      const onLog = ({ message }) => {
+        if (message.startsWith("500 ")) start();
+        Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1);
+      };
+      const py = await T.spawn({ python: ${JSON.stringify(python)}, onLog });
+      const alive = setInterval(() => {}, 1000);
+      await Promise.all([py.call(${JSON.stringify(`${LOGS}:flood_from_thread`)}), started]);
+      clearInterval(alive);
+      process.on("exit", () => console.log(true));`;
+    expect(await runProgram(program)).toBe(true);
+  });
+
   test("awaits the flooding worker loses records, with a warning, and hangs nothing", slow, async () => {
     const warnings = collectWarnings();
     const answers: any[] = [];
