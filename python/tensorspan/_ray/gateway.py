@@ -38,7 +38,7 @@ def start(
 ) -> tuple[str, str]:
     """Returns the name at which each connection gets an actor, and the cluster's address. A `size` of 0 is never too large."""
     cluster.join(address, namespace, folder, {**runtime_env, "env_vars": {**runtime_env.get("env_vars", {}), **env}})
-    # Ray has set a handler that ends the driver, which a host that is draining its calls still needs.
+    # Ray has set a handler that would end the driver while the host drains its calls.
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     if size:
         cluster.check_capacity(resources, size)
