@@ -109,10 +109,8 @@ describe("two workers", () => {
       ["batched.upper", "a"],
       ["batched.upper", "raise"],
     ]);
-    expect(reports).toEqual([
-      ["batched.upper", 2, true, undefined],
-      ["batched.upper", 2, true, "ERR_PYTHON"],
-    ]);
+    expect(reports).toHaveLength(2);
+    for (const code of [undefined, "ERR_PYTHON"]) expect(reports).toContainEqual(["batched.upper", 2, true, code]);
   });
 
   test("leave no tensor behind, however the items end, and keep only a result's own bytes", async () => {
