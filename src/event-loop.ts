@@ -59,6 +59,15 @@ export function afterPromiseJobs(action: () => void): void {
  * A chain of calls can so share what is costly to set up and to take down, and leave nothing behind.
  */
 export function onceAfterTurn(action: () => void): () => void {
+  return once(setImmediate, action);
+}
+
+/** Works like `onceAfterTurn`, but `action` runs as soon as this tick's promise jobs have. */
+export function onceAfterTick(action: () => void): () => void {
+  return once((run) => void RESOLVED.then(() => nextTick(run)), action);
+}
+
+function once(schedule: (run: () => void) => unknown, action: () => void): () => void {
   let isDue = false;
   const run = (): void => {
     isDue = false;
@@ -67,6 +76,6 @@ export function onceAfterTurn(action: () => void): () => void {
   return () => {
     if (isDue) return;
     isDue = true;
-    setImmediate(run);
+    schedule(run);
   };
 }

@@ -44,6 +44,16 @@ export function batchingSuite(start: (options: object) => Promise<any>, { hasNum
       expect(await jobs.history()).toEqual([["a", "b"], ["c"]]);
     });
 
+    test("sends together the calls that one tick's promise jobs make", async () => {
+      const upper = workers.batched(jobs.upper);
+      const later = async (text, jobsBefore) => {
+        for (let count = 0; count < jobsBefore; count++) await Promise.resolve();
+        return upper(text);
+      };
+      await Promise.all([later("a", 0), later("b", 1), later("c", 10)]);
+      expect(await jobs.history()).toEqual([["a", "b", "c"]]);
+    });
+
     test("sends a lone item at once, whatever maxWait is, as a batch of one", async () => {
       const upper = workers.batched(jobs.upper, { maxWait: 1e9 });
       await Promise.all([upper("a"), upper("b")]);

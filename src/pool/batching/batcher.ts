@@ -8,7 +8,7 @@ import { Failure } from "../../bridge/calls/failure.js";
 import type { RequestOptions } from "../../bridge/calls/options.js";
 import { toProxy } from "../../bridge/handles/proxy.js";
 import type { Member } from "../../bridge/handles/reference.js";
-import { onceAfterTurn } from "../../event-loop.js";
+import { onceAfterTick, onceAfterTurn } from "../../event-loop.js";
 import { outsideScopes } from "../../import-time.js";
 import { LinkedList } from "../../linked-list.js";
 import type { Ranked } from "../call-queue.js";
@@ -50,6 +50,8 @@ export class Batcher implements LaneOwner, BatchOwner, Unsettled {
   /** Whether tensors are stacked. It is undefined until the option or the function's annotation has told. */
   #stacks: boolean | undefined;
   #runningBatches = 0;
+  /** How many items the latest batch had. */
+  #latestSize = 0;
 
   constructor(dispatcher: Dispatcher, pool: PoolSettings, target: string | Member, options: BatchOptions) {
     this.target = target;
@@ -81,8 +83,10 @@ export class Batcher implements LaneOwner, BatchOwner, Unsettled {
     }
     // A batch belongs to no caller, least of all to the one whose code happens to be running.
     outsideScopes.runInAsyncScope(() => {
-      if (lane.route.form === "undecided") void this.#decideForm(lane);
-      else new Batch(this, lane.route, lane.takeBatch(this.#settings.maxSize)).start();
+      if (lane.route.form === "undecided") return void this.#decideForm(lane);
+      const items = lane.takeBatch(this.#settings.maxSize);
+      this.#latestSize = items.length;
+      new Batch(this, lane.route, items).start();
     });
   }
 
@@ -174,8 +178,14 @@ export class Batcher implements LaneOwner, BatchOwner, Unsettled {
     scheduler.dispatch();
   }
 
-  /** The requests that one turn of the event loop has read travel together. */
-  readonly #dispatchSoon = onceAfterTurn(() => this.scheduler.dispatch());
+  /** Under load, the requests that one turn of the event loop reads travel together. A lone one does not wait for that turn. */
+  #dispatchSoon(): void {
+    if (this.#latestSize > 1 || this.#runningBatches > 0) this.#dispatchAfterTurn();
+    else this.#dispatchAfterTick();
+  }
+
+  readonly #dispatchAfterTurn = onceAfterTurn(() => this.scheduler.dispatch());
+  readonly #dispatchAfterTick = onceAfterTick(() => this.scheduler.dispatch());
 
   /** An item's route follows from that item alone, so what its function gets never depends on its company. */
   #routeOf(value: Captured, { enclosing, block }: Origin): Route {
