@@ -16,7 +16,7 @@ type Batching = readonly [size: number, waitMs: number];
 /** The settings that gave each server its best rate with 64 clients. method.md lists those that were tried. */
 const TUNED: Record<Model, { ours: number; mosec: Batching; litserve: Batching }> = {
   mlp: { ours: 32, mosec: [32, 1], litserve: [16, 0] },
-  minilm: { ours: 32, mosec: [32, 1], litserve: [32, 5] },
+  minilm: { ours: 16, mosec: [16, 1], litserve: [16, 10] },
 };
 
 /** Runs `contender` with no network, and with the models on one thread of the workload's Python. */
