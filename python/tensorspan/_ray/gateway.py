@@ -36,7 +36,7 @@ def start(
     runtime_env: dict[str, Any],
     env: dict[str, str],
 ) -> tuple[str, str]:
-    """Returns the name at which each connection gets an actor, and the cluster's address. A `size` of 0 is never too large."""
+    """Returns the name at which each connection gets an actor, and the cluster's address. A `size` of 0 always fits."""
     cluster.join(address, namespace, folder, {**runtime_env, "env_vars": {**runtime_env.get("env_vars", {}), **env}})
     # Ray has set a handler that would end the driver while the host drains its calls.
     signal.signal(signal.SIGTERM, signal.SIG_DFL)

@@ -19,7 +19,7 @@ class SentAhead:
         self._interrupts = interrupts
 
     def serve_next(self) -> bool:
-        """Returns False if the first call must go on waiting for a coroutine, whose answer then wakes the event loop."""
+        """Returns False if the first call must wait for a coroutine, whose answer then wakes the event loop."""
         events = self._runner.event_loop
         if events and events.is_unanswered(self.calls[0].follows):
             return False
