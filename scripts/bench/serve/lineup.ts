@@ -9,7 +9,7 @@ export const MOSEC_OWN_JSON = "Mosec, with its default JSON";
 const NO_MODEL = "node:http with no model";
 
 /** V8 takes some thousands of requests to compile a server's code. */
-const WARM_UP_SECONDS = 2;
+const WARM_UP_SECONDS = 4;
 
 type Batching = readonly [size: number, waitMs: number];
 
@@ -34,7 +34,7 @@ export function servers(workload: Workload, clients: number, isBatched: boolean)
       command: [...program, model, ...[PORT, ...settings].map(String)],
       clients,
       examples,
-      warmUpSeconds: model === "mlp" ? WARM_UP_SECONDS : 0,
+      warmUpSeconds: model === "mlp" && program[0] === process.execPath ? WARM_UP_SECONDS : 0,
       sendExamples: name === NO_MODEL,
       pauseBetweenTurns: name === LITSERVE,
     };
