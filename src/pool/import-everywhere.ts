@@ -25,12 +25,14 @@ export async function importEverywhere(
   try {
     const { reference } = memberOf(await importing)!;
     reference.release();
-    known.add(name);
-    const isWarm = (): boolean => idle.every(({ modules }) => modules.importing === 0);
-    await dispatcher.keepingNodeAlive(scheduler.conditions.until(isWarm));
+    // Another import of the module may have failed meanwhile.
+    for (const names of [known, urgent, withHandles]) names.add(name);
     return toProxy(new Member(new PoolModule(dispatcher, name, reference), []));
   } catch (error) {
     if (!known.has(name)) for (const names of [urgent, withHandles]) names.delete(name);
     throw error;
+  } finally {
+    const areIdleAgain = (): boolean => idle.every(({ modules }) => modules.importing === 0);
+    await dispatcher.keepingNodeAlive(scheduler.conditions.until(areIdleAgain));
   }
 }
