@@ -7,18 +7,21 @@ import { endLimitOf } from "../process/ending.js";
 import { dispose } from "../tensor/index.js";
 import { isCrash } from "./call-runs.js";
 import type { Dispatcher } from "./dispatcher.js";
-import { PoolCall, type Request } from "./pool-call.js";
+import { nextSerial, PoolCall, type Request, type Slot } from "./pool-call.js";
 import type { Replays } from "./replays.js";
 import { prepareRequest } from "./request.js";
 import type { PoolSettings } from "./settings.js";
 
 export interface BroadcastOptions extends CallOptions {
   /**
-   * Has each later worker get the call too, before it takes any other. A string is a key: the broadcast then takes the
-   * place of the earlier one with that key, whose arguments are freed.
+   * Has each later worker get the call too, before it takes any other. A string is a key: the earlier broadcast with
+   * that key is then dropped, and its arguments are freed.
    */
   replay?: boolean | string | undefined;
 }
+
+/** Stands for the result of a part whose slot a resize has removed. */
+const NO_PART = Symbol("no part");
 
 function refuseWhatOneWorkerHas({ target, encoded, hasHandles }: Request): void {
   const problem =
@@ -57,14 +60,31 @@ export class Broadcaster {
     }
   }
 
-  /** Workers that restart together also start their call again together. */
+  /** Workers that restart together also start their call again together, after a crash or a resize. */
   async #withRetries(request: Request): Promise<unknown[]> {
     const isGroup = this.#settings.restart === "all";
     const options = isGroup ? { ...request.options, retries: 0 } : request.options;
-    for (let retries = isGroup ? (request.options?.retries ?? 0) : 0; ; retries--) {
-      const outcome = await this.#callEach({ ...request, options }, isGroup);
-      if (!(outcome instanceof Failure)) return outcome;
-      if (retries === 0 || !isCrash(outcome)) throw outcome.error;
+    const serial = nextSerial();
+    for (let retries = isGroup ? (request.options?.retries ?? 0) : 0; ;) {
+      const outcome = await this.#callEach({ ...request, options }, serial, isGroup);
+      if (outcome instanceof Failure) {
+        if (retries-- === 0 || !isCrash(outcome)) throw outcome.error;
+      } else if (isGroup && outcome.includes(NO_PART)) dispose(outcome);
+      else return outcome.filter((result) => result !== NO_PART);
+    }
+  }
+
+  async #callOne(request: Request, slot: Slot, serial: number): Promise<unknown> {
+    try {
+      return await this.#dispatcher.call(
+        request.target,
+        [],
+        { ...request.options, partOf: { request, slot, serial } },
+        false,
+      );
+    } catch (error) {
+      if (slot.isRemoved && error instanceof TensorspanError && error.code === "ERR_WORKER_CLOSED") return NO_PART;
+      throw error;
     }
   }
 
@@ -72,13 +92,11 @@ export class Broadcaster {
    * After a failure the other calls get the grace period to end, since they may be waiting for the one that failed. A
    * crash is the error to give, because it is what makes the other members of a process group raise.
    */
-  async #callEach(request: Request, isGroup: boolean): Promise<unknown[] | Failure> {
+  async #callEach(request: Request, serial: number, isGroup: boolean): Promise<unknown[] | Failure> {
     const { slots } = this.#dispatcher.scheduler;
     const failures: Failure[] = [];
     let timer: NodeJS.Timeout | undefined;
-    const calls = slots.map((slot) =>
-      this.#dispatcher.call(request.target, [], { ...request.options, partOf: { request, slot } }, false),
-    );
+    const calls = slots.map((slot) => this.#callOne(request, slot, serial));
     await new Promise((resolve) => {
       const fail = (error: unknown): void => {
         const failure = new Failure(error, false);

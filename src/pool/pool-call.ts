@@ -4,6 +4,7 @@ import { Failure } from "../bridge/calls/failure.js";
 import { watchLimits } from "../bridge/calls/limits.js";
 import type { RequestOptions } from "../bridge/calls/options.js";
 import { type Member, nameOfTarget, type Reference } from "../bridge/handles/reference.js";
+import { TensorspanError } from "../errors.js";
 import { currentScope } from "../tensor/internal.js";
 import { CallQueue, type Ranked } from "./call-queue.js";
 import type { EncodedCall } from "./encoded-call.js";
@@ -42,6 +43,9 @@ export interface CallRunner {
   run(call: PoolCall, within: number): void;
 }
 
+const removed: EndReason = (call) =>
+  new TensorspanError("ERR_WORKER_CLOSED", `A resize took this worker's place out of the pool, so ${call} cannot run.`);
+
 /** A place in a pool for one worker and its replacements. */
 export class Slot {
   readonly index: number;
@@ -56,6 +60,14 @@ export class Slot {
     this.index = index;
   }
 
+  get isRemoved(): boolean {
+    return this.endReason === removed;
+  }
+
+  remove(): void {
+    this.end(removed);
+  }
+
   end(reason: EndReason): void {
     this.endReason = reason;
     while (this.queue.first) this.queue.first.failBecause(reason);
@@ -63,8 +75,8 @@ export class Slot {
 }
 
 export interface PoolRequestOptions extends RequestOptions {
-  /** Makes the call one slot's part of a broadcast, which has been encoded already. */
-  partOf?: { request: Request; slot: Slot };
+  /** Makes the call one slot's part of a broadcast, which has been encoded and has its place in the order already. */
+  partOf?: { request: Request; slot: Slot; serial: number };
 }
 
 /** What a call asks for, and what a worker needs in order to run it. */

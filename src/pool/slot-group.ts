@@ -25,6 +25,8 @@ export interface GroupHost {
   restarts: number;
   /** Runs for each worker that begins to take calls. */
   adopt(group: SlotGroup, worker: PoolWorker, cause: ReplacementCause | undefined): void;
+  /** Removes all the pool's slots, and gives it new ones. */
+  replaceSlots(size: number): Slot[];
   /** Runs when a group has run out of restarts. */
   noteAbandoned(reason: EndReason): void;
 }
@@ -32,8 +34,8 @@ export interface GroupHost {
 interface ReplacementOptions {
   /** Nothing is replaced unless this worker still takes calls when the group's turn comes. */
   only?: PoolWorker;
-  /** Runs when the old workers have gone, before the new ones start. */
-  between?: () => void;
+  /** The new size of a group that is the whole pool. */
+  size?: number;
 }
 
 /** The wait before an attempt that follows `failures` others, from 1 up. It does not keep Node alive. */
@@ -44,7 +46,7 @@ export function backOff(restartDelay: number, failures: number, longest: number)
 
 /** Slots whose workers start, and are replaced, together: each slot by itself, or with `restart: "all"` the whole pool. */
 export class SlotGroup {
-  slots: readonly Slot[];
+  #slots: readonly Slot[];
   readonly #host: GroupHost;
   /** Only one set of workers is started for the group at a time. */
   readonly #starts = new Mutex();
@@ -56,7 +58,7 @@ export class SlotGroup {
   #isRemoved = false;
 
   constructor(slots: readonly Slot[], host: GroupHost) {
-    this.slots = slots;
+    this.#slots = slots;
     this.#host = host;
   }
 
@@ -98,21 +100,19 @@ export class SlotGroup {
 
   /**
    * Ends the workers once they have finished their work, and then starts new ones, while calls wait. If the start fails,
-   * the group goes on as after a crash.
+   * the group goes on at its old size as after a crash.
    */
-  endAndStart(
-    cause: ReplacementCause,
-    strictness: Strictness,
-    { only, between }: ReplacementOptions = {},
-  ): Promise<void> {
+  endAndStart(cause: ReplacementCause, strictness: Strictness, { only, size }: ReplacementOptions = {}): Promise<void> {
     return this.#starts.run(async () => {
       if (only && only.state !== "ready") return;
       const old = this.#workers;
       await endTogether(old, this.#host.dispatcher, cause);
-      between?.();
+      const oldSize = this.#slots.length;
+      if (size) this.#slots = this.#host.replaceSlots(size);
       try {
         await this.#start(cause, strictness);
       } catch (error) {
+        if (size) this.#slots = this.#host.replaceSlots(oldSize);
         void this.#refill(old, error);
         throw error;
       }
@@ -131,7 +131,7 @@ export class SlotGroup {
       if (this.#isRemoved) for (const worker of workers) void worker.close();
       else this.install(workers, startTime, cause);
     };
-    return starter.start({ slots: this.slots, size, strictness, install });
+    return starter.start({ slots: this.#slots, size, strictness, install });
   }
 
   async #restartAfterCrash(workers: PoolWorker[]): Promise<void> {
@@ -178,7 +178,7 @@ export class SlotGroup {
         });
       };
     this.#failures = 0;
-    for (const slot of this.slots) slot.end(reasonOf(`Worker ${slot.index} of the pool`));
+    for (const slot of this.#slots) slot.end(reasonOf(`Worker ${slot.index} of the pool`));
     this.#host.noteAbandoned(reasonOf("Each of the pool's workers"));
   }
 }

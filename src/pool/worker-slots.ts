@@ -10,9 +10,6 @@ import type { PoolSettings } from "./settings.js";
 import { type GroupHost, SlotGroup } from "./slot-group.js";
 import { WorkerStarter } from "./worker-starter.js";
 
-const removed: EndReason = (call) =>
-  new TensorspanError("ERR_WORKER_CLOSED", `A resize took this worker's place out of the pool, so ${call} cannot run.`);
-
 function newSlots(from: number, to: number): Slot[] {
   return Array.from({ length: to - from }, (_, offset) => new Slot(from + offset));
 }
@@ -82,7 +79,8 @@ export class WorkerSlots implements GroupHost {
     return this.#change("resize()", async () => {
       if (size === this.size) return;
       if (size > this.size) await this.settings.source.checkSize?.(size);
-      if (this.settings.restart === "all") await this.#resizeGroup(this.#groups[0]!, size);
+      // The members of a process group must all know its size, so all start anew.
+      if (this.settings.restart === "all") await this.#groups[0]!.endAndStart("resize", "found", { size });
       else await (size > this.size ? this.grow(size) : this.#shrink(size));
     });
   }
@@ -90,6 +88,12 @@ export class WorkerSlots implements GroupHost {
   adopt(group: SlotGroup, worker: PoolWorker, cause: ReplacementCause | undefined): void {
     if (cause === "recycle") this.recycles++;
     this.#recycler.watch(group, worker);
+  }
+
+  replaceSlots(size: number): Slot[] {
+    const slots = newSlots(0, size);
+    for (const slot of this.#slots.splice(0, this.size, ...slots)) slot.remove();
+    return slots;
   }
 
   noteAbandoned(reason: EndReason): void {
@@ -126,19 +130,9 @@ export class WorkerSlots implements GroupHost {
     const groups = this.#groups.splice(size);
     for (const slot of this.#slots.splice(size)) {
       if (slot.worker?.isServing) slot.worker.takeOverSlotQueue();
-      slot.end(removed);
+      slot.remove();
     }
     if (this.#lastAbandonment) this.noteAbandoned(this.#lastAbandonment);
     await Promise.all(groups.map((group) => group.remove()));
-  }
-
-  /** The members of a process group must all know its size, so all start anew. */
-  #resizeGroup(group: SlotGroup, size: number): Promise<void> {
-    const between = (): void => {
-      for (const slot of this.#slots.splice(size)) slot.end(removed);
-      this.#slots.push(...newSlots(this.size, size));
-      group.slots = [...this.#slots];
-    };
-    return group.endAndStart("resize", "found", { between });
   }
 }
