@@ -65,7 +65,8 @@ function superviseProcess(child: WorkerProcess, transport: Transport, interprete
     keepAlive: (isNeeded) => child.keepAlive(isNeeded),
     installCommand: (packages) => installCommand(interpreter, packages),
     cleanUp: () => child.connection.close(),
-    recall: (last) => child.connection.recall(last),
+    // ZeroMQ sends an answer later, from a thread, so a crash in the next call would take the answer with it.
+    ...(transport instanceof RingTransport && { recall: (last) => child.connection.recall(last) }),
     isStopped: () => addon.isProcessStopped(child.pid),
     flushOutput: () => child.flushOutput(),
     onEnding(listener) {
