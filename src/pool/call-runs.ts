@@ -33,13 +33,15 @@ export function isCrash(outcome: unknown): outcome is Failure {
 
 /** Takes each call that one worker is given through its steps: importing its modules, copying its objects, and running. */
 export class CallRuns {
-  /** The calls that the worker has been given and has not answered, those cancelled and those sent ahead included. */
-  readonly given = new Set<PoolCall>();
+  /**
+   * The calls that the worker has been given and has not answered, those cancelled and those sent ahead included. Each
+   * has the id of its latest request, or 0 if that is not one for the worker's queue.
+   */
+  readonly given = new Map<PoolCall, number>();
   /** It is undefined for a kind of worker that cannot give calls back. */
   readonly ahead: SentAhead | undefined;
-  /** The ids of the first and the last request that were sent for a call from the pool's queues, or 0. */
+  /** The id of the first request that was sent for a call from the pool's queues, or 0. */
   firstId = 0;
-  lastId = 0;
   /** When the worker was last given a call while it had none, or last answered one. */
   busySince = 0;
   /** Milliseconds that the last call took, and that recent calls have taken on average. */
@@ -53,6 +55,7 @@ export class CallRuns {
   readonly #source: CallSource;
   /** The id of the unanswered call that the next one sent ahead would follow, or 0. */
   #tail = 0;
+  #lastId = 0;
   #lastAnswered = 0;
 
   constructor(worker: StartedWorker, owner: RunsOwner, source: CallSource) {
@@ -64,9 +67,12 @@ export class CallRuns {
     this.ahead = supervisor.recall && new SentAhead((last) => supervisor.recall!(last));
   }
 
-  /** The id of the request that the worker must have started if it is not frozen, when it runs no call. */
-  get dueId(): number {
-    return this.ahead?.waiting[0]?.follows ?? this.lastId;
+  /** Whether the worker has a call to start, and nothing to keep it from that. A task of an `async def` call might. */
+  get isIdleWithWork(): boolean {
+    const calls = this.#calls;
+    const due = this.ahead?.waiting[0]?.follows ?? this.#lastId;
+    if (this.given.size === 0 || calls.isRunningCall || !calls.wasQueued(due)) return false;
+    return [...this.given].every(([call, id]) => call.isSettled || calls.wasQueued(id));
   }
 
   /** Whether some call could be sent ahead now. */
@@ -83,13 +89,12 @@ export class CallRuns {
   run(call: PoolCall, within: number): void {
     call.withdraw?.();
     if (this.given.size === 0) this.busySince = performance.now();
-    this.given.add(call);
+    this.given.set(call, 0);
     this.#advance(call, within, 0);
   }
 
   sendAhead(call: PoolCall): void {
     call.withdraw?.();
-    this.given.add(call);
     this.#advance(call, 0, this.#tail);
   }
 
@@ -104,8 +109,8 @@ export class CallRuns {
       pending.trace = undefined;
       this.#source.requeue(call);
     }
-    this.lastId = recalled[0].follows;
-    this.#tail = this.lastId > this.#lastAnswered ? this.lastId : 0;
+    this.#lastId = recalled[0].follows;
+    this.#tail = this.#lastId > this.#lastAnswered ? this.#lastId : 0;
   }
 
   /** A call inside a callback imports its target's module itself, or a later call there could overtake it. */
@@ -140,7 +145,7 @@ export class CallRuns {
       else this.#advance(call, within, 0);
       this.#source.dispatch();
     });
-    this.#noteSent(id, within);
+    this.#noteSent(call, id, within);
   }
 
   /** The call counts toward the load meanwhile, so that later calls on this worker's handles do not overtake it. */
@@ -209,14 +214,15 @@ export class CallRuns {
   #submit(call: PoolCall, within: number, pending: PendingCall, encode: EncodeCall): number {
     const id = this.#calls.submit(pending, encode);
     call.withdraw = () => this.#calls.cancel(id);
-    this.#noteSent(id, within);
+    this.#noteSent(call, id, within);
     return id;
   }
 
-  #noteSent(id: number, within: number): void {
+  #noteSent(call: PoolCall, id: number, within: number): void {
     if (within !== 0) return;
     this.firstId ||= id;
-    this.lastId = id;
+    this.#lastId = id;
+    this.given.set(call, id);
   }
 
   #noteAnswered(id: number): void {

@@ -41,15 +41,13 @@ export class FreezeWatch {
 
   #check(worker: PoolWorker): void {
     const { process, runs } = worker;
-    const { calls, supervisor } = process;
     const before = this.#symptoms.get(worker);
-    const isIdle = worker.load > 0 && !calls.isRunningCall && calls.wasQueued(runs.dueId);
-    const stopped = supervisor.isStopped?.() ? (before?.stopped ?? 0) + 1 : 0;
-    const idle = isIdle && before?.busySince === runs.busySince ? before.idle + 1 : 0;
+    const stopped = process.supervisor.isStopped?.() ? (before?.stopped ?? 0) + 1 : 0;
+    const idle = runs.isIdleWithWork && before?.busySince === runs.busySince ? before.idle + 1 : 0;
     this.#symptoms.set(worker, { stopped, idle, busySince: runs.busySince });
     if (stopped > CHECKS_PER_LIMIT) return process.kill(` because it had been stopped for ${this.#limit} ms`);
     if (idle < CHECKS_PER_LIMIT) return;
-    const factor = [...runs.given].some((call) => call.isSettled) ? 1 : PATIENCE_FACTOR;
+    const factor = [...runs.given.keys()].some((call) => call.isSettled) ? 1 : PATIENCE_FACTOR;
     if (idle >= factor * CHECKS_PER_LIMIT)
       process.kill(` because it had started no call for ${factor * this.#limit} ms`);
   }

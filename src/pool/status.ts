@@ -18,7 +18,9 @@ export interface PoolStatus {
 function countRunning({ runs, held, endReason }: PoolWorker): number {
   if (endReason) return 0;
   const waiting = new Set(runs.ahead?.waiting.map(({ call }) => call));
-  return [...runs.given].filter((call) => !waiting.has(call) && !call.request.options?.stream).length + held.streams;
+  return (
+    [...runs.given.keys()].filter((call) => !waiting.has(call) && !call.request.options?.stream).length + held.streams
+  );
 }
 
 export function statusOf(all: PoolWorker[], queued: number, isClosing: boolean): PoolStatus {
