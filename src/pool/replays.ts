@@ -5,7 +5,7 @@ import type { PoolWorker } from "./pool-worker.js";
 
 interface Replay {
   readonly request: Request;
-  /** A later replay with the same key takes this one's place. */
+  /** This replay is dropped once a later one with the same key has succeeded. */
   readonly key: string | undefined;
   /** Resolves with whether the broadcast itself succeeded. */
   readonly succeeded: Promise<boolean>;
@@ -41,14 +41,15 @@ export class Replays {
 
   /** Whether the worker lacks any. It stays false only until the next `await`, since a broadcast may come at any time. */
   isBehind(worker: PoolWorker): boolean {
-    return this.#nextFor(worker) !== undefined;
+    return this.#lackedBy(worker).length > 0;
   }
 
+  /** Plays those that the worker lacks now. It may lack others by the end. */
   async catchUp(worker: PoolWorker): Promise<void> {
-    for (let replay; (replay = this.#nextFor(worker));) {
+    for (const replay of this.#lackedBy(worker)) {
+      if (!this.#replays.has(replay)) continue;
       replay.playedIn.add(worker);
-      const { arrays, result } = replay.request.options ?? {};
-      const call = new PoolCall({ ...partOf(replay.request, { arrays, result }), requiredWorker: worker }, () => {});
+      const call = new PoolCall({ ...partOf(replay.request, undefined), requiredWorker: worker }, () => {});
       worker.run(call, 0);
       const outcome = await call.outcome;
       if (!(outcome instanceof Failure)) dispose(outcome);
@@ -61,12 +62,9 @@ export class Replays {
   }
 
   /** A broadcast that still waits for the worker's slot will reach the worker as an ordinary call. */
-  #nextFor(worker: PoolWorker): Replay | undefined {
+  #lackedBy(worker: PoolWorker): Replay[] {
     const waiting = new Set(worker.slot.queue.list().map((call) => call instanceof PoolCall && call.request.encoded));
-    for (const replay of this.#replays) {
-      if (!replay.playedIn.has(worker) && !waiting.has(replay.request.encoded)) return replay;
-    }
-    return undefined;
+    return [...this.#replays].filter(({ playedIn, request }) => !playedIn.has(worker) && !waiting.has(request.encoded));
   }
 
   #delete(replay: Replay): void {
