@@ -96,7 +96,7 @@ export class Incoming implements Referents {
   #createHandle(id: number, label: string, iterability: number, isForEntering: boolean | undefined): Disposable {
     const stream = iterability === Iterability.iterator ? new Stream(this.#host, id, this.#limits?.signal) : undefined;
     const reference = new Reference(this.#caller, id, label, iterability, stream);
-    this.#caller.track?.(id, isForEntering === undefined ? stream : undefined);
+    this.#caller.track?.(id, label, isForEntering === undefined ? stream : undefined);
     reference.isUnusedManager = isForEntering === true;
     reference.isClosable = isForEntering === false;
     if (this.#limits?.handlesKeepArrays) reference.keeps = "arrays";

@@ -1,3 +1,4 @@
+import { performance } from "node:perf_hooks";
 import { Block } from "../bridge/blocks/block.js";
 import { countOwnCall } from "../bridge/callbacks.js";
 import { concludeCall } from "../bridge/calls/conclude.js";
@@ -131,7 +132,9 @@ export class Dispatcher implements Caller {
   drain(reason: EndReason): Promise<void> {
     this.#endReason ??= reason;
     const { conditions, workers } = this.scheduler;
-    const isBeingRead = (worker: PoolWorker): boolean => worker.isOpen && worker.held.isBeingRead(this.streamPatience);
+    const since = performance.now();
+    const isBeingRead = (worker: PoolWorker): boolean =>
+      worker.isOpen && worker.held.isBeingRead(this.streamPatience, since);
     const isDrained = (): boolean => this.#unsettled.size === 0 && ![...workers].some(isBeingRead);
     return this.keepingNodeAlive(conditions.until(isDrained, () => this.stop(reason)));
   }
@@ -201,7 +204,7 @@ export class Dispatcher implements Caller {
       // A callback's call runs at once or not at all, so it cannot wait for a slot's next worker.
       if (enclosing && request.slot?.worker) request.requiredWorker = request.slot.worker;
       if (block?.worker instanceof PoolWorker && !request.slot) request.requiredWorker ??= block.worker;
-      call = new PoolCall(request, this.forget);
+      call = new PoolCall(request, this.forget, options?.partOf?.serial);
     } catch (error) {
       // The encoder's frames would fill V8's ten, and leave the user's line out of the stack.
       throw new Failure(error).toThrow();

@@ -1,7 +1,8 @@
 import { performance } from "node:perf_hooks";
+import { GENERATORS } from "../bridge/handles/iterate.js";
 import type { Stream } from "../bridge/handles/stream.js";
 
-/** A stream that nobody has begun to read by this age is not waited for. */
+/** How long a stream that nobody has begun to read is waited for. */
 const UNREAD_MS = 1000;
 
 interface Reading {
@@ -9,7 +10,7 @@ interface Reading {
   hasReader: boolean;
 }
 
-/** The handles that a pool's users have in one worker. One of an iterator is a stream, and counts only until its end. */
+/** The handles that a pool's users have in one worker. One of an iterator is a stream until its end. */
 export class HeldObjects {
   readonly #objects = new Set<number>();
   readonly #streams = new Map<Stream, Reading>();
@@ -27,11 +28,13 @@ export class HeldObjects {
     return this.#streams.size;
   }
 
-  add(id: number, stream: Stream | undefined): void {
+  add(id: number, label: string, stream: Stream | undefined): void {
     if (!stream) return void this.#objects.add(id);
     this.#streams.set(stream, { usedAt: performance.now(), hasReader: false });
     stream.onEnd = () => {
       this.#streams.delete(stream);
+      // Any other iterator, such as a database's cursor, may be used again.
+      if (!GENERATORS.has(label)) this.#objects.add(id);
       this.#onStreamEnd();
     };
   }
@@ -44,11 +47,11 @@ export class HeldObjects {
     if (this.#streams.has(stream)) this.#streams.set(stream, { usedAt: performance.now(), hasReader: true });
   }
 
-  /** Whether any stream may yet be read to its end. A reader that has paused for `patience` milliseconds has left. */
-  isBeingRead(patience: number): boolean {
+  /** Whether any stream may yet be read to its end. A reader that has paused for `patience` milliseconds, from `since` on, has left. */
+  isBeingRead(patience: number, since: number): boolean {
     const now = performance.now();
     for (const { usedAt, hasReader } of this.#streams.values()) {
-      if (now - usedAt < (hasReader ? patience : UNREAD_MS)) return true;
+      if (now - Math.max(usedAt, since) < (hasReader ? patience : UNREAD_MS)) return true;
     }
     return false;
   }

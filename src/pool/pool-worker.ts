@@ -46,16 +46,17 @@ export class PoolWorker implements Caller, CallRunner {
   answeredCalls = 0;
   /** The serial of the last call that the worker was given. */
   lastSerial = 0;
+  /** Whether the worker has started the last call that `maxCalls` allows it, or has passed `maxMemory`. */
+  isOverLimit = false;
   /** Whether the worker takes new work once it needs recycling. By default it does if that saves calls a long wait. */
   takesOvertime: boolean | undefined;
-  /** Runs once, when the worker first needs recycling. */
-  onNeedsRecycling: (() => void) | undefined;
+  /** Runs once, when the worker is first found to be over a limit. */
+  onOverLimit: (() => void) | undefined;
   readonly #calls: WorkerCalls;
   readonly #host: WorkerHost;
   readonly #settings: PoolSettings;
   readonly #gauge: MemoryGauge;
   #stage: Exclude<WorkerState, "ending"> = "starting";
-  #isOverMemory = false;
   #startTime = 0;
 
   constructor(process: StartedWorker, slot: Slot, dispatcher: Caller, host: WorkerHost, settings: PoolSettings) {
@@ -104,8 +105,9 @@ export class PoolWorker implements Caller, CallRunner {
     return this.#calls.isOpen && this.load + this.queue.size > 0;
   }
 
+  /** Whether the worker is over a limit, or will be with the calls that it has been given. */
   get needsRecycling(): boolean {
-    return this.#isOverMemory || this.answeredCalls + this.load >= this.#settings.maxCalls;
+    return this.isOverLimit || this.answeredCalls + this.load >= this.#settings.maxCalls;
   }
 
   /** A worker that needs recycling goes on serving while it has handles, since they would end with it. */
@@ -127,7 +129,7 @@ export class PoolWorker implements Caller, CallRunner {
     this.#startTime = startTime;
     this.#stage = "ready";
     this.answeredCalls = this.runs.firstId = this.modules.importTime = 0;
-    this.#isOverMemory = false;
+    this.isOverLimit = false;
   }
 
   beginDraining(): void {
@@ -153,8 +155,8 @@ export class PoolWorker implements Caller, CallRunner {
     return this.dispatcher.call(target, args, options);
   }
 
-  track(reference: number, stream: Stream | undefined): void {
-    if (this.#stage !== "starting") this.held.add(reference, stream);
+  track(reference: number, label: string, stream: Stream | undefined): void {
+    if (this.#stage !== "starting") this.held.add(reference, label, stream);
   }
 
   untrack(reference: number): void {
@@ -205,10 +207,11 @@ export class PoolWorker implements Caller, CallRunner {
     // Were imports counted, `maxCalls: 1` would spend a worker on each.
     if (target !== "@import" && target !== "@takesList") this.answeredCalls++;
     if (options?.stream) this.held.noteStep(options.stream);
-    this.#isOverMemory ||= this.#gauge.exceeds(this.#settings.maxMemory);
-    if (!this.needsRecycling) return;
-    this.onNeedsRecycling?.();
-    this.onNeedsRecycling = undefined;
+    if (this.isOverLimit) return;
+    const { maxCalls, maxMemory } = this.#settings;
+    const started = this.answeredCalls + this.load - (this.runs.ahead?.waiting.length ?? 0);
+    this.isOverLimit = started >= maxCalls || this.#gauge.exceeds(maxMemory);
+    if (this.isOverLimit) this.onOverLimit?.();
   }
 
   /** The call goes past those that were sent ahead, as it does past the pool's queues. */

@@ -23,7 +23,7 @@ export class Recycler {
 
   watch(group: SlotGroup, worker: PoolWorker): void {
     if (!this.#mayOverlap) worker.takesOvertime = false;
-    worker.onNeedsRecycling = () => void this.#recycle(group, worker);
+    worker.onOverLimit = () => void this.#recycle(group, worker);
   }
 
   /** With `maxCalls: 1` the point is that no call shares a process with another. */
@@ -62,7 +62,8 @@ export class Recycler {
       } finally {
         clearTimeout(timer);
       }
-      await backOff(settings.restartDelay, failures, LONGEST_DELAY_MS);
+      // These attempts have no end, so their delay must grow from 0 too.
+      await backOff(Math.max(1, settings.restartDelay), failures, LONGEST_DELAY_MS);
     }
   }
 

@@ -1,4 +1,5 @@
 // How a pool ends a worker that still works.
+import { performance } from "node:perf_hooks";
 import type { EndReason } from "../bridge/calls/errors.js";
 import { TensorspanError } from "../errors.js";
 import type { Dispatcher } from "./dispatcher.js";
@@ -38,8 +39,9 @@ export async function endTogether(
     // A peer may have started its part of a broadcast, and be waiting for this worker's.
     if (mustFinishTogether) worker.takeOverSlotQueue();
   }
+  const since = performance.now();
   const hasWork = (worker: PoolWorker): boolean =>
-    worker.isBusy || (worker.isServing && worker.held.isBeingRead(dispatcher.streamPatience));
+    worker.isBusy || (worker.isServing && worker.held.isBeingRead(dispatcher.streamPatience, since));
   const closeAll = (): Promise<unknown> => Promise.all(workers.map((worker) => worker.close(reasonFor(cause))));
   await dispatcher.scheduler.conditions.until(
     () => !workers.some(hasWork),

@@ -133,7 +133,7 @@ export class Scheduler implements CallSource {
       const isOvertaken = next !== undefined && precedes(next, last);
       const movable = isOvertaken ? undefined : ahead.firstMovable;
       const isLate = movable && isShared && performance.now() - busySince > Math.max(AHEAD_MS, 2 * pace);
-      if (isOvertaken || isLate || (movable && !worker.takesAnyCall)) {
+      if (isOvertaken || isLate || (movable && worker.isOverLimit && !worker.takesAnyCall)) {
         worker.runs.recall();
         return true;
       }

@@ -6,6 +6,7 @@ import { expectRejection } from "../bridge/support.js";
 import { features } from "../features.js";
 import { eventually, failureOf, gate, host, isRunning, python } from "../process/support.js";
 import { startService, testService, underLoad, workerEvents } from "./service.js";
+import { collect } from "./support.js";
 
 const openPool = (options) => pool({ python, ...options });
 const start = (options, files?) => startService(openPool, options, files);
@@ -44,6 +45,31 @@ describe("a broadcast", () => {
   });
 });
 
+describe("a broadcast amid a resize", slow, () => {
+  test.each([
+    [1, 2],
+    [2, 1],
+  ])("reaches the whole new group before later calls, from %d to %d workers", async (size, resized) => {
+    const { workers, service } = await start({ size, restart: "all" });
+    const { path, open } = gate();
+    const changes = [service.wait(path), workers.resize(resized)];
+    await eventually(() => expect(workers.status().ready).toBe(0));
+    const calls = [workers.broadcast(service.put, ["a", 7]), service.get("a")];
+    open();
+    await Promise.all(changes);
+    expect(await Promise.all(calls)).toEqual([workers.pids, 7]);
+  });
+
+  test("does without a place that is removed while its worker is being replaced", async () => {
+    let starts = 0;
+    const { workers, service } = await start({ size: 2, setup: () => ++starts > 2 && new Promise(() => {}) });
+    process.kill(workers.pids[1], "SIGKILL");
+    await eventually(() => expect(starts).toBe(3));
+    const [results] = await Promise.all([workers.broadcast(service.version), workers.resize(1)]);
+    expect(results).toEqual([1]);
+  });
+});
+
 describe("recycling", () => {
   test("keeps the old worker serving until its successor is ready, also when one fails to start", slow, async () => {
     let starts = 0;
@@ -59,6 +85,21 @@ describe("recycling", () => {
     await eventually(() => expect(isRunning(pids[0])).toBe(false));
     expect(events).toContainEqual(expect.objectContaining({ event: "replace", cause: "recycle" }));
     expect(await workers.stats()).toMatchObject({ recycles: 1, restarts: 0 });
+  });
+
+  test("does not count the calls that are sent ahead", slow, async () => {
+    let starts = 0;
+    const setup = () => ++starts && sleep(300);
+    const { service } = await start({ size: 1, maxCalls: 10, setup });
+    const { path, open } = gate();
+    await service.version();
+    const calls = [service.version(), service.wait(path), ...Array.from({ length: 12 }, () => service.version())];
+    await calls[0];
+    await sleep(1000);
+    expect(starts).toBe(1);
+    open();
+    await Promise.all(calls);
+    await eventually(() => expect(starts).toBe(2));
   });
 
   test("gives each call a process of its own with maxCalls: 1", async () => {
@@ -108,6 +149,20 @@ test("a resize that fails changes nothing, and a closed pool refuses one", async
   await expectRejection(workers.resize(2), "ERR_WORKER_CLOSED");
 });
 
+test("a group whose resize fails comes back at its old size", slow, async () => {
+  const setup = (_, __, size) => size > 1 && Promise.reject(new Error("no GPU"));
+  const { workers, service } = await start({ size: 1, restart: "all", maxRestarts: 1, setup });
+  await expect(workers.resize(2)).rejects.toThrow("no GPU");
+  expect([workers.size, await workers.broadcast(service.version)]).toEqual([1, [1]]);
+});
+
+test("a module works after its import, although one that was made at the same time has failed", async () => {
+  const flaky = "import os\nif not os.environ.get('TRIED'):\n  os.environ['TRIED'] = '1'\n  1 / 0\ndef f(): return 7\n";
+  const { workers } = await start({ size: 1 }, { "flaky.py": flaky });
+  const [, module] = await Promise.all([failureOf(workers.import("./flaky.py")), workers.import("./flaky.py")]);
+  expect(await module.f(kwargs({}, { timeout: 10_000 }))).toBe(7);
+});
+
 describe("a frozen worker", slow, () => {
   const holdTheGil = "import ctypes, threading\ndef f(): threading.Timer(0.05, ctypes.PyDLL(None).pause).start()\n";
 
@@ -121,6 +176,16 @@ describe("a frozen worker", slow, () => {
     await sleep(1000);
     expect(await service.version(kwargs({}, options)).catch(({ code }) => code)).toBe(expected);
     await eventually(() => expect(isRunning(pid)).toBe(false));
+  });
+
+  test("is not one whose async call has a task that does not yield", async () => {
+    const tasks =
+      "import asyncio, time\nasync def g(): time.sleep(3)\nasync def f(): return await asyncio.gather(g())\n";
+    const { workers, service } = await start({ size: 1, concurrency: 2, gracePeriod: 0 }, { "tasks.py": tasks });
+    const busy = (await workers.import("./tasks.py")).f();
+    await sleep(500);
+    await service.version(kwargs({}, { timeout: 10 })).catch(() => {});
+    expect(await busy).toEqual([null]);
   });
 
   test.runIf(features.stopDetection)(
@@ -152,6 +217,26 @@ describe("streams", () => {
     expect(workers.status().workers.map(({ running }) => running)).toEqual([0, 0]);
   });
 
+  test("that are no generators keep their worker until they are released", slow, async () => {
+    const { workers } = await start({ size: 1 });
+    const [pid] = workers.pids;
+    const cursor = await workers.eval`__import__("sqlite3").connect(":memory:").execute("select 1")`;
+    expect(await collect(cursor)).toEqual([[1]]);
+    await workers.reload();
+    expect(await cursor.fetchall()).toEqual([]);
+    workers.release(cursor);
+    await eventually(() => expect(isRunning(pid)).toBe(false));
+  });
+
+  test("can be read from their start after close, however old they are", slow, async () => {
+    const { workers, service } = await start({ size: 1 });
+    const stream = await service.stream(2);
+    await sleep(1100);
+    const closing = workers.close();
+    expect(await collect(stream)).toHaveLength(2);
+    await closing;
+  });
+
   test("that nobody reads on do not keep close waiting", slow, async () => {
     const { child } = host(`
       const workers = await T.pool({ size: 1, gracePeriod: 0 });
@@ -171,7 +256,7 @@ describe("calls that are sent ahead", () => {
   }
 
   test("run while Node is busy, and async ones still run one at a time", async () => {
-    const { service } = await start({ size: 1 });
+    const { service } = await start({ size: 1, transport: "ring" });
     const last = gate();
     const calls = [service.note(1), service.note_async(2), service.note_async(3), service.note(4)];
     calls.push(service.wait("/", last.path));
@@ -179,6 +264,20 @@ describe("calls that are sent ahead", () => {
     await Promise.all(calls);
     expect(await service.take_log()).toEqual([1, 2, -2, 3, -3, 4]);
   });
+
+  test.each(["ring", "zeromq"])(
+    "do not take earlier results with them when they crash, over %s",
+    slow,
+    async (transport) => {
+      const { workers, service } = await start({ size: 1, transport });
+      const os = await workers.import("os");
+      for (let round = 0; round < 3; round++) {
+        await service.version();
+        const calls = [service.version(), service.note(2), os._exit(1).catch(({ code }) => code)];
+        expect(await Promise.all(calls)).toEqual([1, 2, "ERR_WORKER_EXITED"]);
+      }
+    },
+  );
 
   test("go to a worker that comes free, or leave when cancelled, and none runs twice", async () => {
     const { workers, service } = await start({ size: 2 });

@@ -7,7 +7,8 @@ import { optionsToRead } from "./result-forms.js";
 /** What a step gives when the iterator has ended. */
 export const DONE = Symbol("done");
 
-const GENERATORS = new Set(["generator", "async_generator"]);
+/** The labels of generators' handles. */
+export const GENERATORS: ReadonlySet<string> = new Set(["generator", "async_generator"]);
 
 /** An iterator other than a generator may get ready in its `__iter__`, which Python's own loops call. */
 async function start({ reference }: Member, source: object): Promise<unknown> {

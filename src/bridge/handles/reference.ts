@@ -9,7 +9,7 @@ export interface Caller {
   readonly isOpen: boolean;
   call(target: string | Member, args: readonly unknown[], options?: RequestOptions): Promise<unknown>;
   /** Learns of each new handle that belongs to this caller. An iterator that is no file or other manager comes with its stream. */
-  track?(reference: number, stream: Stream | undefined): void;
+  track?(reference: number, label: string, stream: Stream | undefined): void;
   release(references: number[]): void;
   /** Resolves once the worker has taken all that it was sent, for a caller whose calls may go to another. */
   catchUp?(): Promise<unknown>;
