@@ -69,6 +69,13 @@ export function currentCallback(): RunningCallback | undefined {
   return runningCallbacks.getStore();
 }
 
+/** The innermost callback, of those that `isWanted` accepts, that the current code runs inside. */
+export function findEnclosing(isWanted: (callback: RunningCallback) => boolean): RunningCallback | undefined {
+  let running = runningCount === 0 ? undefined : runningCallbacks.getStore();
+  while (running && !(running.isRunning && isWanted(running))) running = running.outer;
+  return running;
+}
+
 /** Counts a call that is being made among the enclosing callback's own. Returns the function that ends that. */
 export function countOwnCall(): (() => void) | undefined {
   const callback = runningCount === 0 ? undefined : runningCallbacks.getStore();
@@ -89,6 +96,7 @@ export class Callbacks {
   readonly #entries = new Map<number, Entry>();
   readonly #running = new LinkedList<RunningCallback>();
   readonly #onPromise: (callback: RunningCallback) => void;
+  readonly #owns = ({ owner }: RunningCallback): boolean => owner === this;
   #last = 0;
 
   /** `onPromise` gets each callback that has returned a promise. */
@@ -138,10 +146,7 @@ export class Callbacks {
 
   /** The id of this worker's innermost callback that the current code runs inside, or 0. */
   enclosing(): number {
-    if (runningCount === 0) return 0;
-    let running = runningCallbacks.getStore();
-    while (running && !(running.owner === this && running.isRunning)) running = running.outer;
-    return running?.id ?? 0;
+    return findEnclosing(this.#owns)?.id ?? 0;
   }
 
   /** Runs `action` as if inside this worker's latest running callback, so that its calls do not wait for that callback. */

@@ -1,6 +1,6 @@
 import { performance } from "node:perf_hooks";
 import { Block } from "../bridge/blocks/block.js";
-import { countOwnCall } from "../bridge/callbacks.js";
+import { countOwnCall, findEnclosing, type RunningCallback } from "../bridge/callbacks.js";
 import { concludeCall } from "../bridge/calls/conclude.js";
 import { startTrace, type Trace } from "../bridge/calls/diagnostics.js";
 import type { EndReason } from "../bridge/calls/errors.js";
@@ -154,11 +154,8 @@ export class Dispatcher implements Caller {
 
   /** The callback of one of the pool's workers that the current code runs inside. */
   enclosingCallback(): WorkerCallback | undefined {
-    for (const worker of this.scheduler.workers) {
-      const id = worker.isServing ? worker.enclosingCallback() : 0;
-      if (id !== 0) return { worker, id };
-    }
-    return undefined;
+    const callback = findEnclosing(this.#takesCalls);
+    return callback?.caller instanceof PoolWorker ? { worker: callback.caller, id: callback.id } : undefined;
   }
 
   /** Runs a new call at once, queues it, or refuses it. */
@@ -218,6 +215,10 @@ export class Dispatcher implements Caller {
     untrack?.();
     return concludeCall(outcome, trace);
   }
+
+  /** A worker that is starting takes the calls of a replay's callback, as the workers did that got the broadcast. */
+  readonly #takesCalls = ({ caller }: RunningCallback): boolean =>
+    caller instanceof PoolWorker && caller.dispatcher === this && (caller.isServing || caller.isBusy);
 
   #holdNode(change: 1 | -1): void {
     this.#keepAliveHolds += change;

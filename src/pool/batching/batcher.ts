@@ -262,7 +262,7 @@ export class Batcher implements LaneOwner, BatchOwner, Unsettled {
     if (block?.worker instanceof PoolWorker) request.requiredWorker ??= block.worker;
     const call = new PoolCall(request, onSettled, serial);
     // A rerun may come after the callback's worker has gone.
-    this.#dispatcher.admit(call, enclosing?.worker.isServing ? enclosing : undefined, false, block);
+    this.#dispatcher.admit(call, enclosing?.worker.endReason ? undefined : enclosing, false, block);
     return call;
   }
 }
