@@ -15,6 +15,8 @@ export class HeldObjects {
   readonly #objects = new Set<number>();
   readonly #streams = new Map<Stream, Reading>();
   readonly #onStreamEnd: () => void;
+  /** The stream that was last found to be read. Asking it first saves going through those that nobody reads. */
+  #active: Stream | undefined;
 
   constructor(onStreamEnd: () => void) {
     this.#onStreamEnd = onStreamEnd;
@@ -50,9 +52,11 @@ export class HeldObjects {
   /** Whether any stream may yet be read to its end. A reader that has paused for `patience` milliseconds, from `since` on, has left. */
   isBeingRead(patience: number, since: number): boolean {
     const now = performance.now();
-    for (const { usedAt, hasReader } of this.#streams.values()) {
-      if (now - Math.max(usedAt, since) < (hasReader ? patience : UNREAD_MS)) return true;
-    }
-    return false;
+    const isRead = (stream: Stream | undefined): boolean => {
+      const reading = stream && this.#streams.get(stream);
+      return !!reading && now - Math.max(reading.usedAt, since) < (reading.hasReader ? patience : UNREAD_MS);
+    };
+    if (!isRead(this.#active)) this.#active = [...this.#streams.keys()].findLast(isRead);
+    return this.#active !== undefined;
   }
 }
