@@ -102,6 +102,8 @@ export class Broadcaster {
         const failure = new Failure(error, false);
         const limit = endLimitOf(this.#settings.gracePeriod);
         if (failures.push(failure) === 1 && limit < Infinity) timer = setTimeout(resolve, limit);
+        // The broadcast has failed for good, and must not crash a replacement while the other calls end.
+        if (!isGroup) this.#replays.drop(request);
         if (!isGroup || !isCrash(failure)) return;
         // A part that has not started would run in the next group, with no peers.
         for (const call of slots.flatMap(({ queue }) => queue.list())) {

@@ -40,7 +40,7 @@ export class CallRuns {
   readonly given = new Map<PoolCall, number>();
   /** It is undefined for a kind of worker that cannot give calls back. */
   readonly ahead: SentAhead | undefined;
-  /** The id of the first request that was sent for a call from the pool's queues, or 0. */
+  /** The id of the first request that was sent for a call from the pool's queues or for a new module, or 0. */
   firstId = 0;
   /** When the worker was last given a call while it had none, or last answered one. */
   busySince = 0;

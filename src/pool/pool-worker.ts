@@ -199,7 +199,8 @@ export class PoolWorker implements Caller, CallRunner {
   warmUp(): boolean {
     const name = this.modules.due;
     if (name === undefined) return false;
-    this.modules.import(name, 0, () => this.#host.dispatch());
+    const id = this.modules.import(name, 0, () => this.#host.dispatch());
+    this.runs.firstId ||= id;
     return true;
   }
 

@@ -1,5 +1,6 @@
 import { Failure } from "../bridge/calls/failure.js";
 import { dispose } from "../tensor/index.js";
+import type { EncodedCall } from "./encoded-call.js";
 import { partOf, PoolCall, type Request } from "./pool-call.js";
 import type { PoolWorker } from "./pool-worker.js";
 
@@ -14,7 +15,7 @@ interface Replay {
 
 /** The broadcasts that every new worker gets before it takes calls, in the order in which they were made. */
 export class Replays {
-  readonly #replays = new Set<Replay>();
+  readonly #replays = new Map<EncodedCall, Replay>();
 
   get size(): number {
     return this.#replays.size;
@@ -24,19 +25,24 @@ export class Replays {
   add(request: Request, key: string | undefined, broadcast: Promise<unknown>): void {
     const succeeded = broadcast.then(
       () => {
-        for (const other of key === undefined ? [] : this.#replays) {
-          if (other === replay || !this.#replays.has(replay)) break;
-          if (other.key === key) this.#delete(other);
+        for (const other of key !== undefined && this.#replays.has(request.encoded) ? this.#replays.values() : []) {
+          if (other === replay) break;
+          if (other.key === key) this.drop(other.request);
         }
         return true;
       },
       () => {
-        this.#delete(replay);
+        this.drop(request);
         return false;
       },
     );
     const replay = { request: partOf(request, undefined), key, succeeded, playedIn: new WeakSet<PoolWorker>() };
-    this.#replays.add(replay);
+    this.#replays.set(request.encoded, replay);
+  }
+
+  /** Forgets a broadcast, if it is kept. */
+  drop({ encoded }: Request): void {
+    if (this.#replays.delete(encoded)) encoded.dispose();
   }
 
   /** Whether the worker lacks any. It stays false only until the next `await`, since a broadcast may come at any time. */
@@ -47,7 +53,7 @@ export class Replays {
   /** Plays those that the worker lacks now. It may lack others by the end. */
   async catchUp(worker: PoolWorker): Promise<void> {
     for (const replay of this.#lackedBy(worker)) {
-      if (!this.#replays.has(replay)) continue;
+      if (!this.#replays.has(replay.request.encoded)) continue;
       replay.playedIn.add(worker);
       const call = new PoolCall({ ...partOf(replay.request, undefined), requiredWorker: worker }, () => {});
       worker.run(call, 0);
@@ -58,16 +64,14 @@ export class Replays {
   }
 
   clear(): void {
-    for (const replay of this.#replays) this.#delete(replay);
+    for (const { request } of this.#replays.values()) this.drop(request);
   }
 
   /** A broadcast that still waits for the worker's slot will reach the worker as an ordinary call. */
   #lackedBy(worker: PoolWorker): Replay[] {
     const waiting = new Set(worker.slot.queue.list().map((call) => call instanceof PoolCall && call.request.encoded));
-    return [...this.#replays].filter(({ playedIn, request }) => !playedIn.has(worker) && !waiting.has(request.encoded));
-  }
-
-  #delete(replay: Replay): void {
-    if (this.#replays.delete(replay)) replay.request.encoded.dispose();
+    return [...this.#replays.values()].filter(
+      ({ playedIn, request }) => !playedIn.has(worker) && !waiting.has(request.encoded),
+    );
   }
 }

@@ -34,6 +34,23 @@ describe("a broadcast", () => {
     expect(refused).toBe("ERR_UNSUPPORTED");
   });
 
+  test("whose callback calls the pool is replayed", slow, async () => {
+    const { workers, service } = await start({ size: 1 });
+    const note = workers.batched(service.note);
+    await workers.broadcast("operator:call", [() => Promise.all([service.note(1), note(2)])], { replay: true });
+    await failureOf(workers.call("os:_exit", [1]));
+    expect(await service.take_log(kwargs({}, { timeout: 20_000 }))).toEqual([1, [2]]);
+  });
+
+  test("that has crashed one worker spares its replacement while it waits for another", slow, async () => {
+    const { workers, service } = await start({ size: 2, maxRestarts: 1, gracePeriod: Infinity });
+    const { path, open } = gate();
+    const failures = [service.wait(path), failureOf(workers.broadcast("os:_exit", [1], { replay: true }))];
+    expect(await service.version(kwargs({}, { timeout: 20_000 }))).toBe(1);
+    open();
+    expect((await Promise.all(failures))[1]).toMatchObject({ code: "ERR_WORKER_EXITED" });
+  });
+
   test("that is made during reloads reaches every successor exactly once", slow, async () => {
     const { workers, service } = await start({ size: 2 });
     let count = 0;
@@ -161,6 +178,14 @@ test("a module works after its import, although one that was made at the same ti
   const { workers } = await start({ size: 1 }, { "flaky.py": flaky });
   const [, module] = await Promise.all([failureOf(workers.import("./flaky.py")), workers.import("./flaky.py")]);
   expect(await module.f(kwargs({}, { timeout: 10_000 }))).toBe(7);
+});
+
+test("imports that crash workers do not count toward maxRestarts", slow, async () => {
+  const { workers } = await start({ size: 2, maxRestarts: 1 }, { "fatal.py": "import os\nos._exit(1)\n" });
+  for (let round = 0; round < 2; round++) {
+    await expectRejection(workers.import("./fatal.py"), "ERR_WORKER_EXITED");
+    await eventually(() => expect(workers.status().ready).toBe(2));
+  }
 });
 
 describe("a frozen worker", slow, () => {
