@@ -4,6 +4,7 @@
 #include "node/bridge.h"
 #include "node/connections.h"
 #include "node/pipes.h"
+#include "node/tensor_arguments.h"
 
 namespace tensorspan {
 namespace {
@@ -66,6 +67,9 @@ void register_supervision(Napi::Object exports) {
   define(exports, "forgetWorkerProcess", [](Info info) { to_worker(info[0]).process = 0; });
   define(exports, "isLingering",
          [](Info info) { return Napi::Boolean::New(info.Env(), to_connection(info[0]).link().is_peer_lingering()); });
+  define(exports, "lendsTensor", [](Info info) {
+    return Napi::Boolean::New(info.Env(), to_connection(info[0]).link().lends(*to_tensor_anywhere(info[1]).storage()));
+  });
   define(exports, "borrowsExportedMemory", [](Info info) {
     return Napi::Boolean::New(info.Env(), to_connection(info[0]).link().borrows_exported_memory());
   });

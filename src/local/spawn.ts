@@ -67,6 +67,7 @@ function superviseProcess(child: WorkerProcess, transport: Transport, interprete
     cleanUp: () => child.connection.close(),
     // ZeroMQ sends an answer later, from a thread, so a crash in the next call would take the answer with it.
     ...(transport instanceof RingTransport && { recall: (last) => child.connection.recall(last) }),
+    shares: (tensor) => addon.lendsTensor(child.connection.id, tensor),
     isStopped: () => addon.isProcessStopped(child.pid),
     flushOutput: () => child.flushOutput(),
     onEnding(listener) {

@@ -83,6 +83,8 @@ export interface BridgeAddon {
   ): void;
   /** Whether the worker has shut down, and its process stays only for device memory that it has lent. */
   isLingering(connection: ConnectionId): boolean;
+  /** Whether the worker still has a view of the memory of a tensor that it was sent. */
+  lendsTensor(connection: ConnectionId, tensor: number): boolean;
   /** Whether this process holds device memory from the worker that would end with its maker. */
   borrowsExportedMemory(connection: ConnectionId): boolean;
 

@@ -29,7 +29,7 @@ export interface StartedWorker {
   close(reason?: EndReason): Promise<void>;
   /** Ends the worker at once. `reason` completes a sentence that starts "The worker was killed by SIGKILL". */
   kill(reason: string): void;
-  readonly supervisor: Pick<Supervisor, "recall" | "isStopped">;
+  readonly supervisor: Pick<Supervisor, "recall" | "shares" | "isStopped">;
 }
 
 class Lifecycle implements StartedWorker {

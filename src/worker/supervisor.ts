@@ -33,6 +33,8 @@ export interface Supervisor {
    * run. A kind without this is sent no call ahead.
    */
   recall?(last: number): number;
+  /** Whether the worker still shares the memory of the tensor with this id. A kind without this shares none. */
+  shares?(tensor: number): boolean;
   /** Whether a signal has stopped the worker's process. */
   isStopped?(): boolean;
   /** Forwards what the worker has printed so far. */

@@ -61,6 +61,17 @@ describe("logging's configuration", () => {
     expect([messagesOf(seen.records), seen.stderr]).toEqual([["it failed", "soon", ...messages], ""]);
   });
 
+  test("has INFO for the program's loggers alone, until it sets a level", async () => {
+    const { py } = await start();
+    const logging = await py.import("logging");
+    const levels = () => py.eval`[${logging}.getLogger(name).getEffectiveLevel() for name in ("mine", "msgspec.x")]`;
+    expect(await levels()).toEqual([20, 30]);
+    await logging.root.setLevel("WARNING");
+    expect(await levels()).toEqual([30, 30]);
+    await logging.root.setLevel("INFO");
+    expect(await levels()).toEqual([20, 20]);
+  });
+
   test("keeps the program's own handlers", async () => {
     const { lib, seen } = await start();
     const file = join(folder, "log");

@@ -157,3 +157,10 @@ def crash_once(x, marker):
         open(marker, "w").close()
         os._exit(3)
     return x
+
+
+def hang_on(texts, started):
+    started()
+    while "hang" in texts:
+        time.sleep(0.01)
+    return texts

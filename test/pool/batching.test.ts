@@ -175,3 +175,15 @@ test("PyTorch's results are split, and keep no graph", { tags: ["slow"], timeout
     expect(second.values.toArray()).toEqual([1, 2, 4, 3]);
   });
 });
+
+test(
+  "an item that hangs costs the others in its batch only a wait, once its caller has left",
+  { tags: "slow" },
+  async () => {
+    const { workers, jobs } = await start();
+    const controller = new AbortController();
+    const hangOn = workers.batched(jobs.hang_on, { kwargs: { started: () => controller.abort("left") } });
+    const results = outcomes([hangOn("a"), hangOn("hang", { signal: controller.signal }), hangOn("b")]);
+    expect(await results).toEqual(["a", "left", "b"]);
+  },
+);

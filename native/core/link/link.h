@@ -49,6 +49,10 @@ class Link {
   /// other's, or the peer's process has ended.
   static void close_when_unused(std::unique_ptr<Link> link);
 
+  /// Whether the peer still holds a block that this process has sent it.
+  bool lends(const Storage& block) {
+    return loans_.has_any([&](Storage& lent) { return &lent == &block; });
+  }
   /// Whether the peer holds exported memory of this process's: device memory that ends with the process that made it.
   bool lends_exported_memory() { return loans_.has_any(ends_with_this_process); }
   /// Whether exported memory that came from the peer is in use here.

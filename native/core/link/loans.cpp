@@ -54,7 +54,7 @@ void Loans::drop_if_settled(Table::iterator loan) {
   if (loan->second.holds == 0 && loan->second.returns_due == 0 && !loan->second.is_kept) loans_.erase(loan);
 }
 
-bool Loans::has_any(bool (*is_counted)(Storage&)) {
+bool Loans::has_any(const std::function<bool(Storage&)>& is_counted) {
   const std::lock_guard lock(mutex_);
   return std::ranges::any_of(loans_, [&](const auto& loan) { return is_counted(*loan.second.block); });
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <mutex>
 #include <set>
 #include <unordered_map>
@@ -26,7 +27,7 @@ class Loans {
   void release(const wire::Notice& notice);
   /// Takes a `Keep`, a `Drop` or a `PassedOn`. Returns the block, or null when it is not on loan.
   StoragePtr amend(const wire::Notice& notice);
-  bool has_any(bool (*is_counted)(Storage&));
+  bool has_any(const std::function<bool(Storage&)>& is_counted);
 
   /// Once both sides have ended their frames, only the blocks that the peer said it keeps stay on loan.
   void note_end_of_frames(Side side);

@@ -162,5 +162,6 @@ export class Member {
 /** The name by which an error refers to a call. */
 export function nameOfTarget(target: string | Member): string {
   if (typeof target !== "string") return target.name;
+  if (target === "@next") return "the iterator's next step";
   return target.startsWith("@") ? `the ${target.slice(1)} request` : target;
 }

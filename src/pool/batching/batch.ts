@@ -1,5 +1,7 @@
+import { performance } from "node:perf_hooks";
 import { Failure } from "../../bridge/calls/failure.js";
 import { mayBeCancelled, type RequestOptions } from "../../bridge/calls/options.js";
+import { startTimeout } from "../../bridge/calls/timeouts.js";
 import { type Member, nameOfTarget } from "../../bridge/handles/reference.js";
 import { TensorspanError } from "../../errors.js";
 import type { Tensor } from "../../tensor/index.js";
@@ -16,6 +18,9 @@ import { Suspects } from "./suspects.js";
 
 export interface BatchOwner {
   readonly target: string | Member;
+  /** Milliseconds for which a batch may go on after an item has left, before that item is suspected of holding it up. */
+  readonly patience: number;
+  noteRunTime(milliseconds: number): void;
   /** Makes the target's call, and has it run as soon as it can. */
   send(route: Route, batch: unknown, first: Item, options: RequestOptions, trace: BatchTrace | undefined): PoolCall;
   /** Puts items back in their lane, where each group is a batch of its own. */
@@ -32,6 +37,8 @@ export class Batch implements ItemHolder {
   readonly #trace: BatchTrace | undefined;
   #unsettled: number;
   #call: PoolCall | undefined;
+  readonly #startedAt = performance.now();
+  #stopTimeout: (() => void) | undefined;
 
   constructor(owner: BatchOwner, route: Route, items: readonly Item[]) {
     this.#owner = owner;
@@ -58,7 +65,10 @@ export class Batch implements ItemHolder {
   }
 
   onLeft(): void {
-    if (--this.#unsettled === 0) this.#call?.cancel(new Failure(undefined));
+    const cancel = (): void => this.#call?.cancel(new Failure(undefined));
+    if (--this.#unsettled === 0) return cancel();
+    const { patience } = this.#owner;
+    if (patience < Infinity && this.#call?.isSettled === false) this.#stopTimeout ??= startTimeout(patience, cancel);
   }
 
   /** Adds the tensors that it makes to `made`. A function may write to its argument and then fail, so a rerun needs the originals. */
@@ -75,8 +85,10 @@ export class Batch implements ItemHolder {
   }
 
   #finish(outcome: unknown): void {
+    this.#stopTimeout?.();
     this.#trace?.shareBytes();
     if (outcome instanceof Failure) return this.#recover(outcome);
+    this.#owner.noteRunTime(performance.now() - this.#startedAt);
     const result = new BatchResult(outcome);
     const mismatch = findMismatch(outcome, this.#items.length);
     if (mismatch) this.#investigate(mismatch);

@@ -11,6 +11,7 @@ import type { Member } from "../../bridge/handles/reference.js";
 import { onceAfterTick, onceAfterTurn } from "../../event-loop.js";
 import { outsideScopes } from "../../import-time.js";
 import { LinkedList } from "../../linked-list.js";
+import { endLimitOf } from "../../process/ending.js";
 import type { Ranked } from "../call-queue.js";
 import type { Dispatcher } from "../dispatcher.js";
 import { type CallRunner, PoolCall, type Request, type Unsettled } from "../pool-call.js";
@@ -30,6 +31,8 @@ import {
   readBatchOptions,
   readItemOptions,
 } from "./options.js";
+
+const LEAST_PATIENCE_MS = 1000;
 
 type Origin = Pick<Route, "enclosing" | "block">;
 
@@ -52,6 +55,8 @@ export class Batcher implements LaneOwner, BatchOwner, Unsettled {
   #runningBatches = 0;
   /** How many items the latest batch had. */
   #latestSize = 0;
+  /** Milliseconds that the slowest successful batch took. */
+  #longestRunTime: number | undefined;
 
   constructor(dispatcher: Dispatcher, pool: PoolSettings, target: string | Member, options: BatchOptions) {
     this.target = target;
@@ -70,6 +75,15 @@ export class Batcher implements LaneOwner, BatchOwner, Unsettled {
     const trace = startTrace(this.target);
     return trace ? trace.around(() => this.#call(value, options, trace)) : this.#call(value, options, undefined);
   };
+
+  get patience(): number {
+    const longest = this.#longestRunTime;
+    return longest === undefined ? endLimitOf(this.#pool.gracePeriod) : Math.max(LEAST_PATIENCE_MS, 4 * longest);
+  }
+
+  noteRunTime(milliseconds: number): void {
+    this.#longestRunTime = Math.max(milliseconds, this.#longestRunTime ?? 0);
+  }
 
   failBecause(reason: EndReason, wasPending?: boolean): void {
     while (this.#unsettled.first) this.#unsettled.first.value.failBecause(reason, wasPending);

@@ -25,6 +25,10 @@ class _ThreadState(local):
     """The record that has been taken, while the handlers get it."""
 
 
+class _UnsetLevel(int):
+    """The root logger's level until the program sets one."""
+
+
 _thread = _ThreadState()
 _held: deque[Description] = deque()
 _destination: Callable[[Description], None] | None = None
@@ -95,6 +99,7 @@ def _mute_default_output(logger: logging.Logger | None) -> None:
 @cache
 def _install() -> None:
     call_handlers, show_warning = logging.Logger.callHandlers, warnings.showwarning
+    level_of = logging.Logger.getEffectiveLevel
 
     @wraps(call_handlers)
     def take_record(logger: logging.Logger, record: logging.LogRecord) -> None:
@@ -106,6 +111,12 @@ def _install() -> None:
             call_handlers(logger, record)
         finally:
             _thread.taken = outer
+
+    @wraps(level_of)
+    def level_or_info(logger: logging.Logger) -> int:
+        # A library may do more at INFO than log, as sentence-transformers does by drawing progress bars.
+        level = level_of(logger)
+        return logging.INFO if type(level) is _UnsetLevel and not _is_installed(logger) else int(level)
 
     def take_warning(
         message: Warning | str,
@@ -119,11 +130,12 @@ def _install() -> None:
             show_warning(message, category, filename, lineno, file, line)
 
     setattr(logging.Logger, "callHandlers", take_record)  # noqa: B010
+    setattr(logging.Logger, "getEffectiveLevel", level_or_info)  # noqa: B010
     warnings.showwarning = take_warning
     if logging.lastResort:
         logging.lastResort.addFilter(_is_not_taken)
     if logging.root.level == logging.WARNING:
-        logging.root.setLevel(logging.INFO)
+        logging.root.setLevel(_UnsetLevel(logging.WARNING))
     # A forked child must not write to its parent's channel.
     if sys.platform != "emscripten":
         os.register_at_fork(after_in_child=_stop)
