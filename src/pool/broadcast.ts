@@ -7,7 +7,8 @@ import { endLimitOf } from "../process/ending.js";
 import { dispose } from "../tensor/index.js";
 import { isCrash } from "./call-runs.js";
 import type { Dispatcher } from "./dispatcher.js";
-import { nextSerial, PoolCall, type Request, type Slot } from "./pool-call.js";
+import { GroupHalt } from "./group-halt.js";
+import { nextSerial, type Request, type Slot } from "./pool-call.js";
 import type { Replays } from "./replays.js";
 import { prepareRequest } from "./request.js";
 import type { PoolSettings } from "./settings.js";
@@ -54,10 +55,17 @@ export class Broadcaster {
       refuseWhatOneWorkerHas(request);
       const results = this.#withRetries(request);
       if (replay !== false) this.#replays.add(request, replay === true ? undefined : replay, results);
-      return await results;
+      const values = await results;
+      if (replay !== false) request.encoded.detachTensors((id) => this.#isSharedWithWorkers(id));
+      return values;
     } finally {
       request.encoded.dispose();
     }
+  }
+
+  #isSharedWithWorkers(tensor: number): boolean {
+    const { workers } = this.#dispatcher.scheduler;
+    return [...workers].some(({ isServing, process }) => isServing && process.supervisor.shares?.(tensor));
   }
 
   /** Workers that restart together also start their call again together, after a crash or a resize. */
@@ -74,12 +82,12 @@ export class Broadcaster {
     }
   }
 
-  async #callOne(request: Request, slot: Slot, serial: number): Promise<unknown> {
+  async #callOne(request: Request, slot: Slot, serial: number, halt: GroupHalt | undefined): Promise<unknown> {
     try {
       return await this.#dispatcher.call(
         request.target,
         [],
-        { ...request.options, partOf: { request, slot, serial } },
+        { ...request.options, partOf: { request, slot, serial, onFailure: halt?.begin } },
         false,
       );
     } catch (error) {
@@ -93,28 +101,24 @@ export class Broadcaster {
    * crash is the error to give, because it is what makes the other members of a process group raise.
    */
   async #callEach(request: Request, serial: number, isGroup: boolean): Promise<unknown[] | Failure> {
-    const { slots } = this.#dispatcher.scheduler;
+    const { scheduler } = this.#dispatcher;
+    const limit = endLimitOf(this.#settings.gracePeriod);
+    const halt = isGroup ? new GroupHalt(scheduler, nameOfTarget(request.target), limit) : undefined;
     const failures: Failure[] = [];
     let timer: NodeJS.Timeout | undefined;
-    const calls = slots.map((slot) => this.#callOne(request, slot, serial));
+    const calls = scheduler.slots.map((slot) => this.#callOne(request, slot, serial, halt));
     await new Promise((resolve) => {
       const fail = (error: unknown): void => {
-        const failure = new Failure(error, false);
-        const limit = endLimitOf(this.#settings.gracePeriod);
-        if (failures.push(failure) === 1 && limit < Infinity) timer = setTimeout(resolve, limit);
+        const isFirst = failures.push(new Failure(error, false)) === 1;
+        if (isFirst && !halt && limit < Infinity) timer = setTimeout(resolve, limit);
         // The broadcast has failed for good, and must not crash a replacement while the other calls end.
         if (!isGroup) this.#replays.drop(request);
-        if (!isGroup || !isCrash(failure)) return;
-        // A part that has not started would run in the next group, with no peers.
-        for (const call of slots.flatMap(({ queue }) => queue.list())) {
-          if (call instanceof PoolCall && call.request.encoded === request.encoded) call.cancel(failure);
-        }
       };
       void Promise.all(calls.map((call) => call.catch(fail))).then(resolve);
     });
     clearTimeout(timer);
     if (!failures[0]) return await Promise.all(calls);
     for (const call of calls) call.then(dispose, () => {});
-    return failures.find(isCrash) ?? failures[0];
+    return (halt?.hasKilled ? undefined : failures.find(isCrash)) ?? failures[0];
   }
 }

@@ -78,6 +78,20 @@ export class EncodedCall extends CallEncoder {
     return this;
   }
 
+  /**
+   * Takes copies of the shared tensors that no worker goes on sharing. Their owner may now reuse them, and a worker that
+   * gets the call later must see what the others saw.
+   */
+  detachTensors(isStillShared: (tensor: number) => boolean): void {
+    for (const entry of this.#tensors) {
+      const { tensor, isCopy } = entry;
+      if (isCopy || !tensor.isShared || isStillShared(idOf(tensor))) continue;
+      entry.tensor = keep(tensor.clone());
+      entry.isCopy = true;
+      tensor.dispose();
+    }
+  }
+
   /** Whether the call has a function or an iterable in it. */
   get hasCallbacks(): boolean {
     return this.#referents.some((each) => "callback" in each);

@@ -76,7 +76,7 @@ export class Slot {
 
 export interface PoolRequestOptions extends RequestOptions {
   /** Makes the call one slot's part of a broadcast, which has been encoded and has its place in the order already. */
-  partOf?: { request: Request; slot: Slot; serial: number };
+  partOf?: { request: Request; slot: Slot; serial: number; onFailure: Request["onFailure"] };
 }
 
 /** What a call asks for, and what a worker needs in order to run it. */
@@ -89,6 +89,8 @@ export interface Request {
   hasHandles: boolean;
   /** The slot whose worker must run the call, for a part of a broadcast. */
   slot: Slot | undefined;
+  /** Runs as the call fails, before its worker can be given another. */
+  onFailure?: ((failure: Failure) => void) | undefined;
   /** The modules that a worker must have imported first: those among the handles, and the one that a text target names. */
   modules: ReadonlySet<PoolModule>;
   targetModule: string | undefined;
@@ -155,6 +157,7 @@ export class PoolCall implements Ranked, Unsettled {
     this.withdraw = undefined;
     this.#unwatch?.();
     this.#resolve(outcome);
+    if (outcome instanceof Failure && !this.request.slot?.isRemoved) this.request.onFailure?.(outcome);
     this.request.encoded.dispose();
     for (const copy of this.request.copies?.values() ?? []) copy.dispose();
     this.#onSettled(this);

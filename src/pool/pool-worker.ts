@@ -1,6 +1,6 @@
 import type { EndReason } from "../bridge/calls/errors.js";
 import type { RequestOptions } from "../bridge/calls/options.js";
-import type { Caller, Member } from "../bridge/handles/reference.js";
+import { type Caller, type Member, nameOfTarget } from "../bridge/handles/reference.js";
 import type { Stream } from "../bridge/handles/stream.js";
 import type { WorkerCalls } from "../bridge/worker-calls.js";
 import type { StartedWorker } from "../worker/lifecycle.js";
@@ -29,6 +29,12 @@ interface WorkerHost extends CallSource {
   waitingBehind(stalled: PoolWorker): Waiting[];
 }
 
+function warnOfOldCode(call: string, pid: number): void {
+  const problem = `${call} runs the code from before reload(), because its handle belongs to the old worker ${pid}.`;
+  const advice = "Make the object again and release this one, or keep a model in a module, which every worker has.";
+  process.emitWarning(`${problem} ${advice}`, "TensorspanWarning");
+}
+
 /** One worker of a pool, from its start to its end. It is the caller of every handle that the worker returns. */
 export class PoolWorker implements Caller, CallRunner {
   readonly process: StartedWorker;
@@ -50,6 +56,8 @@ export class PoolWorker implements Caller, CallRunner {
   isOverLimit = false;
   /** Whether the worker takes new work once it needs recycling. By default it does if that saves calls a long wait. */
   takesOvertime: boolean | undefined;
+  /** Whether a reload has replaced the worker, until the user has been told that a handle still reaches it. */
+  isOutdated = false;
   /** Runs once, when the worker is first found to be over a limit. */
   onOverLimit: (() => void) | undefined;
   readonly #calls: WorkerCalls;
@@ -192,6 +200,10 @@ export class PoolWorker implements Caller, CallRunner {
 
   run(call: PoolCall, within: number): void {
     this.lastSerial = call.serial;
+    if (this.isOutdated && call.request.hasHandles && !String(call.target).startsWith("@")) {
+      this.isOutdated = false;
+      warnOfOldCode(nameOfTarget(call.target), this.py.pid);
+    }
     this.runs.run(call, within);
   }
 

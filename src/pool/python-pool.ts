@@ -1,4 +1,4 @@
-import { checkCount, checkOptions, invalidArgument } from "../arguments.js";
+import { checkCount, checkFlag, checkOptions, invalidArgument } from "../arguments.js";
 import { closedReason } from "../bridge/calls/errors.js";
 import { CALL_SETTINGS, checkCallOptions, checkDelay } from "../bridge/calls/options.js";
 import { memberOf } from "../bridge/handles/proxy.js";
@@ -8,6 +8,7 @@ import { Batcher } from "./batching/batcher.js";
 import type { BatchOptions } from "./batching/options.js";
 import type { Batched, BatchItem, BatchRest, BatchRow } from "./batching/types.js";
 import { Broadcaster, type BroadcastOptions } from "./broadcast.js";
+import type { BroadcastRest, BroadcastResult } from "./broadcast-types.js";
 import { Dispatcher } from "./dispatcher.js";
 import { importEverywhere } from "./import-everywhere.js";
 import { mapInOrder, type MapOptions } from "./map.js";
@@ -25,9 +26,6 @@ export interface PoolStats extends Omit<WorkerStats, "sharedAllocator"> {
 }
 
 const closed = closedReason("pool");
-
-// oxlint-disable-next-line typescript/no-explicit-any -- Python's values have no type until the caller gives one
-type Untyped = any;
 
 function checkTarget(target: MapTarget): string | Member {
   const callee = isTarget(target) ? target : memberOf(target);
@@ -130,11 +128,19 @@ export class PythonPool implements AsyncDisposable {
    * @example
    * await workers.broadcast("./model.py:load", [weights], { replay: "weights" });
    */
-  async broadcast<Result = Untyped>(
+  broadcast<
+    Result = never,
+    Target extends MapTarget = MapTarget,
+    Mode extends BroadcastOptions["result"] = BroadcastOptions["result"],
+  >(
+    target: Target,
+    ...rest: BroadcastRest<Target, Mode>
+  ): Promise<([Result] extends [never] ? BroadcastResult<Target, Mode> : NoInfer<Result>)[]>;
+  async broadcast(
     target: MapTarget,
     args: readonly unknown[] = [],
     options: BroadcastOptions = {},
-  ): Promise<Result[]> {
+  ): Promise<unknown[]> {
     checkCallOptions(options, ["replay", "kwargs", ...CALL_SETTINGS]);
     const { replay = false, ...each } = options;
     if (typeof replay !== "boolean" && typeof replay !== "string") {
@@ -142,15 +148,17 @@ export class PythonPool implements AsyncDisposable {
     }
     const call: Caller["call"] = (callee, values, settings) =>
       this.#broadcaster.broadcast(callee, values, settings, replay);
-    return await interfaceOver(call).call<Result[]>(target, args, each);
+    return await interfaceOver(call).call<unknown[]>(target, args, each);
   }
 
   /**
    * Replaces the workers one at a time, each when its successor is ready, so that they run the code as it is now and no
    * call fails. If a successor cannot start, this rejects, and the workers that are left go on serving.
+   * `replay: false` drops the broadcasts that the successors would get.
    */
-  async reload(): Promise<void> {
-    await this.#slots.reload();
+  async reload(options: { replay?: boolean | undefined } = {}): Promise<void> {
+    checkOptions("options", options, ["replay"]);
+    await this.#slots.reload(checkFlag("replay", options.replay, true));
   }
 
   /** Adds workers, or lets those with the highest indices go once they have finished their work. */

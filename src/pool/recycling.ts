@@ -38,7 +38,7 @@ export class Recycler {
     const isSpent = (): boolean => worker.state !== "ready" || (!worker.isBusy && worker.held.size === 0);
     await this.#host.dispatcher.scheduler.conditions.until(isSpent);
     // After a failed start, the group goes on as after a crash.
-    await group.endAndStart("recycle", "none", { only: worker }).catch(() => {});
+    await group.endAndStart("recycle", { only: worker }).catch(() => {});
   }
 
   /** Keeps trying to start the worker's successor beside it. Returns false where there is no room for both. */
@@ -70,7 +70,7 @@ export class Recycler {
   async #tryOverlap(group: SlotGroup, worker: PoolWorker): Promise<boolean> {
     if (worker.state !== "ready") return true;
     if ((await this.#host.settings.source.hasRoom?.()) === false) return false;
-    await group.overlap("recycle", "found", { only: worker });
+    await group.overlap("recycle", { only: worker });
     return true;
   }
 }

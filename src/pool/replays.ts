@@ -1,4 +1,5 @@
 import { Failure } from "../bridge/calls/failure.js";
+import { nameOfTarget } from "../bridge/handles/reference.js";
 import { dispose } from "../tensor/index.js";
 import type { EncodedCall } from "./encoded-call.js";
 import { partOf, PoolCall, type Request } from "./pool-call.js";
@@ -13,9 +14,15 @@ interface Replay {
   readonly playedIn: WeakSet<PoolWorker>;
 }
 
+const PILED_BYTES_TO_WARN = 256 * 2 ** 20;
+
 /** The broadcasts that every new worker gets before it takes calls, in the order in which they were made. */
 export class Replays {
   readonly #replays = new Map<EncodedCall, Replay>();
+  /** The replays that no new worker gets, while a reload is under way that will drop them. */
+  #withheld = new Set<Replay>();
+  /** For each target, the bytes in those of its replays with no key that have followed the first. */
+  readonly #piledBytes = new Map<string, number>();
 
   get size(): number {
     return this.#replays.size;
@@ -38,6 +45,18 @@ export class Replays {
     );
     const replay = { request: partOf(request, undefined), key, succeeded, playedIn: new WeakSet<PoolWorker>() };
     this.#replays.set(request.encoded, replay);
+    if (key === undefined) this.#warnOfPile(request);
+  }
+
+  /** Gives the workers that `replace` starts none of the replays so far, and drops those if it succeeds. */
+  async dropDuring(replace: () => Promise<void>): Promise<void> {
+    this.#withheld = new Set(this.#replays.values());
+    try {
+      await replace();
+      for (const { request } of this.#withheld) this.drop(request);
+    } finally {
+      this.#withheld.clear();
+    }
   }
 
   /** Forgets a broadcast, if it is kept. */
@@ -71,7 +90,19 @@ export class Replays {
   #lackedBy(worker: PoolWorker): Replay[] {
     const waiting = new Set(worker.slot.queue.list().map((call) => call instanceof PoolCall && call.request.encoded));
     return [...this.#replays.values()].filter(
-      ({ playedIn, request }) => !playedIn.has(worker) && !waiting.has(request.encoded),
+      (replay) => !replay.playedIn.has(worker) && !waiting.has(replay.request.encoded) && !this.#withheld.has(replay),
     );
+  }
+
+  /** Nothing tells whether a later call undoes an earlier one, so all are kept. */
+  #warnOfPile({ target, encoded }: Request): void {
+    const name = nameOfTarget(target);
+    const before = this.#piledBytes.get(name);
+    const bytes = before === undefined ? 0 : before + encoded.tensorBytes;
+    this.#piledBytes.set(name, bytes);
+    if (before === undefined || before >= PILED_BYTES_TO_WARN || bytes < PILED_BYTES_TO_WARN) return;
+    const problem = `The pool keeps the tensors of every broadcast of ${name} with replay: true, by now over 256 MiB.`;
+    const advice = 'If each takes the place of the last, give them a key, as in replay: "weights".';
+    process.emitWarning(`${problem} ${advice}`, "TensorspanWarning");
   }
 }

@@ -49,7 +49,10 @@ export function prepareRequest(
   options: PoolRequestOptions | undefined,
   trace: Trace | undefined,
 ): Request {
-  if (options?.partOf) return { ...partOf(options.partOf.request, options), slot: options.partOf.slot, trace };
+  if (options?.partOf) {
+    const { request, slot, onFailure } = options.partOf;
+    return { ...partOf(request, options), slot, onFailure, trace };
+  }
   refuseModuleAssignment(target, args);
   const modules = new Set<PoolModule>();
   let first: { worker: PoolWorker; member: Member } | undefined;

@@ -18,6 +18,7 @@ function reasonFor(cause: ReplacementCause): EndReason {
 export async function retire(worker: PoolWorker, { scheduler }: Dispatcher, cause: ReplacementCause): Promise<void> {
   const { conditions } = scheduler;
   worker.beginDraining();
+  worker.isOutdated = cause === "reload";
   const isHeld = (): boolean => !worker.endReason && worker.held.size > 0;
   void conditions.until(
     () => !worker.isBusy && !isHeld(),

@@ -31,6 +31,8 @@ export class Scheduler implements CallSource {
   readonly conditions = new Conditions();
   /** How many calls the turns in the queues stand for. Each turn's owner keeps its share of this up to date. */
   callsInTurns = 0;
+  /** While this is above 0, no part of a broadcast starts. */
+  halts = 0;
   readonly #settings: PoolSettings;
   /** The waiting calls that any worker can run. */
   readonly #queue = new CallQueue<Waiting>();
@@ -117,7 +119,8 @@ export class Scheduler implements CallSource {
 
   #nextFor(worker: PoolWorker): Waiting | undefined {
     const own = worker.queue.first;
-    return worker.takesAnyCall ? earlier(own, earlier(worker.slot.queue.first, this.#queue.first)) : own;
+    const next = worker.takesAnyCall ? earlier(own, earlier(worker.slot.queue.first, this.#queue.first)) : own;
+    return this.halts > 0 && next instanceof PoolCall && next.request.slot ? undefined : next;
   }
 
   /** Recalls one worker's calls where having sent them ahead would now hold any call up. Returns whether it did. */

@@ -10,7 +10,7 @@ import type { Slot } from "./pool-call.js";
 import type { PoolWorker } from "./pool-worker.js";
 import { endTogether, retire } from "./retiring.js";
 import type { PoolSettings } from "./settings.js";
-import type { Strictness, WorkerStarter } from "./worker-starter.js";
+import type { WorkerStarter } from "./worker-starter.js";
 
 const LONGEST_DELAY_MS = 5000;
 /** A worker that has lived this long is in no crash loop, even if it never had a call. */
@@ -88,11 +88,11 @@ export class SlotGroup {
   }
 
   /** Starts new workers, and lets the old ones go only when those are ready. If the start fails, nothing has changed. */
-  async overlap(cause: ReplacementCause, strictness: Strictness, { only }: ReplacementOptions = {}): Promise<void> {
+  async overlap(cause: ReplacementCause, { only }: ReplacementOptions = {}): Promise<void> {
     const old = await this.#starts.run(async () => {
       const workers = this.#workers;
       if (only && only.state !== "ready") return [];
-      await this.#start(cause, strictness);
+      await this.#start(cause);
       return workers;
     });
     await Promise.all(old.map((worker) => retire(worker, this.#host.dispatcher, cause)));
@@ -102,7 +102,7 @@ export class SlotGroup {
    * Ends the workers once they have finished their work, and then starts new ones, while calls wait. If the start fails,
    * the group goes on at its old size as after a crash.
    */
-  endAndStart(cause: ReplacementCause, strictness: Strictness, { only, size }: ReplacementOptions = {}): Promise<void> {
+  endAndStart(cause: ReplacementCause, { only, size }: ReplacementOptions = {}): Promise<void> {
     return this.#starts.run(async () => {
       if (only && only.state !== "ready") return;
       const old = this.#workers;
@@ -110,7 +110,7 @@ export class SlotGroup {
       const oldSize = this.#slots.length;
       if (size) this.#slots = this.#host.replaceSlots(size);
       try {
-        await this.#start(cause, strictness);
+        await this.#start(cause);
       } catch (error) {
         if (size) this.#slots = this.#host.replaceSlots(oldSize);
         void this.#refill(old, error);
@@ -125,13 +125,13 @@ export class SlotGroup {
     await Promise.all(this.#workers.map((worker) => retire(worker, this.#host.dispatcher, "resize")));
   }
 
-  #start(cause: ReplacementCause, strictness: Strictness): Promise<void> {
+  #start(cause: ReplacementCause): Promise<void> {
     const { starter, size } = this.#host;
     const install = (workers: PoolWorker[], startTime: number): void => {
       if (this.#isRemoved) for (const worker of workers) void worker.close();
       else this.install(workers, startTime, cause);
     };
-    return starter.start({ slots: this.#slots, size, strictness, install });
+    return starter.start({ slots: this.#slots, size, isReload: cause === "reload", install });
   }
 
   async #restartAfterCrash(workers: PoolWorker[]): Promise<void> {
@@ -159,7 +159,7 @@ export class SlotGroup {
         await this.#starts.run(async () => {
           if (!isNeeded()) return;
           this.#host.restarts++;
-          await this.#start("crash", "none");
+          await this.#start("crash");
         });
       } catch (error) {
         cause = error;

@@ -1,4 +1,5 @@
 import { performance } from "node:perf_hooks";
+import { PythonError } from "../bridge/calls/errors.js";
 import { Failure } from "../bridge/calls/failure.js";
 import { memberOf } from "../bridge/handles/proxy.js";
 import type { Caller, Reference } from "../bridge/handles/reference.js";
@@ -15,6 +16,18 @@ export interface PoolModules {
   readonly urgent: Set<string>;
   /** Those from `import`. Each worker keeps a handle of them, which stands in for the pool's. */
   readonly withHandles: Set<string>;
+}
+
+interface ImportFailure {
+  error: unknown;
+  /** Whether the module itself is not to be found, as opposed to something that it needs. */
+  hasGone: boolean;
+}
+
+function hasGone(name: string, error: unknown): boolean {
+  if (!(error instanceof PythonError)) return false;
+  if (error.type === "ModuleNotFoundError") return `${name}.`.startsWith(`${String(error.attributes.name)}.`);
+  return error.type === "FileNotFoundError" && error.message.includes("No such Python file");
 }
 
 interface Importer extends Caller {
@@ -88,12 +101,12 @@ export class WorkerModules {
   }
 
   /** Imports every known module, and gives the errors of those that fail. */
-  async importKnown(): Promise<unknown[]> {
-    const errors: unknown[] = [];
+  async importKnown(): Promise<ImportFailure[]> {
+    const errors: ImportFailure[] = [];
     for (const name of this.#pool.known) {
       if (this.#imported.has(name)) continue;
       const failure = await new Promise<Failure | undefined>((resolve) => this.import(name, 0, resolve));
-      if (failure) errors.push(failure.error);
+      if (failure) errors.push({ error: failure.error, hasGone: hasGone(name, failure.error) });
     }
     return errors;
   }

@@ -62,15 +62,15 @@ export class WorkerSlots implements GroupHost {
         group.install(members, startTime);
       }
     };
-    return this.starter.start({ slots, size, strictness: "found", install });
+    return this.starter.start({ slots, size, isReload: false, install });
   }
 
-  reload(): Promise<void> {
+  reload(keepsReplays: boolean): Promise<void> {
     this.#checkMayChange("reload()");
-    return (this.#nextReload ??= this.#change("reload()", async () => {
+    if (!keepsReplays) return this.#change("reload()", () => this.starter.replays.dropDuring(() => this.#reloadAll()));
+    return (this.#nextReload ??= this.#change("reload()", () => {
       this.#nextReload = undefined;
-      await this.settings.source.refresh?.();
-      for (const group of this.#groups) await this.#overlaps.run(() => this.#reloadGroup(group));
+      return this.#reloadAll();
     }));
   }
 
@@ -80,7 +80,7 @@ export class WorkerSlots implements GroupHost {
       if (size === this.size) return;
       if (size > this.size) await this.settings.source.checkSize?.(size);
       // The members of a process group must all know its size, so all start anew.
-      if (this.settings.restart === "all") await this.#groups[0]!.endAndStart("resize", "found", { size });
+      if (this.settings.restart === "all") await this.#groups[0]!.endAndStart("resize", { size });
       else await (size > this.size ? this.grow(size) : this.#shrink(size));
     });
   }
@@ -120,10 +120,15 @@ export class WorkerSlots implements GroupHost {
     }
   }
 
+  async #reloadAll(): Promise<void> {
+    await this.settings.source.refresh?.();
+    for (const group of this.#groups) await this.#overlaps.run(() => this.#reloadGroup(group));
+  }
+
   async #reloadGroup(group: SlotGroup): Promise<void> {
     const { overlap, source } = this.settings;
-    if (overlap && (await source.hasRoom?.()) !== false) await group.overlap("reload", "all");
-    else await group.endAndStart("reload", "all");
+    if (overlap && (await source.hasRoom?.()) !== false) await group.overlap("reload");
+    else await group.endAndStart("reload");
   }
 
   async #shrink(size: number): Promise<void> {

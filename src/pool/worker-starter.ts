@@ -1,5 +1,5 @@
 import { performance } from "node:perf_hooks";
-import { closedReason, PythonError } from "../bridge/calls/errors.js";
+import { closedReason } from "../bridge/calls/errors.js";
 import { outsideScopes } from "../import-time.js";
 import type { Dispatcher } from "./dispatcher.js";
 import { publish } from "./events.js";
@@ -9,23 +9,14 @@ import { PoolWorker } from "./pool-worker.js";
 import { Replays } from "./replays.js";
 import type { PoolSettings } from "./settings.js";
 
-/**
- * Which failures to import one of the pool's modules fail a start. A worker that replaces a working one must have the
- * modules. Any other is better than none, and its calls try the import again.
- */
-export type Strictness = "none" | "found" | "all";
-
 export interface Start {
   slots: readonly Slot[];
   /** The size of the pool that the workers will be part of. */
   size: number;
-  strictness: Strictness;
+  /** Only a reload fails over a module that has gone. Any other start does without it, since no worker could have it. */
+  isReload: boolean;
   /** Gets the workers at a moment when all are ready, and must put them to work before it returns. */
   install(workers: PoolWorker[], startTime: number): void;
-}
-
-function isNotFound(error: unknown): boolean {
-  return error instanceof PythonError && ["FileNotFoundError", "ModuleNotFoundError"].includes(error.type);
 }
 
 /** Starts a pool's workers and sets them up, and knows each until its process has gone. */
@@ -93,15 +84,13 @@ export class WorkerStarter {
     }
   }
 
-  async #setUp(worker: PoolWorker, { size, strictness }: Start): Promise<void> {
+  async #setUp(worker: PoolWorker, { size, isReload }: Start): Promise<void> {
     const { setup } = this.#settings;
     await setup?.(worker.py, worker.slot.index, size);
     // A replay may need a module that it does not name, and a module may need a replay.
     if (this.replays.size > 0) await worker.modules.importKnown();
     await this.replays.catchUp(worker);
-    for (const error of await worker.modules.importKnown()) {
-      if (strictness === "all" || (strictness === "found" && !isNotFound(error))) throw error;
-    }
+    for (const { error, hasGone } of await worker.modules.importKnown()) if (isReload || !hasGone) throw error;
   }
 
   /** `failed` aborts, with the error in an object, if the start that this worker is part of fails. */

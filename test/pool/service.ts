@@ -1,8 +1,5 @@
 // What a service does with its pool. These run on this machine, and on Ray.
-import { subscribe, unsubscribe } from "node:diagnostics_channel";
-import { once } from "node:events";
-import { cpSync, existsSync, readFileSync, writeFileSync } from "node:fs";
-import { createServer } from "node:net";
+import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
@@ -10,55 +7,8 @@ import { kwargs } from "../../src/index.js";
 import { expectRejection } from "../bridge/support.js";
 import { features } from "../features.js";
 import { eventually, failureOf, gate, isRunning, temporaryFolder } from "../process/support.js";
+import { freePort, slow, startService, underLoad, workerEvents } from "./service-support.js";
 import { collect } from "./support.js";
-
-/** A pool in a folder of its own, so that the test can change its code. */
-export async function startService(openPool, options, files = {}) {
-  const cwd = temporaryFolder();
-  cpSync(new URL("fixtures", import.meta.url), cwd, {
-    recursive: true,
-    filter: (path) => !path.includes("__pycache__"),
-  });
-  for (const [name, text] of Object.entries<string>(files)) writeFileSync(join(cwd, name), text);
-  const workers = await openPool({ cwd, stderr: "ignore", ...options });
-  onTestFinished(() => workers.close({ timeout: 0 }));
-  const source = readFileSync(join(cwd, "service.py"), "utf8");
-  const deploy = (version) =>
-    writeFileSync(join(cwd, "service.py"), source.replace("VERSION = 1", `VERSION = ${version}`));
-  return { workers, service: await workers.import("./service.py"), deploy };
-}
-
-export function workerEvents() {
-  const events: any[] = [];
-  const push = (event) => events.push(event);
-  subscribe("tensorspan:worker", push);
-  onTestFinished(() => void unsubscribe("tensorspan:worker", push));
-  return events;
-}
-
-/** Has `clients` loops make calls until the function that it returns is called, which gives all their results. */
-export function underLoad(call, clients = 8) {
-  let isOver = false;
-  const results: any[] = [];
-  const loops = Array.from({ length: clients }, async () => {
-    while (!isOver) results.push(await call().catch((error) => error));
-  });
-  return async () => {
-    isOver = true;
-    await Promise.all(loops);
-    return results;
-  };
-}
-
-async function freePort() {
-  const server = createServer().listen(0, "127.0.0.1");
-  await once(server, "listening");
-  const { port }: any = server.address();
-  await once(server.close(), "close");
-  return port;
-}
-
-const slow = { tags: "slow" };
 
 export function testService(openPool) {
   const start = (options, files?) => startService(openPool, options, files);

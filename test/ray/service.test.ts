@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { expectRejection } from "../bridge/support.js";
-import { startService, testService, underLoad } from "../pool/service.js";
+import { testService } from "../pool/service.js";
+import { startService, underLoad } from "../pool/service-support.js";
 import { rayPool } from "./support.js";
 
 testService(rayPool);
