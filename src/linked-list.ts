@@ -1,6 +1,6 @@
 /** A value's place in a list. Only the list writes to it. */
 export class Link<Value> {
-  readonly value: Value;
+  value: Value;
   previous: Link<Value> | undefined;
   next: Link<Value> | undefined;
   isInList = true;
@@ -12,7 +12,8 @@ export class Link<Value> {
 
 /**
  * A list in which each operation takes constant time. A `Set` or a `Map` finds its first entry only by passing all that
- * were deleted before it, and a long array's `shift` moves every item.
+ * were deleted before it, and a long array's `shift` moves every item. Also, the tables that a busy `Set` or `Map`
+ * outgrows keep what they held alive until a full collection, which for calls means their arguments and results.
  */
 export class LinkedList<Value> {
   size = 0;
@@ -36,6 +37,18 @@ export class LinkedList<Value> {
     link.isInList = false;
     this.size--;
     return true;
+  }
+
+  /** Removes a value and returns it. The link lets go of it, and so may be left in a `Map`'s old table. */
+  take(link: Link<Value>): Value {
+    const { value } = link;
+    this.remove(link);
+    link.value = undefined as Value;
+    return value;
+  }
+
+  *[Symbol.iterator](): Generator<Value> {
+    for (let link = this.first; link; link = link.next) yield link.value;
   }
 
   /** Removes the first value, and returns it. */

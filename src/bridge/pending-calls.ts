@@ -48,13 +48,13 @@ export class PendingCalls {
     if (!link) return undefined;
     this.answered++;
     this.#calls.delete(id);
-    this.#oldestFirst.remove(link);
+    const call = this.#oldestFirst.take(link);
     if (this.#unawaited.size > 0) this.#unawaited.delete(id);
     if (this.#calls.size === this.#unawaited.size) this.#transport.setBusy(false);
     // A worker starts calls in order, so one that has become the oldest has started.
     const trace = this.#oldestFirst.first?.value.trace;
     if (trace?.isQueued) trace.start();
-    return link.value;
+    return call;
   }
 
   /** Removes every call, and returns them by id. */

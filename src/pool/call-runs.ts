@@ -5,6 +5,7 @@ import type { Caller, Reference } from "../bridge/handles/reference.js";
 import type { EncodeCall, PendingCall, WorkerCalls } from "../bridge/worker-calls.js";
 import { TensorspanError } from "../errors.js";
 import type { StartedWorker } from "../worker/lifecycle.js";
+import { GivenCalls } from "./given-calls.js";
 import { PoolModule } from "./module.js";
 import type { ObjectCopy } from "./object-copy.js";
 import type { PoolCall } from "./pool-call.js";
@@ -33,11 +34,7 @@ export function isCrash(outcome: unknown): outcome is Failure {
 
 /** Takes each call that one worker is given through its steps: importing its modules, copying its objects, and running. */
 export class CallRuns {
-  /**
-   * The calls that the worker has been given and has not answered, those cancelled and those sent ahead included. Each
-   * has the id of its latest request, or 0 if that is not one for the worker's queue.
-   */
-  readonly given = new Map<PoolCall, number>();
+  readonly given = new GivenCalls();
   /** It is undefined for a kind of worker that cannot give calls back. */
   readonly ahead: SentAhead | undefined;
   /** The id of the first request that was sent for a call from the pool's queues or for a new module, or 0. */
@@ -72,7 +69,7 @@ export class CallRuns {
     const calls = this.#calls;
     const due = this.ahead?.waiting[0]?.follows ?? this.#lastId;
     if (this.given.size === 0 || calls.isRunningCall || !calls.wasQueued(due)) return false;
-    return [...this.given].every(([call, id]) => call.isSettled || calls.wasQueued(id));
+    return this.given.list().every((call) => call.isSettled || calls.wasQueued(call.requestId));
   }
 
   /** Whether some call could be sent ahead now. */

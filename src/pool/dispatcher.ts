@@ -43,7 +43,7 @@ export class Dispatcher implements Caller {
   /** Milliseconds for which a stream's reader may pause while the pool waits for that stream to end. */
   streamPatience: number;
   readonly #settings: PoolSettings;
-  readonly #unsettled = new Set<Unsettled>();
+  readonly #unsettled = new LinkedList<Unsettled>();
   /** For each unsettled call that was made inside a callback, that callback's place in `#waitingCallbacks`. */
   readonly #madeInside = new Map<Unsettled, Link<WorkerCallback>>();
   readonly #waitingCallbacks = new WeakMap<CallRunner, LinkedList<WorkerCallback>>();
@@ -106,7 +106,9 @@ export class Dispatcher implements Caller {
 
   /** Until `forget`, the call keeps Node alive, `drain` waits for it, and `stop` fails it. */
   remember(call: Unsettled): void {
-    if (this.#unsettled.add(call).size === 1) this.#holdNode(1);
+    if (call.unsettledLink) return;
+    call.unsettledLink = this.#unsettled.add(call);
+    if (this.#unsettled.size === 1) this.#holdNode(1);
   }
 
   readonly forget = (call: Unsettled): void => {
@@ -115,7 +117,9 @@ export class Dispatcher implements Caller {
       this.#waitingCallbacksOf(link.value.worker).remove(link);
       this.#madeInside.delete(call);
     }
-    if (this.#unsettled.delete(call) && this.#unsettled.size === 0) this.#holdNode(-1);
+    if (call.unsettledLink && this.#unsettled.remove(call.unsettledLink) && this.#unsettled.size === 0)
+      this.#holdNode(-1);
+    call.unsettledLink = undefined;
     this.scheduler.conditions.recheck();
   };
 
@@ -149,7 +153,7 @@ export class Dispatcher implements Caller {
   }
 
   failAll(reason: EndReason): void {
-    for (const call of this.#unsettled) call.failBecause(reason);
+    for (const call of Array.from(this.#unsettled)) call.failBecause(reason);
   }
 
   /** The callback of one of the pool's workers that the current code runs inside. */

@@ -47,7 +47,7 @@ export class FreezeWatch {
     this.#symptoms.set(worker, { stopped, idle, busySince: runs.busySince });
     if (stopped > CHECKS_PER_LIMIT) return process.kill(` because it had been stopped for ${this.#limit} ms`);
     if (idle < CHECKS_PER_LIMIT) return;
-    const factor = [...runs.given.keys()].some((call) => call.isSettled) ? 1 : PATIENCE_FACTOR;
+    const factor = runs.given.list().some((call) => call.isSettled) ? 1 : PATIENCE_FACTOR;
     if (idle >= factor * CHECKS_PER_LIMIT)
       process.kill(` because it had started no call for ${factor * this.#limit} ms`);
   }

@@ -46,7 +46,7 @@ export class GroupHalt {
     call instanceof PoolCall && call.request.onFailure === this.begin;
 
   #runsPart({ runs }: PoolWorker): boolean {
-    return [...runs.given.keys()].some(this.#isPart);
+    return runs.given.list().some(this.#isPart);
   }
 
   /** A part that has not started would have no peers. */

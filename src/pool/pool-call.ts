@@ -5,6 +5,7 @@ import { watchLimits } from "../bridge/calls/limits.js";
 import type { RequestOptions } from "../bridge/calls/options.js";
 import { type Member, nameOfTarget, type Reference } from "../bridge/handles/reference.js";
 import { TensorspanError } from "../errors.js";
+import type { Link } from "../linked-list.js";
 import { currentScope } from "../tensor/internal.js";
 import { CallQueue, type Ranked } from "./call-queue.js";
 import type { EncodedCall } from "./encoded-call.js";
@@ -13,6 +14,8 @@ import type { ObjectCopy } from "./object-copy.js";
 
 /** What a pool has taken on and must see to its end: a call, or the items of a batched function. */
 export interface Unsettled {
+  /** The dispatcher sets this. */
+  unsettledLink?: Link<Unsettled> | undefined;
   /** Fails it because its worker or its pool has ended. */
   failBecause(reason: EndReason, wasPending?: boolean): void;
 }
@@ -120,6 +123,11 @@ export class PoolCall implements Ranked, Unsettled {
   readonly outcome: Promise<unknown>;
   retriesLeft: number;
   isSettled = false;
+  unsettledLink: Link<Unsettled> | undefined;
+  /** The call's place among those of the worker that has it. */
+  givenLink: Link<PoolCall> | undefined;
+  /** The id of the call's latest request to that worker, or 0 if that is not one for the worker's queue. */
+  requestId = 0;
   /** Takes the call out of the queue that it waits in, or cancels it in the worker that has it. */
   withdraw: (() => void) | undefined;
   readonly #onSettled: (call: PoolCall) => void;

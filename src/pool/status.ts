@@ -18,9 +18,7 @@ export interface PoolStatus {
 function countRunning({ runs, held, endReason }: PoolWorker): number {
   if (endReason) return 0;
   const waiting = new Set(runs.ahead?.waiting.map(({ call }) => call));
-  return (
-    [...runs.given.keys()].filter((call) => !waiting.has(call) && !call.request.options?.stream).length + held.streams
-  );
+  return runs.given.list().filter((call) => !waiting.has(call) && !call.request.options?.stream).length + held.streams;
 }
 
 export function statusOf(all: PoolWorker[], queued: number, isClosing: boolean): PoolStatus {

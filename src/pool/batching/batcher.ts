@@ -45,7 +45,6 @@ export class Batcher implements LaneOwner, BatchOwner, Unsettled {
   readonly #settings: BatchSettings;
   /** The worker that has the target's object, or a handle among the keywords. */
   readonly #worker: CallRunner | undefined;
-  /** The tables that a busy `Set` outgrows would keep settled items alive until a full collection. */
   readonly #unsettled = new LinkedList<Item>();
   readonly #lanes = new Map<string, Lane>();
   /** The lanes that keep a free worker waiting, for up to `maxWait`. */
