@@ -109,7 +109,8 @@ export type WorkerMessage = (Answer | Release | Callback | Memory | Log) & { ref
 
 export const NO_REFERENCES: readonly number[] = [];
 
-export function packMessage(message: HostMessage, references: number[] | null): Buffer {
+/** `isTransient` is as for `pack`. */
+export function packMessage(message: HostMessage, references: number[] | null, isTransient = false): Buffer {
   const fields: Wire[] = [];
   fields[MessageField.kind] = message.kind;
   fields[MessageField.id] = message.kind === Kind.release ? 0 : message.id;
@@ -145,7 +146,7 @@ export function packMessage(message: HostMessage, references: number[] | null): 
       fields[HelloField.logs] = message.logs;
       break;
   }
-  return pack(fields);
+  return pack(fields, isTransient);
 }
 
 /** Reads the body `source[start, end)`. It throws for a body that is no message, or of a kind that no worker sends. */

@@ -268,7 +268,7 @@ export class Session implements WorkerCalls, Receiver, StreamHost {
       const message = encode(outgoing, id);
       // A getter among the values may have closed the worker.
       if (this.#endReason) throw this.#endReason("the call", false);
-      const body = packMessage(message, outgoing.references);
+      const body = packMessage(message, outgoing.references, this.#transport.copiesAtOnce);
       if (call && message.kind === Kind.call && message.within !== 0) call.within = message.within;
       if (call?.trace) call.trace.sentBytes += body.length + outgoing.tensorBytes;
       this.#transport.send(outgoing.tensorIds, body);

@@ -2,6 +2,8 @@ import type { ReceivedTensors } from "../native/bridge.js";
 
 /** Carries frames to and from one worker, in order and with no limit on how many wait. */
 export interface Transport {
+  /** Whether `send` has no more need of the body once it has returned. */
+  readonly copiesAtOnce?: boolean;
   /** Starts delivering frames to `receiver`. */
   listen(receiver: Receiver): void;
   /** Learns that a call is about to be encoded, so that the worker can wake meanwhile. */

@@ -23,6 +23,7 @@ function receivedIds(): number[] | undefined {
 
 /** Calls travel through shared memory. This side spins briefly for a reply, and then sleeps until it is woken. */
 export class RingTransport implements Transport {
+  readonly copiesAtOnce = true;
   readonly #connection: Connection;
   readonly #id: ConnectionId;
   #receiver: Receiver | undefined;

@@ -17,9 +17,10 @@ export function loadPackr(): Packr {
 /** msgpackr goes on writing after the last message, so it would keep the room of the largest one for ever. */
 const KEPT_BYTES = 16 << 20;
 
-export function pack(wire: Wire): Buffer {
+/** With `isTransient`, the next message overwrites this one, which spares V8 a stream of new buffers. */
+export function pack(wire: Wire, isTransient = false): Buffer {
   const packr = loadPackr();
-  const packed = packr.pack(wire);
+  const packed = packr.pack(wire, isTransient ? msgpackr().RESET_BUFFER_MODE : undefined);
   if (packed.length > KEPT_BYTES) packr.useBuffer(Buffer.allocUnsafeSlow(8192));
   return packed;
 }

@@ -8,7 +8,9 @@ import { LoadGenerator } from "../../scripts/bench/serve/load-generator.js";
 const examples = [1, 2, 3].map((value) => ({ input: [value], output: [2 * value, 0] }));
 
 async function generatorFor(respond) {
-  const server = createServer(async (request, response) => respond((await json(request)).input[0], response));
+  const server = createServer(
+    (request, response) => void json(request).then(({ input }) => respond(input[0], response)),
+  );
   await once(server.listen(0, "127.0.0.1"), "listening");
   const generator = await LoadGenerator.connect(server.address().port, 4, examples);
   onTestFinished(() => {
