@@ -5,6 +5,7 @@ import { type Input, PORT } from "./contenders/server.js";
 import { CONTENDER_ENV, type Model, pythonFile, type Workload } from "./workload.js";
 
 export const [OURS, FASTAPI, MOSEC, LITSERVE] = ["tensorspan", "FastAPI", "Mosec", "LitServe"];
+export const OURS_JSON_IN_PYTHON = "tensorspan, with orjson in Python";
 export const MOSEC_OWN_JSON = "Mosec, with its default JSON";
 const NO_MODEL = "node:http with no model";
 
@@ -44,10 +45,11 @@ export function servers(workload: Workload, clients: number, isBatched: boolean)
     server(FASTAPI, [python, pythonFile("fastapi_server")]),
     ...(model === "mlp" ? [server(NO_MODEL, inNode("no-model"))] : []),
   ];
-  if (!isBatched) return [server(OURS, inNode("tensorspan")), ...unbatched];
+  if (!isBatched) return [server(OURS, inNode("json-in-node")), ...unbatched];
   const inMosec = [python, pythonFile("mosec_server")] as const;
   return [
-    server(OURS, inNode("tensorspan"), [ours]),
+    server(OURS, inNode("json-in-node"), [ours]),
+    ...(model === "mlp" ? [server(OURS_JSON_IN_PYTHON, inNode("json-in-python"), [ours])] : []),
     ...unbatched,
     server(MOSEC, inMosec, [...mosec, "orjson"]),
     ...(model === "mlp" && clients > 1 ? [server(MOSEC_OWN_JSON, inMosec, [...mosec, "json"])] : []),

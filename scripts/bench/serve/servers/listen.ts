@@ -1,12 +1,14 @@
 import { createServer, type ServerResponse } from "node:http";
 import type { Example } from "../workload.js";
 
-/** Answers `{ input }` with `{ output }`, both in JSON. */
-export function listen(port: number, answer: (input: Example["input"]) => unknown): void {
-  async function respond(body: string, response: ServerResponse): Promise<void> {
+type Answer = (body: Buffer) => Promise<Buffer | string>;
+
+/** Answers each request's body with a body of JSON. */
+export function listen(port: number, answer: Answer): void {
+  async function respond(body: Buffer, response: ServerResponse): Promise<void> {
     try {
-      const output = await answer(JSON.parse(body).input);
-      response.setHeader("content-type", "application/json").end(JSON.stringify({ output }));
+      const json = await answer(body);
+      response.setHeader("content-type", "application/json").end(json);
     } catch (error) {
       response.writeHead(500).end(String(error));
     }
@@ -15,6 +17,11 @@ export function listen(port: number, answer: (input: Example["input"]) => unknow
   createServer({ keepAliveTimeout: 600_000 }, (request, response) => {
     const chunks: Buffer[] = [];
     request.on("data", (chunk: Buffer) => chunks.push(chunk));
-    request.on("end", () => void respond(Buffer.concat(chunks).toString(), response));
+    request.on("end", () => void respond(Buffer.concat(chunks), response));
   }).listen(port, "127.0.0.1");
+}
+
+/** Answers `{ input }` with `{ output }`, and reads and writes that JSON in Node. */
+export function withJson(outputOf: (input: Example["input"]) => unknown): Answer {
+  return async (body) => JSON.stringify({ output: await outputOf(JSON.parse(body.toString()).input) });
 }
