@@ -42,6 +42,7 @@ const CLAIMS = {
   records: () => `10,000 records | ${gain("calls:records", "tensorspan", /^JSON pipe/)} as JSON lines over a pipe`,
   multiplication: () =>
     `in PyTorch, from Node | ${gain("bridge:torch-64m", "tensorspan", /^plain Python/)} in plain Python`,
+  serving: () => `64 HTTP clients and batching | ${gain("serve:mlp-batched", "tensorspan", /^FastAPI/)} for FastAPI`,
   save: () =>
     `1 GiB as safetensors | ${gain("checkpoint:save-large-safetensors", TYPESCRIPT, /^safetensors/)} for \`safetensors\``,
   "quantized product": () => {
@@ -56,6 +57,8 @@ const CLAIMS = {
   "first load": () => `a first load up to ${worst("checkpoint:read-first", /^safetensors/)}`,
   "first load of PyTorch's": () =>
     `a PyTorch file takes up to ${worst("checkpoint:read-first", /^torch.load/)} the time of \`torch.load\``,
+  Mosec: () => `Serving that model takes ${worst("serve:mlp-batched", /^Mosec/)} the time of Mosec`,
+  "lone client": () => `for a lone client ${worst("serve:mlp-one-client", /^FastAPI/)} that of FastAPI`,
   Ray: () => `A small call on Ray takes ${worst("ray:call", /^Ray/)} the time of Ray's own client`,
 };
 
@@ -68,7 +71,7 @@ test("the README has no time or ratio besides those", () => {
   expect(rest.match(/\d[\d.,]*(×|%| [nµm]?s\b)/g)).toBeNull();
 });
 
-test.each(["bridge", "calls", "checkpoint", "compute", "ray"])(
+test.each(["bridge", "calls", "checkpoint", "compute", "serve", "ray"])(
   "the README names the machine of the %s suite",
   (suite) => {
     const [processor] = runs.find(({ name }) => name === suite).machine.split(", ");
