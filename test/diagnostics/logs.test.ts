@@ -87,7 +87,8 @@ describe("logging's configuration", () => {
   });
 
   test("need not make a library's logger propagate", slow, async () => {
-    const { lib, seen } = await start();
+    // transformers propagates its records wherever CI is set.
+    const { lib, seen } = await start({ env: { CI: "" } });
     expect(await lib.libraries()).toEqual([false, false]);
     expect(messagesOf(seen.records).slice(-2)).toEqual(["from torch._dynamo.utils", "from transformers.models"]);
     expect(seen.stderr).not.toContain("from t");
