@@ -45,9 +45,9 @@ test("keeps both sides' memory after a disconnect for as long as it is used, and
   expect(await watcher.main.extremes("ours")).toEqual([1, 1]);
   theirs.dispose();
   await watcher.main.kept.clear();
-  await eventually(async () => expect(await watcher.main.live_blocks()).toBe(blocks));
   // The test has read `data`, which holds its memory until it is collected.
   await collect();
+  await eventually(async () => expect(await watcher.main.live_blocks()).toBe(blocks));
   await eventually(() => expect(stats().liveBytes).toBe(liveBytes));
 });
 

@@ -9,6 +9,7 @@ const STAND_INS = {
   "tcp://0.0.0.0:7347": "tcp://127.0.0.1:0",
   '"tcp://gpu-box:7347"': "process.env.SAMPLE_SERVER!",
   '"10.0.0.5:6379"': "process.env.RAY_ADDRESS!",
+  'init_method="tcp://127.0.0.1:29500"': 'store=dist.FileStore("ranks", size)',
   '"trainer"': `"${UNIQUE}"`,
   "3f2a9c1e-...": UNIQUE,
   '"pyodide", packages: ["numpy"]': '"pyodide", packages: [process.env.SAMPLE_NUMPY_WHEEL!]',
