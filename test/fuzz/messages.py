@@ -72,7 +72,7 @@ def receive(frame):
     """Decodes each field as a value. Nothing is ever called."""
     compare_readers(frame[1])
     references = References(lambda *_: None, Streams())
-    references.register([1])
+    references.register([1], ())
     codec = ValueCodec(from_dlpack, to_array, references.invoke, VARIABLES)
     router = MessageRouter(Channel(), references, MessageSender(Channel(), references, codec), list.clear)
     answers = router.open_callback_queue(1)
