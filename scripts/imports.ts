@@ -17,7 +17,7 @@ const TREES: Tree[] = [
   {
     root: "src",
     sources: /\.[jt]s$/,
-    layers: `protocol < errors < arguments < linked-list < event-loop < abort < mime < on-use < import-time
+    layers: `protocol < errors < arguments < linked-list < mutex < event-loop < abort < mime < on-use < import-time
       < environment/ < setup/ < native/ < job < values/ < tensor/ < codec/
       < checkpoint/ < connection/ < process/ < bridge/ < transport/ < worker/ < local/ < pyodide/ < remote/ < pool/ < ray/ < preload/
       < start/ < index < cli`,

@@ -106,7 +106,7 @@ export class Callbacks {
 
   /** The callbacks that have started and not finished. */
   *[Symbol.iterator](): Generator<RunningCallback> {
-    for (let link = this.#running.first; link; link = link.next) yield link.value;
+    yield* this.#running;
   }
 
   /** `passedBy` is the id of the call that has the value, or 0. */

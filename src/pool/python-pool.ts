@@ -1,9 +1,8 @@
 import { checkCount, checkFlag, checkOptions, invalidArgument } from "../arguments.js";
 import { closedReason } from "../bridge/calls/errors.js";
 import { CALL_SETTINGS, checkCallOptions, checkDelay } from "../bridge/calls/options.js";
-import { memberOf } from "../bridge/handles/proxy.js";
-import type { Caller, Member } from "../bridge/handles/reference.js";
-import { isTarget, PythonWorker, type WorkerStats } from "../worker/python-worker.js";
+import type { Caller } from "../bridge/handles/reference.js";
+import { checkTarget, PythonWorker, type WorkerStats } from "../worker/python-worker.js";
 import { Batcher } from "./batching/batcher.js";
 import type { BatchOptions } from "./batching/options.js";
 import type { Batched, BatchItem, BatchRest, BatchRow } from "./batching/types.js";
@@ -26,12 +25,6 @@ export interface PoolStats extends Omit<WorkerStats, "sharedAllocator"> {
 }
 
 const closed = closedReason("pool");
-
-function checkTarget(target: MapTarget): string | Member {
-  const callee = isTarget(target) ? target : memberOf(target);
-  if (callee) return callee;
-  throw invalidArgument("the target", '"package.module:name", "./file.py:name" or a handle', target);
-}
 
 /** Puts a worker's interface, with its checks of arguments, over a function that takes calls. */
 function interfaceOver(call: Caller["call"]): PythonWorker {

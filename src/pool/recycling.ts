@@ -1,6 +1,6 @@
 import { clearTimeout, setTimeout } from "node:timers";
 import { messageOf } from "../errors.js";
-import type { Mutex } from "./mutex.js";
+import type { Mutex } from "../mutex.js";
 import type { PoolWorker } from "./pool-worker.js";
 import { backOff, type GroupHost, type SlotGroup } from "./slot-group.js";
 

@@ -18,6 +18,11 @@ function isBetter(worker: PoolWorker, other: PoolWorker): boolean {
   );
 }
 
+/** Whether the worker's running call is taking much longer than its recent ones. */
+function isLate({ runs }: PoolWorker): boolean {
+  return performance.now() - runs.busySince > Math.max(AHEAD_MS, 2 * runs.pace);
+}
+
 function earlier(one: Waiting | undefined, other: Waiting | undefined): Waiting | undefined {
   return one && other ? (precedes(one, other) ? one : other) : (one ?? other);
 }
@@ -129,14 +134,13 @@ export class Scheduler implements CallSource {
     let oldest: PoolCall | undefined;
     let holder: PoolWorker | undefined;
     for (const worker of this.workers) {
-      const { ahead, busySince, pace } = worker.runs;
+      const { ahead } = worker.runs;
       const last = ahead?.last;
       if (!last || !worker.isServing) continue;
       const next = this.#nextFor(worker);
       const isOvertaken = next !== undefined && precedes(next, last);
       const movable = isOvertaken ? undefined : ahead.firstMovable;
-      const isLate = movable && isShared && performance.now() - busySince > Math.max(AHEAD_MS, 2 * pace);
-      if (isOvertaken || isLate || (movable && worker.isOverLimit && !worker.takesAnyCall)) {
+      if (isOvertaken || (movable && ((isShared && isLate(worker)) || (worker.isOverLimit && !worker.takesAnyCall)))) {
         worker.runs.recall();
         return true;
       }
@@ -175,12 +179,12 @@ export class Scheduler implements CallSource {
   }
 
   #takesCallsAhead(worker: PoolWorker): boolean {
-    const { ahead, busySince, pace } = worker.runs;
+    const { ahead, pace } = worker.runs;
     if (!worker.isServing || worker.modules.importing > 0 || worker.modules.due !== undefined) return false;
     // Whether the worker is over a limit is known only when Node has seen its answer.
     const mayPassLimit = worker.needsRecycling || this.#settings.maxMemory < Infinity;
     if (mayPassLimit && !worker.worksOvertime) return false;
     if (this.workers.size === 1) return true;
-    return ahead!.waiting.length * pace < AHEAD_MS && performance.now() - busySince <= Math.max(AHEAD_MS, 2 * pace);
+    return ahead!.waiting.length * pace < AHEAD_MS && !isLate(worker);
   }
 }

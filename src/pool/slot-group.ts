@@ -5,7 +5,7 @@ import { type EndReason, exitedReason, UNKNOWN_EXIT } from "../bridge/calls/erro
 import { TensorspanError } from "../errors.js";
 import type { Dispatcher } from "./dispatcher.js";
 import { publish, type ReplacementCause } from "./events.js";
-import { Mutex } from "./mutex.js";
+import { Mutex } from "../mutex.js";
 import type { Slot } from "./pool-call.js";
 import type { PoolWorker } from "./pool-worker.js";
 import { endTogether, retire } from "./retiring.js";

@@ -2,7 +2,7 @@ import type { EndReason } from "../bridge/calls/errors.js";
 import { TensorspanError } from "../errors.js";
 import type { Dispatcher } from "./dispatcher.js";
 import type { ReplacementCause } from "./events.js";
-import { Mutex } from "./mutex.js";
+import { Mutex } from "../mutex.js";
 import { Slot } from "./pool-call.js";
 import type { PoolWorker } from "./pool-worker.js";
 import { Recycler } from "./recycling.js";

@@ -4,6 +4,7 @@ import type { Receiver, Transport } from "../bridge/transport.js";
 import { parseReport, type Report } from "../connection/report.js";
 import { TensorspanError } from "../errors.js";
 import { awaitReady, limitProcessStart, openProcessWorker, openTransport, type SpawnPlan } from "../local/spawn.js";
+import { Mutex } from "../mutex.js";
 import { limitEnd } from "../process/ending.js";
 import { type Launch, launchInterpreter } from "../process/launch.js";
 import { WorkerProcess } from "../process/worker-process.js";
@@ -25,7 +26,7 @@ export class TemplateProcess implements Receiver {
   #transport: Transport | undefined;
   /** Gets the answer to the one request that is under way, or undefined if the template ends first. */
   #onAnswer: ((answer: Report | undefined) => void) | undefined;
-  #lastTurn: Promise<unknown> = Promise.resolve();
+  readonly #requests = new Mutex();
   #importing: string;
   #isReady = false;
   #hasEnded = false;
@@ -56,11 +57,9 @@ export class TemplateProcess implements Receiver {
     try {
       await this.ready;
       // A template that does not answer is of no more use.
-      const turn = this.#lastTurn.then(() =>
+      child = await this.#requests.run(() =>
         limitProcessStart(this.#requestFork(env), () => this.#child.kill(), this.#plan),
       );
-      this.#lastTurn = turn.catch(() => {});
-      child = await turn;
       return child && (await limitProcessStart(awaitReady(child, this.#plan), () => child?.kill(), this.#plan));
     } finally {
       void Promise.allSettled([child?.exited]).then(() => {

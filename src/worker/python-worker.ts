@@ -52,8 +52,14 @@ function checkHandle(value: unknown, name = "the first argument"): Member {
   return member;
 }
 
-export function isTarget(value: unknown): value is string {
+function isTarget(value: unknown): value is string {
   return typeof value === "string" && value.includes(":") && value.isWellFormed();
+}
+
+export function checkTarget(target: unknown): string | Member {
+  const callee = isTarget(target) ? target : memberOf(target);
+  if (callee) return callee;
+  throw invalidArgument("the target", '"package.module:name", "./file.py:name" or a handle', target);
 }
 
 function camelCase(name: string): string {
@@ -85,8 +91,7 @@ export class PythonWorker implements AsyncDisposable {
     options?: CallOptions,
   ): Promise<Result> {
     try {
-      const callee = isTarget(target) ? target : memberOf(target);
-      if (!callee) throw invalidArgument("the target", '"package.module:name", "./file.py:name" or a handle', target);
+      const callee = checkTarget(target);
       if (!Array.isArray(args)) throw invalidArgument("args", "an array", args);
       if (options !== undefined) checkCallOptions(options);
       const last: unknown = args.at(-1);
