@@ -1,5 +1,6 @@
 #include "core/base/process_local.h"
 #include "core/checkpoint/convert/convert.h"
+#include "core/checkpoint/read/open.h"
 #include "core/checkpoint/write/write.h"
 #include "core/formats/table.h"
 #include "python/items.h"
@@ -89,7 +90,7 @@ Ref convert(PyObject*, Arguments arguments) {
   Task task;
   Value report;
   run_task(task, Length::Long, arguments[3],
-           [&] { report = convert_checkpoint(formats(), source, target, options, task); });
+           [&] { report = convert_checkpoint(formats(), open_checkpoint(formats(), source), target, options, task); });
   return from_value(report);
 }
 

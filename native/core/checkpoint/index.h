@@ -111,8 +111,10 @@ struct Entry : Description {
 
 /// An index is all that opening a checkpoint reads. It does not change afterwards, so threads may share it.
 struct Index {
-  /// The path is as the user gave it.
+  /// The path is as the user gave it. For a source that has none, it is only a name for messages.
   std::string path;
+  /// The user gave a folder of this machine.
+  bool is_folder = false;
   const Format* format = nullptr;
   /// The version is empty for a format that has no versions.
   std::string version;

@@ -1,62 +1,23 @@
 #include "core/file/file.h"
 
-#include <mutex>
-
-#include "core/file/mapping.h"
-#include "core/memory/counters.h"
 #include "core/memory/private.h"
 #include "core/memory/stats.h"
-#include "core/os/file.h"
-#include "core/os/fork.h"
-#include "core/os/identity.h"
 #include "core/value/value.h"
 
 namespace tensorspan {
-namespace {
-
-/// How many of a file's latest mappings are tried for a range before a new one is made.
-constexpr size_t kMappingsTried = 4;
-
-/// Guards every file's list of mappings. It is held across a fork, so that a child never finds it locked.
-std::mutex mappings_mutex;
-void lock_mappings() { mappings_mutex.lock(); }
-void unlock_mappings() { mappings_mutex.unlock(); }
-[[maybe_unused]] const bool has_fork_hooks = (os::on_fork(lock_mappings, unlock_mappings, unlock_mappings), true);
-
-}  // namespace
-
-FilePtr File::open(const std::string& path) {
-  if (path.find('\0') != std::string::npos) fail(Code::InvalidArgument, "The path ", quote(path), " has a NUL in it.");
-  Descriptor descriptor = os::open_for_reading(path);
-  if (!descriptor) fail_file("open", path);
-  return std::make_shared<File>(std::move(descriptor), path);
-}
-
-File::File(Descriptor descriptor, std::string name)
-    : descriptor_(std::move(descriptor)), path_(std::move(name)), opened_(status()), id_(os::random_id()) {
-  if (opened_.kind != os::FileStatus::Kind::Regular) refuse("it is not a regular file.");
-  os::wait_for_tick_after(opened_.modified);
-  // A write stamps the file before it changes the bytes, so one that is under way would not be noticed later.
-  os::wait_for_writes(fd());
-}
-
-File::~File() { ++counters().files_closed; }
 
 std::string File::about(std::string_view name) const { return "Cannot read " + quote(name) + " from " + path_ + ": "; }
 
 void File::check_range(uint64_t offset, uint64_t size, std::string_view what) const {
-  if (offset <= opened_.size && size <= opened_.size - offset) return;
-  refuse(what, " takes ", size, " bytes from byte ", offset, ", but the file has ", opened_.size,
+  if (offset <= size_ && size <= size_ - offset) return;
+  refuse(what, " takes ", size, " bytes from byte ", offset, ", but the file has ", size_,
          ". It may be cut off; try downloading it again.");
 }
 
 void File::read(uint64_t offset, std::span<std::byte> out, std::string_view what) const {
   check_range(offset, out.size(), what);
-  const std::optional<size_t> count = os::read_at(fd(), offset, out);
-  if (!count) fail_file("read", path_);
-  check_unchanged();
-  if (*count < out.size())
-    refuse("it ends at byte ", offset + *count, ", though its size is given as ", opened_.size, ".");
+  const size_t count = read_checked(offset, out);
+  if (count < out.size()) refuse("it ends at byte ", offset + count, ", though its size is given as ", size_, ".");
 }
 
 std::string File::read(uint64_t offset, uint64_t size, std::string_view what) const {
@@ -66,65 +27,21 @@ std::string File::read(uint64_t offset, uint64_t size, std::string_view what) co
   return bytes;
 }
 
-os::FileStatus File::status() const {
-  const std::optional<os::FileStatus> now = os::status_of(fd());
-  if (!now) fail_file("inspect", path_);
-  return *now;
+FilePtr File::open_beside(const std::string& name) const {
+  fail(Code::Unsupported, "Cannot read ", path_, ": it needs the file ", quote(name),
+       " beside it, so it must be given by its path or URL.");
 }
 
-bool File::has_been_replaced() const {
-  const std::optional<os::FileStatus> named = os::status_of(path_);
-  return !named || named->identity != opened_.identity;
-}
-
-/// True after a write whose author put the old modification time back, as `cp -p` may. The change time also moves
-/// when the file is renamed, linked, replaced, removed or given to another owner or mode, and those leave other signs.
-bool File::has_only_new_change_time(const os::FileStatus& now) const {
-  return now.changed != opened_.changed && now.links == opened_.links && now.access == opened_.access &&
-         !has_been_replaced();
-}
-
-void File::check_unchanged() const {
-  const os::FileStatus now = status();
-  if (now.size == opened_.size && now.modified == opened_.modified) {
-    if (!has_only_new_change_time(now)) return;
-    // A rename or a new mode may be half done.
-    os::wait_for_writes(fd());
-    if (!has_only_new_change_time(status())) return;
-  }
-  const std::string sizes = now.size == opened_.size
-                                ? ""
-                                : ", from " + std::to_string(opened_.size) + " bytes to " + std::to_string(now.size);
-  refuse("the file changed while it was being read", sizes, ". Open it again once its writer has finished.");
-}
-
-void File::check_unshrunk() const {
-  if (status().size < opened_.size) check_unchanged();
-}
-
-StoragePtr File::map(uint64_t offset, uint64_t size, bool for_peers) {
+StoragePtr File::map(uint64_t offset, uint64_t size, bool) {
   check_range(offset, size, "a tensor");
-  if (size == 0) return allocate(0);
-  const auto view = [&](std::shared_ptr<Mapping> mapping) {
-    return std::make_shared<MappedRange>(std::move(mapping), for_peers ? shared_from_this() : nullptr, offset, size);
-  };
-  {
-    const std::lock_guard lock(mappings_mutex);
-    for (const std::weak_ptr<Mapping>& known : mappings_) {
-      if (auto mapping = known.lock(); mapping && mapping->take(offset, size)) return view(std::move(mapping));
-    }
-    if (auto mapping = Mapping::create(*this); mapping && mapping->take(offset, size)) {
-      std::erase_if(mappings_, [](const auto& known) { return known.expired(); });
-      // The oldest has most of the tensors, so it is the second that makes room.
-      if (mappings_.size() == kMappingsTried) mappings_.erase(mappings_.begin() + 1);
-      mappings_.push_back(mapping);
-      return view(std::move(mapping));
-    }
-  }
   StoragePtr copy = allocate_private(size);
   read(offset, {copy->data(), size}, "a tensor");
   count_copy(size);
   return copy;
+}
+
+ExpectedReads expect_reads(std::span<const FileRange> ranges) {
+  return ranges.empty() ? nullptr : ranges[0].file->expect(ranges);
 }
 
 }  // namespace tensorspan

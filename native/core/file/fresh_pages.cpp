@@ -1,5 +1,6 @@
 #include "core/file/fresh_pages.h"
 
+#include "core/file/local_file.h"
 #include "core/memory/snapshot.h"
 #include "core/os/page_hints.h"
 
@@ -16,8 +17,9 @@ bool is_worth_populating(std::span<std::byte> out) {
 
 /// False when the caller must read the range itself. That read then explains any failure.
 bool try_to_send(const File& file, uint64_t offset, std::span<std::byte> out, const Segment& segment) {
-  return os::fill_shared_pages(segment.fd(), static_cast<size_t>(out.data() - segment.base()), out.size(), file.fd(),
-                               offset);
+  const auto* local = dynamic_cast<const LocalFile*>(&file);
+  return local != nullptr && os::fill_shared_pages(segment.fd(), static_cast<size_t>(out.data() - segment.base()),
+                                                   out.size(), local->fd(), offset);
 }
 
 }  // namespace

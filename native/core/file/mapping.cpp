@@ -16,7 +16,7 @@ std::atomic<size_t> mapped_bytes{0};
 
 }  // namespace
 
-std::shared_ptr<Mapping> Mapping::create(const File& file) {
+std::shared_ptr<Mapping> Mapping::create(const LocalFile& file) {
   if (mapping_count >= kMaxMappings || mapped_bytes + file.size() > kMaxMappedBytes) return nullptr;
   // The mapping is writable, because JavaScript and PyTorch write whatever the flags say.
   std::byte* const base = os::map_file(file.fd(), 0, file.size(), os::Writes::CopyOnWrite);

@@ -5,7 +5,7 @@
 #include <mutex>
 
 #include "core/base/process_local.h"
-#include "core/file/file.h"
+#include "core/file/local_file.h"
 
 namespace tensorspan {
 
@@ -14,7 +14,7 @@ namespace tensorspan {
 class Mapping {
  public:
   /// Null when the process has too many already, or the file cannot be mapped.
-  static std::shared_ptr<Mapping> create(const File& file);
+  static std::shared_ptr<Mapping> create(const LocalFile& file);
   Mapping(const Mapping&) = delete;
   ~Mapping();
 
@@ -37,7 +37,7 @@ class Mapping {
 /// A range of a file, seen through a mapping.
 class MappedRange final : public Storage {
  public:
-  MappedRange(std::shared_ptr<Mapping> mapping, FilePtr file, uint64_t offset, uint64_t size)
+  MappedRange(std::shared_ptr<Mapping> mapping, LocalFilePtr file, uint64_t offset, uint64_t size)
       : Storage(mapping->base() + offset, size),
         mapping_(std::move(mapping)),
         file_(std::move(file)),
@@ -47,12 +47,12 @@ class MappedRange final : public Storage {
   void expose() override { may_have_changed_ = true; }
   const Storage* as_unchanged_file() const override { return file_ && !may_have_changed_ ? this : nullptr; }
 
-  const FilePtr& file() const { return file_; }
+  const LocalFilePtr& file() const { return file_; }
   uint64_t offset() const { return offset_; }
 
  private:
   std::shared_ptr<Mapping> mapping_;
-  FilePtr file_;
+  LocalFilePtr file_;
   uint64_t offset_;
   std::atomic<bool> may_have_changed_{false};
 };

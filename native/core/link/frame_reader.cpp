@@ -123,7 +123,7 @@ StoragePtr FrameReader::resolve(const wire::TensorRecord& record) {
 StoragePtr FrameReader::map_file(const wire::TensorRecord& record, MappedAliases& aliases) {
   StoragePtr& storage = aliases[record.alias];
   if (storage) return storage;
-  const FilePtr file = find_segment(record.segment).file;
+  const LocalFilePtr file = find_segment(record.segment).file;
   if (!file) fail(Code::Protocol, "its segment is not a file.");
   file->check_unshrunk();
   return storage = file->map(record.block_offset, record.block_size, false);

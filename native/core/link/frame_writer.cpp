@@ -56,7 +56,7 @@ void FrameWriter::announce_source(Storage& storage) {
     if (const auto* snapshot = dynamic_cast<const Snapshot*>(unchanged)) {
       return announce_snapshots(snapshot->pages()->segment());
     }
-    const FilePtr& file = static_cast<const MappedRange*>(unchanged)->file();
+    const LocalFilePtr& file = static_cast<const MappedRange*>(unchanged)->file();
     return announce(file, {kAnnounce, file->id(), 0, file->size(), wire::kFile}, file->fd());
   }
   Block* block = storage.as_block();

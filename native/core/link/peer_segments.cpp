@@ -11,7 +11,7 @@ void PeerSegments::add(const wire::Notice& announcement, Descriptor attachment) 
   try {
     if (!attachment) fail(Code::Protocol, "Its descriptor did not arrive; `ulimit -n` may be too low.");
     if (announcement.extra == wire::kFile) {
-      entry = {{nullptr, std::make_shared<File>(std::move(attachment), "a file that a peer mapped")}, {}, {}};
+      entry = {{nullptr, LocalFile::adopt(std::move(attachment), "a file that a peer mapped")}, {}, {}};
     } else {
       const SegmentPtr segment = Segment::open(attachment, announcement.segment, announcement.amount);
       entry = {{segment, nullptr}, {}, std::move(attachment)};

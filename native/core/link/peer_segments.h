@@ -4,7 +4,7 @@
 #include <optional>
 #include <unordered_map>
 
-#include "core/file/file.h"
+#include "core/file/local_file.h"
 #include "core/link/pending_notices.h"
 #include "core/memory/segment.h"
 
@@ -16,7 +16,7 @@ class PeerSegments {
   /// Exactly one of the two is set.
   struct Source {
     SegmentPtr segment;
-    FilePtr file;
+    LocalFilePtr file;
   };
 
   /// Takes an `Announce`. A failure to map the segment is kept for `find` to throw.

@@ -8,7 +8,6 @@
 
 #include "core/checkpoint/convert/conversion.h"
 #include "core/checkpoint/convert/select.h"
-#include "core/checkpoint/read/open.h"
 #include "core/checkpoint/read/read.h"
 #include "core/checkpoint/rules.h"
 #include "core/checkpoint/shards/shard_names.h"
@@ -189,9 +188,9 @@ std::optional<std::string> new_main_dtype(const Conversion& conversion) {
 
 Value metadata_for(const Conversion& conversion, Value metadata) {
   const Format* target = conversion.destination.format;
-  const std::string& from = conversion.index.path;
   metadata = unpacked_metadata(std::move(metadata));
-  if (target->folder_metadata && is_folder(from)) metadata = merged(target->folder_metadata(from), metadata);
+  if (target->folder_metadata && conversion.index.is_folder)
+    metadata = merged(target->folder_metadata(conversion.index.path), metadata);
   if (const std::optional<std::string> dtype = new_main_dtype(conversion)) {
     for (const Format* format : conversion.formats.rows) {
       if (format->record_main_dtype) format->record_main_dtype(metadata, *dtype, format == target);
@@ -205,7 +204,7 @@ void note_other_files(Conversion& conversion) {
   const Index& index = conversion.index;
   std::error_code ignored;
   const std::string target_folder = folder_of(conversion.destination.path) + ".";
-  if (!is_folder(index.path) || std::filesystem::equivalent(index.path, target_folder, ignored)) return;
+  if (!index.is_folder || std::filesystem::equivalent(index.path, target_folder, ignored)) return;
   const std::string folder = index.path + "/";
   std::unordered_set<std::string> read;
   for (const Entry& entry : index.entries) {
@@ -240,10 +239,8 @@ Value report_of(const Conversion& conversion, const StoredItems& items, size_t e
 
 }  // namespace
 
-Value convert_checkpoint(const FormatTable& formats, const std::string& from, const std::string& to,
-                         const ConvertOptions& options, Task& task) {
-  // The index holds its files open, so `to` may replace them.
-  Index index = open_checkpoint(formats, from);
+Value convert_checkpoint(const FormatTable& formats, Index index, const std::string& to, const ConvertOptions& options,
+                         Task& task) {
   // A bare array loads as a tensor, but converts as its one named entry.
   if (index.format->is_bare_array()) index.structure.reset();
   Conversion conversion{

@@ -24,12 +24,12 @@ struct ConvertOptions {
 /// Reads the options as `parse_write_options` does, with the fields of `ConvertOptions` as further keys.
 ConvertOptions parse_convert_options(Value options);
 
-/// Streams anything that `open_checkpoint` opens into another checkpoint, verifying as it goes. The source's metadata
+/// Streams an open checkpoint into another, verifying as it goes. `to` may replace its files. The source's metadata
 /// comes first, and that of `options` goes over it. The old checkpoint stays whole unless this succeeds.
 ///
 /// Returns the report of docs/formats.md: a dict of format, tensors, bytes, cast, quantized, dequantized, excluded and
 /// notes.
-Value convert_checkpoint(const FormatTable& formats, const std::string& from, const std::string& to,
-                         const ConvertOptions& options, Task& task);
+Value convert_checkpoint(const FormatTable& formats, Index index, const std::string& to, const ConvertOptions& options,
+                         Task& task);
 
 }  // namespace tensorspan

@@ -7,6 +7,7 @@
 #include "core/checkpoint/rules.h"
 #include "core/checkpoint/shards/locate.h"
 #include "core/checkpoint/shards/shard_index.h"
+#include "core/file/path.h"
 
 namespace tensorspan {
 namespace {
@@ -55,6 +56,7 @@ Index open_checkpoint(const FormatTable& formats, const std::string& path) {
           format == nullptr || format->has_splits() || std::ranges::any_of(index.entries, is_refused);
       if (may_be_mixed && file->has_been_replaced()) continue;
       index.path = path;
+      index.is_folder = is_folder(path);
       return index;
     } catch (const Error& error) {
       const bool may_have_raced =
