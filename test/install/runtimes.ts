@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { execa } from "execa";
 import { cached } from "../../src/setup/cache.js";
 import { inspectPython } from "../../src/setup/python.js";
+import { fetchPrograms } from "../conda-forge.js";
 import { checkoutPython } from "../environment/fixtures.js";
 
 export const context = { env: process.env, verbose: false };
@@ -32,9 +33,5 @@ export async function findPython(version) {
 
 /** `wanted` names a package of conda-forge. Gives the interpreter's path. */
 export async function fetchPython(wanted) {
-  const folder = await cached("test-runtimes", [wanted], context, async (root) => {
-    const channel = ["--override-channels", "--channel", "conda-forge"];
-    await execa`micromamba create --yes --quiet --prefix ${join(root, "env")} ${channel} ${wanted}`;
-  });
-  return join(folder, "env/bin/python3");
+  return join(await fetchPrograms(wanted), "python3");
 }
