@@ -90,6 +90,17 @@ struct OwnShards {
   bool (*is_shard)(const std::string& name, const std::set<std::string>& checkpoints);
 };
 
+struct Conversion;
+
+/// What a conversion does so that the program which runs a format's models also runs the result.
+struct ModelRules {
+  /// Fills `Conversion::changes`, unless it returns false for tensors that are no such model.
+  bool (*choose_changes)(Conversion& conversion);
+  /// Returns the metadata that the caller has `given`, in the types that the program expects. `source` is the metadata
+  /// that it will go over.
+  Value (*type_given_metadata)(Value given, const Value& source);
+};
+
 /// One row of the table in formats/table.cpp. Each format has a folder under formats/.
 struct Format {
   /// What the option `format` takes, and what an opened checkpoint reports.
@@ -126,6 +137,7 @@ struct Format {
   void (*record_main_dtype)(Value& metadata, std::string_view dtype, bool is_target);
   /// Notes what the format's own library will load differently from `root`, which is being converted to the format.
   void (*note_differences)(const Value& root, Notes& notes);
+  const ModelRules* model_rules;
 
   bool is_bare_array() const { return archive_format != nullptr; }
   /// Null unless the format's shards have a shard index.

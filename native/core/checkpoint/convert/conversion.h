@@ -22,6 +22,8 @@ struct Conversion {
   /// The options of the save, with the metadata that is to be saved.
   WriteOptions write;
   Notes notes;
+  /// The name of the mix of types that the changes make, if the target's `ModelRules` chose one.
+  std::string_view mix = {};
 
   Description description(size_t position) const { return changes[position].apply(index.entries[position]); }
 };

@@ -170,13 +170,30 @@ void keep_text_as_lists(Conversion& conversion, Value& value, uint64_t& budget, 
   conversion.notes.add("nesting", "Arrays of text become lists, among the plain values", name);
 }
 
-/// The dtype that most elements of the matrices have, if converting changes any matrix.
+void choose_changes(Conversion& conversion) {
+  const ConvertOptions& options = conversion.options;
+  const Format& target = *conversion.destination.format;
+  conversion.changes.resize(conversion.index.entries.size());
+  if (target.model_rules && target.model_rules->choose_changes(conversion)) return;
+  if (!options.mix.empty()) {
+    fail(Code::InvalidArgument, "Cannot save ", conversion.target, ": ", options.mix,
+         " is a mix of types for llama.cpp, which does not read ", target.name, ". Choose one type, such as ",
+         options.quantize->name, ".");
+  }
+  for (const size_t position : conversion.naming.order) {
+    conversion.changes[position] =
+        choose_change(conversion.naming.names[position], conversion.index.entries[position], options, conversion.notes);
+  }
+}
+
+/// The mix, or else the dtype that most elements of the matrices have, if converting changes any matrix.
 std::optional<std::string> new_main_dtype(const Conversion& conversion) {
   const auto is_matrix = [&](size_t position) { return conversion.index.entries[position].shape.size() >= 2; };
   const auto is_changed_matrix = [&](size_t position) {
     return is_matrix(position) && conversion.changes[position].kind != Change::Kind::None;
   };
   if (std::ranges::none_of(conversion.naming.order, is_changed_matrix)) return {};
+  if (!conversion.mix.empty()) return std::string(conversion.mix);
   std::map<std::string, uint64_t> counts;
   for (const size_t position : conversion.naming.order) {
     if (!is_matrix(position)) continue;
@@ -196,7 +213,9 @@ Value metadata_for(const Conversion& conversion, Value metadata) {
       if (format->record_main_dtype) format->record_main_dtype(metadata, *dtype, format == target);
     }
   }
-  return merged(std::move(metadata), conversion.options.write.metadata);
+  Value given = conversion.options.write.metadata;
+  if (target->model_rules) given = target->model_rules->type_given_metadata(std::move(given), metadata);
+  return merged(std::move(metadata), given);
 }
 
 /// Notes the files of a model's folder that are no part of its checkpoint, and so are not copied.
@@ -260,11 +279,7 @@ Value convert_checkpoint(const FormatTable& formats, Index index, const std::str
     keep_text_as_lists(conversion, conversion.root, budget, reading);
   }
   conversion.naming = name_items(conversion.root, index.entries.size());
-  conversion.changes.resize(index.entries.size());
-  for (const size_t position : conversion.naming.order) {
-    conversion.changes[position] =
-        choose_change(conversion.naming.names[position], index.entries[position], options, conversion.notes);
-  }
+  choose_changes(conversion);
   conversion.write.metadata = metadata_for(conversion, std::move(index.metadata));
   fit_to_target(conversion);
   note_other_files(conversion);

@@ -11,6 +11,8 @@ struct ConvertOptions {
   /// The dtype to cast to, for the real floats that are not quantized.
   std::optional<DType> dtype;
   const QuantType* quantize = nullptr;
+  /// The name of the mix, if the option quantize is one of `kQuantMixes`. `quantize` is then its main type.
+  std::string_view mix;
   bool dequantize = false;
   bool allow_overflow = false;
   std::vector<std::string> include;

@@ -1,6 +1,7 @@
 #include "core/checkpoint/write/options.h"
 
 #include "core/checkpoint/convert/transform.h"
+#include "core/quant/mixes.h"
 #include "core/quant/quant.h"
 
 namespace tensorspan {
@@ -32,6 +33,26 @@ const Row& parse_name(std::string_view option, const Value& value, std::span<con
   refuse_option(option, names, value);
 }
 
+/// Takes upper case too, since llama.cpp's tools and the names of models' files have it.
+void parse_quantize(const Value& value, ConvertOptions& parsed) {
+  std::string wanted = value.is(Kind::Text) ? value.text : "";
+  for (char& letter : wanted) letter = letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
+  std::string names;
+  const auto offer = [&](std::string_view name) {
+    names.append(names.empty() ? "one of " : ", ").append(name);
+    return name == wanted;
+  };
+  for (const QuantType& type : quant_types()) {
+    if (type.quantize != nullptr && type.block_length > 1 && offer(type.name)) parsed.quantize = &type;
+  }
+  for (const QuantMix& mix : kQuantMixes) {
+    if (!offer(mix.name)) continue;
+    parsed.quantize = find_quant_type(mix.type);
+    parsed.mix = mix.name;
+  }
+  if (parsed.quantize == nullptr) refuse_option("quantize", names, value);
+}
+
 }  // namespace
 
 ConvertOptions parse_convert_options(Value options) {
@@ -44,10 +65,7 @@ ConvertOptions parse_convert_options(Value options) {
     parsed.dtype =
         parse_name("dtype", *value, dtypes(), [](const DTypeInfo& row) { return is_castable(row.dtype); }).dtype;
   }
-  if (const auto value = take("quantize")) {
-    parsed.quantize = &parse_name("quantize", *value, quant_types(),
-                                  [](const QuantType& row) { return row.quantize != nullptr && row.block_length > 1; });
-  }
+  if (const auto value = take("quantize")) parse_quantize(*value, parsed);
   if (const auto value = take("dequantize")) parsed.dequantize = parse_bool_option("dequantize", *value);
   if (const auto value = take("allow_overflow")) parsed.allow_overflow = parse_bool_option("allow_overflow", *value);
   if (const auto value = take("include")) parsed.include = parse_patterns("include", *value);

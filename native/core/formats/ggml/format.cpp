@@ -159,6 +159,7 @@ constinit const Format kGgml{
     .folder_metadata = nullptr,
     .record_main_dtype = nullptr,
     .note_differences = nullptr,
+    .model_rules = nullptr,
 };
 
 }  // namespace tensorspan

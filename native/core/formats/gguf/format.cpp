@@ -46,6 +46,7 @@ constinit const Format kGguf{
     .folder_metadata = nullptr,
     .record_main_dtype = gguf::set_file_type,
     .note_differences = nullptr,
+    .model_rules = nullptr,
 };
 
 }  // namespace tensorspan

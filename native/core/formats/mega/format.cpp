@@ -56,6 +56,7 @@ constinit const Format kMega{
     .folder_metadata = mega::model_metadata,
     .record_main_dtype = nullptr,
     .note_differences = nullptr,
+    .model_rules = nullptr,
 };
 
 }  // namespace tensorspan

@@ -125,6 +125,7 @@ constinit const Format kNpy{
     .folder_metadata = nullptr,
     .record_main_dtype = nullptr,
     .note_differences = nullptr,
+    .model_rules = nullptr,
 };
 
 }  // namespace tensorspan

@@ -145,6 +145,7 @@ constinit const Format kNpz{
     .folder_metadata = nullptr,
     .record_main_dtype = nullptr,
     .note_differences = nullptr,
+    .model_rules = nullptr,
 };
 
 }  // namespace tensorspan

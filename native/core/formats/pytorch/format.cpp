@@ -78,6 +78,7 @@ constinit const Format kPyTorch{
     .folder_metadata = nullptr,
     .record_main_dtype = nullptr,
     .note_differences = note_stand_ins,
+    .model_rules = nullptr,
 };
 
 }  // namespace tensorspan

@@ -59,6 +59,7 @@ constinit const Format kSafetensors{
     .folder_metadata = nullptr,
     .record_main_dtype = nullptr,
     .note_differences = nullptr,
+    .model_rules = nullptr,
 };
 
 }  // namespace tensorspan

@@ -87,6 +87,7 @@ constinit const Format kZTensor{
     .folder_metadata = nullptr,
     .record_main_dtype = nullptr,
     .note_differences = nullptr,
+    .model_rules = nullptr,
 };
 
 }  // namespace tensorspan
