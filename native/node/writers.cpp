@@ -1,7 +1,6 @@
 #include <utility>
 
 #include "core/checkpoint/convert/convert.h"
-#include "core/checkpoint/read/open.h"
 #include "core/checkpoint/write/write.h"
 #include "core/formats/table.h"
 #include "core/value/wire.h"
@@ -37,9 +36,10 @@ napi_value save(const Napi::CallbackInfo& info) {
 
 napi_value convert(const Napi::CallbackInfo& info) {
   return start_job(info.Env(),
-                   [from = to_text(info[0]), to = to_text(info[1]), options = Packed(info[2])](Task& task) -> Finish {
-                     const Value report = convert_checkpoint(formats(), open_checkpoint(formats(), from), to,
-                                                             parse_convert_options(options.parse()), task);
+                   [index = Box<const Index>::open(info[0]), to = to_text(info[1]),
+                    options = Packed(info[2])](Task& task) -> Finish {
+                     const Value report =
+                         convert_checkpoint(formats(), *index, to, parse_convert_options(options.parse()), task);
                      return [wire = to_wire(report)](Napi::Env env) { return to_buffer(env, wire); };
                    });
 }

@@ -1,6 +1,5 @@
 #include "core/base/process_local.h"
 #include "core/checkpoint/convert/convert.h"
-#include "core/checkpoint/read/open.h"
 #include "core/checkpoint/write/write.h"
 #include "core/formats/table.h"
 #include "python/items.h"
@@ -84,13 +83,13 @@ Ref save(PyObject*, Arguments arguments) {
 }
 
 Ref convert(PyObject*, Arguments arguments) {
-  const std::string source = to_path(arguments[0]);
+  const Index& index = Box<Index>::of(arguments[0]);
   const std::string target = to_path(arguments[1]);
   const ConvertOptions options = parse_convert_options(to_value(arguments[2]));
   Task task;
   Value report;
   run_task(task, Length::Long, arguments[3],
-           [&] { report = convert_checkpoint(formats(), open_checkpoint(formats(), source), target, options, task); });
+           [&] { report = convert_checkpoint(formats(), index, target, options, task); });
   return from_value(report);
 }
 

@@ -1,7 +1,8 @@
-import { runJob } from "../job.js";
+import { checkJobOptions, runJob } from "../job.js";
 import { addon } from "../native/addon.js";
 import { decodeData } from "./decode.js";
 import { packSaveOptions, type SaveOptions, toPath } from "./options.js";
+import { openIndex } from "./read.js";
 
 export interface ConvertOptions extends SaveOptions {
   /** A float dtype, for the floats that are not quantized. Integers and booleans are never cast. */
@@ -66,7 +67,15 @@ export async function convert(
   to: string | URL,
   options: ConvertOptions = {},
 ): Promise<ConvertReport> {
-  const paths = [toPath(from, "from"), toPath(to, "to")] as const;
+  const source = toPath(from, "from");
+  const target = toPath(to, "to");
   const settings = packSaveOptions(options, OPTIONS);
-  return decodeData(await runJob(() => addon.checkpointConvert(...paths, settings), options), "report");
+  checkJobOptions(options);
+  const { index } = await openIndex(source, false, options.signal);
+  try {
+    return decodeData(await runJob(() => addon.checkpointConvert(index, target, settings), options), "report");
+  } finally {
+    // A job that cannot start has freed the index here.
+    await runJob(() => addon.indexCloseOnThread(index), {}).catch(() => {});
+  }
 }

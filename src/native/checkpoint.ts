@@ -81,7 +81,7 @@ export interface CheckpointAddon {
 
   checkpointSave(path: string, root: Buffer, ...rest: [...Items, options: Buffer]): JobId<void>;
   /** Gives the report. */
-  checkpointConvert(from: string, to: string, options: Buffer): JobId<Buffer>;
+  checkpointConvert(from: IndexBox, to: string, options: Buffer): JobId<Buffer>;
 
   /** One writer's jobs run in the order that they were started. */
   writerCreate(path: string, options: Buffer): JobId<WriterBox>;

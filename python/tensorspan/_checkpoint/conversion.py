@@ -46,9 +46,10 @@ def convert(
     >>> tensorspan.convert("models/gpt2", "gpt2.zt", compress=True)
     >>> tensorspan.convert("run.pt", "weights.safetensors", dtype="bfloat16", exclude="optimizer")["notes"]
     """
-    paths = to_path("source", source), to_path("target", target)
-    encoded = encode_write_options(options, ConvertOptions.__annotations__)
+    source_path, target_path = to_path("source", source), to_path("target", target)
+    encoded, progress = encode_write_options(options, ConvertOptions.__annotations__), to_progress(progress)
+    reader = _native.open_reader(source_path)
     report: ConvertReport = decode(
-        _native.convert(*paths, encoded, to_progress(progress)), os.fsdecode(source), "report"
+        _native.convert(reader, target_path, encoded, progress), os.fsdecode(source), "report"
     )
     return report

@@ -142,6 +142,12 @@ Value merged(Value metadata, const Value& over) {
   return metadata;
 }
 
+/// A bare array loads as a tensor, but converts as its one named entry.
+Value convertible_structure(const Index& index) {
+  if (!index.format->is_bare_array()) return structure_of(index);
+  return Value::of(Value::Kind::Dict, {Value::from_text(index.entries.at(0).name), Value::from_item(0)});
+}
+
 void check_all_mentioned(const Index& index, const Value& root) {
   std::vector<bool> is_mentioned(index.entries.size());
   const auto original = [&](size_t position) { return index.entries[position].alias_of.value_or(position); };
@@ -258,12 +264,10 @@ Value report_of(const Conversion& conversion, const StoredItems& items, size_t e
 
 }  // namespace
 
-Value convert_checkpoint(const FormatTable& formats, Index index, const std::string& to, const ConvertOptions& options,
-                         Task& task) {
-  // A bare array loads as a tensor, but converts as its one named entry.
-  if (index.format->is_bare_array()) index.structure.reset();
+Value convert_checkpoint(const FormatTable& formats, const Index& index, const std::string& to,
+                         const ConvertOptions& options, Task& task) {
   Conversion conversion{
-      formats, options, index,         to, locate_destination(formats, to, options.write), structure_of(index),
+      formats, options, index,         to, locate_destination(formats, to, options.write), convertible_structure(index),
       {},      {},      options.write, {}};
   if (!options.overwrite) check_vacant(conversion.destination);
   check_all_mentioned(index, conversion.root);
@@ -280,7 +284,7 @@ Value convert_checkpoint(const FormatTable& formats, Index index, const std::str
   }
   conversion.naming = name_items(conversion.root, index.entries.size());
   choose_changes(conversion);
-  conversion.write.metadata = metadata_for(conversion, std::move(index.metadata));
+  conversion.write.metadata = metadata_for(conversion, index.metadata);
   fit_to_target(conversion);
   note_other_files(conversion);
 

@@ -31,7 +31,7 @@ ConvertOptions parse_convert_options(Value options);
 ///
 /// Returns the report of docs/formats.md: a dict of format, tensors, bytes, cast, quantized, dequantized, excluded and
 /// notes.
-Value convert_checkpoint(const FormatTable& formats, Index index, const std::string& to, const ConvertOptions& options,
-                         Task& task);
+Value convert_checkpoint(const FormatTable& formats, const Index& index, const std::string& to,
+                         const ConvertOptions& options, Task& task);
 
 }  // namespace tensorspan
