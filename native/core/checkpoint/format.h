@@ -101,6 +101,13 @@ struct ModelRules {
   Value (*type_given_metadata)(Value given, const Value& source);
 };
 
+/// A checkpoint is a whole folder. Its data files have the format's `extension`, and the format's `read` takes the file
+/// that lists them, which is usually called as `in_folder` says.
+struct FolderShards {
+  /// The path of that file, or empty if the folder has none. `folder` ends with a slash.
+  std::string (*find_root)(const std::string& folder);
+};
+
 /// One row of the table in formats/table.cpp. Each format has a folder under formats/.
 struct Format {
   /// What the option `format` takes, and what an opened checkpoint reports.
@@ -108,7 +115,7 @@ struct Format {
   /// False for a format that is only read. Its `create` then throws, and says what to save as instead.
   bool is_written;
   FileNames files;
-  std::variant<NoShards, IndexedShards, SplitShards, OwnShards> shards;
+  std::variant<NoShards, IndexedShards, SplitShards, OwnShards, FolderShards> shards;
   /// Null, unless a file is one bare array with no name, nesting or metadata. For such a format, this is the format
   /// that holds several of those arrays.
   const Format* archive_format;

@@ -36,6 +36,7 @@ struct Piece {
   std::optional<Deflated> deflated = {};
 };
 
+struct Chunks;
 struct Format;
 struct SharedStorage;
 
@@ -79,6 +80,9 @@ struct StoredPart {
 
   /// A part that has a view has no pieces or checksum of its own, and its range and encoding are only for `info()`.
   std::optional<StoredView> view;
+  /// A part that is joined from chunks (chunks.h) has no pieces or checksum of its own either. Its file is the one that
+  /// lists the chunks, and its stored size is their total.
+  std::shared_ptr<const Chunks> chunks;
 };
 
 /// Bytes that several parts may view, as the tensors of a PyTorch file do.
@@ -125,6 +129,8 @@ struct Index {
   /// The structure is the value that was saved, with a position in `entries` for each item. It is absent when that
   /// value is a flat dict of all the entries.
   std::optional<Value> structure;
+  /// The names of the checkpoint's files that no part names, such as those of chunks.
+  std::vector<std::string> further_files;
   /// Checks of whole files, which only a full verification runs.
   std::vector<std::function<void(Task&)>> file_checks;
 };
