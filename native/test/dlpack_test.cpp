@@ -35,6 +35,7 @@ TEST(DLPack, NumbersMatchTheOfficialHeader) {
       {"uint64", kDLUInt},
       {"float16", kDLFloat},
       {"bfloat16", kDLBfloat},
+      {"complex32", kDLComplex},
       {"complex64", kDLComplex},
       {"float8_e3m4", kDLFloat8_e3m4},
       {"float8_e4m3", kDLFloat8_e4m3},
@@ -45,7 +46,7 @@ TEST(DLPack, NumbersMatchTheOfficialHeader) {
       {"float8_e5m2fnuz", kDLFloat8_e5m2fnuz},
       {"float8_e8m0fnu", kDLFloat8_e8m0fnu},
   };
-  for (const auto& [name, code] : codes) EXPECT_EQ(info(*find_dtype(name)).dlpack_code, code) << name;
+  for (const auto& [name, code] : codes) EXPECT_EQ(info(*find_dtype(name)).dlpack_code.value(), code) << name;
   EXPECT_EQ(kDLDeviceCudaHost, kDLCUDAHost);
   EXPECT_EQ(kDLFlagCopied, DLPACK_FLAG_BITMASK_IS_COPIED);
   EXPECT_EQ(sizeof(DLManagedTensor), sizeof(::DLManagedTensor));
@@ -54,6 +55,7 @@ TEST(DLPack, NumbersMatchTheOfficialHeader) {
 
 TEST(DLPack, OurOwnExportComesBackAsTheSameStorage) {
   for (const DTypeInfo& type : dtypes()) {
+    if (!type.dlpack_code) continue;
     const Tensor view(allocate(256), type.dtype, {2, 3}, {-1, 2}, 32);
     for (const Tensor& back : {import_dlpack(export_dlpack(view)), import_dlpack(export_dlpack_legacy(view))}) {
       EXPECT_EQ(back.storage(), view.storage());

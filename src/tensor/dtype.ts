@@ -25,6 +25,9 @@ interface DataByDType {
   float8_e3m4: Uint8Array;
   float8_e4m3: Uint8Array;
   float8_e4m3b11fnuz: Uint8Array;
+  complex32: Uint16Array;
+  bcomplex32: Uint16Array;
+  float8_e5m3fnu: Uint8Array;
 }
 
 /** PyTorch's name for an element type, or ml_dtypes' where PyTorch has none. */
@@ -32,6 +35,14 @@ export type DType = keyof DataByDType;
 
 /** The type of `data`. */
 export type DataOf<D extends DType> = DataByDType[D];
+
+/** The dtype of each complex dtype's two parts. */
+export interface PartByDType {
+  complex32: "float16";
+  bcomplex32: "bfloat16";
+  complex64: "float32";
+  complex128: "float64";
+}
 
 export interface Complex {
   re: number;
@@ -43,7 +54,7 @@ export type ElementOf<D extends DType> = D extends "bool"
   ? boolean
   : D extends "int64" | "uint64"
     ? bigint
-    : D extends "complex64" | "complex128"
+    : D extends keyof PartByDType
       ? Complex
       : number;
 
@@ -109,7 +120,17 @@ const rows: { [D in DType]: [Kind, ArrayClass<DataOf<D>>] } = {
   float8_e3m4: ["float", Uint8Array],
   float8_e4m3: ["float", Uint8Array],
   float8_e4m3b11fnuz: ["float", Uint8Array],
+  complex32: ["complex", Uint16Array],
+  bcomplex32: ["complex", Uint16Array],
+  float8_e5m3fnu: ["float", Uint8Array],
 };
+
+const partDTypes: Partial<Record<DType, DType>> = {
+  complex32: "float16",
+  bcomplex32: "bfloat16",
+  complex64: "float32",
+  complex128: "float64",
+} satisfies PartByDType;
 
 function isDType(name: string): name is DType {
   return Object.hasOwn(rows, name);
@@ -128,6 +149,11 @@ export function dtypeInfo(dtype: unknown): DTypeInfo {
   const row = byName.get(dtype);
   if (!row) throw invalidArgument("dtype", `one of ${Object.keys(rows).join(", ")}`, dtype, "ERR_DTYPE");
   return row;
+}
+
+/** Gives the dtype of a complex dtype's parts, and any other dtype itself. */
+export function realDType(type: DTypeInfo): DTypeInfo {
+  return dtypeInfo(partDTypes[type.name] ?? type.name);
 }
 
 // Keyed by tag, because a typed array from another realm is no instance of this realm's classes.

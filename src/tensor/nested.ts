@@ -2,7 +2,7 @@ import { types } from "node:util";
 import { invalidArgument } from "../arguments.js";
 import { TensorspanError } from "../errors.js";
 import { addon } from "../native/addon.js";
-import { type DataOf, type DType, dtypeInfo, type DTypeInfo, dtypeOfArray } from "./dtype.js";
+import { type DataOf, type DType, dtypeInfo, type DTypeInfo, dtypeOfArray, realDType } from "./dtype.js";
 import { type Dims, formatDims, MAX_RANK, sizeOf } from "./shape.js";
 
 /** Arrays that repeat one row can describe far more elements than they hold. */
@@ -133,7 +133,7 @@ function allocate(type: DTypeInfo, shape: Dims): DataOf<DType> {
 function checkRange(values: Float64Array, type: DTypeInfo, shape: Dims): void {
   if (type.name === "float64" || type.name === "complex128") return;
   const isPaired = type.kind === "complex";
-  const index = addon.findOutOfRange(values, (isPaired ? dtypeInfo("float32") : type).index);
+  const index = addon.findOutOfRange(values, realDType(type).index);
   if (index < 0) return;
   const path = isPaired ? `${pathTo(Math.floor(index / 2), shape)}.${index % 2 ? "im" : "re"}` : pathTo(index, shape);
   throw invalidArgument(path, `within the range of ${type.name}`, values[index], "ERR_DTYPE");

@@ -14,6 +14,7 @@ const ALWAYS_FITS = 2 ** 16;
 const BYTES_PER_OBJECT = 80;
 
 const float64 = dtypeInfo("float64");
+const complex128 = dtypeInfo("complex128");
 
 /** Floats up to this count pass through one array, since making and collecting another costs more than reading them. */
 const SCRATCH_VALUES = 2 ** 12;
@@ -37,7 +38,7 @@ function checkRoom(type: DTypeInfo, shape: Dims, isBoxed: boolean): void {
 
 /** Copies the values out, and gives a function from a row-major position to its element. */
 export function readElements(id: TensorId, type: DTypeInfo, size: number): (index: number) => Element {
-  const wide = type.kind === "float" ? float64 : type;
+  const wide = type.kind === "float" ? float64 : type.kind === "complex" ? complex128 : type;
   const values = new wide.array(type.kind === "complex" ? size * 2 : size);
   addon.tensorToArray(id, wide.index, values);
   if (type.kind === "bool") return (index) => values[index] !== 0;

@@ -32,6 +32,8 @@ void delete_export(Managed* managed) {
 
 template <typename Managed>
 Managed* make_export(const Tensor& tensor) {
+  const DTypeInfo& type = info(tensor.dtype());
+  if (!type.dlpack_code) fail(Code::DType, "DLPack has no ", type.name, ". Convert the tensor to another dtype first.");
   const size_t rank = tensor.rank();
   Dims dims;
   // The spare element keeps both pointers non-null at rank 0.
@@ -50,14 +52,13 @@ Managed* make_export(const Tensor& tensor) {
   }
   auto* owner = new Export<Managed>{{}, tensor.storage(), std::move(dims), std::move(device_loan)};
   if (tensor.is_shared()) ++shared_exports;
-  const DTypeInfo& type = info(tensor.dtype());
   owner->managed.manager_ctx = owner;
   owner->managed.deleter = delete_export<Managed>;
   owner->managed.dl_tensor = {
       .data = reinterpret_cast<void*>(tensor.address()),
       .device = dlpack_device(tensor),
       .ndim = static_cast<int32_t>(rank),
-      .dtype = {type.dlpack_code, static_cast<uint8_t>(type.item_size * 8), 1},
+      .dtype = {*type.dlpack_code, static_cast<uint8_t>(type.item_size * 8), 1},
       .shape = owner->dims.data(),
       .strides = owner->dims.data() + rank,
       .byte_offset = 0,

@@ -7,7 +7,8 @@ namespace tensorspan {
 
 /// The result holds its own reference to the storage until its deleter runs, on any thread. Strides go out as they
 /// are, negative ones too. `copied` sets the flag that says the producer made a copy. Device memory is kept past
-/// the deleter, until the kernels that were queued by then have ended.
+/// the deleter, until the kernels that were queued by then have ended. Throws `Code::DType` for a dtype that
+/// DLPack lacks.
 DLManagedTensorVersioned* export_dlpack(const Tensor& tensor, bool copied = false);
 /// Throws `Code::DLPack` for read-only storage, which the legacy struct cannot mark.
 DLManagedTensor* export_dlpack_legacy(const Tensor& tensor);

@@ -99,6 +99,7 @@ Tensor widen(const Tensor& source, DType dtype) {
 DType working_dtype(DType dtype) {
   using enum DType;
   if (dtype == Int8 || dtype == Int16 || dtype == UInt8 || dtype == UInt16) return Int32;
+  if (dtype == Complex32 || dtype == BComplex32) return Complex64;
   return info(dtype).item_size < 4 ? Float32 : dtype;
 }
 

@@ -13,8 +13,6 @@ namespace {
 
 using namespace elements;
 using Pass = Converter::Pass;
-using Half = Encoded<Minifloat<5, 10, 15, Specials::Ieee>>;
-using BrainHalf = Encoded<Minifloat<8, 7, 127, Specials::Ieee>>;
 using Single = Float<float>;
 
 constexpr int64_t kBlock = 512;

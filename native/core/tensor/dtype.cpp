@@ -27,6 +27,9 @@ constexpr DTypeInfo kTable[] = {
     {DType::Float8E3M4, "float8_e3m4", 1, 7},
     {DType::Float8E4M3, "float8_e4m3", 1, 8},
     {DType::Float8E4M3B11FNUZ, "float8_e4m3b11fnuz", 1, 9},
+    {DType::Complex32, "complex32", 4, 5},
+    {DType::BComplex32, "bcomplex32", 4, std::nullopt},
+    {DType::Float8E5M3FNU, "float8_e5m3fnu", 1, std::nullopt},
 };
 
 constexpr bool rows_are_in_order() {

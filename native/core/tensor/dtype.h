@@ -33,6 +33,9 @@ enum class DType : uint8_t {
   Float8E3M4,
   Float8E4M3,
   Float8E4M3B11FNUZ,
+  Complex32,
+  BComplex32,
+  Float8E5M3FNU,
 };
 
 struct DTypeInfo {
@@ -40,7 +43,8 @@ struct DTypeInfo {
   /// This is PyTorch's name, or ml_dtypes' for a type that PyTorch lacks.
   std::string_view name;
   size_t item_size;
-  uint8_t dlpack_code;
+  /// DLPack has no code for some types.
+  std::optional<uint8_t> dlpack_code;
 };
 
 /// Gives every dtype, indexed by its value.
@@ -48,7 +52,20 @@ std::span<const DTypeInfo> dtypes();
 inline const DTypeInfo& info(DType dtype) { return dtypes()[static_cast<size_t>(dtype)]; }
 std::optional<DType> find_dtype(std::string_view name);
 
-inline bool is_complex(DType dtype) { return dtype == DType::Complex64 || dtype == DType::Complex128; }
-inline size_t alignment_of(DType dtype) { return info(dtype).item_size / (is_complex(dtype) ? 2 : 1); }
+/// Gives the dtype of a complex dtype's two parts, and any other dtype itself.
+constexpr DType real_dtype(DType dtype) {
+  // clang-format off
+  switch (dtype) {
+    case DType::Complex32: return DType::Float16;
+    case DType::BComplex32: return DType::BFloat16;
+    case DType::Complex64: return DType::Float32;
+    case DType::Complex128: return DType::Float64;
+    default: return dtype;
+  }
+  // clang-format on
+}
+
+constexpr bool is_complex(DType dtype) { return real_dtype(dtype) != dtype; }
+inline size_t alignment_of(DType dtype) { return info(real_dtype(dtype)).item_size; }
 
 }  // namespace tensorspan

@@ -108,6 +108,27 @@ struct Encoded {
   }
 };
 
+/// A complex number whose parts are each a `Part`.
+template <typename Part>
+struct EncodedComplex {
+  struct Stored {
+    typename Part::Stored real, imaginary;
+  };
+  using Wide = std::complex<double>;
+  static Wide widen(Stored value) { return {Part::widen(value.real), Part::widen(value.imaginary)}; }
+  template <typename From>
+  static Stored narrow(From value) {
+    if constexpr (kIsComplex<From>) {
+      return {Part::narrow(value.real()), Part::narrow(value.imag())};
+    } else {
+      return {Part::narrow(value), 0};
+    }
+  }
+};
+
+using Half = Encoded<Minifloat<5, 10, 15, Specials::Ieee>>;
+using BrainHalf = Encoded<Minifloat<8, 7, 127, Specials::Ieee>>;
+
 /// Calls `visitor` with the element type of `dtype`.
 template <typename Visitor>
 auto visit(DType dtype, Visitor&& visitor) {
@@ -123,8 +144,8 @@ auto visit(DType dtype, Visitor&& visitor) {
     case DType::UInt16: return visitor(Integer<uint16_t>{});
     case DType::UInt32: return visitor(Integer<uint32_t>{});
     case DType::UInt64: return visitor(Integer<uint64_t>{});
-    case DType::Float16: return visitor(Encoded<Minifloat<5, 10, 15, Ieee>>{});
-    case DType::BFloat16: return visitor(Encoded<Minifloat<8, 7, 127, Ieee>>{});
+    case DType::Float16: return visitor(Half{});
+    case DType::BFloat16: return visitor(BrainHalf{});
     case DType::Float32: return visitor(Float<float>{});
     case DType::Float64: return visitor(Float<double>{});
     case DType::Complex64: return visitor(Complex<float>{});
@@ -137,6 +158,9 @@ auto visit(DType dtype, Visitor&& visitor) {
     case DType::Float8E3M4: return visitor(Encoded<Minifloat<3, 4, 3, Ieee>>{});
     case DType::Float8E4M3: return visitor(Encoded<Minifloat<4, 3, 7, Ieee>>{});
     case DType::Float8E4M3B11FNUZ: return visitor(Encoded<Minifloat<4, 3, 11, FiniteUnsignedZero>>{});
+    case DType::Complex32: return visitor(EncodedComplex<Half>{});
+    case DType::BComplex32: return visitor(EncodedComplex<BrainHalf>{});
+    case DType::Float8E5M3FNU: return visitor(Encoded<Unsigned8<Minifloat<5, 3, 15, Finite>>>{});
   }
   // clang-format on
   __builtin_unreachable();

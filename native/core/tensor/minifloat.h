@@ -86,6 +86,19 @@ struct Minifloat {
   }
 };
 
+/// This format is `Signed`, which has nine bits, without its sign bit. A number below zero encodes as NaN.
+template <typename Signed>
+struct Unsigned8 {
+  using Bits = uint8_t;
+
+  static float decode(Bits bits) { return Signed::decode(bits); }
+
+  template <typename Real>
+  static Bits encode(Real value) {
+    return static_cast<Bits>(Signed::encode(value) | (value < 0 ? Signed::kNaN : 0));
+  }
+};
+
 /// This format is a bare exponent: 2^(bits - 127), or NaN at 255. It has no zero and no sign, so those encode as NaN. A
 /// tie goes up.
 struct PowerOfTwo8 {

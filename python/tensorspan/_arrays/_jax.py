@@ -9,6 +9,7 @@ from . import from_dlpack
 from ._jax_reads import shared_on_purpose, views_shared_memory
 
 _WIDE = frozenset(("int64", "uint64", "float64", "complex128"))
+_LACKING = frozenset(("complex32", "bcomplex32", "float8_e5m3fnu"))
 _ALIGNMENT = 64
 
 
@@ -45,6 +46,8 @@ def for_message(array: Any) -> Tensor:
 
 
 def _import(tensor: Tensor, *, must_copy: bool) -> Any:
+    if tensor.dtype in _LACKING:
+        raise TensorspanError("ERR_DTYPE", f"JAX has no {tensor.dtype}. Cast the tensor, or ask for NumPy or PyTorch.")
     if tensor.dtype in _WIDE and jax.dtypes.canonicalize_dtype(tensor.dtype).name != tensor.dtype:
         raise TensorspanError(
             "ERR_DTYPE",

@@ -10,6 +10,7 @@ from .. import _native
 from .._errors import TensorspanError
 from .._native import Tensor
 from . import from_protocol
+from ._carriers import as_carrier
 from ._strides import unreversed
 
 _NAMES = (
@@ -26,12 +27,11 @@ _IMPORTS_WRITABLE = np.from_dlpack(np.zeros(1)).flags.writeable
 
 
 class _Interface:
-    """Shows a tensor to an older NumPy, which keeps this object as the array's base."""
+    """Shows a tensor to NumPy where its DLPack will not do. NumPy keeps this object as the array's base."""
 
-    def __init__(self, tensor: Tensor) -> None:
-        dtype = np.dtype(tensor.dtype)
+    def __init__(self, tensor: Tensor, dtype: np.dtype[Any]) -> None:
         # A capsule keeps the memory, and counts as a library's use of it.
-        self._capsule = _export(tensor)
+        self._capsule = _export(as_carrier(tensor))
         self.__array_interface__ = {
             "version": 3,
             "data": (tensor._address, tensor._is_read_only),
@@ -41,8 +41,9 @@ class _Interface:
         }
 
 
-def _through_interface(tensor: Tensor) -> Any:
-    return np.asarray(_Interface(tensor)) if tensor.nbytes else np.empty(tensor.shape, tensor.dtype)
+def _through_interface(tensor: Tensor, name: str | None = None) -> Any:
+    dtype = np.dtype(name or tensor.dtype)
+    return np.asarray(_Interface(tensor, dtype)) if tensor.nbytes else np.empty(tensor.shape, dtype)
 
 
 _view: Callable[[Any], Any] = np.from_dlpack if _IMPORTS_WRITABLE else _through_interface
@@ -50,6 +51,16 @@ _view: Callable[[Any], Any] = np.from_dlpack if _IMPORTS_WRITABLE else _through_
 
 def _bits_of(dtype: np.dtype[Any]) -> str:
     return f"uint{8 * dtype.itemsize}"
+
+
+def _ml_dtype(name: str) -> np.dtype[Any]:
+    import ml_dtypes
+
+    if not hasattr(ml_dtypes, name):
+        advice = "Upgrade ml_dtypes, cast the tensor, or ask for PyTorch."
+        raise TensorspanError("ERR_DTYPE", f"NumPy and ml_dtypes {ml_dtypes.__version__} have no {name}. {advice}")
+    dtype: np.dtype[Any] = np.dtype(getattr(ml_dtypes, name))
+    return dtype
 
 
 def to_array(tensor: Tensor) -> Any:
@@ -62,10 +73,11 @@ def to_array(tensor: Tensor) -> Any:
         return _flip_back(tensor)
     if tensor.dtype in _BUILT_IN_NAMES:
         return _view(tensor)
-    import ml_dtypes
-
     # NumPy's DLPack knows no ml_dtypes type, so the bits cross as integers.
-    dtype = np.dtype(getattr(ml_dtypes, tensor.dtype))
+    dtype = _ml_dtype(tensor.dtype)
+    if tensor._address % dtype.itemsize:
+        # A complex number is aligned only as its parts are, which is too little for a tensor of integers.
+        return _through_interface(tensor, _bits_of(dtype)).view(dtype)
     return _view(_native.reinterpret(tensor, _bits_of(dtype))).view(dtype)
 
 
@@ -77,9 +89,7 @@ def from_loaded(tensor: Tensor) -> Any:
         # Unlike DLPack, a buffer serves ml_dtypes and older releases of NumPy in one step.
         return np.ndarray(tensor.shape, _DTYPES[tensor.dtype], tensor)  # type: ignore[arg-type, unused-ignore]
     except KeyError:
-        import ml_dtypes
-
-        _DTYPES[tensor.dtype] = np.dtype(getattr(ml_dtypes, tensor.dtype))
+        _DTYPES[tensor.dtype] = _ml_dtype(tensor.dtype)
         return from_loaded(tensor)
     except BufferError:
         # A strided view, such as an array in Fortran order, has no buffer.

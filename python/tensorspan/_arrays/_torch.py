@@ -8,14 +8,19 @@ from .. import _native
 from .._errors import TensorspanError
 from .._native import Tensor
 from . import from_cuda_protocol, from_protocol
+from ._carriers import CARRIERS, as_carrier
 from ._claim import Claim
 from ._torch_reversed import copy_with_write_back
 from ._torch_users import counts_users, is_held_only_by
+
+_CARRIED = {getattr(torch, name): name for name in CARRIERS if hasattr(torch, name)}
 
 
 def to_array(tensor: Tensor) -> Any:
     if not hasattr(torch, tensor.dtype):
         raise TensorspanError("ERR_DTYPE", f"PyTorch has no {tensor.dtype}. Cast the tensor, or pass it to NumPy.")
+    if tensor.dtype in CARRIERS:
+        return to_array(as_carrier(tensor)).view(getattr(torch, tensor.dtype))
     if tensor._is_on_device and not (torch.version.cuda and torch.cuda.is_available()):
         raise TensorspanError(
             "ERR_NO_DEVICE",
@@ -43,6 +48,8 @@ def to_tensor(array: Any) -> Tensor:
         raise TensorspanError("ERR_UNSUPPORTED", "The tensor is sparse or nested. Make it dense first.")
     if array.is_quantized:
         raise TensorspanError("ERR_UNSUPPORTED", "The tensor is quantized. Use dequantize() first.")
+    if array.dtype in _CARRIED:
+        return _native.reinterpret(to_tensor(_carrier_of(array)), _CARRIED[array.dtype])
     # DLPack drops these two lazy flags, which would change the sign of the values.
     if array.is_conj() or array.is_neg():
         array = array.resolve_conj().resolve_neg()
@@ -54,6 +61,22 @@ def to_tensor(array: Any) -> Tensor:
     if type(array) is not torch.Tensor:
         return from_protocol(array.detach())
     return _native.from_capsule(dlpack.to_dlpack(array.detach() if array.requires_grad else array))
+
+
+def _carrier_of(array: Any) -> Any:
+    """PyTorch can neither resolve the lazy signs of a bcomplex32 nor view it with them, so they are applied here."""
+    is_conj, is_neg = array.is_conj(), array.is_neg()
+    stored = array.detach().conj() if is_conj else array.detach()
+    stored = stored._neg_view() if is_neg else stored
+    carrier = stored.view(getattr(torch, CARRIERS[_CARRIED[array.dtype]]))
+    if not (is_conj or is_neg):
+        return carrier
+    # Arithmetic on the carrier would change the bits that look like its NaNs.
+    copy = carrier.clone()
+    signs = torch.tensor([is_neg, is_neg != is_conj], dtype=torch.int16, device=copy.device) << 15
+    torch.view_as_real(copy).view(torch.int16).bitwise_xor_(signs)
+    _native.count_copy(copy.nbytes)
+    return copy
 
 
 def for_message(array: Any) -> Tensor | Claim:

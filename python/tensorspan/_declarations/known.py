@@ -74,6 +74,7 @@ SIMPLE: dict[str, tuple[str, str]] = {
 DTYPES = {
     **{name: name for name in (*_INTEGERS, *_FLOATS, "bfloat16", "bool", "complex64", "complex128")},
     **{name: name for name in ("float8_e4m3fn", "float8_e4m3fnuz", "float8_e5m2", "float8_e5m2fnuz")},
+    **{name: name for name in ("complex32", "bcomplex32", "float8_e5m3fnu")},
     **{"bool_": "bool", "half": "float16", "single": "float32", "double": "float64"},
 }
 TORCH_DTYPES = {"float": "float32", "long": "int64", "int": "int32", "short": "int16"}

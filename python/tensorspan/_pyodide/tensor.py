@@ -10,7 +10,7 @@ from typing import Any
 from .._errors import TensorspanError, bad_argument
 
 _MAX_RANK = 64
-_FLOAT8 = ("e4m3fn", "e4m3fnuz", "e5m2", "e5m2fnuz", "e8m0fnu", "e3m4", "e4m3", "e4m3b11fnuz")
+_FLOAT8 = ("e4m3fn", "e4m3fnuz", "e5m2", "e5m2fnuz", "e8m0fnu", "e3m4", "e4m3", "e4m3b11fnuz", "e5m3fnu")
 _EXACT_FORMATS = {
     "bool": "?",
     **dict(zip(("int8", "int16", "int32", "int64"), "bhiq", strict=True)),
@@ -19,6 +19,8 @@ _EXACT_FORMATS = {
 }
 FORMATS = {
     **_EXACT_FORMATS,
+    "complex32": "HH",
+    "bcomplex32": "HH",
     "complex64": "ff",
     "complex128": "dd",
     "bfloat16": "H",

@@ -1,4 +1,4 @@
-import type { DType } from "../dtype.js";
+import type { DType, PartByDType } from "../dtype.js";
 
 // These types say what can be known of a result's dtype before the program runs. The core has the rules.
 
@@ -10,7 +10,7 @@ type Value = "number" | "bigint" | "boolean" | "float";
 export type FloatOf<D extends DType> = D extends Inexact ? D : "float32";
 
 /** The dtype of `abs`. */
-export type RealOf<D extends DType> = D extends "complex64" ? "float32" : D extends "complex128" ? "float64" : D;
+export type RealOf<D extends DType> = D extends keyof PartByDType ? PartByDType[D] : D;
 
 type KindOf<O> = O extends { dtype: infer D extends DType }
   ? D

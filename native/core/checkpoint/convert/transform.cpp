@@ -1,6 +1,7 @@
 #include "core/checkpoint/convert/transform.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
 #include <utility>
@@ -34,10 +35,10 @@ bool is_permuted(const Tensor& tensor) {
                              [&](auto dim) { return dim.first == std::exchange(expected, expected * dim.second); });
 }
 
-/// The largest power of two that `dtype` holds. Only values above it need a closer look.
+/// The largest power of two that `dtype` holds with either sign. Only values above it need a closer look.
 double safe_magnitude(DType dtype) {
   double value = dtype == DType::Float64 ? 0x1p1023 : 0x1p127;
-  while (find_out_of_range({&value, 1}, dtype)) value /= 2;
+  while (find_out_of_range(std::array{value, -value}, dtype)) value /= 2;
   return value;
 }
 

@@ -84,7 +84,8 @@ DType require(std::optional<DType> dtype, const char* name, const Operand& a, co
 
 /// Gives the dtype that kernels work in.
 DType computed_as(DType dtype) {
-  return dtype == DType::Bool ? DType::UInt8 : is_narrow_float(dtype) ? DType::Float32 : dtype;
+  if (is_narrow_float(dtype)) return is_complex(dtype) ? DType::Complex64 : DType::Float32;
+  return dtype == DType::Bool ? DType::UInt8 : dtype;
 }
 
 bool is_out_of_range(const Operand& operand, DType dtype) {
@@ -187,9 +188,8 @@ Tensor unary(size_t index, const Tensor& x) {
   const DType computed = computed_as(dtype);
   const Kernel kernel = kernel_at<kUnary>(index, computed);
   if (kernel == nullptr || dtype == DType::Bool) refuse_dtype(name, dtype, label(x));
-  if (operation.gives == Gives::Real && is_complex(dtype)) {
-    const DType real = dtype == DType::Complex64 ? DType::Float32 : DType::Float64;
-    return apply(kernel, {{x, dtype}}, real, real, x.shape());
+  if (operation.gives == Gives::Real) {
+    return apply(kernel, {{x, computed}}, real_dtype(computed), real_dtype(dtype), x.shape());
   }
   return apply(kernel, {{x, computed}}, computed, dtype, x.shape());
 }

@@ -13,6 +13,13 @@ int priority_of(const Operand& operand) {
   return tensor == nullptr ? 0 : tensor->rank() == 0 ? 1 : 2;
 }
 
+/// Gives the complex dtype whose parts are `real`, which is a float of two bytes or more.
+DType complex_dtype(DType real) {
+  if (real == DType::Float16) return DType::Complex32;
+  if (real == DType::BFloat16) return DType::BComplex32;
+  return real == DType::Float64 ? DType::Complex128 : DType::Complex64;
+}
+
 }  // namespace
 
 Category category_of(DType dtype) {
@@ -24,11 +31,12 @@ Category category_of(DType dtype) {
 std::optional<DType> promote(DType a, DType b) {
   if (a == b) return a;
   if (category_of(a) < category_of(b)) std::swap(a, b);
-  if (category_of(a) != category_of(b)) return is_complex(a) && b == DType::Float64 ? DType::Complex128 : a;
+  if (is_complex(a)) return complex_dtype(*promote(real_dtype(a), real_dtype(b)));
+  if (category_of(a) != category_of(b)) return a;
   if (info(a).item_size < info(b).item_size) std::swap(a, b);
   const bool is_wider = info(a).item_size > info(b).item_size;
   if (category_of(a) != Category::Integer) {
-    const bool lacks_range = a == DType::Float16 && b == DType::Float8E8M0FNU;
+    const bool lacks_range = a == DType::Float16 && (b == DType::Float8E8M0FNU || b == DType::Float8E5M3FNU);
     return is_wider && !lacks_range ? a : DType::Float32;
   }
   if (is_wider && (is_unsigned(b) || !is_unsigned(a))) return a;
@@ -44,7 +52,8 @@ std::optional<DType> common_dtype(const Operand& a, const Operand& b) {
   const DType strong = dtype_of(a);
   const DType weak = dtype_of(b);
   if (category_of(weak) <= category_of(strong)) return strong;
-  return category_of(strong) == Category::Float ? promote(strong, DType::Complex64) : weak;
+  if (category_of(strong) != Category::Float) return weak;
+  return promote(strong, weak == DType::Complex128 ? DType::Complex64 : weak);
 }
 
 bool fits(const Number& number, DType dtype) {

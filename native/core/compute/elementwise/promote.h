@@ -8,7 +8,10 @@ enum class Category { Bool, Integer, Float, Complex };
 
 Category category_of(DType dtype);
 inline bool is_unsigned(DType dtype) { return dtype >= DType::UInt8 && dtype <= DType::UInt64; }
-inline bool is_narrow_float(DType dtype) { return category_of(dtype) == Category::Float && info(dtype).item_size < 4; }
+/// Tells whether the dtype is a float, or a pair of floats, of under four bytes each.
+inline bool is_narrow_float(DType dtype) {
+  return category_of(dtype) >= Category::Float && info(real_dtype(dtype)).item_size < 4;
+}
 
 /// Gives PyTorch's `promote_types`, extended to the dtypes that it refuses. None for uint64 with a signed integer.
 std::optional<DType> promote(DType a, DType b);

@@ -22,10 +22,6 @@ DimSet resolve_dims(std::string_view name, const Tensor& source, const std::opti
   return set;
 }
 
-DType part_dtype(DType dtype) {
-  return dtype == DType::Complex64 ? DType::Float32 : dtype == DType::Complex128 ? DType::Float64 : dtype;
-}
-
 /// Gives a complex tensor as a real one with a last dim of 2, which is kept. Dims of length 1 go, to make room for it.
 Tensor split_complex(const Tensor& source, DimSet& dims) {
   Dims shape;
@@ -39,7 +35,7 @@ Tensor split_complex(const Tensor& source, DimSet& dims) {
   }
   shape.push_back(2);
   strides.push_back(1);
-  return {source.storage(), part_dtype(source.dtype()), std::move(shape), std::move(strides), source.offset()};
+  return {source.storage(), real_dtype(source.dtype()), std::move(shape), std::move(strides), source.offset()};
 }
 
 /// Gives the sums as a flat tensor: uint64 if `wraps`, and otherwise float64.
@@ -68,7 +64,7 @@ Tensor sum_or_mean(bool is_mean, const Tensor& source, DimSet dims, Dims shape) 
     const auto length = static_cast<double>(source.size() / result.size());
     for (double& total : std::span(reinterpret_cast<double*>(totals.data()), totals.byte_length() / 8)) total /= length;
   }
-  cast_into(totals, part_dtype(result.dtype()), result.data());
+  cast_into(totals, real_dtype(result.dtype()), result.data());
   return result;
 }
 
