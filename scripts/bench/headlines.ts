@@ -31,6 +31,17 @@ export const HEADLINES: Record<string, readonly Headline[]> = {
     ["save-large-safetensors", TYPESCRIPT],
     ["unpack-large-zt2", TYPESCRIPT],
   ],
+  sources: [
+    ["load-safetensors"],
+    ["load-pt"],
+    ["load-shards"],
+    ["list-safetensors"],
+    ["list-shards"],
+    ["list-gguf-32k"],
+    ["list-gguf-150k"],
+    ["distributed-large", TYPESCRIPT],
+    ["distributed-small", TYPESCRIPT],
+  ],
   compute: [["elementwise-64mib"], ["reduce-64m"], ["matmul-1024"], ["matmulT-q4_k-1"], ["quantize-q4_k"]],
   pool: [
     ["scaling", "tensorspan, pool of 2"],

@@ -18,8 +18,9 @@ import { pool } from "./pool/suite.js";
 import { ray } from "./ray/suite.js";
 import { remote } from "./remote/suite.js";
 import { serve } from "./serve/suite.js";
+import { sources } from "./sources/suite.js";
 
-const suites: readonly Suite[] = [bridge, calls, checkpoint, compute, pool, serve, remote, ray, gpu];
+const suites: readonly Suite[] = [bridge, calls, checkpoint, sources, compute, pool, serve, remote, ray, gpu];
 const docs = fileURLToPath(new URL("../../docs", import.meta.url));
 
 program
