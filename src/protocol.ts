@@ -159,6 +159,8 @@ export const Tag = {
   rows: 24,
   texts: 25,
   bytes: 26,
+  shared: 27,
+  origin: 28,
 } as const;
 
 /** How a handle's object can be iterated. */

@@ -134,6 +134,8 @@ TAG_TABLE: Final = 23
 TAG_ROWS: Final = 24
 TAG_TEXTS: Final = 25
 TAG_BYTES: Final = 26
+TAG_SHARED: Final = 27
+TAG_ORIGIN: Final = 28
 
 # How a handle's object can be iterated.
 ITERABILITY_NONE: Final = 0

@@ -166,6 +166,8 @@ struct Tag {
   static constexpr uint8_t kRows = 24;
   static constexpr uint8_t kTexts = 25;
   static constexpr uint8_t kBytes = 26;
+  static constexpr uint8_t kShared = 27;
+  static constexpr uint8_t kOrigin = 28;
 };
 
 /// How a handle's object can be iterated.

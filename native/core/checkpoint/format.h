@@ -143,7 +143,7 @@ struct Format {
   /// asks every format, since such keys travel through other formats. `is_target` says whether this one is written.
   void (*record_main_dtype)(Value& metadata, std::string_view dtype, bool is_target);
   /// Notes what the format's own library will load differently from `root`, which is being converted to the format.
-  void (*note_differences)(const Value& root, Notes& notes);
+  void (*note_differences)(const Value& root, const WriteOptions& options, Notes& notes);
   const ModelRules* model_rules;
 
   bool is_bare_array() const { return archive_format != nullptr; }

@@ -24,6 +24,9 @@ inline const char* first_option(const Encoding& encoding) {
   return encoding.level ? "compress" : encoding.shuffle ? "shuffle" : encoding.chunk_size != 0 ? "chunk size" : nullptr;
 }
 
+/// What a pickle has for a Python object that is not known to be harmless.
+enum class Objects : uint8_t { Refuse, Keep, Data };
+
 /// The options of a save. An absent option takes the format's default.
 struct WriteOptions {
   /// A format's name. When it is empty, the path's extension tells the format.
@@ -36,6 +39,7 @@ struct WriteOptions {
   std::optional<uint64_t> alignment;
   std::optional<uint64_t> max_shard_size;
   bool sync = true;
+  Objects objects = Objects::Refuse;
 };
 
 /// The items of a checkpoint that is being saved, whose data need not all be in memory at once.
@@ -93,6 +97,9 @@ class FormatWriter {
 
   /// Throws `Code::Unsupported`, with a message fragment, for an item that `add` could not store. It writes nothing.
   virtual void check(const std::string& name, const Description& item, const Encoding& encoding) const = 0;
+
+  /// Whether the file has each `Value::origin` of its structure. The writer then gets even a flat dict that has one.
+  virtual bool holds_origins() const { return false; }
 
   /// Starts the file, before any `add`. `plan` is empty when the items are not known yet. Otherwise the writer may
   /// reserve its header's room, and returns the order in which it wants the items, or nothing for the plan's order.

@@ -53,6 +53,7 @@ std::string format_nested(const Value& value, bool is_inner) {
     case Kind::Bytes:
       return plural(value.text.size(), "byte");
     case Kind::Item:
+    case Kind::Reference:
       return describe(value.kind);
     default:
       break;

@@ -13,6 +13,14 @@ enum Field : size_t { kArgs, kKwargs, kState, kItems, kEntries };
 
 inline constexpr std::array<std::string_view, 5> kFieldNames = {"args", "kwargs", "state", "items", "entries"};
 
+/// `args` is a tuple, or null for the class or the function itself.
+inline Value make(std::string_view name, Value args) {
+  Value made = Value::of(Value::Kind::Record, std::vector<Value>(kFieldNames.size()));
+  made.text = name;
+  made.children[kArgs] = std::move(args);
+  return made;
+}
+
 inline bool is_valid(const Value& record) {
   using enum Value::Kind;
   const auto has = [&](Field field, Value::Kind kind) {

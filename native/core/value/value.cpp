@@ -115,9 +115,20 @@ std::optional<Value> Value::take(std::string_view key) {
 }
 
 const char* describe(Value::Kind kind) {
-  static constexpr const char* kNames[] = {
-      "null",  "a boolean", "an integer", "an integer past 64 bits", "a float", "text", "bytes", "a list", "a tuple",
-      "a set", "a dict",    "a tensor",   "a Python object"};
+  static constexpr const char* kNames[] = {"null",
+                                           "a boolean",
+                                           "an integer",
+                                           "an integer past 64 bits",
+                                           "a float",
+                                           "text",
+                                           "bytes",
+                                           "a list",
+                                           "a tuple",
+                                           "a set",
+                                           "a dict",
+                                           "a tensor",
+                                           "a Python object",
+                                           "a shared value"};
   return kNames[static_cast<size_t>(kind)];
 }
 

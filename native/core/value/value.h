@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -31,15 +32,21 @@ struct Value {
     /// A Python object that was never built. `text` is its qualified name, `integer` is 1 if it is made by `__new__`
     /// and 0 if by a call, and `children` has the fields of record.h.
     Record,
+    /// A later mention of the value whose `identity` is `integer`. See references.h.
+    Reference,
   };
 
   Kind kind = Kind::Null;
   /// The type that a file gave a number, or the elements of an empty list, which a typed format writes again.
   std::optional<DType> stored_as;
+  /// Not 0 for a container or a record that a `Kind::Reference` stands for.
+  uint32_t identity = 0;
   int64_t integer = 0;
   double real = 0;
   std::string text;
   std::vector<Value> children;
+  /// What the value was in Python, where that was more than its kind says, such as an `OrderedDict`. See origin.h.
+  std::shared_ptr<const Value> origin;
 
   static Value of(Kind kind, std::vector<Value> children = {});
   static Value from_bool(bool value);

@@ -76,6 +76,9 @@ class Packer {
       case Kind::Item:
         tagged(Tag::kTensor, 1);
         return integer(value.integer);
+      case Kind::Reference:
+        tagged(Tag::kShared, 1);
+        return integer(value.integer);
       case Kind::Record:
         tagged(Tag::kObject, 2 + value.children.size());
         text(value.text);

@@ -80,7 +80,7 @@ class Fitter {
     refusals_.raise(conversion_);
     for (const size_t position : conversion_.naming.order) note_storage(position);
     note_structure();
-    if (format_.note_differences) format_.note_differences(conversion_.root, notes_);
+    if (format_.note_differences) format_.note_differences(conversion_.root, conversion_.write, notes_);
     note_metadata();
   }
 

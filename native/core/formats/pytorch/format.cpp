@@ -45,7 +45,7 @@ void find_stand_ins(const Value& value, std::set<std::string>& classes) {
   for (const Value& child : value.children) find_stand_ins(child, classes);
 }
 
-void note_stand_ins(const Value& root, Notes& notes) {
+void note_stand_ins(const Value& root, const WriteOptions&, Notes& notes) {
   std::set<std::string> classes;
   find_stand_ins(root, classes);
   for (const std::string& name : classes) {

@@ -198,9 +198,9 @@ class Machine {
       module = "builtins";
       for (const auto& [old_name, new_name] : kRenamedBuiltins) name = name == old_name ? new_name : name;
     }
-    const std::string& whole = pickle_.global_names.emplace_back(std::string(module).append(".").append(name));
+    const std::string& whole = pickle_.made_texts.emplace_back(std::string(module).append(".").append(name));
     if (module.empty() || name.empty() || !is_utf8(whole)) refuse("has ", quote(whole), " as the name of a class.");
-    push(make(PickleKind::Global, {}, 0, whole));
+    push(make(PickleKind::Global, {}, std::ssize(module), whole));
   }
 
   void push_object(Ref callable, Ref args, Ref kwargs, bool is_new) {

@@ -28,7 +28,8 @@ struct Pickle {
     Tuple,       ///< `children`.
     Set,         ///< `children`.
     Dict,        ///< `children` has keys and values in turn. A key may repeat.
-    Global,      ///< `text` is "module.name", in UTF-8 and with Python 3's names for the builtins.
+    Global,      ///< `text` is "module.name", in UTF-8 and with Python 3's names for the builtins. `integer` is the
+                 ///< length of the module's name.
     Object,      ///< A call. `children` has each `Field`, or `kAbsent`. `integer` is 1 for a call of `__new__`.
     Persistent,  ///< `children[0]` is the id.
   };
@@ -60,7 +61,8 @@ struct Pickle {
 
   /// The first node is None.
   std::deque<Node> nodes;
-  std::deque<std::string> global_names;
+  /// The text of the nodes that is not in the pickle as it stands.
+  std::deque<std::string> made_texts;
   Ref root = 0;
   /// How many bytes the pickle took.
   size_t size = 0;

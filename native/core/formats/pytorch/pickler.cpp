@@ -136,6 +136,8 @@ void Pickler::value(const Value& value) {
     }
     case Kind::Record:
       return object(value);
+    case Kind::Reference:
+      refuse("is a shared value.");
   }
 }
 

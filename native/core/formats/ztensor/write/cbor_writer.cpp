@@ -113,7 +113,7 @@ Writer& Writer::value(const Value& data, bool sorts_keys) {
 
 bool can_hold(const Value& value, size_t depth) {
   if (depth > kMaxStrictDepth) return false;
-  if (value.is(Kind::Tuple) || value.is(Kind::Set) || value.is(Kind::Item) || value.is(Kind::Record)) return false;
+  if (value.is(Kind::Tuple) || value.is(Kind::Set) || value.kind >= Kind::Item) return false;
   if (value.is(Kind::BigInt)) return argument_of(value.text).has_value();
   if (value.is(Kind::Text)) return is_utf8(value.text);
   for (size_t at = 0; at < value.children.size(); ++at) {
