@@ -3,6 +3,8 @@ import { type ErrorCode, TensorspanError } from "./errors.js";
 
 /** A short, single-line rendering of any value for a message, with control characters escaped. */
 export function describe(value: unknown): string {
+  // The rest of a URL may be credentials.
+  if (value instanceof URL) return `a URL of ${value.protocol}//${value.host}`;
   const limits = { depth: 0, maxArrayLength: 8, maxStringLength: 60, breakLength: Infinity, compact: true };
   // A value that renders itself, such as a tensor or an error, may take many lines whatever the limits.
   return inspect(value, limits).replace(/\n.*/s, " ...");

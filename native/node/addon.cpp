@@ -29,6 +29,7 @@ NAPI_MODULE_INIT() {
     register_items(env, object);
     register_quantized(env, object);
     register_checkpoints(env, object);
+    register_suppliers(env, object);
     register_inspection(env, object);
     register_display(env, object);
     register_writers(env, object);

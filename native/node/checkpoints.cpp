@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/checkpoint/name_table.h"
+#include "core/checkpoint/read/access.h"
 #include "core/checkpoint/read/open.h"
 #include "core/checkpoint/read/placement.h"
 #include "core/checkpoint/read/plain_mapper.h"
@@ -19,6 +20,7 @@
 #include "node/jobs.h"
 #include "node/metadata.h"
 #include "node/state.h"
+#include "node/suppliers.h"
 
 namespace tensorspan {
 namespace {
@@ -59,24 +61,28 @@ Value header_of(const Index& index, MetadataOut& metadata) {
 }
 
 napi_value open_index(const Napi::CallbackInfo& info) {
-  const std::string path = info[0].As<Napi::String>();
+  const FilePtr file = info[0].IsString() ? nullptr : take_supplied_file(info[0]);
+  const std::string path = file ? "" : info[0].As<Napi::String>().Utf8Value();
   const bool with_contents = info[1].ToBoolean();
-  return start_job(info.Env(), [=, closed = state<LatestClose>(info.Env()).done](Task&) -> Finish {
-    if (closed.valid()) closed.wait();
-    const auto index = std::make_shared<const OpenIndex>(open_checkpoint(formats(), path));
-    static const Value kNone;
-    const auto metadata = std::make_shared<MetadataOut>(with_contents ? index->metadata : kNone);
-    Portions names(Kind::List, with_contents ? index->entries.size() : 0,
-                   [&](size_t at) { return Value::from_text(index->entries[at].name); });
-    return [index, metadata, header = Portions(header_of(*index, *metadata)), names = std::move(names)](Napi::Env env) {
-      auto result = Napi::Object::New(env);
-      result.Set("header", header.deliver(env));
-      result.Set("names", names.deliver(env));
-      result.Set("lists", metadata->deliver_lists(env));
-      result.Set("index", IndexBox::make(env, index));
-      return result;
-    };
-  });
+  return start_reading_job(
+      info.Env(), file != nullptr, [=, closed = state<LatestClose>(info.Env()).done](Task&) -> Finish {
+        if (closed.valid()) closed.wait();
+        const auto index = std::make_shared<const OpenIndex>(file ? open_checkpoint(formats(), file)
+                                                                  : open_checkpoint(formats(), path));
+        static const Value kNone;
+        const auto metadata = std::make_shared<MetadataOut>(with_contents ? index->metadata : kNone);
+        Portions names(Kind::List, with_contents ? index->entries.size() : 0,
+                       [&](size_t at) { return Value::from_text(index->entries[at].name); });
+        return [index, metadata, header = Portions(header_of(*index, *metadata)),
+                names = std::move(names)](Napi::Env env) {
+          auto result = Napi::Object::New(env);
+          result.Set("header", header.deliver(env));
+          result.Set("names", names.deliver(env));
+          result.Set("lists", metadata->deliver_lists(env));
+          result.Set("index", IndexBox::make(env, index));
+          return result;
+        };
+      });
 }
 
 /// Reads the entries at `positions` into `out`, and gives the slot of each.
@@ -145,8 +151,10 @@ Finish read_value(IndexBox::Content index, std::optional<Value> root, const Read
 }
 
 /// `mode` is a `ReadMode` of src/native/checkpoint.ts.
-ReadOptions to_options(Napi::Value verify, Napi::Value mode) {
+ReadOptions to_options(const Index& index, Napi::Value verify, Napi::Value mode) {
   const std::string name = mode.As<Napi::String>();
+  // JavaScript fetches deferred tensors on its own thread, which cannot wait for itself.
+  if (name == "deferred" && is_distant(index)) return {.verify = verify.ToBoolean()};
   if (name == "deferred") return {.verify = verify.ToBoolean(), .raw = RawAccess::Defer};
   return {.verify = verify.ToBoolean(),
           .raw = name == "mapped" ? RawAccess::Map : RawAccess::Read,
@@ -154,13 +162,15 @@ ReadOptions to_options(Napi::Value verify, Napi::Value mode) {
 }
 
 napi_value read_some(const Napi::CallbackInfo& info) {
-  return start_job(info.Env(),
-                   [held = IndexBox::open(info[0]), wanted = Packed(info[1]), options = to_options(info[2], info[3]),
-                    placement = Packed(info[4])](Task& task) mutable {
-                     std::optional<Value> root = wanted.parse();
-                     if (root->is(Kind::Null)) root.reset();
-                     return read_value(std::move(held), std::move(root), options, placement, task);
-                   });
+  const Index& index = *IndexBox::open(info[0]);
+  return start_reading_job(
+      info.Env(), is_distant(index),
+      [held = IndexBox::open(info[0]), wanted = Packed(info[1]), options = to_options(index, info[2], info[3]),
+       placement = Packed(info[4])](Task& task) mutable {
+        std::optional<Value> root = wanted.parse();
+        if (root->is(Kind::Null)) root.reset();
+        return read_value(std::move(held), std::move(root), options, placement, task);
+      });
 }
 
 /// An earlier load may be garbage by now. A full collection costs less than a large load's fresh pages, and spares the
@@ -176,17 +186,20 @@ void collect_before_large_load(Napi::Env env, const Index& index) {
 }
 
 napi_value read_all(const Napi::CallbackInfo& info) {
-  const ReadOptions options = to_options(info[1], info[2]);
-  if (options.raw != RawAccess::Map) collect_before_large_load(info.Env(), *IndexBox::open(info[0]));
-  return start_job(info.Env(), [held = std::move(IndexBox::open(info[0])), options,
-                                placement = Packed(info[3])](Task& task) mutable {
-    std::optional<Value> root = held->structure;
-    return read_value(std::move(held), std::move(root), options, placement, task);
-  });
+  const Index& index = *IndexBox::open(info[0]);
+  const ReadOptions options = to_options(index, info[1], info[2]);
+  if (options.raw != RawAccess::Map) collect_before_large_load(info.Env(), index);
+  return start_reading_job(
+      info.Env(), is_distant(index),
+      [held = std::move(IndexBox::open(info[0])), options, placement = Packed(info[3])](Task& task) mutable {
+        std::optional<Value> root = held->structure;
+        return read_value(std::move(held), std::move(root), options, placement, task);
+      });
 }
 
 napi_value verify(const Napi::CallbackInfo& info) {
-  return start_job(info.Env(), [index = IndexBox::open(info[0])](Task& task) -> Finish {
+  const IndexBox::Content& index = IndexBox::open(info[0]);
+  return start_reading_job(info.Env(), is_distant(*index), [index](Task& task) -> Finish {
     return [verified = verify_checkpoint(*index, task)](Napi::Env env) {
       auto result = Napi::Object::New(env);
       result.Set("checked", static_cast<double>(verified.checked));

@@ -25,6 +25,7 @@ void register_elementwise(Napi::Env env, Napi::Object exports);
 void register_inspection(Napi::Env env, Napi::Object exports);
 void register_quantized(Napi::Env env, Napi::Object exports);
 void register_reductions(Napi::Env env, Napi::Object exports);
+void register_suppliers(Napi::Env env, Napi::Object exports);
 void register_system(Napi::Env env, Napi::Object exports);
 
 }  // namespace tensorspan

@@ -1,3 +1,4 @@
+#include "core/checkpoint/read/access.h"
 #include "core/checkpoint/read/read.h"
 #include "core/compute/statistics.h"
 #include "core/file/unread.h"
@@ -32,7 +33,9 @@ Value measure(const Index& index, size_t position, Task& task) {
   try {
     Task reading;
     reading.parent = &task;
-    const std::vector<Item> items = read_items(index, {&position, 1}, {.raw = RawAccess::Defer}, reading);
+    // The kernels' threads fetch a deferred tensor, and cannot wait for a distant file.
+    const RawAccess raw = is_distant(index) ? RawAccess::Read : RawAccess::Defer;
+    const std::vector<Item> items = read_items(index, {&position, 1}, {.raw = raw}, reading);
     const Statistics statistics = statistics_of(items[0], task);
     dict.append("min", statistics.min);
     dict.append("max", statistics.max);
@@ -52,7 +55,8 @@ Value measure(const Index& index, size_t position, Task& task) {
 }
 
 napi_value statistics(const Napi::CallbackInfo& info) {
-  return start_job(info.Env(), [index = IndexBox::open(info[0]), wanted = Packed(info[1])](Task& task) -> Finish {
+  const IndexBox::Content& index = IndexBox::open(info[0]);
+  return start_reading_job(info.Env(), is_distant(*index), [index, wanted = Packed(info[1])](Task& task) -> Finish {
     const std::vector<Value> pairs = wanted.parse().children;
     for (size_t at = 1; at < pairs.size(); at += 2) task.total_bytes += pairs[at].as_uint().value_or(0);
     Value results = Value::of(Kind::List);

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/base/running_task.h"
 #include "core/cpu/parallel.h"
 #include "core/os/thread.h"
 #include "node/binding.h"
@@ -19,12 +20,16 @@ namespace {
 
 /// A job may spend its time waiting for a disk, so even a small machine runs this many.
 constexpr size_t kFewestThreads = 4;
+constexpr size_t kMostWaitingJobs = 64;
 constexpr auto kIdleLifetime = std::chrono::seconds(1);
 
 thread_local std::shared_ptr<const void> left_by_job;
 
+class Runner;
+
 struct Job {
   int64_t id = 0;
+  Runner* runner = nullptr;
   const void* queue = nullptr;
   Work work;
   Task task;
@@ -42,7 +47,8 @@ using JobPtr = std::shared_ptr<Job>;
 /// there is something new for `take_done`. The rest is for one thread.
 class Runner {
  public:
-  explicit Runner(std::function<void()> on_done) : on_done_(std::move(on_done)) {}
+  Runner(size_t most_threads, std::function<void()> on_done)
+      : on_done_(std::move(on_done)), most_threads_(most_threads) {}
   ~Runner() { stop(); }
 
   void add(const JobPtr& job) {
@@ -129,6 +135,7 @@ class Runner {
   }
 
   static void run(Job& job) noexcept {
+    const RunningTask running(&job.task);
     try {
       job.finish = job.work(job.task);
     } catch (...) {
@@ -152,7 +159,7 @@ class Runner {
   }
 
   const std::function<void()> on_done_;
-  const size_t most_threads_ = std::max(kFewestThreads, os::core_count());
+  const size_t most_threads_;
   std::mutex mutex_;
   std::condition_variable has_work_;
   std::list<JobPtr> ready_;
@@ -169,7 +176,9 @@ class Runner {
 class Jobs {
  public:
   explicit Jobs(napi_env env)
-      : env_(env), runner_([this] { napi_call_threadsafe_function(bell_, nullptr, napi_tsfn_nonblocking); }) {}
+      : env_(env),
+        runner_(std::max(kFewestThreads, os::core_count()), [this] { ring(); }),
+        waiting_runner_(kMostWaitingJobs, [this] { ring(); }) {}
 
   void listen(napi_value listener) {
     // A second copy of the package's JavaScript, as after a test runner resets its modules, adds its own.
@@ -182,13 +191,14 @@ class Jobs {
     check(napi_add_env_cleanup_hook(env_, [](void* jobs) { static_cast<Jobs*>(jobs)->stop(); }, this));
   }
 
-  int64_t start(Work work, const void* queue) {
+  int64_t start(Work work, const void* queue, bool waits) {
     if (bell_ == nullptr) fail(Code::InvalidArgument, "Nothing is listening for jobs.");
     const auto job = std::make_shared<Job>();
     job->id = ++last_id_;
     job->queue = queue;
     job->work = std::move(work);
-    runner_.add(job);
+    job->runner = waits ? &waiting_runner_ : &runner_;
+    job->runner->add(job);
     jobs_.emplace(job->id, job);
     if (jobs_.size() == 1) check(napi_ref_threadsafe_function(env_, bell_));
     return job->id;
@@ -200,12 +210,15 @@ class Jobs {
     return job->second;
   }
 
-  void cancel(Napi::Value id) { runner_.cancel(*get(id)); }
+  void cancel(Napi::Value id) {
+    Job& job = *get(id);
+    job.runner->cancel(job);
+  }
 
   /// Forgets a job that is done, and gives its result or throws its failure.
   napi_value take(Napi::Value id, bool is_wanted) {
     const JobPtr job = get(id);
-    if (!runner_.is_done(*job)) fail(Code::InvalidArgument, "The job is still running.");
+    if (!job->runner->is_done(*job)) fail(Code::InvalidArgument, "The job is still running.");
     jobs_.erase(job->id);
     // The work is moved out, since the runner may be the last to hold the job.
     const Work work = std::exchange(job->work, nullptr);
@@ -220,14 +233,18 @@ class Jobs {
   void stop() {
     for (const auto& [id, job] : jobs_) job->task.is_cancelled = true;
     runner_.stop();
+    waiting_runner_.stop();
   }
 
  private:
+  void ring() { napi_call_threadsafe_function(bell_, nullptr, napi_tsfn_nonblocking); }
+
   static void deliver(napi_env env, napi_value, void* context, void*) {
     if (env == nullptr) return;
     try {
       auto& jobs = *static_cast<Jobs*>(context);
-      const std::vector<int64_t> done = jobs.runner_.take_done();
+      std::vector<int64_t> done = jobs.runner_.take_done();
+      std::ranges::copy(jobs.waiting_runner_.take_done(), std::back_inserter(done));
       Napi::Array ids = Napi::Array::New(env, done.size());
       for (uint32_t i = 0; i < done.size(); ++i) ids.Set(i, from_integer(env, done[i]));
       for (size_t i = 0; i < jobs.listeners_.size(); ++i) jobs.listeners_[i].Call({ids});
@@ -242,6 +259,7 @@ class Jobs {
   std::unordered_map<int64_t, JobPtr> jobs_;
   int64_t last_id_ = 0;
   Runner runner_;
+  Runner waiting_runner_;
 };
 
 Jobs& jobs(const Napi::CallbackInfo& info) { return state<Jobs>(info.Env()); }
@@ -263,7 +281,11 @@ void listen(const Napi::CallbackInfo& info) {
 }  // namespace
 
 napi_value start_job(napi_env env, Work work, const void* queue) {
-  return from_integer(env, state<Jobs>(env).start(std::move(work), queue));
+  return from_integer(env, state<Jobs>(env).start(std::move(work), queue, false));
+}
+
+napi_value start_reading_job(napi_env env, bool is_distant, Work work) {
+  return from_integer(env, state<Jobs>(env).start(std::move(work), nullptr, is_distant));
 }
 
 void free_after_job(std::shared_ptr<const void> object) { left_by_job = std::move(object); }

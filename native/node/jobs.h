@@ -22,6 +22,10 @@ using Work = std::function<Finish(Task&)>;
 /// the order that they were started.
 napi_value start_job(napi_env env, Work work, const void* queue = nullptr);
 
+/// Starts a job that reads files. One that `is_distant` mostly waits for JavaScript, so it takes none of the other
+/// jobs' threads.
+napi_value start_reading_job(napi_env env, bool is_distant, Work work);
+
 /// For a job's own thread, which drops this reference once it has reported that the job is done.
 void free_after_job(std::shared_ptr<const void> object);
 

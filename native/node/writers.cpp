@@ -1,6 +1,7 @@
 #include <utility>
 
 #include "core/checkpoint/convert/convert.h"
+#include "core/checkpoint/read/access.h"
 #include "core/checkpoint/write/write.h"
 #include "core/formats/table.h"
 #include "core/value/wire.h"
@@ -35,13 +36,12 @@ napi_value save(const Napi::CallbackInfo& info) {
 }
 
 napi_value convert(const Napi::CallbackInfo& info) {
-  return start_job(info.Env(),
-                   [index = Box<const Index>::open(info[0]), to = to_text(info[1]),
-                    options = Packed(info[2])](Task& task) -> Finish {
-                     const Value report =
-                         convert_checkpoint(formats(), *index, to, parse_convert_options(options.parse()), task);
-                     return [wire = to_wire(report)](Napi::Env env) { return to_buffer(env, wire); };
-                   });
+  const std::shared_ptr<const Index>& index = Box<const Index>::open(info[0]);
+  return start_reading_job(
+      info.Env(), is_distant(*index), [index, to = to_text(info[1]), options = Packed(info[2])](Task& task) -> Finish {
+        const Value report = convert_checkpoint(formats(), *index, to, parse_convert_options(options.parse()), task);
+        return [wire = to_wire(report)](Napi::Env env) { return to_buffer(env, wire); };
+      });
 }
 
 napi_value create_writer(const Napi::CallbackInfo& info) {

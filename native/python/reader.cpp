@@ -1,10 +1,12 @@
 #include <algorithm>
 #include <set>
 
+#include "core/checkpoint/read/access.h"
 #include "core/checkpoint/read/open.h"
 #include "core/checkpoint/read/placement.h"
 #include "core/formats/table.h"
 #include "core/value/typed.h"
+#include "python/file_objects.h"
 #include "python/items.h"
 #include "python/task.h"
 
@@ -21,11 +23,11 @@ size_t to_position(const Index& index, PyObject* object) {
 
 /// Judges a read by the bytes that it must go through, which for a tensor that is only mapped are none.
 Length length_of_read(const Index& index, std::span<const size_t> positions, const ReadOptions& options) {
+  const bool maps = options.raw == RawAccess::Map && access_of(index) == File::Access::Local;
   double bytes = 0;
   for (const size_t position : positions) {
     const Entry& entry = index.entries[position];
-    const bool may_only_map =
-        options.raw == RawAccess::Map && !entry.is_sparse() && !entry.assemble && !(options.verify && entry.verify);
+    const bool may_only_map = maps && !entry.is_sparse() && !entry.assemble && !(options.verify && entry.verify);
     for (const StoredPart& part : entry.parts) {
       if (part.has_unknown_length) return Length::Long;
       const size_t item_size = info(part.dtype).item_size;
@@ -41,9 +43,10 @@ Length length_of_read(const Index& index, std::span<const size_t> positions, con
 }
 
 Ref open_reader(PyObject*, Arguments arguments) {
-  const std::string path = to_path(arguments[0]);
+  const FilePtr file = PyBytes_Check(arguments[0]) ? nullptr : to_file(arguments[0]);
+  const std::string path = file ? "" : to_path(arguments[0]);
   Index index;
-  without_gil([&] { index = open_checkpoint(formats(), path); });
+  without_gil([&] { index = file ? open_checkpoint(formats(), file) : open_checkpoint(formats(), path); });
   return Self::make(std::move(index));
 }
 

@@ -11,17 +11,16 @@ import { Tag } from "../protocol.js";
 import type { Wire } from "../values/tags.js";
 import { decodeData, decodeLoaded } from "./decode.js";
 import { packPlacement } from "./devices.js";
-import { toPath } from "./options.js";
 import { checkLoadOptions, type Header, type LoadOptions, openIndex, toReadMode } from "./read.js";
+import { type CheckpointSource, checkSource, type SourceOptions } from "./sources/source.js";
 import { runSteps } from "./steps.js";
 import type { TextArray } from "./text-arrays.js";
 
 export type AnyTensor = Tensor | SparseTensor | QuantizedTensor | RawTensor;
 
-export interface OpenOptions {
+export interface OpenOptions extends SourceOptions {
   /** The default for `get` and `getMany`. */
   mmap?: boolean | undefined;
-  signal?: AbortSignal | undefined;
 }
 
 interface Stored {
@@ -69,6 +68,7 @@ export let indexOf: (checkpoint: Checkpoint) => IndexBox;
 
 /** A checkpoint whose index has been read, and whose tensors are read when asked for. Make one with `open`. */
 export class Checkpoint implements Disposable {
+  /** Absolute. For a URL it has no credentials or query, and for any other source it is only a name. */
   readonly path: string;
   readonly format: string;
   /** Null for a format that has no versions. */
@@ -180,20 +180,23 @@ export class Checkpoint implements Disposable {
 }
 
 /**
- * Reads the index of a file, a shard index or a model's folder, and none of its tensors.
+ * Reads the index of a file, a shard index, a model's folder, a URL, bytes or a stream, and none of its tensors.
  *
  * @example
  * using checkpoint = await open("model.safetensors");
  * using embeddings = await checkpoint.get("wte.weight");
  */
-export async function open(path: string | URL, options: OpenOptions = {}): Promise<Checkpoint> {
-  checkOptions("options", options, ["mmap", "signal"]);
-  return openInMode(path, toReadMode(options.mmap), options.signal);
+export async function open(source: CheckpointSource, options: OpenOptions = {}): Promise<Checkpoint> {
+  checkOptions("options", options, ["mmap", "headers", "signal"]);
+  return openInMode(source, toReadMode(options.mmap), options);
 }
 
 /** For the rest of this package only. */
-export async function openInMode(path: string | URL, mode: ReadMode, signal?: AbortSignal): Promise<Checkpoint> {
-  const absolute = toPath(path);
-  const { index, header } = await openIndex(absolute, true, signal);
-  return construct(absolute, index, header, mode);
+export async function openInMode(
+  source: CheckpointSource,
+  mode: ReadMode,
+  options: SourceOptions,
+): Promise<Checkpoint> {
+  const { index, header, name } = await openIndex(checkSource(source, options), true, options.signal);
+  return construct(name, index, header, mode);
 }

@@ -2,16 +2,24 @@ import { checkFlag, checkOptions } from "../arguments.js";
 import { checkJobOptions, JOB_OPTIONS, type JobOptions, runJob } from "../job.js";
 import { addon } from "../native/addon.js";
 import type { IndexBox, ReadMode } from "../native/checkpoint.js";
+import type { FileBox } from "../native/suppliers.js";
 import type { Tensor } from "../tensor/index.js";
 import { collectBuffersIfDue, currentScope } from "../tensor/internal.js";
 import { decodeLoaded } from "./decode.js";
 import { checkDeviceOptions, DEVICE_OPTIONS, type DeviceOptions, packPlacement } from "./devices.js";
 import { completeMetadata } from "./metadata.js";
-import { toPath } from "./options.js";
 import { decodePortions } from "./portions.js";
+import {
+  type CheckpointSource,
+  checkSource,
+  explainMissingPath,
+  openSource,
+  type SourceOptions,
+  type Supplied,
+} from "./sources/source.js";
 import { runSteps } from "./steps.js";
 
-export interface LoadOptions extends DeviceOptions, JobOptions {
+export interface LoadOptions extends DeviceOptions, JobOptions, SourceOptions {
   /** Checks the stored checksums. By default `load` does, and `get` does not. */
   verify?: boolean | undefined;
   /**
@@ -36,19 +44,19 @@ export function toReadMode(mmap: unknown, fallback: ReadMode = "snapshot"): Read
 
 /** The `verify` and the mode that the options come to. */
 export function checkLoadOptions(options: LoadOptions, verify: boolean, mode?: ReadMode): [boolean, ReadMode] {
-  checkOptions("options", options, ["verify", "mmap", ...DEVICE_OPTIONS, ...JOB_OPTIONS]);
+  checkOptions("options", options, ["verify", "mmap", "headers", ...DEVICE_OPTIONS, ...JOB_OPTIONS]);
   checkDeviceOptions(options);
   checkJobOptions(options);
   return [checkFlag("verify", options.verify, verify), toReadMode(options.mmap, mode)];
 }
 
-export function openIndex(
-  path: string,
+function readIndex(
+  source: string | FileBox,
   withContents: boolean,
   signal: AbortSignal | undefined,
 ): Promise<{ index: IndexBox; header: Header }> {
   return runJob(
-    () => addon.indexOpen(path, withContents),
+    () => addon.indexOpen(source, withContents),
     { signal },
     async ({ index, header: portions, names, lists }) => {
       try {
@@ -64,19 +72,38 @@ export function openIndex(
   );
 }
 
+/** Takes what `checkSource` gives. `name` is the path, or what stands for it in messages. */
+export async function openIndex(
+  source: string | Supplied,
+  withContents: boolean,
+  signal: AbortSignal | undefined,
+): Promise<{ index: IndexBox; header: Header; name: string }> {
+  checkJobOptions({ signal });
+  const { file, name } = typeof source === "string" ? { file: source, name: source } : await openSource(source, signal);
+  try {
+    return { ...(await readIndex(file, withContents, signal)), name };
+  } catch (error) {
+    throw typeof source === "string" ? explainMissingPath(source, error) : error;
+  }
+}
+
 /**
- * What a file, a shard index or a model's folder holds, with its nesting. The format is told by content. The result
+ * What a file, a shard index, a model's folder, a URL, bytes or a stream holds, with its nesting. The format is told by content. The result
  * does not depend on the file afterwards. `T` is your word for what was saved, and is not checked.
  *
  * @example
  * const weights = await load("model.safetensors");
  * weights["lm_head.weight"].shape;
  * const onGpu = await load("model.safetensors", { device: "cuda:0" });
+ * const served = await load(new URL("https://example.com/model.safetensors"), { headers: { authorization } });
  */
-export async function load<T = Record<string, Tensor>>(path: string | URL, options: LoadOptions = {}): Promise<T> {
+export async function load<T = Record<string, Tensor>>(
+  source: CheckpointSource,
+  options: LoadOptions = {},
+): Promise<T> {
   const flags = checkLoadOptions(options, true);
   const scope = currentScope();
-  const opening = openIndex(toPath(path), false, options.signal);
+  const opening = openIndex(checkSource(source, options), false, options.signal);
   // The pages of an earlier load can then be reused.
   collectBuffersIfDue();
   const { index, header } = await opening;

@@ -22,7 +22,7 @@ function load(): Addon {
   }
 }
 
-function toError(code: ErrorCode, message: string, errno: number): TensorspanError {
+export function toError(code: ErrorCode, message: string, errno: number): TensorspanError {
   if (code === "ERR_FORMAT" || code === "ERR_CHECKSUM") return new FormatError(code, message);
   if (errno === 0) return new TensorspanError(code, message);
   // The cause is made in the manner of node:fs, whose numbers are negative.

@@ -1,5 +1,6 @@
 import type { TensorId } from "./ids.js";
 import type { JobId } from "./jobs.js";
+import type { FileBox } from "./suppliers.js";
 
 declare const brand: unique symbol;
 /** These three are freed by the collector, unless a function has emptied them. */
@@ -56,7 +57,7 @@ export interface CheckpointAddon {
    * unless asked for. The metadata has null in the place of each of `lists`.
    */
   indexOpen(
-    path: string,
+    source: string | FileBox,
     withContents: boolean,
   ): JobId<{ index: IndexBox; header: Portions; names: Portions; lists: PackedList[] }>;
   /** Gives the position of a name, or -1. */

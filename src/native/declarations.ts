@@ -12,6 +12,7 @@ import type { JobAddon, JobId } from "./jobs.js";
 import type { MemoryStats } from "./memory.js";
 import type { QuantizedAddon } from "./quantized.js";
 import type { ReductionAddon } from "./reductions.js";
+import type { SupplierAddon } from "./suppliers.js";
 import type { SystemAddon } from "./system.js";
 
 /** This is everything that the addon exports. An id that a function returns must go to `adopt`, or be released. */
@@ -28,6 +29,7 @@ export interface Addon
     JobAddon,
     QuantizedAddon,
     ReductionAddon,
+    SupplierAddon,
     SystemAddon {
   // Errors
 

@@ -6,6 +6,7 @@
 #include <system_error>
 #include <vector>
 
+#include "core/base/running_task.h"
 #include "core/os/thread.h"
 
 namespace tensorspan {
@@ -14,7 +15,8 @@ void parallel_for(size_t count, const std::function<void(size_t)>& work, size_t 
   std::atomic<size_t> next{0};
   std::atomic<bool> has_failed{false};
   std::exception_ptr failure;
-  const auto drain = [&] {
+  const auto drain = [&, task = RunningTask::current()] {
+    const RunningTask running(task);
     try {
       for (size_t index = 0; !has_failed && (index = next++) < count;) work(index);
     } catch (const std::exception&) {

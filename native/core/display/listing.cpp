@@ -67,7 +67,7 @@ bool is_cheap_to_read(const Entry& entry) {
   double copied = 0;
   for (const StoredPart& given : entry.parts) {
     const StoredPart& part = given.view ? given.view->storage->whole : given;
-    if (part.has_unknown_length) return false;
+    if (part.has_unknown_length || (part.file && !part.file->is_local())) return false;
     const size_t item_size = info(part.dtype).item_size;
     const bool is_raw = part.file && !part.pieces && !part.is_big_endian;
     if (is_raw && !entry.is_sparse() && !entry.assemble) continue;

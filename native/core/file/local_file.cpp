@@ -34,17 +34,18 @@ FilePtr File::open(const std::string& path) {
   if (path.find('\0') != std::string::npos) fail(Code::InvalidArgument, "The path ", quote(path), " has a NUL in it.");
   Descriptor descriptor = os::open_for_reading(path);
   if (!descriptor) fail_file("open", path);
-  return LocalFile::adopt(std::move(descriptor), path);
+  return LocalFile::adopt(std::move(descriptor), path, true);
 }
 
-LocalFilePtr LocalFile::adopt(Descriptor descriptor, std::string name) {
+LocalFilePtr LocalFile::adopt(Descriptor descriptor, std::string name, bool is_path) {
   const os::FileStatus opened = inspect(descriptor.get(), name);
-  return LocalFilePtr(new LocalFile(std::move(descriptor), std::move(name), opened));
+  return LocalFilePtr(new LocalFile(std::move(descriptor), std::move(name), is_path, opened));
 }
 
-LocalFile::LocalFile(Descriptor descriptor, std::string name, const os::FileStatus& opened)
+LocalFile::LocalFile(Descriptor descriptor, std::string name, bool is_path, const os::FileStatus& opened)
     : File(std::move(name), opened.size, Access::Local),
       descriptor_(std::move(descriptor)),
+      has_path_(is_path),
       opened_(opened),
       id_(os::random_id()) {
   if (opened_.kind != os::FileStatus::Kind::Regular) refuse("it is not a regular file.");
@@ -62,9 +63,12 @@ size_t LocalFile::read_checked(uint64_t offset, std::span<std::byte> out) const 
   return *count;
 }
 
-FilePtr LocalFile::open_beside(const std::string& name) const { return open(folder_of(path()) + name); }
+FilePtr LocalFile::open_beside(const std::string& name) const {
+  return has_path_ ? open(folder_of(path()) + name) : File::open_beside(name);
+}
 
 bool LocalFile::has_been_replaced() const {
+  if (!has_path_) return false;
   const std::optional<os::FileStatus> named = os::status_of(path());
   return !named || named->identity != opened_.identity;
 }
@@ -72,7 +76,7 @@ bool LocalFile::has_been_replaced() const {
 /// True after a write whose author put the old modification time back, as `cp -p` may. The change time also moves
 /// when the file is renamed, linked, replaced, removed or given to another owner or mode, and those leave other signs.
 bool LocalFile::has_only_new_change_time(const os::FileStatus& now) const {
-  return now.changed != opened_.changed && now.links == opened_.links && now.access == opened_.access &&
+  return has_path_ && now.changed != opened_.changed && now.links == opened_.links && now.access == opened_.access &&
          !has_been_replaced();
 }
 

@@ -11,8 +11,8 @@ class Mapping;
 /// A regular file of this machine. It stays the same file when its path is replaced.
 class LocalFile final : public File {
  public:
-  /// `name` stands for the path in messages.
-  static std::shared_ptr<LocalFile> adopt(Descriptor descriptor, std::string name);
+  /// `name` stands for the path in messages. Unless it `is_path`, the file has no folder.
+  static std::shared_ptr<LocalFile> adopt(Descriptor descriptor, std::string name, bool is_path = false);
   ~LocalFile() override;
 
   int fd() const { return descriptor_.get(); }
@@ -27,12 +27,13 @@ class LocalFile final : public File {
   StoragePtr map(uint64_t offset, uint64_t size, bool for_peers) override;
 
  private:
-  LocalFile(Descriptor descriptor, std::string name, const os::FileStatus& opened);
+  LocalFile(Descriptor descriptor, std::string name, bool is_path, const os::FileStatus& opened);
 
   size_t read_checked(uint64_t offset, std::span<std::byte> out) const override;
   bool has_only_new_change_time(const os::FileStatus& now) const;
 
   Descriptor descriptor_;
+  bool has_path_;
   os::FileStatus opened_;
   uint64_t id_;
   std::vector<std::weak_ptr<Mapping>> mappings_;

@@ -20,7 +20,7 @@ std::span<const std::byte> Window::view(const File& file, uint64_t offset, uint6
   const bool is_further = file_ == &file && offset >= offset_;
   const uint64_t end = offset_ + bytes_.size();
   if (!is_further || offset + size > end) {
-    const bool reads_ahead = is_further && offset <= end + kLargestGap && size <= kReadAtOnce / 4;
+    const bool reads_ahead = file.is_local() && is_further && offset <= end + kLargestGap && size <= kReadAtOnce / 4;
     const uint64_t length = reads_ahead ? std::min(kReadAtOnce, file.size() - offset) : size;
     file_ = nullptr;
     if (!buffer_ || buffer_->size() < length) buffer_ = allocate_private(length);
@@ -33,7 +33,8 @@ std::span<const std::byte> Window::view(const File& file, uint64_t offset, uint6
 }
 
 stream::Source Window::source(const File& file, uint64_t offset, uint64_t size, Task& task) {
-  return [this, &file, &task, offset, end = offset + size]() mutable {
+  const FileRange range{&file, offset, size};
+  return [this, &file, &task, offset, end = offset + size, expected = expect_reads({&range, 1})]() mutable {
     task.advance();
     const auto run = view(file, offset, std::min(kReadAtOnce, end - offset));
     offset += run.size();

@@ -3,6 +3,7 @@ import { Exit } from "../exit.js";
 import { collect, examples } from "../options.js";
 import { print, printError, printJson } from "../output.js";
 import { withProgress } from "../progress.js";
+import { headerOption } from "../sources.js";
 import { plural } from "../text.js";
 import type { DiffOptions } from "./compare.js";
 
@@ -21,12 +22,13 @@ export function addDiffCommand(program: Command): void {
         "must be exactly equal, unless a tolerance is given: then |a - b| <= atol + rtol * |b| is enough, and dtypes " +
         "may differ. Exits with 1 when they differ, and with 3 when something cannot be read.",
     )
-    .argument("<a>", "a file, a shard index or a model's folder")
+    .argument("<a>", "a file, a shard index, a model's folder or an http(s) URL")
     .argument("<b>", "another, which --rtol is relative to")
     .option("--atol <number>", "absolute tolerance", toTolerance)
     .option("--rtol <number>", "relative tolerance", toTolerance)
     .option("-f, --filter <pattern>", "compare only the names that match; may be repeated", collect)
     .option("--metadata", "list the differences in metadata, and count them")
+    .addOption(headerOption())
     .option("--json", "print JSON, with a result for every tensor")
     .addHelpText(
       "after",

@@ -4,12 +4,13 @@ import { isText, type TextArray } from "../../checkpoint/text-arrays.js";
 import { UsageError } from "../exit.js";
 import { matcher } from "../pattern.js";
 import type { Watched } from "../progress.js";
+import { nameOfSource, type SourceFlags, toHeaders, toSource } from "../sources.js";
 import { quote } from "../text.js";
 import type { Tolerance } from "./elements.js";
 import { diffTensors, type Side, type Status, type TensorResult } from "./tensors.js";
 import { diffValues, type Leaves, leavesOf, type ValueResult } from "./values.js";
 
-export interface DiffOptions {
+export interface DiffOptions extends SourceFlags {
   atol?: number;
   rtol?: number;
   filter?: string[];
@@ -80,8 +81,9 @@ export async function diff(pathA: string, pathB: string, options: DiffOptions, w
   const { atol, rtol, filter } = options;
   const tolerance = atol === undefined && rtol === undefined ? undefined : { atol: atol ?? 0, rtol: rtol ?? 0 };
   const isWanted = filter ? matcher(filter) : (): boolean => true;
-  const a = sideOf(await openInMode(pathA, "deferred", watched.signal));
-  const b = sideOf(await openInMode(pathB, "deferred", watched.signal));
+  const opening = { headers: toHeaders(options), signal: watched.signal };
+  const a = sideOf(await openInMode(toSource(pathA), "deferred", opening));
+  const b = sideOf(await openInMode(toSource(pathB), "deferred", opening));
   lendName(a, b);
   lendName(b, a);
   await readTextAsValues(a, b);
@@ -104,8 +106,8 @@ export async function diff(pathA: string, pathB: string, options: DiffOptions, w
   const isRestEqual = values.length === 0 && !(options.metadata && metadata.length > 0);
   return {
     equal: counts.equal + counts.close === tensors.length && isRestEqual,
-    a: { path: pathA, format: a.checkpoint.format },
-    b: { path: pathB, format: b.checkpoint.format },
+    a: { path: nameOfSource(pathA), format: a.checkpoint.format },
+    b: { path: nameOfSource(pathB), format: b.checkpoint.format },
     tolerance: tolerance ?? null,
     counts,
     tensors,

@@ -4,11 +4,12 @@ import { Exit } from "../exit.js";
 import { print, printJson, warn } from "../output.js";
 import { matcher } from "../pattern.js";
 import { withProgress } from "../progress.js";
+import { nameOfSource, type SourceFlags, toHeaders, toSource } from "../sources.js";
 import { quote } from "../text.js";
 import { type Contents, readContents, type Row, totalsOf } from "./contents.js";
 import type { ReportOptions } from "./report.js";
 
-export interface InspectOptions extends ReportOptions {
+export interface InspectOptions extends ReportOptions, SourceFlags {
   filter?: string[];
   json?: boolean;
 }
@@ -40,8 +41,9 @@ function toDocument(path: string, { format, version, metadata, rows, structure }
   return { path, format, version, totals: totalsOf(rows), metadata, tensors, structure };
 }
 
-export async function inspect(path: string, options: InspectOptions): Promise<void> {
-  const checkpoint = await open(path);
+export async function inspect(source: string, options: InspectOptions): Promise<void> {
+  const checkpoint = await open(toSource(source), { headers: toHeaders(options) });
+  const path = nameOfSource(source);
   try {
     const contents = readContents(checkpoint, options.filter && matcher(options.filter));
     if (options.filter && contents.leaves.length === 0 && Object.keys(contents.metadata).length === 0) {

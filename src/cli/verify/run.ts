@@ -1,11 +1,13 @@
 import { open } from "../../checkpoint/checkpoint.js";
 import { outlineOf } from "../../checkpoint/inspection.js";
+import type { RequestHeaders } from "../../checkpoint/sources/source.js";
 import { FormatError, TensorspanError } from "../../errors.js";
 import { color } from "../color.js";
 import { terminalWidth, wrap } from "../columns.js";
 import { Exit } from "../exit.js";
 import { print, printJson } from "../output.js";
 import { withProgress } from "../progress.js";
+import { nameOfSource, toSource } from "../sources.js";
 import { escape, formatCount, plural } from "../text.js";
 
 interface Sound {
@@ -31,9 +33,10 @@ const OUTCOMES = {
   failed: { exitCode: Exit.failure, paint: color.red },
 };
 
-async function check(path: string): Promise<Sound | Unsound> {
+async function check(source: string, headers: RequestHeaders): Promise<Sound | Unsound> {
+  const path = nameOfSource(source);
   try {
-    const checkpoint = await open(path);
+    const checkpoint = await open(toSource(source), { headers });
     try {
       const { checked, unchecked } = await withProgress(path, (options) => checkpoint.verify(options));
       const unreadable = outlineOf(checkpoint).refusals.flatMap((reason, position) => {
@@ -69,13 +72,13 @@ function findings(result: Sound | Unsound): string[] {
 }
 
 /** Goes on after a bad file. The exit code is the highest of theirs. */
-export async function verify(paths: readonly string[], asJson: boolean): Promise<void> {
+export async function verify(sources: readonly string[], headers: RequestHeaders, asJson: boolean): Promise<void> {
   const files: (Sound | Unsound)[] = [];
-  for (const path of paths) {
-    const result = await check(path);
+  for (const source of sources) {
+    const result = await check(source, headers);
     files.push(result);
     if (asJson) continue;
-    print(`${escape(path)}: ${OUTCOMES[result.status].paint(result.status)}`);
+    print(`${escape(result.path)}: ${OUTCOMES[result.status].paint(result.status)}`);
     print(findings(result).flatMap((line) => wrap(escape(line), terminalWidth(), "  ")));
   }
   if (asJson) printJson({ ok: files.every(({ status }) => status === "ok"), files });

@@ -8,6 +8,7 @@
 
 #include "core/checkpoint/convert/conversion.h"
 #include "core/checkpoint/convert/select.h"
+#include "core/checkpoint/read/access.h"
 #include "core/checkpoint/read/read.h"
 #include "core/checkpoint/rules.h"
 #include "core/checkpoint/shards/shard_names.h"
@@ -74,6 +75,7 @@ class StoredItems final : public ItemSource {
     if (!std::exchange(has_checked_files_, true)) {
       for (const auto& check_file : index_.file_checks) check_file(reading_);
     }
+    const ExpectedReads expected = expect_entries(index_, positions);
     while (!positions.empty()) {
       size_t count = 0;
       for (uint64_t size = 0; count < positions.size(); ++count) {

@@ -30,14 +30,24 @@ Index read_file(const FilePtr& file, const Format& format) {
   return with_rules_undone(std::move(index), *file);
 }
 
-Index open_shard(const FormatTable& formats, const std::string& path) {
-  const FilePtr file = File::open(path);
+Index open_shard(const FormatTable& formats, const FilePtr& file) {
   const Format* format = detect_format(formats, file);
   if (format == nullptr) file->refuse("it is JSON, but an index names it as a shard.");
   return read_file(file, *format);
 }
 
+/// `format` is null for a shard index.
+Index read_whole(const FormatTable& formats, const FilePtr& file, const Format* format) {
+  return format ? read_file(file, *format) : with_rules_undone(read_shard_index(formats, *file, open_shard), *file);
+}
+
 }  // namespace
+
+Index open_checkpoint(const FormatTable& formats, const FilePtr& file) {
+  Index index = read_whole(formats, file, detect_format(formats, file));
+  index.path = file->path();
+  return index;
+}
 
 Index open_checkpoint(const FormatTable& formats, const std::string& path) {
   int times_missing = 0;
@@ -47,8 +57,7 @@ Index open_checkpoint(const FormatTable& formats, const std::string& path) {
     try {
       file = File::open(source);
       const Format* format = detect_format(formats, file);
-      Index index =
-          format ? read_file(file, *format) : with_rules_undone(read_shard_index(formats, *file, open_shard), *file);
+      Index index = read_whole(formats, file, format);
       // Shards are replaced only after their shard index, so while that file stands they are all from one save. A
       // format with shards of its own lists the tensors of a missing shard as refused.
       const auto is_refused = [](const Entry& entry) { return !entry.refusal.empty(); };

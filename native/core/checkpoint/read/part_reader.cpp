@@ -98,7 +98,7 @@ PartReader::PartReader(const StoredPart& part, const ReadOptions& options, Task&
   const bool is_host = options.device == kHost;
   if (!is_host) {
     storage_ = cuda::allocate_on(options.device, size_);
-  } else if (is_plain && options.raw == RawAccess::Map) {
+  } else if (is_plain && options.raw == RawAccess::Map && part.file->is_local()) {
     if (is_aligned) storage_ = part.file->map(part.offset, size_, options.memory != ReadMemory::Private);
     if (!is_aligned) count_copy(size_);
   } else if (is_plain && options.raw == RawAccess::Defer && size_ >= kSmallestDeferred) {
@@ -152,6 +152,11 @@ void PartReader::find_pieces() {
     total += piece.size;
   }
   if (total != size_) fail(Code::Format, "it needs ", size_, " bytes, but decodes to ", total, ".");
+}
+
+void PartReader::list_ranges(std::vector<FileRange>& ranges) const {
+  if (has_checksum_step_) ranges.push_back({part_.file.get(), part_.offset, part_.stored_size});
+  for (const Piece& piece : pieces_) ranges.push_back({part_.file.get(), piece.offset, piece.stored_size});
 }
 
 void PartReader::run_step(size_t step, Window& window) {

@@ -28,6 +28,8 @@ class PartReader {
   uint64_t size() const { return size_; }
   void set_memory(StoragePtr storage) { storage_ = std::move(storage); }
 
+  /// Adds the ranges that the steps will read.
+  void list_ranges(std::vector<FileRange>& ranges) const;
   size_t step_count() const { return pieces_.size() + (has_checksum_step_ ? 1 : 0); }
   void run_step(size_t step, Window& window);
   /// Whether `finish` has a pass over the data to make.

@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "core/checkpoint/format.h"
+#include "core/checkpoint/read/access.h"
 #include "core/checkpoint/read/part_reader.h"
 #include "core/checkpoint/read/read_memory.h"
 #include "core/checkpoint/read/upload.h"
@@ -59,10 +60,10 @@ struct Step {
 /// Shares steps of uneven size among threads, in batches of about one size, and calls `work(step, window)`. With
 /// `keeps_apart`, batches that run together are far from each other, and so mostly fill different segments.
 template <typename Work>
-void run_steps(const std::vector<Step>& steps, bool keeps_apart, Work&& work) {
+void run_steps(const std::vector<Step>& steps, size_t most_threads, bool keeps_apart, Work&& work) {
   uint64_t total = 0;
   for (const Step& step : steps) total += step.bytes + kStepOverhead;
-  const size_t threads = total < 2 * kBytesPerThread ? 1 : std::min<size_t>(os::core_count(), total / kBytesPerThread);
+  const size_t threads = total < 2 * kBytesPerThread ? 1 : std::min<size_t>(most_threads, total / kBytesPerThread);
   const uint64_t batch_size = std::clamp(total / (threads * kBatchesPerThread), kSmallestBatch, kLargestBatch);
 
   std::vector<size_t> starts;
@@ -162,12 +163,15 @@ bool is_raw(const Entry& entry) {
 
 void verify_raw_entries(const Index& index, const std::vector<Step>& steps, Task& task) {
   std::unordered_set<const File*> files;
+  std::vector<size_t> checked;
   for (const Step& step : steps) {
     const Entry& entry = index.entries[step.item];
+    if (entry.parts[0].checksum) checked.push_back(step.item);
     const File* file = entry.parts[0].file.get();
     if (files.insert(file).second) on_entry(index, entry, [&] { file->check_unchanged(); });
   }
-  run_steps(steps, false, [&](const Step& step, Window& window) {
+  const ExpectedReads expected = expect_entries(index, checked);
+  run_steps(steps, most_readers(index), false, [&](const Step& step, Window& window) {
     const Entry& entry = index.entries[step.item];
     on_entry(index, entry, [&] { verify_raw(entry.parts[0], window, task); });
   });
@@ -193,6 +197,7 @@ std::vector<Item> read_items(const Index& index, std::span<const size_t> positio
   std::vector<Step> decoding;
   std::vector<Step> finishing;
   finishing.reserve(positions.size());
+  ExpectedReads expected = expect_piece_tables(index, positions);
   for (size_t item = 0; item < positions.size(); ++item) {
     const Entry& entry = index.entries.at(positions[item]);
     const size_t first = readers.size();
@@ -214,16 +219,23 @@ std::vector<Item> read_items(const Index& index, std::span<const size_t> positio
     finishing.push_back({item, first, 0, work_left});
   }
 
+  if (is_distant(index)) {
+    std::vector<FileRange> ranges;
+    for (const PartReader& reader : readers) reader.list_ranges(ranges);
+    expected = expect_reads(ranges);
+  }
   if (options.device == kHost) {
     give_memory(index, readers, options);
-    run_steps(decoding, options.memory == ReadMemory::Snapshot, [&](const Step& step, Window& window) {
-      on_entry(index, *owners[step.reader], [&] { readers[step.reader].run_step(step.number, window); });
-    });
+    run_steps(decoding, most_readers(index), options.memory == ReadMemory::Snapshot,
+              [&](const Step& step, Window& window) {
+                on_entry(index, *owners[step.reader], [&] { readers[step.reader].run_step(step.number, window); });
+              });
   } else {
-    upload_parts(readers, options, [&](size_t reader, const auto& work) { on_entry(index, *owners[reader], work); });
+    upload_parts(readers, options, most_readers(index),
+                 [&](size_t reader, const auto& work) { on_entry(index, *owners[reader], work); });
   }
   std::vector<Item> items(positions.size());
-  run_steps(finishing, false, [&](const Step& step, Window&) {
+  run_steps(finishing, os::core_count(), false, [&](const Step& step, Window&) {
     const Entry& entry = index.entries[positions[step.item]];
     on_entry(index, entry,
              [&] { items[step.item] = assemble(index.path, entry, readers, step.reader, storages, options); });

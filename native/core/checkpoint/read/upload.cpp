@@ -178,7 +178,8 @@ class PartUploader {
   uint64_t hashed_ = 0;
 };
 
-void upload_parts(std::deque<PartReader>& readers, const ReadOptions& options, const Explain& explain) {
+void upload_parts(std::deque<PartReader>& readers, const ReadOptions& options, size_t most_threads,
+                  const Explain& explain) {
   std::deque<PartUploader> parts;
   std::vector<UploadStep> steps;
   uint64_t total = 0;
@@ -187,7 +188,7 @@ void upload_parts(std::deque<PartReader>& readers, const ReadOptions& options, c
     total += parts.back().size();
   }
   if (steps.empty()) return;
-  const size_t threads = std::clamp<size_t>(total / kBuffer, 1, std::min(os::core_count(), kMostThreads));
+  const size_t threads = std::clamp<size_t>(total / kBuffer, 1, std::min(most_threads, kMostThreads));
 
   // A batch is about a buffer's worth. Threads start batches in order, so the thread whose turn it is to hash never
   // waits.

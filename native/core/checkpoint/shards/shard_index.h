@@ -15,7 +15,7 @@ std::string to_shard_index(const IndexedShards& rules, const WriteOptions& optio
 /// Whether `path` can be read, and is a shard index. Its shards need not exist.
 bool is_shard_index(const std::string& path);
 
-using OpenShard = Index (*)(const FormatTable& formats, const std::string& path);
+using OpenShard = Index (*)(const FormatTable& formats, const FilePtr& file);
 
 /// Opens each shard that the shard index `file` names, with `open_shard`, and joins them into one index whose `path` is
 /// left empty.

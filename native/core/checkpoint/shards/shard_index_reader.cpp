@@ -6,7 +6,8 @@
 #include "core/checkpoint/shards/shard_index.h"
 #include "core/checkpoint/shards/shard_values.h"
 #include "core/checkpoint/structure.h"
-#include "core/file/path.h"
+#include "core/cpu/parallel.h"
+#include "core/file/distant_file.h"
 #include "core/value/json.h"
 #include "core/value/text.h"
 
@@ -45,9 +46,10 @@ std::string checked_shard_name(const File& file, const std::string& tensor, cons
   std::string path = name.text;
   std::ranges::replace(path, '\\', '/');
   const bool has_drive = path.size() > 2 && path.compare(1, 2, ":/") == 0;
-  if (path.starts_with('/') || has_drive || ("/" + path + "/").find("/../") != std::string::npos) {
+  const bool is_url = path.find("://") != std::string::npos;
+  if (path.starts_with('/') || has_drive || is_url || ("/" + path + "/").find("/../") != std::string::npos) {
     file.refuse_tensor(tensor, "its shard ", quote(name.text),
-                       " is outside the index's folder. A name may not be absolute or have \"..\" in it.");
+                       " is outside the index's folder. A name may not be absolute or a URL, or have \"..\" in it.");
   }
   while (path.starts_with("./")) path.erase(0, path.find_first_not_of('/', 1));
   if (path.empty() || std::ranges::any_of(path, [](unsigned char byte) { return byte < 0x20; })) {
@@ -61,6 +63,21 @@ class Merger {
  public:
   Merger(const FormatTable& formats, const File& file, OpenShard open_shard)
       : formats_(formats), file_(file), open_shard_(open_shard) {}
+
+  void open_together(const Value& weight_map) {
+    std::vector<std::pair<const std::string*, const Value*>> firsts;
+    std::unordered_set<std::string_view> seen;
+    for (size_t at = 0; at < weight_map.children.size(); at += 2) {
+      const Value& name = weight_map.children[at + 1];
+      if (seen.insert(name.text).second) firsts.emplace_back(&weight_map.children[at].text, &name);
+    }
+    std::vector<std::string> names;
+    for (const auto& [tensor, name] : firsts) names.push_back(checked_shard_name(file_, *tensor, *name));
+    std::vector<Index> indexes(names.size());
+    parallel_for(
+        names.size(), [&](size_t at) { indexes[at] = open(names[at], *firsts[at].first); }, most_opened_at_once(file_));
+    for (size_t at = 0; at < names.size(); ++at) opened_.try_emplace(names[at], std::move(indexes[at]));
+  }
 
   void add_listed(const std::string& tensor, const Value& shard_name) {
     // Neighbouring tensors are mostly in one shard, so the last shard is remembered.
@@ -138,13 +155,9 @@ class Merger {
     std::vector<size_t> nested;
   };
 
-  Shard& shard_at(const std::string& name, const std::string& tensor) {
-    const auto [found, is_new] = shards_.try_emplace(name);
-    Shard& shard = found->second;
-    if (!is_new) return shard;
-    shard.name = name;
+  Index open(const std::string& name, const std::string& tensor) const {
     try {
-      shard.index = open_shard_(formats_, folder_of(file_.path()) + name);
+      return open_shard_(formats_, file_.open_beside(name));
     } catch (const Error& error) {
       const int cause = error.system_error();
       if (cause == EMFILE)
@@ -152,6 +165,15 @@ class Merger {
       if (cause != ENOENT && cause != ENOTDIR && cause != ENAMETOOLONG) throw;
       file_.refuse_tensor(tensor, "its shard ", quote(name), " is missing. Try downloading it again.");
     }
+  }
+
+  Shard& shard_at(const std::string& name, const std::string& tensor) {
+    const auto [found, is_new] = shards_.try_emplace(name);
+    Shard& shard = found->second;
+    if (!is_new) return shard;
+    shard.name = name;
+    auto opened = opened_.extract(name);
+    shard.index = opened ? std::move(opened.mapped()) : open(name, tensor);
     if (order_.empty()) {
       merged_.format = shard.index.format;
       merged_.version = shard.index.version;
@@ -234,6 +256,7 @@ class Merger {
   const FormatTable& formats_;
   const File& file_;
   OpenShard open_shard_;
+  std::unordered_map<std::string, Index> opened_;
   std::unordered_map<std::string, Shard> shards_;
   std::vector<Shard*> order_;
   Shard* last_ = nullptr;
@@ -255,6 +278,7 @@ Index read_shard_index(const FormatTable& formats, const File& file, OpenShard o
   Value root = parse_index(file);
   const Value weight_map = *root.take("weight_map");
   Merger merger(formats, file, open_shard);
+  if (most_opened_at_once(file) > 1) merger.open_together(weight_map);
   for (size_t at = 0; at < weight_map.children.size(); at += 2) {
     merger.add_listed(weight_map.children[at].text, weight_map.children[at + 1]);
   }

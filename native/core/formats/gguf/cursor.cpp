@@ -1,11 +1,18 @@
 #include "core/formats/gguf/cursor.h"
 
+#include <utility>
+
+#include "core/base/round.h"
+#include "core/file/supplier.h"
+
 namespace tensorspan::gguf {
 namespace {
 
 constexpr uint64_t kLeastRead = 512;
 /// Stays in the processor's cache.
 constexpr uint64_t kMostRead = uint64_t{64} << 10;
+/// A distant file is read up to the next multiple of this, so that a tokenizer takes few round trips.
+constexpr uint64_t kDistantStep = 2'000'000;
 
 }  // namespace
 
@@ -17,10 +24,11 @@ void Cursor::seek(uint64_t position) {
   buffer_.clear();
   start_ = position;
   at_ = read_ahead_ = 0;
+  has_skipped_ = true;
 }
 
 std::string Cursor::take(uint64_t size) {
-  if (size <= kMostRead) return std::string(bytes(size));
+  if (size <= kMostRead || file_.access() == File::Access::Distant) return std::string(bytes(size));
   check_size(size);
   std::string taken = file_.read(position(), size, "its header");
   seek(position() + size);
@@ -42,13 +50,19 @@ void Cursor::check_size(uint64_t size) const {
   if (position() + size > limit_) fail(Code::Format, "the header is over the limit of ", limit_, " bytes.");
 }
 
+uint64_t Cursor::next_read_ahead(uint64_t size) {
+  if (file_.access() != File::Access::Distant || has_skipped_)
+    return read_ahead_ = std::clamp(4 * read_ahead_, kLeastRead, kMostRead);
+  return round_up(start_ + size, start_ + size <= kStartSize ? kStartSize : kDistantStep) - start_;
+}
+
 void Cursor::fill(uint64_t size) {
   check_size(size);
   start_ = position();
-  at_ = 0;
-  read_ahead_ = std::clamp(4 * read_ahead_, kLeastRead, kMostRead);
-  buffer_.resize(std::min(std::max(size, read_ahead_), limit_ - start_));
-  file_.read(start_, std::as_writable_bytes(std::span(buffer_)), "its header");
+  buffer_.erase(0, std::exchange(at_, 0));
+  const size_t kept = buffer_.size();
+  buffer_.resize(std::min(std::max(size, next_read_ahead(size)), limit_ - start_));
+  file_.read(start_ + kept, std::as_writable_bytes(std::span(buffer_).subspan(kept)), "its header");
 }
 
 }  // namespace tensorspan::gguf

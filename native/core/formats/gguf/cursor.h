@@ -49,6 +49,7 @@ class Cursor {
 
  private:
   void check_size(uint64_t size) const;
+  uint64_t next_read_ahead(uint64_t size);
   void fill(uint64_t size);
 
   const File& file_;
@@ -58,6 +59,8 @@ class Cursor {
   uint64_t start_ = 0;
   size_t at_ = 0;
   uint64_t read_ahead_ = 0;
+  /// The cursor has jumped, as over the data between the records of a GGML file.
+  bool has_skipped_ = false;
 };
 
 }  // namespace tensorspan::gguf

@@ -1,6 +1,9 @@
+#include <cerrno>
 #include <unordered_set>
 
 #include "core/checkpoint/shards/shard_names.h"
+#include "core/cpu/parallel.h"
+#include "core/file/distant_file.h"
 #include "core/file/path.h"
 #include "core/formats/gguf/metadata.h"
 #include "core/formats/gguf/spec.h"
@@ -133,6 +136,13 @@ Split read_split(const FilePtr& file, std::optional<uint64_t> first_alignment) {
   });
 }
 
+FilePtr open_split(const File& given, const std::string& name) try {
+  return given.open_beside(name);
+} catch (const Error& error) {
+  if (error.system_error() != ENOENT) throw;
+  given.refuse("its split ", quote(name), " is missing.");
+}
+
 Index read_set(const FilePtr& file, Split given) {
   const std::string name = name_in_folder(file->path());
   const std::string whole = whole_name(name);
@@ -144,9 +154,7 @@ Index read_set(const FilePtr& file, Split given) {
   const uint64_t count = given.count;
   const auto open = [&](uint64_t number, uint64_t alignment) {
     const std::string other = shard_name(whole, number + 1, count, tag);
-    const std::string path = folder_of(file->path()) + other;
-    if (number != given.number && !exists(path)) file->refuse("its split ", quote(other), " is missing.");
-    const FilePtr opened = number == given.number ? file : File::open(path);
+    const FilePtr opened = number == given.number ? file : open_split(*file, other);
     Split split = read_split(opened, alignment);
     if (split.number != number || split.count != count) {
       opened->refuse("it says that it is split ", split.number + 1, " of ", split.count, ", unlike its name.");
@@ -159,12 +167,15 @@ Index read_set(const FilePtr& file, Split given) {
   std::vector<Entry>& entries = first.index.entries;
   std::unordered_set<std::string> names;
   for (const Entry& entry : entries) names.insert(entry.name);
-  for (uint64_t number = 1; number < count; ++number) {
-    Split split = open(number, alignment);
-    for (Entry& entry : split.index.entries) {
-      if (!names.insert(entry.name).second)
-        entry.parts[0].file->refuse_tensor(entry.name, "two splits have that name.");
-      entries.push_back(std::move(entry));
+  for (uint64_t number = 1; number < count; number += most_opened_at_once(*file)) {
+    std::vector<Split> splits(std::min<uint64_t>(most_opened_at_once(*file), count - number));
+    parallel_for(splits.size(), [&](size_t at) { splits[at] = open(number + at, alignment); }, splits.size());
+    for (Split& split : splits) {
+      for (Entry& entry : split.index.entries) {
+        if (!names.insert(entry.name).second)
+          entry.parts[0].file->refuse_tensor(entry.name, "two splits have that name.");
+        entries.push_back(std::move(entry));
+      }
     }
   }
   if (first.tensor_count.value_or(entries.size()) != entries.size()) {

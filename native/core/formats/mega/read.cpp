@@ -165,6 +165,8 @@ void check_payload(const File& file, uint64_t start, uint64_t end, Algorithm alg
   task.total_bytes += end - start;
   Hasher hasher(algorithm);
   std::vector<std::byte> buffer(kHashedAtOnce);
+  const FileRange payload{&file, start, end - start};
+  const ExpectedReads expected = expect_reads({&payload, 1});
   for (uint64_t at = start; at < end; at += buffer.size()) {
     const auto run = std::span(buffer).first(std::min<uint64_t>(buffer.size(), end - at));
     file.read(at, run, "its payload");

@@ -24,6 +24,8 @@ void verify_shard(const File& file, const Checksum& stored, Task& task) {
   task.total_bytes += file.size();
   Hasher hasher(stored.algorithm);
   std::vector<std::byte> buffer(std::min(kHashedAtOnce, file.size()));
+  const FileRange whole{&file, 0, file.size()};
+  const ExpectedReads expected = expect_reads({&whole, 1});
   for (uint64_t at = 0; at < file.size(); at += buffer.size()) {
     const auto run = std::span(buffer).first(std::min<uint64_t>(buffer.size(), file.size() - at));
     file.read(at, run, "its data");
@@ -89,7 +91,7 @@ FilePtr open_shard(const File& root, std::string_view name, const Shard& shard, 
   const std::string path = shard_path(root.path(), name);
   FilePtr file;
   try {
-    file = File::open(path);
+    file = root.open_beside(name_in_folder(path));
   } catch (const Error& error) {
     if (error.system_error() != ENOENT) throw;
     index.file_checks.push_back([root = root.path(), path](Task&) {

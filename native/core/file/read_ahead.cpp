@@ -1,0 +1,114 @@
+#include "core/file/read_ahead.h"
+
+#include <algorithm>
+
+#include "core/base/round.h"
+#include "core/memory/recycled.h"
+
+namespace tensorspan {
+namespace {
+
+constexpr uint64_t kRequestsWanted = 16;
+constexpr uint64_t kSmallestRequest = uint64_t{256} << 10;
+constexpr uint64_t kLargestRequest = uint64_t{4} << 20;
+/// Fetching a gap of this size costs less than another request.
+constexpr uint64_t kLargestBridgedGap = uint64_t{4} << 10;
+
+/// How far ahead of a read chunks are requested.
+constexpr uint64_t kBytesAhead = uint64_t{80} << 20;
+constexpr size_t kChunksAhead = 128;
+/// A reader that goes back, as after a checksum, finds both what it has just read and what lay ahead.
+constexpr uint64_t kMostKeptRead = uint64_t{24} << 20;
+constexpr uint64_t kMostKeptUnread = uint64_t{128} << 20;
+
+}  // namespace
+
+uint64_t ReadAhead::request_size(uint64_t total) {
+  return std::min(round_up(total / kRequestsWanted + 1, kSmallestRequest), kLargestRequest);
+}
+
+ReadAhead::ReadAhead(std::shared_ptr<Supplier> supplier, std::span<const Range> ranges)
+    : supplier_(std::move(supplier)) {
+  uint64_t total = 0;
+  for (const Range& range : ranges) total += range.size;
+  for (const Range& range : ranges) add(range, request_size(total));
+}
+
+void ReadAhead::add(Range range, uint64_t most) {
+  for (uint64_t at = range.offset, end = range.offset + range.size; at < end;) {
+    const auto next = by_end_.upper_bound({range.file, at});
+    const Chunk* following =
+        next != by_end_.end() && next->first.first == range.file ? &chunks_[next->second] : nullptr;
+    if (following != nullptr && following->offset <= at) {
+      at = following->offset + following->size;
+      continue;
+    }
+    const auto before = next == by_end_.begin() ? by_end_.end() : std::prev(next);
+    const bool extends_last = before != by_end_.end() && before->second + 1 == chunks_.size() &&
+                              before->first.first == range.file && at - before->first.second <= kLargestBridgedGap &&
+                              at - chunks_.back().offset < most;
+    if (extends_last) {
+      by_end_.erase(before);
+    } else {
+      chunks_.push_back({{range.file, at, 0}});
+    }
+    Chunk& chunk = chunks_.back();
+    at = std::min({end, chunk.offset + most, following != nullptr ? chunks_[next->second].offset : end});
+    chunk.size = at - chunk.offset;
+    by_end_.emplace(std::pair(range.file, at), chunks_.size() - 1);
+  }
+}
+
+void ReadAhead::push(Queue& queue, size_t position, uint64_t most) {
+  queue.positions.push_back(position);
+  for (queue.size += chunks_[position].size; queue.size > most; queue.positions.pop_front()) {
+    Chunk& oldest = chunks_[queue.positions.front()];
+    queue.size -= oldest.size;
+    oldest.bytes.reset();
+    oldest.has_been_read = false;
+  }
+}
+
+void ReadAhead::request(size_t position) {
+  Chunk& chunk = chunks_[position];
+  if (chunk.bytes) return;
+  auto bytes = std::make_shared<Bytes>();
+  bytes->memory = allocate_recycled(chunk.size);
+  bytes->transfer = supplier_->request(chunk.file, chunk.offset, {bytes->memory->data(), chunk.size});
+  chunk.bytes = std::move(bytes);
+  push(unread_, position, kMostKeptUnread);
+}
+
+void ReadAhead::request_after(size_t position) {
+  const size_t end = std::min(chunks_.size(), position + kChunksAhead);
+  for (uint64_t ahead = 0; ++position < end && ahead < kBytesAhead; ahead += chunks_[position].size) request(position);
+}
+
+void ReadAhead::mark_read(size_t position) {
+  Chunk& chunk = chunks_[position];
+  unread_.positions.erase(std::ranges::find(unread_.positions, position));
+  unread_.size -= chunk.size;
+  chunk.has_been_read = true;
+  push(read_, position, kMostKeptRead);
+}
+
+size_t ReadAhead::read_some(uint64_t file, uint64_t offset, std::span<std::byte> out) {
+  const auto found = by_end_.upper_bound({file, offset});
+  if (found == by_end_.end() || found->first.first != file) return 0;
+  const Chunk& chunk = chunks_[found->second];
+  if (chunk.offset > offset) return 0;
+  std::unique_lock lock(mutex_);
+  if (!chunk.has_been_read) {
+    request(found->second);
+    mark_read(found->second);
+    request_after(found->second);
+  }
+  const std::shared_ptr<Bytes> bytes = chunk.bytes;
+  lock.unlock();
+  bytes->transfer->wait();
+  const size_t count = std::min<uint64_t>(out.size(), chunk.offset + chunk.size - offset);
+  std::copy_n(bytes->memory->data() + (offset - chunk.offset), count, out.data());
+  return count;
+}
+
+}  // namespace tensorspan

@@ -1,0 +1,83 @@
+import { types } from "node:util";
+import { invalidArgument } from "../../arguments.js";
+import { TensorspanError } from "../../errors.js";
+import type { FileBox } from "../../native/suppliers.js";
+import { toPath } from "../options.js";
+import { isHttpText, nameOfUrl } from "./url-names.js";
+
+/**
+ * Where a checkpoint comes from. A string is always a path, so text from a stranger cannot make a request: write
+ * `new URL(text)` for a server.
+ */
+export type CheckpointSource =
+  | string
+  | URL
+  | Uint8Array
+  | ArrayBuffer
+  | Blob
+  | Response
+  | ReadableStream<Uint8Array>
+  | AsyncIterable<Uint8Array>;
+
+export type RequestHeaders = Readonly<Record<string, string | undefined>> | Iterable<readonly [string, string]>;
+
+export interface SourceOptions {
+  /** For an http(s) URL: sent with each request to its origin, and to no other. */
+  headers?: RequestHeaders | undefined;
+  signal?: AbortSignal | undefined;
+}
+
+/** A source that is no path, once it has been checked. */
+export type Supplied =
+  | { kind: "url"; url: URL; headers: RequestHeaders | undefined }
+  | { kind: "bytes"; bytes: Uint8Array }
+  | { kind: "blob"; blob: Blob }
+  | { kind: "response"; response: Response }
+  | { kind: "stream"; stream: AsyncIterable<unknown> };
+
+/** `instanceof` would load Node's HTTP client, and miss the classes of other libraries. */
+function isTagged(value: object, ...tags: string[]): boolean {
+  return tags.includes(String(Reflect.get(value, Symbol.toStringTag)));
+}
+
+function toSupplied(source: object, headers: RequestHeaders | undefined): Supplied | undefined {
+  if (source instanceof URL) {
+    return isHttpText(source.href) ? { kind: "url", url: new URL(source), headers } : undefined;
+  }
+  // The copy lets the caller reuse the memory at once.
+  if (types.isUint8Array(source)) return { kind: "bytes", bytes: Buffer.from(source) };
+  if (types.isAnyArrayBuffer(source)) return toSupplied(new Uint8Array(source), headers);
+  if (isTagged(source, "Blob", "File")) return { kind: "blob", blob: source as Blob };
+  if (isTagged(source, "Response")) return { kind: "response", response: source as Response };
+  if (!(Symbol.asyncIterator in source)) return undefined;
+  // A Node stream that fails before it is read would end the process. Reading it gives the error.
+  (source as Partial<NodeJS.ReadableStream>).on?.("error", () => {});
+  return { kind: "stream", stream: source as AsyncIterable<unknown> };
+}
+
+/** Takes what it needs of `source` before it returns, and gives a path or else what is to be supplied. */
+export function checkSource(source: unknown, { headers }: SourceOptions, name = "source"): string | Supplied {
+  const supplied = typeof source === "object" && source !== null ? toSupplied(source, headers) : undefined;
+  if (supplied) return supplied;
+  if (typeof source === "string" || (source instanceof URL && source.protocol === "file:")) return toPath(source, name);
+  throw invalidArgument(name, "a path, an http(s) or file URL, a Uint8Array, a Blob or a stream", source);
+}
+
+/** What `indexOpen` takes, and the source's name. */
+export async function openSource(
+  source: Supplied,
+  signal: AbortSignal | undefined,
+): Promise<{ file: FileBox; name: string }> {
+  const { supply } = await import("./supply.js");
+  return supply(source, signal);
+}
+
+/** Says why a string that looks like a URL was not found, without the credentials that it may have. */
+export function explainMissingPath(path: string, error: unknown): unknown {
+  const text = /\/(https?:\/\/.*)/is.exec(path)?.[1];
+  if (text === undefined || !(error instanceof TensorspanError) || error.code !== "ERR_FILE") return error;
+  const advice = "A string is always a path. To read from a server, pass new URL(text).";
+  return new TensorspanError("ERR_FILE", `There is no file named ${nameOfUrl(text)}. ${advice}`, {
+    cause: error.cause,
+  });
+}
