@@ -3,8 +3,9 @@ import { addon } from "../native/addon.js";
 import { decodeData } from "./decode.js";
 import { packSaveOptions, type SaveOptions, toPath } from "./options.js";
 import { openIndex } from "./read.js";
+import { type CheckpointSource, checkSource, type SourceOptions } from "./sources/source.js";
 
-export interface ConvertOptions extends SaveOptions {
+export interface ConvertOptions extends SaveOptions, SourceOptions {
   /** A float dtype, for the floats that are not quantized. Integers and booleans are never cast. */
   dtype?: string | undefined;
   /** A block type such as `"q4_k"`, for floats that have two dims or more and rows of whole blocks. */
@@ -63,13 +64,13 @@ const OPTIONS = [
  * const { notes } = await convert("run.pt", "weights.safetensors", { dtype: "bfloat16", exclude: "optimizer" });
  */
 export async function convert(
-  from: string | URL,
+  from: CheckpointSource,
   to: string | URL,
   options: ConvertOptions = {},
 ): Promise<ConvertReport> {
-  const source = toPath(from, "from");
+  const source = checkSource(from, options, "from");
   const target = toPath(to, "to");
-  const settings = packSaveOptions(options, OPTIONS);
+  const settings = packSaveOptions(options, OPTIONS, ["headers"]);
   checkJobOptions(options);
   const { index } = await openIndex(source, false, options.signal);
   try {

@@ -64,10 +64,14 @@ export function packOptions<T>(options: T, names: readonly (keyof T & string)[],
   return pack(dict);
 }
 
-/** `more` names the options that `T` adds. */
-export function packSaveOptions<T extends SaveOptions>(options: T, more: readonly (keyof T & string)[] = []): Buffer {
+/** `more` names the options that `T` adds for the core, and `others` those that the caller reads. */
+export function packSaveOptions<T extends SaveOptions>(
+  options: T,
+  more: readonly (keyof T & string)[] = [],
+  others: readonly (keyof T & string)[] = [],
+): Buffer {
   const names = [...SAVE_OPTIONS, ...more];
-  checkOptions("options", options, [...names, "metadata", ...JOB_OPTIONS]);
+  checkOptions("options", options, [...names, ...others, "metadata", ...JOB_OPTIONS]);
   checkAttributes("metadata", options.metadata);
   return packOptions(options, names, options.metadata ? encodeMetadata(options.metadata) : []);
 }

@@ -1,6 +1,7 @@
 import { type Command, InvalidArgumentError } from "commander";
 import type { ConvertFlags } from "./convert/run.js";
 import { collect, examples } from "./options.js";
+import { headerOption } from "./sources.js";
 
 function toLevel(text: string): number {
   if (!/^-?\d+$/.test(text)) throw new InvalidArgumentError("It must be a whole number.");
@@ -21,7 +22,7 @@ export function addConvertCommand(program: Command): void {
       "Streams a checkpoint into another, keeping its order, nesting, ties and metadata, and says what the target " +
         "cannot keep. The target appears only when it is complete.",
     )
-    .argument("<source>", "a file of any format, a shard index or a model's folder")
+    .argument("<source>", "a file of any format, a shard index, a model's folder or an http(s) URL")
     .argument("<target>", 'a file, whose extension tells the format, or a folder that exists or ends with "/"')
     .option("--format <name>", "the format, such as gguf or pytorch, if the extension does not tell it")
     .option("--format-version <version>", "for zTensor: 1.1, 1.2 or 2")
@@ -39,6 +40,7 @@ export function addConvertCommand(program: Command): void {
     .option("--metadata <key=value>", "set a key of the metadata to text (repeatable)", collectPair)
     .option("--strict", "refuse, rather than drop, attributes and metadata")
     .option("-f, --force", "replace the target, with its old shards and index")
+    .addOption(headerOption())
     .option("--json", "print the report as JSON")
     .addHelpText(
       "after",

@@ -4,7 +4,7 @@ import { UsageError } from "./exit.js";
 import { collect } from "./options.js";
 
 export interface SourceFlags {
-  header?: string[];
+  header?: string[] | undefined;
 }
 
 export function headerOption(): Option {

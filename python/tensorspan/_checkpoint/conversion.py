@@ -1,9 +1,9 @@
-import os
 from collections.abc import Sequence
 from typing import TypedDict, Unpack
 
 from .. import _native
 from .arguments import Path, Progress, to_path, to_progress
+from .sources import Source, open_reader
 from .values import decode
 from .write import WriteOptions, encode_write_options
 
@@ -37,7 +37,7 @@ class ConvertReport(TypedDict):
 
 
 def convert(
-    source: Path, target: Path, *, progress: Progress = None, **options: Unpack[ConvertOptions]
+    source: Source, target: Path, *, progress: Progress = None, **options: Unpack[ConvertOptions]
 ) -> ConvertReport:
     """Streams anything that `load` takes into another checkpoint, in bounded memory, and reports what changed.
 
@@ -46,10 +46,8 @@ def convert(
     >>> tensorspan.convert("models/gpt2", "gpt2.zt", compress=True)
     >>> tensorspan.convert("run.pt", "weights.safetensors", dtype="bfloat16", exclude="optimizer")["notes"]
     """
-    source_path, target_path = to_path("source", source), to_path("target", target)
+    target_path = to_path("target", target)
     encoded, progress = encode_write_options(options, ConvertOptions.__annotations__), to_progress(progress)
-    reader = _native.open_reader(source_path)
-    report: ConvertReport = decode(
-        _native.convert(reader, target_path, encoded, progress), os.fsdecode(source), "report"
-    )
+    reader, name = open_reader(source)
+    report: ConvertReport = decode(_native.convert(reader, target_path, encoded, progress), name, "report")
     return report

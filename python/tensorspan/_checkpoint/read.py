@@ -9,11 +9,12 @@ from .._display import Displayed
 from .._errors import MissingName, TensorspanError, bad_argument
 from .._items import RawTensor, library_for_parts, put_together
 from . import text_arrays
-from .arguments import Path, Progress, to_path, to_progress
+from .arguments import Progress, to_progress
 from .attributes import remember
 from .devices import MapLocation, encode_placement
 from .info import TensorInfo, Verified, to_info
 from .metadata import with_types
+from .sources import Source, open_reader
 from .values import decode
 
 Arrays: TypeAlias = Library | Literal["tensorspan"]
@@ -22,13 +23,11 @@ Arrays: TypeAlias = Library | Literal["tensorspan"]
 class _Source:
     """An open file, and the library that its tensors go to. Nothing in it changes, so threads and forks share it."""
 
-    def __init__(self, path: Path, arrays: Arrays, mmap: bool) -> None:
-        encoded = to_path("path", path)
-        self.path = os.fsdecode(encoded)
+    def __init__(self, path: Source, arrays: Arrays, mmap: bool) -> None:
         self.library = arrays
         self.mmap = mmap
         self._to_array = loader_for(arrays)
-        self.reader = _native.open_reader(encoded)
+        self.reader, self.path = open_reader(path)
 
     def read(self, positions: Sequence[int], verify: bool, placement: bytes | None, progress: Progress) -> list[Any]:
         items = self.reader.read(positions, verify, self.mmap, placement, to_progress(progress))
@@ -56,7 +55,7 @@ class _Source:
 
 
 def load(
-    path: Path,
+    path: Source,
     arrays: Arrays = "numpy",
     *,
     verify: bool = True,
@@ -65,7 +64,7 @@ def load(
     device: Any = None,
     progress: Progress = None,
 ) -> Any:
-    """What was saved in a file, a shard index or a model's folder, nesting included. The format is found by content.
+    """What was saved in a file, a shard index, a model's folder, bytes or a file object, nesting included.
 
     The result does not depend on the file afterwards. `mmap=True` maps raw data copy-on-write instead, and the file
     must then not be changed in place. `verify` checks the checksums that the file has. With `device` or
@@ -92,7 +91,7 @@ class Checkpoint(Displayed):
     names: list[str]
     """In the file's order."""
 
-    def __init__(self, path: Path, arrays: Arrays = "numpy", *, mmap: bool = False) -> None:
+    def __init__(self, path: Source, arrays: Arrays = "numpy", *, mmap: bool = False) -> None:
         source = _Source(path, arrays, mmap)
         self._source: _Source | None = source
         self._path = source.path
@@ -188,7 +187,7 @@ class Checkpoint(Displayed):
             raise MissingName("ERR_INVALID_ARGUMENT", f"{self._path} has no tensor named {name!r:.200}.") from None
 
 
-def open(path: Path, arrays: Arrays = "numpy", *, mmap: bool = False) -> Checkpoint:
+def open(path: Source, arrays: Arrays = "numpy", *, mmap: bool = False) -> Checkpoint:
     """Reads only the index of anything that `load` takes.
 
     >>> with tensorspan.open("model.zt") as checkpoint:

@@ -26,7 +26,7 @@ DECOMPRESSORS = ("gzip", "bz2", "lzma", "zipfile", "compression")
 
 
 class Contents:
-    """What the extension reads, in native/python/file_objects.cpp: a descriptor, or else `size` bytes through `read`."""
+    """What the extension reads, in file_objects.cpp: a descriptor, or else `size` bytes through `read`."""
 
     descriptor = -1
 

@@ -83,7 +83,7 @@ async function openFirst(source: Supplied, signal: AbortSignal): Promise<RangeFi
 /** Opens the source for the core. It is closed once the core has let go of the file. */
 export async function supply(
   source: Supplied,
-  signal = new AbortController().signal,
+  signal: AbortSignal = new AbortController().signal,
 ): Promise<{ file: FileBox; name: string }> {
   const first = await openFirst(source, signal);
   if (signal.aborted) first.close?.();

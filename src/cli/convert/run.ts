@@ -4,10 +4,11 @@ import { color } from "../color.js";
 import { terminalWidth, wrap } from "../columns.js";
 import { print, printJson } from "../output.js";
 import { withProgress } from "../progress.js";
+import { nameOfSource, type SourceFlags, toHeaders, toSource } from "../sources.js";
 import { escape, formatBytes, formatCount, plural } from "../text.js";
 import { copyCompanions } from "./companions.js";
 
-export interface ConvertFlags {
+export interface ConvertFlags extends SourceFlags {
   format?: string;
   formatVersion?: string;
   dtype?: string;
@@ -37,9 +38,10 @@ function withFlags(message: string): string {
 }
 
 function toOptions(flags: ConvertFlags): ConvertOptions {
-  const { format, formatVersion, compress, level, metadata, strict, force, json: _, ...same } = flags;
+  const { format, formatVersion, compress, level, metadata, strict, force, json: _, header, ...same } = flags;
   return {
     ...same,
+    headers: toHeaders({ header }),
     // The core checks it.
     format: format as ConvertOptions["format"],
     version: formatVersion,
@@ -62,7 +64,7 @@ export async function runConvert(source: string, target: string, flags: ConvertF
   const report = await withProgress("Converting", async (watched) => {
     let converted: ConvertReport;
     try {
-      converted = await convert(source, target, { ...toOptions(flags), ...watched });
+      converted = await convert(toSource(source), target, { ...toOptions(flags), ...watched });
     } catch (error) {
       if (error instanceof TensorspanError) error.message = withFlags(error.message);
       throw error;
@@ -70,7 +72,7 @@ export async function runConvert(source: string, target: string, flags: ConvertF
     const notes = await copyCompanions(source, target, converted, flags.force ?? false);
     return { ...converted, notes: notes.map((note) => ({ ...note, message: withFlags(note.message) })) };
   });
-  if (flags.json) return printJson({ source, target, ...report });
+  if (flags.json) return printJson({ source: nameOfSource(source), target, ...report });
   const width = terminalWidth();
   print(wrap(summary(target, report), width));
   for (const note of report.notes) print(wrap(escape(note.message), width, "      ", `${color.yellow("note:")} `));
