@@ -2,12 +2,15 @@ import { isAbsolute } from "node:path";
 import { fileURLToPath } from "node:url";
 import { checkOptions, invalidArgument } from "../arguments.js";
 import { JOB_OPTIONS, type JobOptions } from "../job.js";
+import { toError } from "../native/addon.js";
+import { nodeFs, nodeOs } from "../on-use.js";
 import { type Attributes, checkAttributes } from "../tensor/internal.js";
 import { pack } from "../values/msgpack.js";
 import { Tag } from "../protocol.js";
 import type { Wire } from "../values/tags.js";
 import { DataEncoder } from "./encode.js";
 import { encodeMetadata } from "./metadata.js";
+import { nameOfUrl } from "./sources/url-names.js";
 
 /** How tensors are stored. A format refuses what it cannot do. */
 export interface EncodingOptions {
@@ -38,6 +41,14 @@ export const ENCODING_OPTIONS = ["compress", "shuffle", "chunkSize"] as const;
 const FILE_OPTIONS = ["format", "version", "checksum", "alignment", "maxShardSize", "sync"] as const;
 const SAVE_OPTIONS = [...FILE_OPTIONS, ...ENCODING_OPTIONS];
 
+/** The system's own message would show the credentials of a URL that was given as a string. */
+function refuseUrlText(text: string): void {
+  const scheme = /^[a-z][a-z\d+]+:(?=\/\/)/i.exec(text)?.[0];
+  if (scheme === undefined || nodeFs().existsSync(scheme)) return;
+  const advice = "A string is always a path. To read from an http(s) server, pass new URL(text).";
+  throw toError("ERR_FILE", `There is no path ${nameOfUrl(text)}. ${advice}`, nodeOs().constants.errno.ENOENT);
+}
+
 /** Absolute, because the working directory may change before a job runs. */
 export function toPath(path: unknown, name = "path"): string {
   let text = path;
@@ -49,6 +60,7 @@ export function toPath(path: unknown, name = "path"): string {
   if (typeof text !== "string" || text === "" || text.includes("\0") || !text.isWellFormed()) {
     throw invalidArgument(name, "a path or a file URL", path);
   }
+  refuseUrlText(text);
   // Not resolve(), which would drop a symbolic link that comes before "..".
   return isAbsolute(text) ? text : `${process.cwd().replace(/\/$/, "")}/${text}`;
 }

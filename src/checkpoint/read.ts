@@ -9,14 +9,7 @@ import { decodeLoaded } from "./decode.js";
 import { checkDeviceOptions, DEVICE_OPTIONS, type DeviceOptions, packPlacement } from "./devices.js";
 import { completeMetadata } from "./metadata.js";
 import { decodePortions } from "./portions.js";
-import {
-  type CheckpointSource,
-  checkSource,
-  explainMissingPath,
-  openSource,
-  type SourceOptions,
-  type Supplied,
-} from "./sources/source.js";
+import { type CheckpointSource, checkSource, openSource, type SourceOptions, type Supplied } from "./sources/source.js";
 import { runSteps } from "./steps.js";
 
 export interface LoadOptions extends DeviceOptions, JobOptions, SourceOptions {
@@ -80,11 +73,7 @@ export async function openIndex(
 ): Promise<{ index: IndexBox; header: Header; name: string }> {
   checkJobOptions({ signal });
   const { file, name } = typeof source === "string" ? { file: source, name: source } : await openSource(source, signal);
-  try {
-    return { ...(await readIndex(file, withContents, signal)), name };
-  } catch (error) {
-    throw typeof source === "string" ? explainMissingPath(source, error) : error;
-  }
+  return { ...(await readIndex(file, withContents, signal)), name };
 }
 
 /**

@@ -1,4 +1,5 @@
 import { CommanderError } from "commander";
+import { nameOfUrl } from "../checkpoint/sources/url-names.js";
 import { TensorspanError } from "../errors.js";
 import { Exit, UsageError } from "./exit.js";
 import { printError, printJson } from "./output.js";
@@ -13,7 +14,9 @@ function explain(error: unknown): { code: string; message: string } {
   if (error instanceof TensorspanError) return { code: error.code, message: error.message };
   if (error instanceof UsageError) return { code: "ERR_USAGE", message: error.message };
   if (error instanceof CommanderError) {
-    return { code: "ERR_USAGE", message: error.message.replace(/^error: /, "").replace("\n(Did you", " (Did you") };
+    const message = error.message.replace(/^error: /, "").replace("\n(Did you", " (Did you");
+    // Commander repeats the arguments that it refuses.
+    return { code: "ERR_USAGE", message: message.replace(/https?:\/\/[^\s']+/gi, (url) => nameOfUrl(url)) };
   }
   if (error instanceof Error && "syscall" in error) return { code: "ERR_FILE", message: error.message };
   // A bug, whose stack is worth seeing.

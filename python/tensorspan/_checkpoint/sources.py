@@ -10,7 +10,7 @@ from typing import Any, Protocol, TypeAlias
 
 from .. import _native
 from .._errors import FormatError, TensorspanError, bad_argument
-from .arguments import to_path
+from .arguments import to_path, without_credentials
 
 
 class Readable(Protocol):
@@ -124,15 +124,7 @@ class _Spooled(_RegularFile):
 def _name_of(file: Any) -> str:
     names = (getattr(file, attribute, None) for attribute in ("path", "name"))
     name = next((name for name in names if isinstance(name, str) and name), f"<{type(file).__name__}>")
-    return _without_credentials(name)
-
-
-def _without_credentials(name: str) -> str:
-    scheme, separator, rest = name.partition("://")
-    if not separator:
-        return name
-    host, slash, path = rest.partition("?")[0].partition("#")[0].partition("/")
-    return scheme + separator + host.rpartition("@")[2] + slash + path
+    return without_credentials(name)
 
 
 def _is_regular_file(file: Any) -> bool:
@@ -174,14 +166,7 @@ def open_reader(source: Source) -> tuple[_native.Reader, str]:
     """The index of a source, and its name for messages."""
     if isinstance(source, str | os.PathLike):
         path = to_path("source", source)
-        try:
-            return _native.open_reader(path), os.fsdecode(path)
-        except OSError as error:
-            if not isinstance(source, str) or "://" not in source:
-                raise
-            advice = "A string is always a path. For a URL, pass a file object, such as fsspec.open(url).open()."
-            error.args = (error.args[0], f"There is no file named {_without_credentials(source)}. {advice}")
-            raise
+        return _native.open_reader(path), os.fsdecode(path)
     if isinstance(source, bytes | bytearray | memoryview):
         contents: Contents = _Bytes("<bytes>", bytes(source))
     elif callable(getattr(source, "read", None)):

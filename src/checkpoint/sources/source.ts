@@ -1,9 +1,8 @@
 import { types } from "node:util";
 import { invalidArgument } from "../../arguments.js";
-import { TensorspanError } from "../../errors.js";
 import type { FileBox } from "../../native/suppliers.js";
 import { toPath } from "../options.js";
-import { isHttpText, nameOfUrl } from "./url-names.js";
+import { isHttpText } from "./url-names.js";
 
 /**
  * Where a checkpoint comes from. A string is always a path, so text from a stranger cannot make a request: write
@@ -70,14 +69,4 @@ export async function openSource(
 ): Promise<{ file: FileBox; name: string }> {
   const { supply } = await import("./supply.js");
   return supply(source, signal);
-}
-
-/** Says why a string that looks like a URL was not found, without the credentials that it may have. */
-export function explainMissingPath(path: string, error: unknown): unknown {
-  const text = /\/(https?:\/\/.*)/is.exec(path)?.[1];
-  if (text === undefined || !(error instanceof TensorspanError) || error.code !== "ERR_FILE") return error;
-  const advice = "A string is always a path. To read from a server, pass new URL(text).";
-  return new TensorspanError("ERR_FILE", `There is no file named ${nameOfUrl(text)}. ${advice}`, {
-    cause: error.cause,
-  });
 }

@@ -9,7 +9,7 @@ export const MOST_IN_MEMORY = 64 << 20;
 const BUFFER_SIZE = 1 << 20;
 
 async function openNameless(): Promise<FileHandle> {
-  const path = join(tmpdir(), `tensorspan-${randomUUID()}`);
+  const path = join(tmpdir(), `tensorspan-copy-${randomUUID()}`);
   const handle = await open(path, "wx+", 0o600);
   await unlink(path);
   return handle;
