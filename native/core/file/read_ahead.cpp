@@ -14,12 +14,18 @@ constexpr uint64_t kLargestRequest = uint64_t{4} << 20;
 /// Fetching a gap of this size costs less than another request.
 constexpr uint64_t kLargestBridgedGap = uint64_t{4} << 10;
 
+/// A read of this size that lies ahead, as of a table at a tensor's end, does not mean that the reader has moved on.
+constexpr uint64_t kLargestGlance = 1024;
+
 /// How far ahead of a read chunks are requested.
 constexpr uint64_t kBytesAhead = uint64_t{80} << 20;
 constexpr size_t kChunksAhead = 128;
 /// A reader that goes back, as after a checksum, finds both what it has just read and what lay ahead.
 constexpr uint64_t kMostKeptRead = uint64_t{24} << 20;
 constexpr uint64_t kMostKeptUnread = uint64_t{128} << 20;
+/// Ranges that are read at about one time are fetched in their files' order, so that neighbours meet. All of them are
+/// kept until the last has been read.
+constexpr uint64_t kMostReordered = kMostKeptRead - 2 * kLargestRequest;
 
 }  // namespace
 
@@ -31,7 +37,16 @@ ReadAhead::ReadAhead(std::shared_ptr<Supplier> supplier, std::span<const Range> 
     : supplier_(std::move(supplier)) {
   uint64_t total = 0;
   for (const Range& range : ranges) total += range.size;
-  for (const Range& range : ranges) add(range, request_size(total));
+  std::vector<Range> group;
+  for (size_t at = 0; at < ranges.size(); group.clear()) {
+    for (uint64_t size = 0; at < ranges.size(); ++at) {
+      size += ranges[at].size + kLargestBridgedGap;
+      if (size > kMostReordered && !group.empty()) break;
+      group.push_back(ranges[at]);
+    }
+    std::ranges::sort(group, {}, [](const Range& range) { return std::pair(range.file, range.offset); });
+    for (const Range& range : group) add(range, request_size(total));
+  }
 }
 
 void ReadAhead::add(Range range, uint64_t most) {
@@ -89,6 +104,7 @@ void ReadAhead::mark_read(size_t position) {
   unread_.positions.erase(std::ranges::find(unread_.positions, position));
   unread_.size -= chunk.size;
   chunk.has_been_read = true;
+  next_ = position + 1;
   push(read_, position, kMostKeptRead);
 }
 
@@ -98,7 +114,9 @@ size_t ReadAhead::read_some(uint64_t file, uint64_t offset, std::span<std::byte>
   const Chunk& chunk = chunks_[found->second];
   if (chunk.offset > offset) return 0;
   std::unique_lock lock(mutex_);
-  if (!chunk.has_been_read) {
+  const bool is_glance = out.size() <= kLargestGlance && chunk.size > kSmallestRequest && found->second > next_;
+  if (is_glance && !chunk.bytes) return 0;
+  if (!is_glance && !chunk.has_been_read) {
     request(found->second);
     mark_read(found->second);
     request_after(found->second);

@@ -24,7 +24,7 @@ class ReadAhead {
   /// Nothing is fetched before the first read.
   ReadAhead(std::shared_ptr<Supplier> supplier, std::span<const Range> ranges);
 
-  /// Fills the start of `out`, and gives the number of bytes. That is 0 if `offset` is in none of the ranges.
+  /// Fills the start of `out`, and gives the number of bytes. With 0, the caller must fetch them itself.
   size_t read_some(uint64_t file, uint64_t offset, std::span<std::byte> out);
 
   /// The size of the requests that `total` bytes are cut into, so that they keep all connections busy.
@@ -58,6 +58,8 @@ class ReadAhead {
   /// The position of each chunk, by its file and its end. Chunks do not overlap.
   std::map<std::pair<uint64_t, uint64_t>, size_t> by_end_;
   std::mutex mutex_;
+  /// The position after that of the chunk whose reading began last.
+  size_t next_ = 0;
   Queue unread_;
   Queue read_;
 };

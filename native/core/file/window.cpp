@@ -9,6 +9,7 @@ namespace {
 
 /// How much is read at once of a long range, and when short ones follow one another.
 constexpr uint64_t kReadAtOnce = uint64_t{256} << 10;
+constexpr uint64_t kFirstDistantRun = uint64_t{4} << 10;
 /// Padding that may lie between ranges which count as following one another.
 constexpr uint64_t kLargestGap = uint64_t{16} << 10;
 
@@ -33,11 +34,15 @@ std::span<const std::byte> Window::view(const File& file, uint64_t offset, uint6
 }
 
 stream::Source Window::source(const File& file, uint64_t offset, uint64_t size, Task& task) {
-  const FileRange range{&file, offset, size};
-  return [this, &file, &task, offset, end = offset + size, expected = expect_reads({&range, 1})]() mutable {
+  // The reader may want only the start of the range, so distant bytes are fetched ahead only once it has taken some.
+  uint64_t step = file.access() == File::Access::Distant ? kFirstDistantRun : kReadAtOnce;
+  return [this, &file, &task, offset, end = offset + size, step, expected = ExpectedReads()]() mutable {
     task.advance();
-    const auto run = view(file, offset, std::min(kReadAtOnce, end - offset));
+    const FileRange rest{&file, offset, end - offset};
+    if (step == kReadAtOnce && !expected) expected = expect_reads({&rest, 1});
+    const auto run = view(file, offset, std::min(step, rest.size));
     offset += run.size();
+    step = std::min(8 * step, kReadAtOnce);
     return run;
   };
 }

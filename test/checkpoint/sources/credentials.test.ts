@@ -75,7 +75,7 @@ test("no error, and nothing of an open checkpoint, shows a credential", async ()
     () => load(Object.assign(new URL(url), { protocol: "ftp:" })),
     () => save(url, {}),
     () => save(url.href, {}),
-    () => load(url, { headers: { "Bearer SECRET": "" } }),
+    () => load(url, { headers: [["Bearer SECRET", ""]] }),
     () => load(url, { headers: { authorization: "SECRET\nSECRET" } }),
     () => load(url, { headers: "SECRET" }),
     () => checkpoint.get("absent"),

@@ -257,13 +257,16 @@ test("a process ends with a checkpoint open, and can exit while a read waits, in
   }
 });
 
-test("reading more than is kept ahead gives the right bytes, each fetched once", { tags: "slow" }, async () => {
+test.each([
+  ["a.pt", {}],
+  ["a.zt", { compress: 1, chunkSize: MiB }],
+])("each byte of a large %s with %o is fetched once", { tags: "slow" }, async (name, options) => {
   const server = await serve();
-  const tensors = noise(150 * MiB, 5, 60 * MiB);
-  const url = await server.save("a.pt", tensors);
+  const tensors = noise(90 * MiB, 5, 90 * MiB);
+  const url = await server.save(name, tensors, options);
   const target = pathTo("b.safetensors");
   await convert(url, target, { sync: false });
   expect(digests(await load(target))).toEqual(digests(tensors));
   expect(digests(await load(url))).toEqual(digests(tensors));
-  expect(server.bytes).toBeLessThan(2 * 211 * MiB);
+  expect(server.bytes).toBeLessThan(2 * 181 * MiB);
 });

@@ -96,12 +96,14 @@ PartReader::PartReader(const StoredPart& part, const ReadOptions& options, Task&
   const bool is_plain = !part.pieces && !needs_swap();
   const bool is_aligned = part.offset % item_size == 0;
   const bool is_host = options.device == kHost;
+  // Bytes that are checked where they lie are read twice.
+  const bool may_defer = part.file->is_local() || !options.verify || !part.checksum;
   if (!is_host) {
     storage_ = cuda::allocate_on(options.device, size_);
   } else if (is_plain && options.raw == RawAccess::Map && part.file->is_local()) {
     if (is_aligned) storage_ = part.file->map(part.offset, size_, options.memory != ReadMemory::Private);
     if (!is_aligned) count_copy(size_);
-  } else if (is_plain && options.raw == RawAccess::Defer && size_ >= kSmallestDeferred) {
+  } else if (is_plain && options.raw == RawAccess::Defer && may_defer && size_ >= kSmallestDeferred) {
     storage_ = std::make_shared<UnreadRange>(part.file, part.offset, size_);
   }
   stays_in_file_ = is_host && storage_;
@@ -155,16 +157,28 @@ void PartReader::find_pieces() {
 }
 
 void PartReader::list_ranges(std::vector<FileRange>& ranges) const {
-  if (has_checksum_step_) ranges.push_back({part_.file.get(), part_.offset, part_.stored_size});
+  if (has_checksum_step_) ranges.push_back(stored_range());
   for (const Piece& piece : pieces_) ranges.push_back({part_.file.get(), piece.offset, piece.stored_size});
 }
 
+bool PartReader::is_one_step() const { return has_checksum_step_ && !part_.file->is_local(); }
+
+size_t PartReader::step_count() const { return is_one_step() ? 1 : pieces_.size() + (has_checksum_step_ ? 1 : 0); }
+
 void PartReader::run_step(size_t step, Window& window) {
   task_.advance();
-  if (has_checksum_step_ && step-- == 0) {
-    return verify_stored(part_.checksum, *part_.file, part_.offset, part_.stored_size, window, task_, stays_in_file_);
-  }
-  decode(pieces_[step], {storage_->data() + starts_[step], pieces_[step].size}, window);
+  const auto decode_piece = [&](size_t at) {
+    decode(pieces_[at], {storage_->data() + starts_[at], pieces_[at].size}, window);
+  };
+  if (!has_checksum_step_ || step > 0) return decode_piece(step - (has_checksum_step_ ? 1 : 0));
+  verify_before_decoding(part_.checksum, part_.offset, part_.stored_size, window);
+  for (size_t at = 0; is_one_step() && at < pieces_.size(); ++at) decode_piece(at);
+}
+
+void PartReader::verify_before_decoding(const Checksum& stored, uint64_t offset, uint64_t size, Window& window) {
+  // Only a local file is cheap to read twice, so the window keeps any other's bytes.
+  if (!part_.file->is_local()) window.view(*part_.file, offset, size);
+  verify_stored(stored, *part_.file, offset, size, window, task_, stays_in_file_);
 }
 
 void PartReader::decode(const Piece& piece, std::span<std::byte> out, Window& window) {
@@ -186,7 +200,7 @@ void PartReader::decode(const Piece& piece, std::span<std::byte> out, Window& wi
   }
   // Only the start of a large piece is populated. The rest is left to page faults, between which a cancel is seen.
   if (is_in_segment) populate_for_writing(out.first(std::min<size_t>(out.size(), 8 * kStep)));
-  if (checks) verify_stored(piece.checksum, *part_.file, piece.offset, piece.stored_size, window, task_);
+  if (checks) verify_before_decoding(piece.checksum, piece.offset, piece.stored_size, window);
   if (is_raw) {
     std::ranges::copy(window.view(*part_.file, piece.offset, piece.stored_size), out.begin());
     return task_.advance(out.size());

@@ -25,12 +25,13 @@ class PartReader {
 
   /// Whether the reader must be given `size()` bytes of memory before its steps.
   bool needs_memory() const { return !storage_; }
+  FileRange stored_range() const { return {part_.file.get(), part_.offset, part_.stored_size}; }
   uint64_t size() const { return size_; }
   void set_memory(StoragePtr storage) { storage_ = std::move(storage); }
 
   /// Adds the ranges that the steps will read.
   void list_ranges(std::vector<FileRange>& ranges) const;
-  size_t step_count() const { return pieces_.size() + (has_checksum_step_ ? 1 : 0); }
+  size_t step_count() const;
   void run_step(size_t step, Window& window);
   /// Whether `finish` has a pass over the data to make.
   bool has_work_left() const { return options_.device == kHost && (checks_decoded_ || needs_swap()); }
@@ -40,6 +41,9 @@ class PartReader {
   friend class PartUploader;
 
   void find_pieces();
+  /// Whether the check of the stored bytes and their decoding share a window.
+  bool is_one_step() const;
+  void verify_before_decoding(const Checksum& stored, uint64_t offset, uint64_t size, Window& window);
   void decode(const Piece& piece, std::span<std::byte> out, Window& window);
   void decompress(const Piece& piece, std::span<std::byte> out, Window& window);
   bool needs_swap() const { return part_.is_big_endian && info(part_.dtype).item_size > 1; }

@@ -147,6 +147,19 @@ void give_memory(const Index& index, std::deque<PartReader>& readers, const Read
   }
 }
 
+/// Sorts the steps, and announces what they will read.
+ExpectedReads put_in_file_order(std::vector<Step>& steps, const std::deque<PartReader>& readers) {
+  std::ranges::stable_sort(steps, {}, [&](const Step& step) {
+    const FileRange range = readers[step.reader].stored_range();
+    return std::pair(std::string_view(range.file->path()), range.offset);
+  });
+  std::vector<FileRange> ranges;
+  for (const Step& step : steps) {
+    if (step.number == 0) readers[step.reader].list_ranges(ranges);
+  }
+  return expect_reads(ranges);
+}
+
 bool has_checksums(const Entry& entry) {
   return std::ranges::all_of(entry.parts, [](const StoredPart& part) {
     if (part.view) return static_cast<bool>(part.view->storage->whole.checksum);
@@ -219,11 +232,7 @@ std::vector<Item> read_items(const Index& index, std::span<const size_t> positio
     finishing.push_back({item, first, 0, work_left});
   }
 
-  if (is_distant(index)) {
-    std::vector<FileRange> ranges;
-    for (const PartReader& reader : readers) reader.list_ranges(ranges);
-    expected = expect_reads(ranges);
-  }
+  if (access_of(index) != File::Access::Local) expected = put_in_file_order(decoding, readers);
   if (options.device == kHost) {
     give_memory(index, readers, options);
     run_steps(decoding, most_readers(index), options.memory == ReadMemory::Snapshot,
