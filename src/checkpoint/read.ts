@@ -9,7 +9,7 @@ import { decodeLoaded } from "./decode.js";
 import { checkDeviceOptions, DEVICE_OPTIONS, type DeviceOptions, packPlacement } from "./devices.js";
 import { completeMetadata } from "./metadata.js";
 import { decodePortions } from "./portions.js";
-import { type CheckpointSource, checkSource, openSource, type SourceOptions, type Supplied } from "./sources/source.js";
+import { type CheckpointSource, checkSource, type SourceOptions, type Supplied } from "./sources/source.js";
 import { runSteps } from "./steps.js";
 
 export interface LoadOptions extends DeviceOptions, JobOptions, SourceOptions {
@@ -72,7 +72,10 @@ export async function openIndex(
   signal: AbortSignal | undefined,
 ): Promise<{ index: IndexBox; header: Header; name: string }> {
   checkJobOptions({ signal });
-  const { file, name } = typeof source === "string" ? { file: source, name: source } : await openSource(source, signal);
+  const { file, name } =
+    typeof source === "string"
+      ? { file: source, name: source }
+      : await (await import("./sources/supply.js")).supply(source, signal);
   return { ...(await readIndex(file, withContents, signal)), name };
 }
 

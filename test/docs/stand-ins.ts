@@ -10,6 +10,8 @@ const STAND_INS = {
   '"tcp://gpu-box:7347"': "process.env.SAMPLE_SERVER!",
   '"10.0.0.5:6379"': "process.env.RAY_ADDRESS!",
   'init_method="tcp://127.0.0.1:29500"': 'store=dist.FileStore("ranks", size)',
+  '"https://models.example.com/gpt2/model.safetensors"': "process.env.SAMPLE_CHECKPOINT_URL!",
+  '"s3://models/gpt2/model.safetensors"': '"model.safetensors"',
   '"trainer"': `"${UNIQUE}"`,
   "3f2a9c1e-...": UNIQUE,
   '"pyodide", packages: ["numpy"]': '"pyodide", packages: [process.env.SAMPLE_NUMPY_WHEEL!]',

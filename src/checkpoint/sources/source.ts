@@ -1,6 +1,5 @@
 import { types } from "node:util";
 import { invalidArgument } from "../../arguments.js";
-import type { FileBox } from "../../native/suppliers.js";
 import { toPath } from "../options.js";
 import { isHttpText } from "./url-names.js";
 
@@ -60,13 +59,4 @@ export function checkSource(source: unknown, { headers }: SourceOptions, name = 
   if (supplied) return supplied;
   if (typeof source === "string" || (source instanceof URL && source.protocol === "file:")) return toPath(source, name);
   throw invalidArgument(name, "a path, an http(s) or file URL, a Uint8Array, a Blob or a stream", source);
-}
-
-/** What `indexOpen` takes, and the source's name. */
-export async function openSource(
-  source: Supplied,
-  signal: AbortSignal | undefined,
-): Promise<{ file: FileBox; name: string }> {
-  const { supply } = await import("./supply.js");
-  return supply(source, signal);
 }
