@@ -123,9 +123,8 @@ def test_the_producer_lives_exactly_as_long_as_the_last_export(max_version, is_c
     assert producer() is None
 
 
-@pytest.mark.filterwarnings("ignore:ComplexHalf")
-@pytest.mark.parametrize("dtype", [torch.complex32, torch.float4_e2m1fn_x2])
-def test_a_refused_capsule_is_left_for_another_consumer(dtype):
+def test_a_refused_capsule_is_left_for_another_consumer():
+    dtype = torch.float4_e2m1fn_x2
     capsule = torch.empty(2, dtype=dtype).__dlpack__(max_version=(1, 0))
     with pytest.raises(TensorspanError):
         from_dlpack(capsule)

@@ -64,16 +64,17 @@ describe("annotations", () => {
 describe("dtypes", () => {
   const WIDE = ["int64", "uint64", "float64", "complex128"];
   const NOT_IN_TORCH = ["float8_e3m4", "float8_e4m3", "float8_e4m3b11fnuz"];
+  const NOT_IN_JAX = [...WIDE, "complex32", "bcomplex32", "float8_e5m3fnu"];
   const OTHERS = `bool int8 int16 int32 uint8 uint16 uint32 float16 bfloat16 float32 complex64
     float8_e4m3fn float8_e4m3fnuz float8_e5m2 float8_e5m2fnuz float8_e8m0fnu`.split(/\s+/);
 
-  test.each([...OTHERS, ...WIDE, ...NOT_IN_TORCH])("%s is bit-exact in each library that has it", async (dtype) => {
+  test.each([...OTHERS, ...NOT_IN_JAX, ...NOT_IN_TORCH])("%s is bit-exact in each library that has it", async (dtype) => {
     using x = empty([65536], { dtype });
     const bytes = bytesOf(x);
     // Every pattern of 8 and 16 bits, NaN payloads included.
     for (let i = 0; i < bytes.length; i++) bytes[i] = dtype === "bool" ? i & 1 : i % 2 ? i >> 9 : i >> 1;
     for (const arrays of ["numpy", "torch", "jax"]) {
-      if ((arrays === "jax" && WIDE.includes(dtype)) || (arrays === "torch" && NOT_IN_TORCH.includes(dtype))) {
+      if ((arrays === "jax" && NOT_IN_JAX.includes(dtype)) || (arrays === "torch" && NOT_IN_TORCH.includes(dtype))) {
         await expectRejection(w.lib.describe(x, as(arrays)), "ERR_DTYPE", dtype);
         continue;
       }

@@ -7,12 +7,13 @@ import { python } from "../support.js";
 import { cliJson } from "./support.js";
 
 const IN_NO_FORMAT = ["float8_e3m4", "float8_e4m3", "float8_e4m3b11fnuz"];
+const ONLY_IN_PYTORCH = ["complex32", "bcomplex32", "float8_e5m3fnu"];
 
 const NUMPY = `
 import json, sys, numpy as np, tensorspan
 result = {}
 for name, array in tensorspan.load(sys.argv[1]).items():
-    values = np.abs(array.astype("complex128")) if array.dtype.kind == "c" else array.astype("float64")
+    values = np.abs(array.astype("complex128")) if "complex" in array.dtype.name else array.astype("float64")
     finite = values[np.isfinite(values)]
     result[name] = dict(
         min=finite.min(), max=finite.max(), mean=finite.mean(), finite=finite.size, nan=int(np.isnan(values).sum()),
@@ -33,7 +34,7 @@ test("agrees with NumPy for every dtype, and for quantized and sparse tensors", 
   const source = finite.clone();
   source.data.set([NaN, Infinity, -Infinity, NaN, 0], 7);
   const dense = {};
-  for (const { name, itemSize } of dtypeTable.filter((each) => !IN_NO_FORMAT.includes(each.name))) {
+  for (const { name, itemSize } of dtypeTable.filter((each) => ![...IN_NO_FORMAT, ...ONLY_IN_PYTORCH].includes(each.name))) {
     // Narrow types are counted by bit pattern once they are long enough.
     const length = itemSize <= 2 ? source.size : 300_001;
     const from = name.includes("int") ? finite : source;
@@ -64,6 +65,20 @@ test("agrees with NumPy for every dtype, and for quantized and sparse tensors", 
   expect(Object.keys(found).toSorted()).toEqual(Object.keys(expected).toSorted());
   for (const [name, { mean, ...exact }] of Object.entries<any>(expected)) {
     expect({ name, ...found[name] }).toEqual({ name, ...exact, mean: expect.closeTo(mean, 9) });
+  }
+});
+
+test("agrees with NumPy for the dtypes that only PyTorch's files hold", async () => {
+  using source = randn([5000], { seed: 1 }).mul(tensor({ re: 3, im: 4 }));
+  const tensors = Object.fromEntries(ONLY_IN_PYTORCH.map((name) => [name, source.astype(name)]));
+  const oracle = pathTo("oracle.pt");
+  await save(oracle, tensors);
+  const [found, { stdout }] = await Promise.all([statisticsOf(tensors, "values.pt"), execa(python, ["-c", NUMPY, oracle])]);
+  const expected = JSON.parse(stdout);
+  for (const name of ONLY_IN_PYTORCH) {
+    const { mean, min, max, ...exact } = expected[name];
+    const close = Object.entries({ mean, min, max }).map(([key, value]) => [key, expect.closeTo(value, 9)]);
+    expect(found[name]).toEqual({ ...exact, ...Object.fromEntries(close) });
   }
 });
 

@@ -93,6 +93,7 @@ test.each([
   ["float8_e4m3fn", "bfloat16", "bfloat16"],
   ["float8_e3m4", "int64", "float8_e3m4"],
   ["float8_e8m0fnu", "float16", "float32"],
+  ["float8_e5m3fnu", "float16", "float32"],
 ] as const)("adds %s and %s as %s", (a, b, dtype) => {
   const sum = ones([1], { dtype: a }).add(ones([1], { dtype: b }));
   expect([sum.dtype, sum.item()]).toEqual([dtype, 2]);

@@ -205,6 +205,9 @@ def numpy_seeds():
     yield saved("npz", {"names": ["a", "b"], "words": words})
     yield from (dumped(np.save, array) for array in arrays)
     yield from (dumped(save, *arrays) for save in (np.savez, np.savez_compressed))
+    matrix = scipy.sparse.csr_array(MATRIX)
+    sparse = [*map(matrix.asformat, ("csr", "csc", "coo", "bsr", "dia")), matrix.tocoo().reshape(-1)]
+    yield from (dumped(scipy.sparse.save_npz, each, compressed=False) for each in [*sparse, sparse[-1].tocsr()])
     yield from files_in(test_numpy_damage.DAMAGED) + files_in(test_numpy_damage.UNSUPPORTED)
 
 

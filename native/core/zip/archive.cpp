@@ -186,9 +186,19 @@ std::string Archive::read_start(const Member& member, uint64_t size) const {
   std::string bytes(size, '\0');
   Window window;
   Task task;
-  flate::decompress(window.source(*file_, member.offset, member.stored_size, task), 0,
-                    std::as_writable_bytes(std::span(bytes)), size == member.size, task);
+  const uint64_t first = start_range(member, size).size;
+  const stream::Source rest = window.source(*file_, member.offset + first, member.stored_size - first, task);
+  const auto source = [&, has_begun = false]() mutable {
+    return std::exchange(has_begun, true) ? rest() : window.view(*file_, member.offset, first);
+  };
+  flate::decompress(source, 0, std::as_writable_bytes(std::span(bytes)), size == member.size, task);
   return bytes;
+}
+
+FileRange Archive::start_range(const Member& member, uint64_t size) const {
+  // A deflate stream starts with its table of codes.
+  if (member.method != kStored) size = std::min<uint64_t>(size, 64 << 10) + 512;
+  return {file_.get(), member.offset, std::min(size, member.stored_size)};
 }
 
 void Archive::locate(const Member& member, uint64_t start, uint64_t size, StoredPart& part) const {

@@ -37,6 +37,8 @@ class Archive {
   /// The member of that name, or null.
   const Member* find(std::string_view name) const;
   const std::string& comment() const { return comment_; }
+  /// The first read of `read_start`, for `expect_reads`. For a small `size` it is usually the only one.
+  FileRange start_range(const Member& member, uint64_t size) const;
 
   // The methods below throw message fragments: `Code::Unsupported` for a member that is encrypted or has another
   // method, and otherwise `Code::Format` or `Code::Checksum`.

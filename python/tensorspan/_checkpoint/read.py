@@ -49,7 +49,7 @@ class _Source:
         if is_text:
             return text_arrays.from_item(item)
         is_plain = layout == "dense" and parts[0][2].dtype == dtype
-        array = arrays["data"] if is_plain else put_together(item, self.library)
+        array = arrays["data"] if is_plain else put_together(item, self.library, is_loaded=True)
         remember(array, item.attributes)
         return array
 

@@ -46,7 +46,7 @@ def _stays_raw(item: RawTensor) -> bool:
     return sys.platform == "emscripten" and (item.layout == QUANTIZED or find_spec("scipy") is None)
 
 
-def put_together(item: RawTensor, library: str) -> Any:
+def put_together(item: RawTensor, library: str, *, is_loaded: bool = False) -> Any:
     """Gives the library's own object, or `item` where it has none. A sparse item must have been checked."""
     if _stays_raw(item):
         return item
@@ -59,7 +59,7 @@ def put_together(item: RawTensor, library: str) -> Any:
     if library != "tensorspan" and item.layout in (CSR, COO):
         from . import _scipy
 
-        return _scipy.put_together(item)
+        return _scipy.put_together(item, narrows_indices=is_loaded)
     return item
 
 

@@ -27,14 +27,17 @@ def take_apart(matrix: Any) -> RawTensor:
     return RawTensor(CSR, matrix.dtype.name, matrix.shape, parts)
 
 
-def put_together(item: RawTensor) -> Any:
+def put_together(item: RawTensor, *, narrows_indices: bool) -> Any:
+    """Narrowed indices are int32 where that fits, as `load_npz` gives them and as much of scikit-learn requires."""
     values = item.parts["values"]
     if not item.shape or values.dtype.type.__module__ != "numpy" or values.dtype == np.float16:
         return item
+    dtype = np.int32 if narrows_indices and max(*item.shape, len(values)) < 2**31 else np.int64
+    indices = {role: part.astype(dtype, copy=False) for role, part in item.parts.items() if role != "values"}
     if item.layout == CSR:
-        return sparse.csr_array((values, item.parts["indices"], item.parts["indptr"]), shape=item.shape)
+        return sparse.csr_array((values, indices["indices"], indices["indptr"]), shape=item.shape)
     try:
-        return sparse.coo_array((values, tuple(item.parts["coords"])), shape=item.shape)
+        return sparse.coo_array((values, tuple(indices["coords"])), shape=item.shape)
     except (TypeError, ValueError):
         # Before version 1.15, SciPy's sparse arrays have no more than two dims.
         return item

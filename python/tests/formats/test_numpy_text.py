@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import scipy.sparse
 
 import tensorspan
 from tensorspan import FormatError, TensorspanError
@@ -174,12 +173,6 @@ def test_a_tiny_file_cannot_stand_for_a_huge_array(tmp_path, descr, shape):
     write_npy(path := tmp_path / "x.npy", descr, shape)
     with pytest.raises(TensorspanError, match=r"x\.npy: .*takes no bytes"):
         tensorspan.load(path)
-
-
-def test_a_sparse_matrix_of_scipy_loads_as_its_members(tmp_path):
-    scipy.sparse.save_npz(path := tmp_path / "x.npz", scipy.sparse.csr_array(np.eye(2)))
-    tensorspan.save(path, tensorspan.load(path), sync=False)
-    assert scipy.sparse.load_npz(path).toarray().tolist() == [[1, 0], [0, 1]]
 
 
 def test_reads_the_released_file():

@@ -107,6 +107,9 @@ DTYPES = [
     "float8_e5m2",
     "float8_e5m2fnuz",
     "float8_e8m0fnu",
+    "float8_e5m3fnu",
+    "complex32",
+    "bcomplex32",
     "float4_e2m1fn_x2",
 ]
 

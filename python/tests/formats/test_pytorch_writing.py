@@ -21,6 +21,7 @@ VALUES = torch.arange(6.0).reshape(2, 3)
 DTYPES = ["bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"]
 DTYPES += ["float16", "bfloat16", "float32", "float64", "complex64", "complex128", "float4_e2m1fn_x2"]
 DTYPES += ["float8_e4m3fn", "float8_e4m3fnuz", "float8_e5m2", "float8_e5m2fnuz", "float8_e8m0fnu"]
+DTYPES += ["complex32", "bcomplex32", "float8_e5m3fnu"]
 
 
 @pytest.fixture

@@ -9,6 +9,8 @@ import torch
 random = np.random.default_rng(0)
 np.seterr(all="ignore")
 
+PARTS = {"complex32": "float16", "bcomplex32": "bfloat16"}
+
 
 def dtype_of(name):
     return np.dtype(getattr(ml_dtypes, name, name))
@@ -35,6 +37,9 @@ def inputs(name, narrow):
         return np.array([False, True])
     if dtype.itemsize <= 2:
         return every_value(dtype)
+    if name in PARTS:
+        parts = every_value(dtype_of(PARTS[name]))
+        return np.append(np.stack([parts, random.permutation(parts)], -1), parts[[0, 0]]).view(dtype)
     noise = np.frombuffer(random.bytes(4096 * dtype.itemsize), dtype)
     if dtype.kind in "iu":
         # Powers of two, and the ties of bfloat16 and float32 above them, each with its neighbours.
@@ -82,6 +87,9 @@ def expected(values, real, name):
         return (values if values.dtype.kind == "c" else real) != 0
     if is_narrow(name):
         return to_narrow(real, name)
+    if name in PARTS:
+        imaginary = values.imag.astype("f8") if values.dtype.kind == "c" else np.zeros_like(real)
+        return np.stack([to_narrow(part, PARTS[name]) for part in (real, imaginary)], -1)
     if dtype.kind in "iu" and not is_exact:
         # The libraries leave these undefined, so the documented rule stands in for them.
         limits = np.iinfo(dtype)
@@ -108,6 +116,8 @@ def write_cases(folder, names):
     for source in names:
         values = inputs(source, narrow)
         values.tofile(folder / source)
+        if source in PARTS:
+            values = values.view(dtype_of(PARTS[source])).astype("f4").view("c8")
         real = as_real(values)
         for target in names:
             if target != source:

@@ -11,7 +11,7 @@ import { castDigests, read } from "./cast-cases.js";
 function firstDifference(actual, expected, type) {
   const [left, right] = [actual.data, expected.data];
   const [leftValues, rightValues] = [actual, expected].map(
-    (t) => (type.kind === "float" ? t.astype("float64") : t).data,
+    (t) => (type.kind === "float" ? t.astype("float64") : type.kind === "complex" ? t.astype("complex128") : t).data,
   );
   for (let i = 0; i < right.length; i++) {
     if (!Object.is(left[i], right[i]) && !(Number.isNaN(leftValues[i]) && Number.isNaN(rightValues[i]))) return i;

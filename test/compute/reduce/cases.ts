@@ -5,9 +5,10 @@ import { digest, Random } from "../support.js";
 
 const named = (...kinds) => dtypeTable.filter(({ kind }) => kinds.includes(kind)).map(({ name }) => name);
 const integers = named("signed", "unsigned");
-const floats = named("float").filter((name) => name !== "float8_e8m0fnu");
+// The oracle's values have either sign, and NumPy cannot take the narrow complex types apart.
+const floats = named("float").filter((name) => !name.endsWith("fnu"));
 const ordered = [...named("bool"), ...integers, ...floats];
-const all = [...ordered, ...named("complex")];
+const all = [...ordered, "complex64", "complex128"];
 
 // Around the vectors' widths, and past the blocks, tiles and chunks into which work is cut.
 const LENGTHS = [1, 1, 2, 3, 5, 8, 15, 16, 17, 33, 64, 67, 129, 300];

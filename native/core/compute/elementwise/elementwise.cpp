@@ -99,12 +99,26 @@ void check_range(const char* name, const Operand& operand, DType dtype) {
        ". Convert the tensor with astype().");
 }
 
+/// Gives the values rounded to an 8-bit float, as float32. One that would become NaN, for lack of an infinity or of a
+/// sign, stays as it is.
+Tensor rounded_where_held(const Tensor& tensor, DType dtype) {
+  const Tensor exact = cast(tensor, DType::Float32);
+  Tensor result = cast(cast(tensor, dtype), DType::Float32);
+  const auto* from = reinterpret_cast<const float*>(exact.data());
+  auto* to = reinterpret_cast<float*>(result.data());
+  for (int64_t at = 0; at < result.size(); ++at) {
+    if (std::isnan(to[at])) to[at] = from[at];
+  }
+  return result;
+}
+
 /// Reading as float32 would skip the rounding to a narrower `dtype`. Arithmetic is better off without that for a
 /// number, but a comparison must find a tensor equal to the number that it was made from.
 std::optional<Operand> rounded(const Operand& operand, DType dtype, bool is_comparison) {
   if (!is_narrow_float(dtype)) return std::nullopt;
   if (const auto* tensor = std::get_if<Tensor>(&operand)) {
-    return tensor->dtype() == dtype ? std::nullopt : std::optional<Operand>(cast(*tensor, dtype));
+    if (tensor->dtype() == dtype) return std::nullopt;
+    return info(dtype).item_size == 1 ? rounded_where_held(*tensor, dtype) : cast(*tensor, dtype);
   }
   if (!is_comparison) return std::nullopt;
   Number number = std::get<Number>(operand);

@@ -18,11 +18,6 @@ void reverse_dims(Item& item) {
   data = Tensor(data.storage(), data.dtype(), reversed(data.shape()), reversed(data.strides()), data.offset());
 }
 
-void check_encoding(std::string_view format, const Encoding& encoding) {
-  if (encoding.shuffle) fail(Code::InvalidArgument, format, " has no shuffle option.");
-  if (encoding.chunk_size != 0) fail(Code::InvalidArgument, format, " has no chunk size option.");
-}
-
 uint64_t size_of(const Dims& shape, DType dtype, int64_t width = 1) {
   try {
     return static_cast<uint64_t>(element_count(Dims{element_count(shape, dtype), width}, dtype)) *
@@ -37,7 +32,7 @@ void check_size(const Entry& entry, uint64_t size, uint64_t data_size) {
   fail(Code::Format, entry.dtype, to_string(entry.shape), " takes ", size, " bytes, but ", data_size,
        " follow its header. ",
        data_size < size ? "It may be cut off; try downloading it again."
-                        : "It is damaged, or several arrays were saved to it in a row.");
+                        : "Usually several arrays were saved to it in a row; save them to an .npz instead.");
 }
 
 void describe_pickle(uint64_t data_size, Entry& entry) {
@@ -79,6 +74,11 @@ void describe_array(const Header& header, uint64_t data_size, Entry& entry) {
   entry.assemble = reverse_dims;
 }
 
+void check_encoding(std::string_view format, const Encoding& encoding) {
+  if (encoding.shuffle) fail(Code::InvalidArgument, format, " has no shuffle option.");
+  if (encoding.chunk_size != 0) fail(Code::InvalidArgument, format, " has no chunk size option.");
+}
+
 int check_options(std::string_view format, const WriteOptions& options) {
   check_encoding(format, options.encoding);
   if (options.alignment) fail(Code::InvalidArgument, format, " has no alignment option.");
@@ -95,11 +95,12 @@ void check_array(std::string_view format, const Description& item, const Encodin
   check_encoding(format, encoding);
   if (item.is_text()) return;
   if (item.layout != layout::kDense) {
-    fail(Code::Unsupported, format, " holds only dense tensors, not ", quote(item.layout), ".");
+    fail(Code::Unsupported, format, " holds only dense tensors, not ", quote(item.layout), ".",
+         item.is_sparse() ? " A sparse tensor can be saved by itself to an .npz file, which SciPy reads." : "");
   }
   if (const std::optional<DType> dtype = find_dtype(item.dtype); !dtype || !has_descr(*dtype)) {
-    fail(Code::Unsupported, format, " has no dtype for ", quote(item.dtype),
-         ". Cast it to float32, or save it in another format.");
+    fail(Code::Unsupported, format, " has no dtype for ", quote(item.dtype), ". Cast it to ",
+         dtype && is_complex(*dtype) ? "complex64" : "float32", ", or save it in another format.");
   }
   if (!item.attributes.children.empty()) fail(Code::Unsupported, format, " cannot hold a tensor's attributes.");
 }

@@ -13,6 +13,9 @@ using Sink = std::function<void(std::span<const std::byte>)>;
 /// follow it.
 void describe_array(const Header& header, uint64_t data_size, Entry& entry);
 
+/// Refuses the ways to store an array that neither format has.
+void check_encoding(std::string_view format, const Encoding& encoding);
+
 /// Refuses the options that neither format has, and returns the version of header to write.
 int check_options(std::string_view format, const WriteOptions& options);
 

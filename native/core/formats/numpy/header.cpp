@@ -14,8 +14,6 @@ namespace tensorspan::numpy {
 namespace {
 
 constexpr uint32_t kMaxTextSize = 1 << 20;
-/// Nearly every header has this many bytes, and so takes one read.
-constexpr uint64_t kUsualSize = 128;
 constexpr size_t kLengthOffset = kMagic.size() + 2;
 
 struct Type {
@@ -23,13 +21,28 @@ struct Type {
   DType dtype;
 };
 
-/// The first code of each dtype is the one that is written.
 constexpr Type kTypes[] = {
-    {"b1", DType::Bool},   {"i1", DType::Int8},      {"i2", DType::Int16},       {"i4", DType::Int32},
-    {"i8", DType::Int64},  {"u1", DType::UInt8},     {"u2", DType::UInt16},      {"u4", DType::UInt32},
-    {"u8", DType::UInt64}, {"f2", DType::Float16},   {"f4", DType::Float32},     {"f8", DType::Float64},
-    {"?", DType::Bool},    {"c8", DType::Complex64}, {"c16", DType::Complex128},
+    {"b1", DType::Bool},      {"i1", DType::Int8},        {"i2", DType::Int16},   {"i4", DType::Int32},
+    {"i8", DType::Int64},     {"u1", DType::UInt8},       {"u2", DType::UInt16},  {"u4", DType::UInt32},
+    {"u8", DType::UInt64},    {"f2", DType::Float16},     {"f4", DType::Float32}, {"f8", DType::Float64},
+    {"c8", DType::Complex64}, {"c16", DType::Complex128},
 };
+
+/// These are only read. ml_dtypes writes "c4", which NumPy cannot load, and other programs write NumPy's letters.
+constexpr Type kOtherSpellings[] = {
+    {"c4", DType::Complex32}, {"?", DType::Bool},      {"b", DType::Int8},       {"h", DType::Int16},
+    {"i", DType::Int32},      {"q", DType::Int64},     {"B", DType::UInt8},      {"H", DType::UInt16},
+    {"I", DType::UInt32},     {"Q", DType::UInt64},    {"e", DType::Float16},    {"f", DType::Float32},
+    {"d", DType::Float64},    {"F", DType::Complex64}, {"D", DType::Complex128},
+};
+
+std::optional<DType> dtype_of_code(std::string_view code) {
+  for (const auto types : {std::span<const Type>(kTypes), {kOtherSpellings}}) {
+    if (const auto type = std::ranges::find(types, code, &Type::code); type != types.end()) return type->dtype;
+  }
+  const std::optional<DType> named = find_dtype(code);
+  return named && has_descr(*named) ? named : std::nullopt;
+}
 
 struct Foreign {
   std::string_view prefix;
@@ -38,7 +51,8 @@ struct Foreign {
 };
 
 constexpr std::string_view kUntyped =
-    "an array of untyped bytes. NumPy saves bfloat16 and 8-bit floats that way, and the file does not say which type "
+    "an array of untyped bytes. NumPy saves bfloat16, bcomplex32 and 8-bit floats that way, and the file does not say "
+    "which type "
     "they had.";
 constexpr std::string_view kLongDouble = "a long double array, whose encoding depends on the machine that saved it.";
 
@@ -77,11 +91,8 @@ void set_type(Header& header, std::string_view descr) {
   std::string_view code = descr;
   if (code.find_first_of("<>|=") == 0) code.remove_prefix(1);
   header.is_big_endian = descr.starts_with('>');
-  if (const Type* type = std::ranges::find(kTypes, code, &Type::code); type != std::end(kTypes)) {
-    header.dtype = type->dtype;
-    return;
-  }
-  if (set_text_type(header, code)) return;
+  header.dtype = dtype_of_code(code);
+  if (header.dtype || set_text_type(header, code)) return;
   const Foreign* foreign =
       std::ranges::find_if(kForeign, [&](const Foreign& row) { return code.starts_with(row.prefix); });
   header.foreign = foreign->name;
@@ -197,7 +208,7 @@ size_t length_size(int version) { return version == 1 ? sizeof(uint16_t) : sizeo
 
 Header read_header(const std::function<std::string(uint64_t)>& read_start) {
   Header header;
-  std::string& bytes = header.bytes = read_start(kUsualSize);
+  std::string& bytes = header.bytes = read_start(kUsualHeaderSize);
   const auto need = [&](size_t size) {
     if (bytes.size() < size) bytes = read_start(size);
     if (bytes.size() < size) fail(Code::Format, "it ends within its header. It may be cut off.");

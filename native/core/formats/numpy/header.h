@@ -11,6 +11,8 @@ namespace tensorspan::numpy {
 inline constexpr std::string_view kMagic = "\x93NUMPY";
 /// Data starts at a multiple of this in the files that NumPy writes.
 inline constexpr uint32_t kAlignment = 64;
+/// Nearly every header has this many bytes, and so takes one read.
+inline constexpr uint64_t kUsualHeaderSize = 128;
 
 struct Header {
   /// All that comes before the data.

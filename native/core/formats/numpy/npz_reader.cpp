@@ -1,9 +1,11 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "core/checkpoint/rules.h"
 #include "core/formats/numpy/array.h"
 #include "core/formats/numpy/format.h"
 #include "core/formats/numpy/npz.h"
+#include "core/formats/numpy/sparse.h"
 #include "core/item/text_array.h"
 #include "core/value/json.h"
 #include "core/zip/archive.h"
@@ -81,6 +83,29 @@ void mark_lists(const File& file, Index& index) {
   }
 }
 
+ExpectedReads expect_headers(const zip::Archive& archive) {
+  if (archive.file()->is_local()) return nullptr;
+  std::vector<FileRange> ranges;
+  for (const zip::Member& member : archive.members()) {
+    // The margin covers the longer header of an array of many dims, and the numbers in SciPy's small members.
+    if (is_array(member)) ranges.push_back(archive.start_range(member, 2 * kUsualHeaderSize));
+  }
+  return expect_reads(ranges);
+}
+
+/// Turns the members of a file of SciPy's into their one sparse tensor. A file with nesting is some other value.
+void join_sparse_members(const zip::Archive& archive, Index& index) try {
+  if (index.metadata.find(kNestingKey)) return;
+  std::optional<Entry> entry = find_sparse_entry(archive, index.entries);
+  if (!entry) return;
+  index.entries = {std::move(*entry)};
+  index.structure = Value::from_item(0);
+} catch (const Error& error) {
+  if (std::string_view(error.what()).starts_with("Cannot ")) throw;
+  if (error.code() != Code::Format && error.code() != Code::Checksum) throw;
+  fail(error.code(), "Cannot read ", archive.file()->path(), ": ", error.what());
+}
+
 bool detect_npz(const FilePtr&, std::string_view start) { return zip::has_magic(start); }
 
 Abilities npz_abilities(std::string_view) {
@@ -108,6 +133,7 @@ Index read_npz(const FilePtr& file) {
     file->refuse("it is a zip archive, but neither a PyTorch nor a NumPy one. Its first member is ",
                  quote(members[0].name), ".");
   }
+  const ExpectedReads expected = expect_headers(archive);
   const zip::Member* metadata = archive.find(std::string(kMetadataName).append(kMemberSuffix));
   Index index;
   index.metadata = metadata_of(archive, metadata);
@@ -121,6 +147,7 @@ Index read_npz(const FilePtr& file) {
     index.entries.push_back(entry_of(archive, member));
   }
   mark_lists(*file, index);
+  join_sparse_members(archive, index);
   return index;
 }
 

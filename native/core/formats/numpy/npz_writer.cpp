@@ -1,6 +1,11 @@
+#include <algorithm>
+
+#include "core/checkpoint/nesting.h"
+#include "core/checkpoint/rules.h"
 #include "core/formats/numpy/array.h"
 #include "core/formats/numpy/format.h"
 #include "core/formats/numpy/npz.h"
+#include "core/formats/numpy/sparse.h"
 #include "core/item/text_array.h"
 #include "core/value/json.h"
 #include "core/zip/writer.h"
@@ -14,6 +19,12 @@ void check_level(const Encoding& encoding) {
        ".");
 }
 
+bool is_lone_sparse(const Contents& contents, std::span<const Planned> plan) {
+  const Value* nesting = contents.metadata.find(kNestingKey);
+  return plan.size() == 1 && nesting != nullptr && plan[0].description().is_sparse() &&
+         nesting->text == to_nesting_json(Value::from_item(0), {&plan[0].name, 1});
+}
+
 class NpzWriter final : public FormatWriter {
  public:
   NpzWriter(Output& output, int version) : zip_(output), version_(version) {}
@@ -24,27 +35,34 @@ class NpzWriter final : public FormatWriter {
     if (name.size() > kLongest) fail(Code::Unsupported, "a name in npz may have ", kLongest, " bytes.");
     if (name.find('\0') != name.npos) fail(Code::Unsupported, "NumPy would cut that name short at its NUL.");
     check_level(encoding);
-    check_array(kNpz.name, item, encoding);
+    if (!item.is_sparse() || name != kSparseName || !may_be_sparse_) return check_array(kNpz.name, item, encoding);
+    check_encoding(kNpz.name, encoding);
+    check_sparse_for_scipy(item);
   }
 
-  std::vector<size_t> begin(const Contents& contents, std::span<const Planned>) override {
+  std::vector<size_t> begin(const Contents& contents, std::span<const Planned> plan) override {
     if (contents.metadata.find(kListsKey)) {
       fail(Code::InvalidArgument, "the metadata key ", quote(kListsKey), " is reserved.");
     }
     metadata_ = contents.metadata;
+    may_be_sparse_ = is_lone_sparse(contents, plan);
+    if (may_be_sparse_) metadata_.take(kNestingKey);
+    // A key or a position can give a sparse tensor the name that a lone one has.
+    const auto namesake = std::ranges::find(plan, kSparseName, &Planned::name);
+    if (namesake != plan.end()) check(namesake->name, namesake->description(), {});
     // Metadata that is too large is refused before any data is written.
     metadata_json();
     return {};
   }
 
   void add(const std::string& name, const Item& item, const Encoding& encoding, Task& task) override {
-    const StoredForm form = stored_form_of(item, version_);
     if (item.attributes.find(text_array::kAsList)) lists_.children.push_back(Value::from_text(name));
-    const zip::MemberOptions options{encoding.level ? 1 : kAlignment, encoding.level};
-    zip_.add(name + std::string(kMemberSuffix), form.header.size() + form.data_size, options, [&](const Sink& sink) {
-      sink(std::as_bytes(std::span(form.header)));
-      write_elements(item, task, sink);
-    });
+    if (!item.is_sparse()) return add_member(name, item, encoding, task);
+    // Progress counts the item's bytes, which are not those of its members.
+    Task writing;
+    writing.parent = &task;
+    for (const auto& [member, array] : sparse_members(item)) add_member(member, array, encoding, writing);
+    for (const Item::Part& part : item.parts) task.advance(part.tensor.byte_length());
   }
 
   void add_alias(const std::string&, const std::string&) override { fail(Code::Unsupported, "npz has no tied names."); }
@@ -62,6 +80,15 @@ class NpzWriter final : public FormatWriter {
   }
 
  private:
+  void add_member(const std::string& name, const Item& array, const Encoding& encoding, Task& task) {
+    const StoredForm form = stored_form_of(array, version_);
+    const zip::MemberOptions options{encoding.level ? 1 : kAlignment, encoding.level};
+    zip_.add(name + std::string(kMemberSuffix), form.header.size() + form.data_size, options, [&](const Sink& sink) {
+      sink(std::as_bytes(std::span(form.header)));
+      write_elements(array, task, sink);
+    });
+  }
+
   std::string metadata_json() const {
     std::string json = to_json(metadata_);
     if (json.size() > kMaxMetadataSize) {
@@ -73,6 +100,8 @@ class NpzWriter final : public FormatWriter {
 
   zip::Writer zip_;
   int version_;
+  /// Only `begin` learns whether the saved value is one sparse tensor by itself.
+  bool may_be_sparse_ = true;
   Value metadata_;
   /// The names of the text arrays that were lists.
   Value lists_ = Value::of(Value::Kind::List);

@@ -39,6 +39,11 @@ void order_by_rows(Item& array) {
 void unpickle_strings(Item& array) {
   const Tensor& bytes = array.parts[0].tensor;
   const Pickle pickle = pytorch::read_pickle({reinterpret_cast<const char*>(bytes.data()), bytes.byte_length()});
+  if (pickle.size < bytes.byte_length()) {
+    fail(Code::Format, bytes.byte_length() - pickle.size,
+         " bytes follow its object array. Usually several arrays were saved to it in a row; save them to an .npz "
+         "instead.");
+  }
   const std::string_view callee = pickle.callee_of(pickle.root);
   if (!callee.starts_with("numpy.") || !callee.ends_with("multiarray._reconstruct")) refuse_objects();
   // The state is a version, the shape, the dtype, the order in memory, and a list that is always in row-major order.
