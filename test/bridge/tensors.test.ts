@@ -68,22 +68,32 @@ describe("dtypes", () => {
   const OTHERS = `bool int8 int16 int32 uint8 uint16 uint32 float16 bfloat16 float32 complex64
     float8_e4m3fn float8_e4m3fnuz float8_e5m2 float8_e5m2fnuz float8_e8m0fnu`.split(/\s+/);
 
-  test.each([...OTHERS, ...NOT_IN_JAX, ...NOT_IN_TORCH])("%s is bit-exact in each library that has it", async (dtype) => {
-    using x = empty([65536], { dtype });
-    const bytes = bytesOf(x);
-    // Every pattern of 8 and 16 bits, NaN payloads included.
-    for (let i = 0; i < bytes.length; i++) bytes[i] = dtype === "bool" ? i & 1 : i % 2 ? i >> 9 : i >> 1;
-    for (const arrays of ["numpy", "torch", "jax"]) {
-      if ((arrays === "jax" && NOT_IN_JAX.includes(dtype)) || (arrays === "torch" && NOT_IN_TORCH.includes(dtype))) {
-        await expectRejection(w.lib.describe(x, as(arrays)), "ERR_DTYPE", dtype);
-        continue;
+  test.each([...OTHERS, ...NOT_IN_JAX, ...NOT_IN_TORCH])(
+    "%s is bit-exact in each library that has it",
+    async (dtype) => {
+      using x = empty([65536], { dtype });
+      const bytes = bytesOf(x);
+      // Every pattern of 8 and 16 bits, NaN payloads included.
+      for (let i = 0; i < bytes.length; i++) bytes[i] = dtype === "bool" ? i & 1 : i % 2 ? i >> 9 : i >> 1;
+      for (const arrays of ["numpy", "torch", "jax"]) {
+        if ((arrays === "jax" && NOT_IN_JAX.includes(dtype)) || (arrays === "torch" && NOT_IN_TORCH.includes(dtype))) {
+          await expectRejection(w.lib.describe(x, as(arrays)), "ERR_DTYPE", dtype);
+          continue;
+        }
+        const [library, name] = await w.lib.describe(x, as(arrays));
+        using copy = await w.lib.evaluate(arrays === "torch" ? "x.clone()" : "x.copy()", x, as(arrays));
+        expect([library, name, copy.dtype]).toEqual([arrays, dtype, dtype]);
+        expect(bytesOf(copy).equals(bytes)).toBe(true);
       }
-      const [library, name] = await w.lib.describe(x, as(arrays));
-      using copy = await w.lib.evaluate(arrays === "torch" ? "x.clone()" : "x.copy()", x, as(arrays));
-      expect([library, name, copy.dtype]).toEqual([arrays, dtype, dtype]);
-      expect(bytesOf(copy).equals(bytes)).toBe(true);
-    }
-  });
+    },
+  );
+});
+
+test.each(["complex32", "bcomplex32", "float8_e5m3fnu"])("PyTorch's writes reach a reversed %s", async (dtype) => {
+  using x = tensor([1, 2, 4], { dtype });
+  using reversed = x.slice([null, null, -1]);
+  await w.lib.evaluate("x[0].copy_(x[1]) is None", reversed, as("torch"));
+  expect(x.astype("float32").toArray()).toEqual([1, 2, 2]);
 });
 
 describe("layouts", () => {

@@ -34,7 +34,9 @@ test("agrees with NumPy for every dtype, and for quantized and sparse tensors", 
   const source = finite.clone();
   source.data.set([NaN, Infinity, -Infinity, NaN, 0], 7);
   const dense = {};
-  for (const { name, itemSize } of dtypeTable.filter((each) => ![...IN_NO_FORMAT, ...ONLY_IN_PYTORCH].includes(each.name))) {
+  for (const { name, itemSize } of dtypeTable.filter(
+    (each) => ![...IN_NO_FORMAT, ...ONLY_IN_PYTORCH].includes(each.name),
+  )) {
     // Narrow types are counted by bit pattern once they are long enough.
     const length = itemSize <= 2 ? source.size : 300_001;
     const from = name.includes("int") ? finite : source;
@@ -73,7 +75,10 @@ test("agrees with NumPy for the dtypes that only PyTorch's files hold", async ()
   const tensors = Object.fromEntries(ONLY_IN_PYTORCH.map((name) => [name, source.astype(name)]));
   const oracle = pathTo("oracle.pt");
   await save(oracle, tensors);
-  const [found, { stdout }] = await Promise.all([statisticsOf(tensors, "values.pt"), execa(python, ["-c", NUMPY, oracle])]);
+  const [found, { stdout }] = await Promise.all([
+    statisticsOf(tensors, "values.pt"),
+    execa(python, ["-c", NUMPY, oracle]),
+  ]);
   const expected = JSON.parse(stdout);
   for (const name of ONLY_IN_PYTORCH) {
     const { mean, min, max, ...exact } = expected[name];

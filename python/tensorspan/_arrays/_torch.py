@@ -48,12 +48,12 @@ def to_tensor(array: Any) -> Tensor:
         raise TensorspanError("ERR_UNSUPPORTED", "The tensor is sparse or nested. Make it dense first.")
     if array.is_quantized:
         raise TensorspanError("ERR_UNSUPPORTED", "The tensor is quantized. Use dequantize() first.")
-    if array.dtype in _CARRIED:
-        return _native.reinterpret(to_tensor(_carrier_of(array)), _CARRIED[array.dtype])
     # DLPack drops these two lazy flags, which would change the sign of the values.
     if array.is_conj() or array.is_neg():
-        array = array.resolve_conj().resolve_neg()
+        array = _with_signs(array)
         _native.count_copy(array.nbytes)
+    if carried := _CARRIED.get(array.dtype):
+        return _native.reinterpret(to_tensor(array.detach().view(getattr(torch, CARRIERS[carried]))), carried)
     if not is_cpu:
         # PyTorch exports only from its current device.
         with torch.cuda.device(array.device):
@@ -63,20 +63,15 @@ def to_tensor(array: Any) -> Tensor:
     return _native.from_capsule(dlpack.to_dlpack(array.detach() if array.requires_grad else array))
 
 
-def _carrier_of(array: Any) -> Any:
-    """PyTorch can neither resolve the lazy signs of a bcomplex32 nor view it with them, so they are applied here."""
+def _with_signs(array: Any) -> Any:
+    """Gives a copy in which the lazy conjugation and negation have been done."""
+    if not array.is_complex() or array.element_size() > 4:
+        return array.resolve_conj().resolve_neg()
+    # PyTorch lacks the kernels for complex32 and bcomplex32, so the two sign bits are flipped here.
     is_conj, is_neg = array.is_conj(), array.is_neg()
     stored = array.detach().conj() if is_conj else array.detach()
     stored = stored._neg_view() if is_neg else stored
-    carrier = stored.view(getattr(torch, CARRIERS[_CARRIED[array.dtype]]))
-    if not (is_conj or is_neg):
-        return carrier
-    # Arithmetic on the carrier would change the bits that look like its NaNs.
-    copy = carrier.clone()
-    signs = torch.tensor([is_neg, is_neg != is_conj], dtype=torch.int16, device=copy.device) << 15
-    torch.view_as_real(copy).view(torch.int16).bitwise_xor_(signs)
-    _native.count_copy(copy.nbytes)
-    return copy
+    return (stored.view(torch.int32) ^ (is_neg * 2**15 - (is_neg != is_conj) * 2**31)).view(array.dtype)
 
 
 def for_message(array: Any) -> Tensor | Claim:

@@ -11,11 +11,16 @@ from ._before_frames import run_before_frames
 from ._strides import unreversed
 from ._torch_users import counts_users, is_held_only_by
 
+# PyTorch cannot flip every dtype, but it can flip integers of the same size.
+_INTEGERS = {1: torch.int8, 2: torch.int16, 4: torch.int32}
+
 
 class _ReversedCopy:
     def __init__(self, tensor: Tensor) -> None:
         forward, self._flipped = unreversed(tensor)
-        self._shared = dlpack.from_dlpack(forward.__dlpack__())
+        shared = dlpack.from_dlpack(forward.__dlpack__())
+        self.dtype = shared.dtype
+        self._shared = shared.view(_INTEGERS.get(shared.element_size(), shared.dtype))
         self.copy = self._shared.flip(self._flipped)
         self._storage = [self.copy.untyped_storage()]
         # PyTorch counts the in-place writes to a tensor and to all its aliases.
@@ -47,7 +52,7 @@ def copy_with_write_back(tensor: Tensor) -> Any:
     # A tensor that is made in inference mode counts no writes.
     with torch.inference_mode(False):
         made = _ReversedCopy(tensor)
-        alias = made.copy.detach()
+        alias = made.copy.view(made.dtype).detach()
     _native.count_copy(alias.nbytes)
     _copies.add(made)
     return alias
