@@ -72,15 +72,20 @@ def test_loads_files_of_old_releases_and_other_machines(path, name):
     del members["_is_array"]
     members = {key: array.astype(array.dtype.newbyteorder(">"), order="F") for key, array in members.items()}
     np.savez(path, **{**members, "format": name, "shape": members["shape"].astype(">i4")})
-    np.testing.assert_array_equal(tensorspan.load(path).toarray(), sp.load_npz(path).toarray())
+    np.testing.assert_array_equal(tensorspan.load(path).toarray(), DENSE)
 
 
 UNUSUAL = {
-    "spare values": dict(format="csr", shape=(2, 3), data=[1, 2, 3], indices=[2, 0, 99], indptr=[0, 1, 2]),
-    "repeats": dict(format="csc", shape=(2, 2), data=[1, 2, 3], indices=[1, 0, 1], indptr=[0, 3, 3]),
-    "long diagonals": dict(format="dia", shape=(3, 2), data=np.arange(1, 16).reshape(3, 5), offsets=[1, -2, 70]),
-    "short diagonals": dict(format="dia", shape=(3, 4), data=[[1, 2], [0, 4]], offsets=[0, -1]),
-    "coords of a matrix": dict(format="coo", shape=(2, 3), data=[1, 2], coords=[[1, 1], [2, 2]]),
+    "spare values": {"format": "csr", "shape": (2, 3), "data": [1, 2, 3], "indices": [2, 0, 99], "indptr": [0, 1, 2]},
+    "repeats": {"format": "csc", "shape": (2, 2), "data": [1, 2, 3], "indices": [1, 0, 1], "indptr": [0, 3, 3]},
+    "long diagonals": {
+        "format": "dia",
+        "shape": (3, 2),
+        "data": np.arange(1, 16).reshape(3, 5),
+        "offsets": [1, -2, 70],
+    },
+    "short diagonals": {"format": "dia", "shape": (3, 4), "data": [[1, 2], [0, 4]], "offsets": [0, -1]},
+    "coords of a matrix": {"format": "coo", "shape": (2, 3), "data": [1, 2], "coords": [[1, 1], [2, 2]]},
 }
 
 
