@@ -22,25 +22,6 @@ constexpr std::chrono::seconds kLongestWaitForLock{10};
 
 }  // namespace
 
-void FileSet::NewFolders::make(const std::string& folder) {
-  for (size_t slash = folder.find('/', 1); slash != std::string::npos; slash = folder.find('/', slash + 1)) {
-    std::string path = folder.substr(0, slash);
-    if (is_folder(path)) continue;
-    if (std::error_code error; std::filesystem::create_directory(path, error)) {
-      paths.push_back(std::move(path));
-    } else if (error && error != std::errc::file_exists) {
-      errno = error.default_error_condition().value();
-      fail_file("create", path);
-    }
-  }
-}
-
-FileSet::NewFolders::~NewFolders() {
-  // A folder that is not empty stays.
-  std::error_code ignored;
-  for (auto path = paths.rbegin(); path != paths.rend(); ++path) std::filesystem::remove(*path + "/", ignored);
-}
-
 FileSet::FileSet(const FormatTable& formats, const std::string& path, WriteOptions options)
     : formats_(formats),
       given_path_(path),
@@ -130,9 +111,7 @@ void FileSet::commit(std::string nesting, Task& task) {
     outputs_.size() > 1 || needs_index() ? commit_shards() : commit_file();
     if (has_splits()) remove_old_splits();
   }
-  for (const std::string& folder : std::exchange(new_folders_.paths, {})) {
-    if (options_.sync) os::sync_folder(folder_of(folder));
-  }
+  new_folders_.keep(options_.sync);
 }
 
 void FileSet::commit_file() {

@@ -2,6 +2,7 @@
 
 #include "core/checkpoint/shards/locate.h"
 #include "core/checkpoint/shards/shard_index.h"
+#include "core/file/new_folders.h"
 
 namespace tensorspan {
 
@@ -42,13 +43,6 @@ class FileSet {
   }
 
  private:
-  /// The folders that were made for the save. They are removed again unless the save puts something there.
-  struct NewFolders {
-    void make(const std::string& folder);
-    ~NewFolders();
-    std::vector<std::string> paths;
-  };
-
   [[noreturn]] void rethrow(const std::string* name, const Error& error) const;
   std::unique_ptr<Output> create_output() const;
   void start_file();

@@ -23,7 +23,7 @@ class Saver {
         Task& task)
       : source_(source), task_(task), files_(formats, path, options), planned_at_(source.count(), kUnassigned) {}
 
-  void save(Value root) {
+  void save(Value root, std::span<const std::string> names) {
     files_.explain(nullptr, [&] {
       const bool is_flat_dict = is_flat(root);
       const Abilities& abilities = files_.abilities();
@@ -31,7 +31,7 @@ class Saver {
       if (is_flat_dict) {
         plan_flat(root, abilities.holds_aliases);
       } else {
-        plan_nested(root);
+        plan_nested(root, names);
       }
       task_.total_bytes += split();
       const bool has_index = shard_starts_.size() > 1 || files_.needs_index();
@@ -99,10 +99,11 @@ class Saver {
     }
   }
 
-  void plan_nested(Value root) {
+  void plan_nested(Value root, std::span<const std::string> names) {
     for_each_position(root, [&](int64_t& position) { position = static_cast<int64_t>(original(position)); });
     Naming naming = name_items(root, source_.count());
-    for (const size_t position : naming.order) plan(std::move(naming.names[position]), position);
+    for (const size_t position : naming.order)
+      plan(names.empty() ? std::move(naming.names[position]) : names[position], position);
   }
 
   /// Divides the plan into shards, and returns the bytes of them all.
@@ -213,9 +214,9 @@ void check_storable(const FormatWriter& writer, const std::string& name, const D
 }
 
 void save_items(const FormatTable& formats, const std::string& path, Value root, ItemSource& source,
-                const WriteOptions& options, Task& task) {
+                const WriteOptions& options, Task& task, std::span<const std::string> names) {
   task.advance();
-  Saver(formats, path, source, options, task).save(std::move(root));
+  Saver(formats, path, source, options, task).save(std::move(root), names);
 }
 
 void save_checkpoint(const FormatTable& formats, const std::string& path, Value root,
