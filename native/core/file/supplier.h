@@ -8,7 +8,7 @@
 namespace tensorspan {
 
 /// How many of its first bytes opening a distant file asks for.
-inline constexpr uint64_t kStartSize = uint64_t{32} << 10;
+inline constexpr uint64_t kStartSize = uint64_t{64} << 10;
 
 /// Gets the bytes of one checkpoint's distant files, as from a server. A binding implements it. Thread-safe.
 class Supplier {

@@ -16,7 +16,7 @@ export interface RangeFile extends OpenedFile {
 }
 
 /** How much of a file is taken when it is opened. It is `kStartSize` in native/core/file/supplier.h. */
-export const START_SIZE = 32 << 10;
+export const START_SIZE = 64 << 10;
 
 /** An `ERR_FILE`. `code` is the system's name for the reason, which `cause.code` gets if the system knows it. */
 export function cannotRead(name: string, reason: string, code: unknown): TensorspanError {

@@ -63,13 +63,13 @@ test("many small tensors share requests", async () => {
   expect(server.requests.length).toBeLessThan(16);
 });
 
-test("a tokenizer's header takes one more request for each 2 MB", async () => {
+test("a tokenizer's header is fetched in steps of 1 MB", async () => {
   const server = await serve();
   const tokens = Array.from({ length: 30_000 }, (_, at) => `token${at}`);
   const url = await server.save("a.gguf", noise(4 * MiB), { metadata: { "tokenizer.ggml.tokens": tokens } });
   using checkpoint = await open(url);
   expect(checkpoint.metadata["tokenizer.ggml.tokens"]).toEqual(tokens);
-  expect(server.bytes).toBe(2_000_000);
+  expect(server.bytes).toBe(1_000_000);
 });
 
 test("ranges run in parallel, on at most 16 connections", async () => {
@@ -90,7 +90,7 @@ test("ranges run in parallel, on at most 16 connections", async () => {
 
 test("a server in the same process may itself use checkpoints, however many loads wait for it", async () => {
   const server = await serve();
-  const url = await server.save("a.safetensors", noise(64 * KiB));
+  const url = await server.save("a.safetensors", noise(80 * KiB));
   const other = pathTo("other.safetensors");
   server.handle = (_request, _response, usual) => save(other, { x: ones([1]) }, { sync: false }).then(() => usual());
   expect(await Promise.all(Array.from({ length: 80 }, () => load(url)))).toHaveLength(80);
@@ -195,7 +195,7 @@ describe("a server that", () => {
       failing((response, usual) => (cutAfter(response, 0), usual())),
     ]);
     expect(busy).toMatchObject({ code: "ERR_FILE", message: expect.stringContaining("answered 500") });
-    expect(cut).toMatchObject({ name: "FormatError", message: expect.stringContaining("cut off at byte 32768") });
+    expect(cut).toMatchObject({ name: "FormatError", message: expect.stringContaining("cut off at byte 65536") });
   });
 
   test("gives an empty file or a page is told so", async () => {

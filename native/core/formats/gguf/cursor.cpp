@@ -12,7 +12,7 @@ constexpr uint64_t kLeastRead = 512;
 /// Stays in the processor's cache.
 constexpr uint64_t kMostRead = uint64_t{64} << 10;
 /// A distant file is read up to the next multiple of this, so that a tokenizer takes few round trips.
-constexpr uint64_t kDistantStep = 2'000'000;
+constexpr uint64_t kDistantStep = 1'000'000;
 
 }  // namespace
 
