@@ -30,6 +30,9 @@ struct QuantType {
 std::span<const QuantType> quant_types();
 const QuantType* find_quant_type(std::string_view name);
 const QuantType* find_quant_type(uint32_t ggml_id);
+/// Gives the same type with a `quantize` whose blocks decode to the same values as ggml's. For a K type that is slower,
+/// and leaves a larger squared error.
+const QuantType& with_ggml_encoding(const QuantType& type);
 
 /// Gives the shape of the data of a tensor of `shape`. Throws `Code::Shape`, with a message fragment, unless its rows
 /// are whole blocks.

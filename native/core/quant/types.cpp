@@ -60,12 +60,12 @@ constexpr std::array kTypes = {
     row("q2_0", 42, 64, 18),
 };
 
-auto with_codecs() {
+auto with_codecs(bool is_as_ggml) {
   auto types = kTypes;
   for (const Codec& codec : active_codecs().rows) {
     QuantType& type = *std::ranges::find(types, codec.name, &QuantType::name);
     type.dequantize = codec.dequantize;
-    type.quantize = codec.quantize;
+    type.quantize = is_as_ggml && codec.quantize_as_ggml ? codec.quantize_as_ggml : codec.quantize;
   }
   return types;
 }
@@ -80,8 +80,13 @@ const QuantType* find_by(Key QuantType::* field, Key key) {
 }  // namespace
 
 std::span<const QuantType> quant_types() {
-  static const auto types = with_codecs();
+  static const auto types = with_codecs(false);
   return types;
+}
+
+const QuantType& with_ggml_encoding(const QuantType& type) {
+  static const auto types = with_codecs(true);
+  return *std::ranges::find(types, type.ggml_id, &QuantType::ggml_id);
 }
 
 const QuantType* find_quant_type(std::string_view name) { return find_by(&QuantType::name, name); }

@@ -16,6 +16,8 @@ struct Codec {
   std::string_view name;
   decltype(QuantType::dequantize) dequantize;
   decltype(QuantType::quantize) quantize;
+  /// This is null where `quantize` already chooses what ggml does.
+  decltype(QuantType::quantize) quantize_as_ggml = nullptr;
 };
 
 struct Codecs {

@@ -187,6 +187,16 @@ void round_group(const Grid& grid, const float* in, float scale, float min, uint
   }
 }
 
+/// Puts the groups from `first` on into the lanes of `x`. Where `in` has too few, the spare lanes repeat a group.
+inline void transpose_groups(const float* in, size_t length, size_t first, size_t count, Floats* x) {
+  float transposed[kLongestGroup * kLanes];
+  for (size_t lane = 0; lane < kLanes; ++lane) {
+    const float* group = in + (first + lane < count ? first + lane : 0) * length;
+    for (size_t i = 0; i < length; ++i) transposed[i * kLanes + lane] = group[i];
+  }
+  std::memcpy(x, transposed, length * sizeof(Floats));
+}
+
 /// Makes the choices for `count` blocks, at most `kBatch`.
 void search(const Grid& grid, const float* in, size_t count, Choice* choices) {
   const size_t length = grid.group_length, per_block = kSuperBlock / length, groups = count * per_block;
@@ -195,14 +205,8 @@ void search(const Grid& grid, const float* in, size_t count, Choice* choices) {
   Fit fits[kMostGroups / kLanes];
   float scales[kMostGroups] = {}, mins[kMostGroups] = {};
   for (size_t v = 0; v < vectors; ++v) {
-    float transposed[kLongestGroup * kLanes];
-    for (size_t lane = 0; lane < kLanes; ++lane) {
-      // Spare lanes repeat a group.
-      const float* group = in + (v * kLanes + lane < groups ? v * kLanes + lane : 0) * length;
-      for (size_t i = 0; i < length; ++i) transposed[i * kLanes + lane] = group[i];
-    }
     Floats* x = columns + v * length;
-    std::memcpy(x, transposed, length * sizeof(Floats));
+    transpose_groups(in, length, v * kLanes, groups, x);
     fits[v] = grid.has_min() ? fit_scale_and_min(grid, x) : fit_scale(grid, x);
     std::memcpy(scales + v * kLanes, &fits[v].scale, sizeof(Floats));
     std::memcpy(mins + v * kLanes, &fits[v].min, sizeof(Floats));
