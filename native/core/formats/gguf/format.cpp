@@ -1,7 +1,9 @@
 #include "core/formats/gguf/format.h"
 
 #include "core/formats/gguf/file_type.h"
+#include "core/formats/gguf/given_metadata.h"
 #include "core/formats/gguf/metadata.h"
+#include "core/formats/gguf/model_types.h"
 #include "core/formats/gguf/spec.h"
 
 namespace tensorspan {
@@ -25,6 +27,9 @@ Abilities abilities(std::string_view) {
   };
 }
 
+constexpr ModelRules kLlamaCppRules{.choose_changes = gguf::choose_model_types,
+                                    .type_given_metadata = gguf::type_given_metadata};
+
 }  // namespace
 
 constinit const Format kGguf{
@@ -46,7 +51,7 @@ constinit const Format kGguf{
     .folder_metadata = nullptr,
     .record_main_dtype = gguf::set_file_type,
     .note_differences = nullptr,
-    .model_rules = nullptr,
+    .model_rules = &kLlamaCppRules,
 };
 
 }  // namespace tensorspan

@@ -26,10 +26,13 @@ constexpr std::string_view kFloatKeys[] = {
     ".attention.clamp_kqv",
     ".attention.scale",
     ".attention.output_scale",
+    ".attention.temperature_scale",
+    ".attention.value_scale",
     ".rope.freq_base",
     ".rope.freq_base_swa",
     ".rope.scale_linear",
     ".rope.scaling.factor",
+    ".rope.scaling.alpha",
     ".rope.scaling.attn_factor",
     ".rope.scaling.yarn_log_multiplier",
     ".rope.scaling.yarn_ext_factor",
@@ -41,6 +44,11 @@ constexpr std::string_view kFloatKeys[] = {
     ".residual_scale",
     ".embedding_scale",
     ".expert_weights_scale",
+    ".expert_group_scale",
+    ".activation_sparsity_scale",
+    ".swiglu_clamp_exp",
+    ".swiglu_clamp_shexp",
+    "adapter.lora.alpha",
     ".vision.image_mean",
     ".vision.image_std",
 };
@@ -149,11 +157,9 @@ void choose_type(std::string_view key, Value& value) {
     }
   }
   const auto is_its_ending = [&](std::string_view ending) { return key.ends_with(ending); };
-  if (!elements.empty() && !elements[0].stored_as && std::ranges::any_of(kFloatKeys, is_its_ending)) {
-    for (Value& number : elements) {
-      if (std::abs(number.real) <= std::numeric_limits<float>::max()) number.real = static_cast<float>(number.real);
-    }
-    set_type(value, DType::Float32);
+  if (!elements.empty() && !elements[0].stored_as) {
+    if (std::ranges::any_of(kFloatKeys, is_its_ending)) round_to_float32(value);
+    if (key == "tokenizer.ggml.precompiled_charsmap" && !set_type(value, DType::UInt8)) set_type(value, DType::Int8);
   }
   choose_type(value);
 }
@@ -227,6 +233,13 @@ Value read_metadata(Cursor& cursor, uint64_t count) {
     }
   }
   return metadata;
+}
+
+bool round_to_float32(Value& value) {
+  for (Value& number : elements_of(value)) {
+    if (std::abs(number.real) <= std::numeric_limits<float>::max()) number.real = static_cast<float>(number.real);
+  }
+  return set_type(value, DType::Float32);
 }
 
 void choose_types(Value& metadata) {

@@ -9,6 +9,8 @@ namespace tensorspan::gguf {
 /// Reads `count` pairs into a dict, and leaves the lists of numbers and of text packed.
 Value read_metadata(Cursor& cursor, uint64_t count);
 
+/// Gives a number, or all those of a list, the type float32. Returns false for any other value.
+bool round_to_float32(Value& value);
 /// Gives each number that has no type the one that llama.cpp expects of its key, or else one that loses nothing.
 void choose_types(Value& metadata);
 /// A dict with the `type_of` of each value whose type is not the one that `choose_types` would give it.

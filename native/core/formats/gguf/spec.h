@@ -8,6 +8,7 @@ namespace tensorspan::gguf {
 inline constexpr std::string_view kMagic = "GGUF";
 inline constexpr uint64_t kDefaultAlignment = 32;
 
+inline constexpr std::string_view kArchitectureKey = "general.architecture";
 inline constexpr std::string_view kAlignmentKey = "general.alignment";
 inline constexpr std::string_view kSplitNumberKey = "split.no";
 inline constexpr std::string_view kSplitCountKey = "split.count";
