@@ -15,7 +15,7 @@ const OPERATIONS = {
   matmul: (a, b) => a.matmul(b.transpose(0, 1)),
   cat: (a, b) => cat([a, b], 1),
   indexSelect: (a) => a.indexSelect(1, [3, 0]),
-  where: (a, b) => where(a.abs().gt(1), a, b),
+  where: (a, b) => where(a.astype("float32").gt(0.5), a, b),
 };
 
 describe.each([

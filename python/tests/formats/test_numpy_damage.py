@@ -80,6 +80,25 @@ def test_damage_is_named(tmp_path, cause):
         tensorspan.load(tmp_path / "x")
 
 
+@pytest.mark.parametrize("first", [VALUES, np.array(["a"]), np.array(["a"], object)])
+def test_arrays_in_a_row_are_neither_taken_for_the_first_nor_called_damaged(tmp_path, first):
+    with (tmp_path / "x").open("wb") as file:
+        np.save(file, first)
+        np.save(file, VALUES)
+    with pytest.raises(FormatError, match="several arrays") as raised:
+        tensorspan.load(tmp_path / "x")
+    assert "is damaged" not in str(raised.value)
+
+
+@pytest.mark.parametrize("descr", [*"?bhiqBHIQefdFD", ">d", "float32", "uint16"])
+def test_another_spelling_of_a_dtype_means_what_it_does_to_numpy(tmp_path, descr):
+    text = f"{{'descr': '{descr}', 'fortran_order': False, 'shape': (6,)}}"
+    (tmp_path / "x").write_bytes(npy_of(text, VALUES.astype(descr).tobytes()))
+    expected = np.load(tmp_path / "x")
+    found = tensorspan.load(tmp_path / "x")
+    assert (found.dtype.name, found.tolist()) == (expected.dtype.name, expected.tolist())
+
+
 UNSUPPORTED = {
     "encrypted": zip_of({"a.npy": GOOD, "b.npy": GOOD}, flag_bits=1),
     "zip method 12": zip_of({"a.npy": GOOD, "b.npy": GOOD}, compress_type=12),
