@@ -161,7 +161,9 @@ struct FormatTable {
   /// The format of a folder that is saved to with no option `format`, and of a shard index that lists no shard.
   const Format& usual;
   /// For a file that no row detects, a message fragment that says what the file is, or nothing if that is not known.
-  std::string_view (*describe_foreign)(std::string_view start);
+  std::string (*describe_foreign)(const File& file);
+  /// The same for a folder that has no checkpoint, from the names in it.
+  std::string (*describe_foreign_folder)(std::span<const std::string> names);
 };
 
 }  // namespace tensorspan

@@ -113,6 +113,9 @@ struct Entry : Description {
   std::optional<size_t> alias_of;
 };
 
+/// The key of the metadata that lists `Index::constants`, and the `root` by which a conversion takes them.
+inline constexpr std::string_view kConstantsKey = "__constants__";
+
 /// An index is all that opening a checkpoint reads. It does not change afterwards, so threads may share it.
 struct Index {
   /// The path is as the user gave it. For a source that has none, it is only a name for messages.
@@ -131,6 +134,8 @@ struct Index {
   std::optional<Value> structure;
   /// The names of the checkpoint's files that no part names, such as those of chunks.
   std::vector<std::string> further_files;
+  /// The tensors that a program has besides its weights, or null. Only their entries and structure are filled in.
+  std::shared_ptr<const Index> constants;
   /// Checks of whole files, which only a full verification runs.
   std::vector<std::function<void(Task&)>> file_checks;
 };

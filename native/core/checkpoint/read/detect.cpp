@@ -20,7 +20,13 @@ std::optional<std::string> text_in(std::string start) {
   return start.erase(0, start.find_first_not_of(" \t\r\n"));
 }
 
-/// Says what a file that is neither a checkpoint nor JSON seems to be.
+/// Whether the first bytes are enough to tell a shard index, as they are for those of every common tool.
+bool starts_as_index(const std::optional<std::string>& text) {
+  return text && text->starts_with('{') &&
+         (text->find("\"metadata\"") != std::string::npos || text->find("\"weight_map\"") != std::string::npos);
+}
+
+/// Says what a file that is neither a checkpoint, nor of a known kind, nor JSON seems to be.
 [[noreturn]] void refuse_unknown(const FormatTable& formats, const File& file, const std::string& start,
                                  const std::optional<std::string>& text) {
   if (text && text->starts_with("version https://git-lfs")) {
@@ -29,7 +35,6 @@ std::optional<std::string> text_in(std::string start) {
   if (text && text->starts_with('<') && text->find('>') != std::string::npos) {
     file.refuse("it is an HTML or XML page, not a checkpoint. A download may have saved an error or a login page.");
   }
-  if (const std::string_view verdict = formats.describe_foreign(start); !verdict.empty()) file.refuse(verdict);
   if (text && text->empty()) file.refuse("it starts with nothing but white space.");
   if (const std::string line = text.value_or("").substr(0, kQuotedSize); !line.empty() && is_utf8(line)) {
     file.refuse("it is text, not a checkpoint or a shard index. It starts with ", quote(line), ".");
@@ -49,6 +54,9 @@ const Format* detect_format(const FormatTable& formats, const FilePtr& file) {
     if (format->detect(file, start)) return format;
   }
   const std::optional<std::string> text = text_in(start);
+  if (starts_as_index(text)) return nullptr;
+  // This comes first because the user block of an HDF5 file may be any text.
+  if (const std::string verdict = formats.describe_foreign(*file); !verdict.empty()) file->refuse(verdict);
   if (!text || !text->starts_with('{')) refuse_unknown(formats, *file, start, text);
   return nullptr;
 }

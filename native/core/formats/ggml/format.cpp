@@ -1,7 +1,7 @@
-// GGML, GGMF and GGJT, with LLaMA's header. Other models put other fields after the same magic numbers, and nothing in
-// a file says which it has.
+// GGML, GGMF and GGJT, with LLaMA's header. Other models put other fields after the same magic numbers.
 #include "core/formats/ggml/format.h"
 
+#include <array>
 #include <unordered_set>
 
 #include "core/formats/gguf/spec.h"
@@ -89,13 +89,24 @@ void read_tensor(Cursor& cursor, const FilePtr& file, const Container& container
   cursor.seek(entry.parts[0].offset + entry.parts[0].stored_size);
 }
 
+/// Other programs put other fields after the same magic numbers. LLaMA's heads divide its embedding into `n_rot` each.
+bool has_other_header(const File& file, uint64_t offset) {
+  std::array<uint32_t, std::size(kHyperparameters)> fields{};
+  if (offset == 0 || offset + sizeof fields > file.size()) return false;
+  file.read(offset, std::as_writable_bytes(std::span(fields)), "its header");
+  const auto [n_vocab, n_embd, n_mult, n_head, n_layer, n_rot, ftype] = fields;
+  return n_head == 0 || n_embd / n_head != n_rot;
+}
+
 Index read(const FilePtr& file) {
   Index index;
+  uint64_t header_offset = 0;
   try {
     Cursor cursor(*file, file->size());
     cursor.is_narrow = true;
     const Container container = read_container(cursor);
     index.version = container.name;
+    header_offset = cursor.position();
     index.metadata = read_metadata(cursor, container.has_scores);
     std::unordered_set<std::string> names;
     while (cursor.position() < file->size()) {
@@ -106,9 +117,12 @@ Index read(const FilePtr& file) {
     }
   } catch (const Error& error) {
     if (error.code() == Code::File) throw;
-    const char* hint = " Of GGML files, only those with LLaMA's header are read.";
-    if (index.entries.empty() || index.entries.back().name.empty()) file->refuse(error.what(), hint);
-    file->refuse_tensor(index.entries.back().name, error.what(), index.entries.size() == 1 ? hint : "");
+    if (index.entries.size() <= 1 && has_other_header(*file, header_offset)) {
+      file->refuse("it is a GGML file of another model than LLaMA, such as those of whisper.cpp. Of GGML files, only ",
+                   "those with LLaMA's header are read. Use the checkpoint that it was made from.");
+    }
+    if (index.entries.empty() || index.entries.back().name.empty()) file->refuse(error.what());
+    file->refuse_tensor(index.entries.back().name, error.what());
   }
   return index;
 }

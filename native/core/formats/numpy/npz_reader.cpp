@@ -2,6 +2,7 @@
 #include <unordered_set>
 
 #include "core/checkpoint/rules.h"
+#include "core/formats/foreign/foreign.h"
 #include "core/formats/numpy/array.h"
 #include "core/formats/numpy/format.h"
 #include "core/formats/numpy/npz.h"
@@ -129,10 +130,7 @@ Abilities npz_abilities(std::string_view) {
 Index read_npz(const FilePtr& file) {
   const zip::Archive archive(file);
   const std::vector<zip::Member>& members = archive.members();
-  if (!members.empty() && std::ranges::none_of(members, is_array)) {
-    file->refuse("it is a zip archive, but neither a PyTorch nor a NumPy one. Its first member is ",
-                 quote(members[0].name), ".");
-  }
+  if (!members.empty() && std::ranges::none_of(members, is_array)) file->refuse(foreign::describe_archive(archive));
   const ExpectedReads expected = expect_headers(archive);
   const zip::Member* metadata = archive.find(std::string(kMetadataName).append(kMemberSuffix));
   Index index;

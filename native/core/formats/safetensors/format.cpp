@@ -1,6 +1,7 @@
 #include "core/formats/safetensors/format.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "core/formats/safetensors/safetensors.h"
 #include "core/formats/safetensors/ties.h"
@@ -9,13 +10,20 @@ namespace tensorspan {
 namespace {
 
 /// There is no magic number, only a length and then a brace. A length that reads as text belongs to a text file.
-bool detect(const FilePtr&, std::string_view start) {
+bool detect(const FilePtr& file, std::string_view start) {
   if (start.size() <= safetensors::kLengthSize) return false;
   const auto is_control = [](unsigned char byte) { return byte < '\t' || byte == 0xff; };
   if (std::ranges::none_of(start.substr(0, safetensors::kLengthSize), is_control)) return false;
-  const size_t first = start.find_first_not_of(" \t\r\n", safetensors::kLengthSize);
+  constexpr std::string_view kSpaces = " \t\r\n";
+  const size_t first = start.find_first_not_of(kSpaces, safetensors::kLengthSize);
+  uint64_t length = 0;
+  std::memcpy(&length, start.data(), sizeof length);
   // A brace before a NUL is that of a shard index in UTF-16 or UTF-32.
-  return first == start.npos || (start[first] == '{' && !start.substr(first + 1).starts_with('\0'));
+  if (first != start.npos && (start[first] != '{' || start.substr(first + 1).starts_with('\0'))) return false;
+  if (length <= std::max(file->size(), safetensors::kMaxHeaderSize)) return true;
+  // Any binary file may have a brace here, so one whose length is absurd must go on as JSON does.
+  const size_t second = first == start.npos ? first : start.find_first_not_of(kSpaces, first + 1);
+  return second != start.npos && (start[second] == '"' || start[second] == '}');
 }
 
 Abilities abilities(std::string_view) {
