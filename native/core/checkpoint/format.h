@@ -162,8 +162,6 @@ struct FormatTable {
   const Format& usual;
   /// For a file that no row detects, a message fragment that says what the file is, or nothing if that is not known.
   std::string (*describe_foreign)(const File& file);
-  /// The same for a folder that has no checkpoint, from the names in it.
-  std::string (*describe_foreign_folder)(std::span<const std::string> names);
 };
 
 }  // namespace tensorspan

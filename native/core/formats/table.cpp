@@ -21,8 +21,7 @@ constexpr const Format* kRows[] = {&kZTensor, &kMega, &kGguf, &kGgml, &kPyTorch,
 const FormatTable& formats() {
   static constexpr FormatTable kTable{.rows = kRows,
                                       .usual = kSafetensors,
-                                      .describe_foreign = foreign::describe_file,
-                                      .describe_foreign_folder = foreign::describe_folder};
+                                      .describe_foreign = foreign::describe_file};
   return kTable;
 }
 

@@ -1,6 +1,8 @@
 import gzip
 import os
 import pickle
+import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -67,3 +69,36 @@ def test_a_missing_file_and_a_pipe_fail_at_once(tmp_path):
         tensorspan.load(tmp_path / "pipe.zt")
     with pytest.raises(OSError, match="not a regular file"):
         tensorspan.save(tmp_path / "pipe.zt", {})
+
+
+@pytest.mark.slow
+def test_the_files_of_other_libraries_are_refused_by_name(tmp_path, oracle_python):
+    python = oracle_python("flax", "h5py", "keras", "onnx")
+    subprocess.run([python, Path(__file__).with_name("foreign_files.py"), tmp_path], check=True)
+    paths = [*tmp_path.glob("*/*"), tmp_path / "Orbax/step/manifest.ocdbt"]
+    assert len(paths) == 16
+    for path in paths:
+        kind = path.relative_to(tmp_path).parts[0]
+        # A file is told by its content alone.
+        with pytest.raises(FormatError) as raised:
+            tensorspan.load(path if path.is_dir() else path.read_bytes())
+        verdict = str(raised.value).replace(str(path), "")
+        assert kind in verdict and "does not read" in verdict, path
+
+
+def test_a_checkpoint_that_holds_the_signature_of_another_format_still_loads(tmp_path):
+    signatures = np.frombuffer(b"\x89HDF\r\n\x1a\n" * 1024, "uint8")
+    for extension in ("safetensors", "zt", "mega", "gguf", "pt", "npz"):
+        tensorspan.save(tmp_path / f"a.{extension}", {"a": signatures.view("int8")}, sync=False)
+        assert tensorspan.load(tmp_path / f"a.{extension}")["a"].tobytes() == signatures.tobytes()
+
+
+@pytest.mark.parametrize(
+    "header",
+    [(51865, 1500, 384, 6, 4, 448, 384, 6, 4, 80, 1, 80, 201), (50257, 1024, 768, 12, 12, 1, 50257)],
+    ids=["whisper", "gpt-2"],
+)
+def test_the_ggml_file_of_another_model_is_not_called_damaged(header):
+    with pytest.raises(FormatError, match="another model than LLaMA") as raised:
+        tensorspan.load(b"lmgg" + np.array(header, "<u4").tobytes() + np.ones(99, "<f4").tobytes())
+    assert "cut off" not in str(raised.value)

@@ -87,11 +87,8 @@ def test_a_mangled_pickle_loads_or_is_refused(tmp_path):
     assert 0 < refused < 500
 
 
-def test_torchscript_and_the_tar_container_are_refused_by_name(tmp_path):
-    # PyTorch no longer writes either.
-    write_archive(tmp_path / "script.pt", {"data/0": b"", "data.pkl": b"\x80\x02N.", "constants.pkl": b"\x80\x02)."})
-    with pytest.raises(FormatError, match="TorchScript"):
-        tensorspan.load(tmp_path / "script.pt")
+def test_the_tar_container_is_refused_by_name(tmp_path):
+    # PyTorch no longer writes it.
     with tarfile.open(tmp_path / "old.pth", "w") as archive:
         archive.addfile(tarfile.TarInfo("sys_info"), io.BytesIO())
     with pytest.raises(FormatError, match="tar archive"):

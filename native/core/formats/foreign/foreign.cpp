@@ -54,22 +54,11 @@ constexpr std::pair<std::string_view, std::string_view> kCompressions[] = {
     {"\x1f\x8b", "gzip"}, {"\x28\xb5\x2f\xfd", "zstd"}, {"\xfd\x37zXZ", "xz"},
     {"BZh9", "bzip2"},    {"\x04\x22\x4d\x18", "LZ4"},  {"7z\xbc\xaf", "7-Zip"}};
 
-/// A folder is of the kind when it has an entry of this name.
-constexpr std::pair<std::string_view, const Kind&> kFolderMarkers[] = {{"saved_model.pb", kSavedModel},
-                                                                       {"_CHECKPOINT_METADATA", kOrbax},
-                                                                       {"_METADATA", kOrbax},
-                                                                       {"manifest.ocdbt", kOrbax}};
-
-constexpr std::pair<std::string_view, const Kind&> kEndings[] = {
-    {".onnx", kOnnx}, {".keras", kKeras},    {".h5", kHdf5},
-    {".hdf5", kHdf5}, {".msgpack", kFlax},   {".tflite", kTfLite},
-    {".ort", kOrt},   {".pte", kExecuTorch}, {".data-00000-of-00001", kTensorFlowCheckpoint}};
-
 constexpr uint64_t kExaminedSize = 64 << 10;
 constexpr size_t kLeastZeros = 1024;
 
-std::string verdict_on(const Kind& kind, const std::string& subject = "it is") {
-  return subject + " " + std::string(kind.name) + ", which tensorspan does not read. " + std::string(kind.advice);
+std::string verdict_on(const Kind& kind) {
+  return "it is " + std::string(kind.name) + ", which tensorspan does not read. " + std::string(kind.advice);
 }
 
 bool has_at(const File& file, std::string_view start, uint64_t offset, std::string_view magic) {
@@ -115,18 +104,6 @@ std::string describe_file(const File& file) {
     return "it seems to be a Python pickle, but not one that torch.save wrote.";
   if (start.find_first_not_of('\0') >= kLeastZeros)
     return "it starts with zeros, as an unfinished download may. If it is one, try downloading it again.";
-  return {};
-}
-
-std::string describe_folder(std::span<const std::string> names) {
-  for (const auto& [marker, kind] : kFolderMarkers) {
-    if (std::ranges::count(names, marker) > 0) return verdict_on(kind);
-  }
-  for (const auto& [ending, kind] : kEndings) {
-    for (const std::string& name : names) {
-      if (name.ends_with(ending)) return verdict_on(kind, "it is a folder whose " + quote(name) + " is named as");
-    }
-  }
   return {};
 }
 

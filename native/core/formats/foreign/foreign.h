@@ -1,6 +1,5 @@
 #pragma once
 
-#include <span>
 #include <string>
 
 #include "core/zip/archive.h"
@@ -10,8 +9,6 @@
 namespace tensorspan::foreign {
 
 std::string describe_file(const File& file);
-/// `names` are those of the folder's files and subfolders.
-std::string describe_folder(std::span<const std::string> names);
 /// Never returns nothing. The archive has members.
 std::string describe_archive(const zip::Archive& archive);
 

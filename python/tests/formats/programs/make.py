@@ -110,6 +110,9 @@ def save_scripts(net, example):
         program.save(path)
         expect(path, torch.jit.load(path).state_dict())
 
+    path = path_of("libtorch", ".pt")
+    expect(path, torch.jit.load(path).state_dict())
+
     path = path_of("lite", ".ptl")
     torch.jit.script(Block())._save_for_lite_interpreter(path)
     expect(path, torch.jit.load(path).state_dict())
@@ -130,6 +133,14 @@ def main():
         path = path_of("traced", ".pt")
         torch.jit.trace(net, example).save(path)
         expect(path, torch.jit.load(path).state_dict())
+    if (1, 7) <= VERSION < (2, 0):
+        from torch.package import PackageExporter
+
+        path = path_of("package", ".pt")
+        with PackageExporter(path, verbose=False) as exporter:
+            exporter.extern("**")
+            exporter.save_pickle("models", "model.pkl", net.blocks)
+        expect(path, net.blocks.state_dict())
     if VERSION == (2, 8):
         save_scripts(net, example)
     if VERSION >= (2, 1):

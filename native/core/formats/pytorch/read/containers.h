@@ -5,7 +5,7 @@
 /// The two containers that `torch.save` writes. Their readers throw message fragments.
 namespace tensorspan::pytorch {
 
-/// Whether a zip archive, whose first bytes are `start`, has a `data.pkl` in a folder.
+/// Whether a zip archive, whose first bytes are `start`, is one of `torch.save` or a program of PyTorch's.
 bool is_pytorch_archive(const FilePtr& file, std::string_view start);
 Index read_archive(const FilePtr& file);
 

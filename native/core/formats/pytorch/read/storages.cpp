@@ -1,5 +1,7 @@
 #include "core/formats/pytorch/read/storages.h"
 
+#include <cctype>
+
 #include "core/formats/pytorch/storage_classes.h"
 
 namespace tensorspan::pytorch {
@@ -23,6 +25,12 @@ DType dtype_of_class(std::string_view name) {
     for (const StorageClass& each : classes) {
       if (each.name == last && name.starts_with("torch.")) return each.dtype;
     }
+  }
+  // libtorch names a class after any dtype, as in `Float8_e4m3fnStorage`, though Python has no such class.
+  if (std::string dtype(last); name.starts_with("torch.") && last.ends_with("Storage")) {
+    dtype.erase(dtype.rfind("Storage"));
+    for (char& letter : dtype) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+    if (const std::optional<DType> found = find_dtype(dtype == "complexhalf" ? "complex32" : dtype)) return *found;
   }
   fail(Code::Format, "it has a storage of the unknown class ", quote(name), ".");
 }
