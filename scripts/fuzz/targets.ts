@@ -32,6 +32,8 @@ export const targets: Record<string, Target> = {
   gguf: { prepare: native("checkpoint"), runs: 3000, length: 4096 },
   ggml: { prepare: native("checkpoint"), runs: 3000, length: 1024 },
   pytorch: { prepare: native("checkpoint"), runs: 3000, length: 8192 },
+  programs: { prepare: native("checkpoint"), runs: 3000, length: 16384 },
+  foreign: { prepare: native("checkpoint"), runs: 3000, length: 1024 },
   pickle: { prepare: native("pickle"), runs: 3000, length: 4096 },
   numpy: { prepare: native("checkpoint"), runs: 3000, length: 4096 },
   wire: { prepare: native("wire"), runs: 3000, length: 4096 },

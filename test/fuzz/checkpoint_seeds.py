@@ -20,6 +20,7 @@ import test_gguf_damage
 import test_mega_damage
 import test_numpy_damage
 import test_pytorch_damage
+import test_pytorch_programs
 import test_safetensors_damage
 import test_ztensor_damage
 import torch
@@ -186,6 +187,34 @@ def pytorch_seeds():
     yield from (legacy(value, protocol) for value in (torch.ones(2), values[6]) for protocol in (2, 4))
 
 
+def program_seeds():
+    """Without the members that are never read, which would take most of the mutations."""
+    unread = re.compile(r"debug|bytecode|_inputs|functional|serialization_id|\.data/version")
+    folder = Path(test_pytorch_programs.__file__).with_name("programs")
+    files = [file.read_bytes() for file in sorted(folder.glob("*.pt*")) if file.suffix != ".json"]
+    with tempfile.TemporaryDirectory() as scratch:
+        net = test_pytorch_programs.Net().eval()
+        files.append(test_pytorch_programs.packaged(Path(scratch, "a.pt"), net=net.head, state=net.gain).read_bytes())
+    files.append(dumped(lambda out: torch.export.save(torch.export.export(net.head, (torch.ones(2),)), out)))
+    for file in files:
+        if not zipfile.is_zipfile(io.BytesIO(file)):
+            yield file
+            continue
+        with zipfile.ZipFile(io.BytesIO(file)) as source, zipfile.ZipFile(out := io.BytesIO(), "w") as archive:
+            for name in source.namelist():
+                is_graph = name.endswith(("program.json", "models/model.json"))
+                if not unread.search(name):
+                    archive.writestr(zipfile.ZipInfo(name), b"" if is_graph else source.read(name))
+        yield out.getvalue()
+
+
+def foreign_seeds():
+    yield b"\x08\x09\x12\x01p\x28\x03\x3a\x04\x0a\x02\x0a\x00"
+    yield from (b"\x08\x01\x12\x02\x0a\x00", b"\x0a\x08\x0a\x01x\x12\x03Add")
+    yield b"\x83\xa1a\xcd\x01\x02\xd9\x01b\xdc\x00\x00\xa1w\xc7\x02\x01\x93\x90"
+    yield from (bytes(512) + b"\x89HDF\r\n\x1a\n", b"\x1c\0\0\0TFL3")
+
+
 def pickle_seeds():
     files = [torch_file(value, protocol) for value in torch_values() for protocol in (2, 5)]
     for file in (*files, *ours("pt", CSR, PACKED)):
@@ -218,6 +247,8 @@ SEEDS = {
     "gguf": gguf_seeds,
     "ggml": ggml_seeds,
     "pytorch": pytorch_seeds,
+    "programs": program_seeds,
+    "foreign": foreign_seeds,
     "pickle": pickle_seeds,
     "numpy": numpy_seeds,
 }

@@ -19,9 +19,7 @@ constexpr const Format* kRows[] = {&kZTensor, &kMega, &kGguf, &kGgml, &kPyTorch,
 }  // namespace
 
 const FormatTable& formats() {
-  static constexpr FormatTable kTable{.rows = kRows,
-                                      .usual = kSafetensors,
-                                      .describe_foreign = foreign::describe_file};
+  static constexpr FormatTable kTable{.rows = kRows, .usual = kSafetensors, .describe_foreign = foreign::describe_file};
   return kTable;
 }
 

@@ -20,7 +20,7 @@ WITH_STATE = [file.stem for file in sorted(PROGRAMS.glob("*.json")) if json.load
 
 
 def load(path):
-    return tensorspan.load(path, framework="torch")
+    return tensorspan.load(path, "torch")
 
 
 def assert_is_state(found, module):
@@ -75,7 +75,7 @@ def test_public_torchscript_files_load(samples):
 @pytest.mark.parametrize(
     ("name", "expected"),
     [
-        ("scripted-2.8.pt", {"tables.sines.0": [0.25]}),
+        ("scripted-2.8.pt", {"tables.sines.0": [0.25], "table.rows": [0.75]}),
         ("traced-1.0.pt", {"CONSTANTS.c2": [1.0, 0.5]}),
         ("traced-2.8.pt", {"CONSTANTS.c0": [1.0, 0.5]}),
         ("exported-2.7.pt2", {"cache": [3.0, 4.0], "mask": [1.0, 0.5]}),
@@ -112,7 +112,7 @@ def test_a_folder_with_a_program_converts_to_safetensors(tmp_path, name):
 @pytest.mark.parametrize("name", ["scripted-2.8.pt", "exported-2.7.pt2"])
 def test_bytes_and_a_mapping_give_what_a_path_gives(name):
     expected = load(PROGRAMS / name)["first.norm.weight" if "scripted" in name else "columns"]
-    for state in (load((PROGRAMS / name).read_bytes()), tensorspan.load(PROGRAMS / name, framework="torch", mmap=True)):
+    for state in (load((PROGRAMS / name).read_bytes()), tensorspan.load(PROGRAMS / name, "torch", mmap=True)):
         assert torch.equal(state["first.norm.weight" if "scripted" in name else "columns"], expected)
 
 
@@ -130,7 +130,8 @@ def test_exported_programs_of_this_pytorch(tmp_path):
         net.register_buffer("of_" + str(dtype)[6:], torch.tensor([1.0, 2.0]).to(dtype))
     net.register_buffer("empty", torch.zeros(0, 2))
     programs = {name: torch.export.export(each, (torch.rand(3, 2),)) for name, each in (("a", net), ("b", block))}
-    programs["a"].state_dict["gain"] = net.gain.detach().as_subclass(Marked)
+    # A tensor of a subclass is stored as a file of torch.save.
+    programs["a"].state_dict["columns"] = net.columns.as_subclass(Marked)
     torch.export.save(programs["a"], tmp_path / "one.pt2")
     state = load(tmp_path / "one.pt2")
     assert_is_state(state, net)
@@ -208,6 +209,9 @@ def test_a_missing_or_cut_member_never_gives_other_weights(tmp_path, name):
     for member, content in members.items():
         without = {key: value for key, value in members.items() if key != member}
         for changed in (without, without | {member: content[:1]}):
+            # Nothing else tells TorchScript from a file of torch.save.
+            if changed is without and member == "constants.pkl":
+                continue
             try:
                 assert list(load(write_archive(tmp_path / "a", changed))) == whole, member
             except FormatError as error:

@@ -95,7 +95,7 @@ bool has_other_header(const File& file, uint64_t offset) {
   if (offset == 0 || offset + sizeof fields > file.size()) return false;
   file.read(offset, std::as_writable_bytes(std::span(fields)), "its header");
   const auto [n_vocab, n_embd, n_mult, n_head, n_layer, n_rot, ftype] = fields;
-  return n_head == 0 || n_embd / n_head != n_rot;
+  return n_vocab <= INT32_MAX && n_head != 0 && n_embd / n_head != n_rot;
 }
 
 Index read(const FilePtr& file) {

@@ -204,6 +204,9 @@ class Machine {
   }
 
   void push_object(Ref callable, Ref args, Ref kwargs, bool is_new) {
+    // TorchScript calls the class of an enum with the bare value.
+    if (!node(args).is(PickleKind::Tuple) && pickle_.name_of(callable).starts_with("__torch__."))
+      args = make(PickleKind::Tuple, {args});
     if (!node(args).is(PickleKind::Tuple)) refuse("makes a call whose arguments are not a tuple.");
     if (kwargs != Pickle::kAbsent && !node(kwargs).is(PickleKind::Dict))
       refuse("makes a call whose keywords are no dict.");

@@ -3,6 +3,7 @@
 Beside each file `NAME` is `NAME.json`, which has the `state_dict()` that this PyTorch loads from it.
 """
 
+import enum
 import json
 from pathlib import Path
 
@@ -42,6 +43,15 @@ class Net(nn.Module):
         return x + self.cache if hasattr(self, "cache") else x
 
 
+class Mode(enum.Enum):
+    FAST = "fast"
+
+
+class Table:
+    def __init__(self, rows: torch.Tensor):
+        self.rows = rows
+
+
 class Assorted(nn.Module):
     def __init__(self):
         super().__init__()
@@ -50,6 +60,8 @@ class Assorted(nn.Module):
         self.named = nn.ModuleDict({"größe": nn.PReLU(), "a-b": nn.PReLU()})
         self.lstm = nn.LSTM(1, 1)
         self.tables = {"sines": [torch.tensor([0.25])]}
+        self.mode = Mode.FAST
+        self.table = Table(torch.tensor([0.75]))
         self.register_buffer("absent", None)
         for dtype in (torch.bool, torch.bfloat16, torch.float8_e4m3fn, torch.uint16):
             self.register_buffer("of_" + str(dtype)[6:], torch.arange(2).to(dtype))

@@ -37,7 +37,8 @@ std::optional<Program> find_program(const zip::Archive& archive) {
 
 bool starts_program(std::string_view name) {
   const std::string_view rest = name.substr(name.find('/') + 1);
-  return rest == "data/0" || rest == "data/weights/weight_0" || rest == ".data/0.storage" || name == "serialized_exported_program.json";
+  return rest == "data/0" || rest == "data/weights/weight_0" || rest == ".data/0.storage" ||
+         name == "serialized_exported_program.json";
 }
 
 }  // namespace tensorspan::pytorch

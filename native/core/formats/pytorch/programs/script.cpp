@@ -140,8 +140,7 @@ void ScriptNamer::visit_module(Ref module, const std::string& prefix, size_t dep
 }
 
 NamedTensors ScriptNamer::name(Ref module, Ref constants) {
-  if (class_of(module) == nullptr)
-    fail(Code::Format, "it is laid out as TorchScript, but holds no module.");
+  if (class_of(module) == nullptr) fail(Code::Format, "it is laid out as TorchScript, but holds no module.");
   visit_module(module, "", 0);
   const std::vector<Ref>& values = graph_[constants].children;
   for (size_t at = 0; at < values.size(); ++at)
