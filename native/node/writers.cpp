@@ -44,6 +44,13 @@ napi_value convert(const Napi::CallbackInfo& info) {
       });
 }
 
+napi_value list_names_to_rename(const Napi::CallbackInfo& info) {
+  return start_job(info.Env(), [index = Box<const Index>::open(info[0]), options = Packed(info[1])](Task&) -> Finish {
+    const Value names = names_to_rename(*index, parse_convert_options(options.parse()));
+    return [wire = to_wire(names)](Napi::Env env) { return to_buffer(env, wire); };
+  });
+}
+
 napi_value create_writer(const Napi::CallbackInfo& info) {
   return start_job(info.Env(), [path = to_text(info[0]), packed = Packed(info[1])](Task&) -> Finish {
     const WriteOptions options = parse_write_options(packed.parse());
@@ -82,6 +89,7 @@ napi_value end(const Napi::CallbackInfo& info) {
 void register_writers(Napi::Env, Napi::Object exports) {
   define(exports, "checkpointSave", save);
   define(exports, "checkpointConvert", convert);
+  define(exports, "checkpointNamesToRename", list_names_to_rename);
   define(exports, "writerCreate", create_writer);
   define(exports, "writerAdd", add);
   define(exports, "writerEnd", end);

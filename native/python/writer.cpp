@@ -93,6 +93,14 @@ Ref convert(PyObject*, Arguments arguments) {
   return from_value(report);
 }
 
+Ref list_names_to_rename(PyObject*, Arguments arguments) {
+  const Index& index = Box<Index>::of(arguments[0]);
+  const ConvertOptions options = parse_convert_options(to_value(arguments[1]));
+  Value names;
+  without_gil([&] { names = names_to_rename(index, options); });
+  return from_value(names);
+}
+
 Ref open_writer(PyObject*, Arguments arguments) {
   const std::string path = to_path(arguments[0]);
   const WriteOptions options = parse_write_options(to_value(arguments[1]));
@@ -128,8 +136,11 @@ Ref close(PyObject* self, Arguments) {
 }
 
 PyMethodDef methods[] = {method<add, 4>("add"), method<finish, 1>("finish"), method<close, 0>("close"), {}};
-PyMethodDef functions[] = {
-    method<save, 5>("save"), method<convert, 4>("convert"), method<open_writer, 2>("open_writer"), {}};
+PyMethodDef functions[] = {method<save, 5>("save"),
+                           method<convert, 4>("convert"),
+                           method<list_names_to_rename, 2>("names_to_rename"),
+                           method<open_writer, 2>("open_writer"),
+                           {}};
 
 }  // namespace
 

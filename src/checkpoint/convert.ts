@@ -1,8 +1,10 @@
+import { invalidArgument } from "../arguments.js";
 import { checkJobOptions, runJob } from "../job.js";
 import { addon } from "../native/addon.js";
 import { decodeData } from "./decode.js";
 import { packSaveOptions, type SaveOptions, toPath } from "./options.js";
 import { openIndex } from "./read.js";
+import { type Rename, toRenaming } from "./rename.js";
 import { type CheckpointSource, checkSource, type SourceOptions } from "./sources/source.js";
 
 export interface ConvertOptions extends SaveOptions, SourceOptions {
@@ -14,7 +16,13 @@ export interface ConvertOptions extends SaveOptions, SourceOptions {
   dequantize?: boolean | undefined;
   /** Lets a value that `dtype` cannot hold become infinite or NaN, with a note. */
   allowOverflow?: boolean | undefined;
-  /** Patterns for the tensors to keep. */
+  /** The dotted path of the part to convert, with `""` for the whole. A module in it gives its `state_dict()`. */
+  root?: string | undefined;
+  /** New names, as in `{ "model.": "" }`. It sees the names that `root`, `include` and `exclude` leave. */
+  rename?: Rename | undefined;
+  /** Stores a tied tensor under each of its names, so that other libraries see them all. */
+  untie?: boolean | undefined;
+  /** Patterns for the tensors to keep. Optimizer state is cast only if these select it. */
   include?: string | readonly string[] | undefined;
   /** Patterns for the tensors to leave out. */
   exclude?: string | readonly string[] | undefined;
@@ -50,6 +58,9 @@ const OPTIONS = [
   "quantize",
   "dequantize",
   "allowOverflow",
+  "root",
+  "rename",
+  "untie",
   "include",
   "exclude",
   "strict",
@@ -62,18 +73,27 @@ const OPTIONS = [
  * @example
  * await convert("models/gpt2", "gpt2.zt", { compress: 3 });
  * const { notes } = await convert("run.pt", "weights.safetensors", { dtype: "bfloat16", exclude: "optimizer" });
+ * await convert("last.ckpt", "model.safetensors", { root: "state_dict", rename: { "model.": "" }, untie: true });
  */
 export async function convert(
   from: CheckpointSource,
   to: string | URL,
   options: ConvertOptions = {},
 ): Promise<ConvertReport> {
+  if (typeof options !== "object" || options === null) throw invalidArgument("options", "an object", options);
   const source = checkSource(from, options, "from");
   const target = toPath(to, "to");
-  const settings = packSaveOptions(options, OPTIONS, ["headers"]);
+  const { rules, newNames } = toRenaming(options.rename);
+  const given = { ...options, rename: rules };
+  let settings = packSaveOptions(given, OPTIONS, ["headers"]);
   checkJobOptions(options);
   const { index } = await openIndex(source, false, options.signal);
   try {
+    if (newNames) {
+      const listing = runJob(() => addon.checkpointNamesToRename(index, settings), { signal: options.signal });
+      const renamed = { ...given, newNames: newNames(decodeData(await listing, "names")) };
+      settings = packSaveOptions(renamed, [...OPTIONS, "newNames"], ["headers"]);
+    }
     return decodeData(await runJob(() => addon.checkpointConvert(index, target, settings), options), "report");
   } finally {
     // A job that cannot start has freed the index here.

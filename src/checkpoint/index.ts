@@ -5,6 +5,7 @@ export { convert, type ConvertNote, type ConvertOptions, type ConvertReport } fr
 export { type TypedNumber, typedNumber } from "./metadata.js";
 export type { SaveOptions } from "./options.js";
 export { load, type LoadOptions } from "./read.js";
+export type { Rename } from "./rename.js";
 export type { CheckpointSource } from "./sources/source.js";
 export type { TextArray } from "./text-arrays.js";
 export { save } from "./write.js";

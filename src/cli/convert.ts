@@ -14,6 +14,12 @@ function collectPair(text: string, earlier: [string, string][] = []): [string, s
   return [...earlier, [text.slice(0, at), text.slice(at + 1)]];
 }
 
+function collectRule(text: string, earlier: [string, string][] = []): [string, string][] {
+  const at = text.indexOf("=");
+  if (at < 0) throw new InvalidArgumentError("It must be OLD=NEW.");
+  return [...earlier, [text.slice(0, at), text.slice(at + 1)]];
+}
+
 export function addConvertCommand(program: Command): void {
   program
     .command("convert")
@@ -28,8 +34,12 @@ export function addConvertCommand(program: Command): void {
     .option("--format-version <version>", "for zTensor: 1.1, 1.2 or 2")
     .option("--cast, --dtype <dtype>", "cast floats, to float16, bfloat16, float32 and so on")
     .option("--allow-overflow", "let values too large for the dtype become infinite or NaN")
-    .option("--quantize <type>", "quantize matrices, to q8_0, q4_k and so on (GGUF, zTensor)")
+    .option("--quantize <type>", "quantize matrices, to q8_0, q4_k_m and so on (GGUF, zTensor)")
     .option("--dequantize", "decode quantized tensors")
+    .option("--root <path>", 'convert only this part, or "" for the whole; a module gives its state_dict()')
+    .option("--rename <old=new>", "replace a name, or the start of names (repeatable)", collectRule)
+    .option("--untie", "store a tied tensor under each of its names")
+    .option("--no-untie", "keep every tie, even one that a folder's library would lose")
     .option("--include <pattern>", "keep only the tensors that match (repeatable)", collect)
     .option("--exclude <pattern>", "leave out the tensors that match (repeatable)", collect)
     .option("--compress", "compress tensors (zTensor, MEGA, .npz)")
@@ -50,7 +60,11 @@ export function addConvertCommand(program: Command): void {
           "A model's folder in half the size, as shards",
           "convert gpt2 gpt2-bf16/ --dtype bfloat16 --max-shard-size 2GB",
         ],
-        ["Quantize", "convert model.gguf model-q4.gguf --quantize q4_k"],
+        [
+          "The model of a Lightning run",
+          "convert last.ckpt model.safetensors --root state_dict --rename model.= --untie",
+        ],
+        ["Quantize", "convert model.gguf model-q4.gguf --quantize q4_k_m"],
         ["And back", "convert model-q4.gguf model.safetensors --dequantize --dtype float16"],
         ["Some tensors for NumPy", "convert model.safetensors biases.npz --include '*.bias'"],
       ),

@@ -81,6 +81,8 @@ export interface CheckpointAddon {
   tensorFetch(id: TensorId): TensorId;
 
   checkpointSave(path: string, root: Buffer, ...rest: [...Items, options: Buffer]): JobId<void>;
+  /** Gives the names that the options of a conversion leave, before it renames them. */
+  checkpointNamesToRename(from: IndexBox, options: Buffer): JobId<Buffer>;
   /** Gives the report. */
   checkpointConvert(from: IndexBox, to: string, options: Buffer): JobId<Buffer>;
 

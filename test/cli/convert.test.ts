@@ -124,6 +124,18 @@ describe("tensorspan convert", () => {
     expect([checkpoint.names, checkpoint.metadata]).toEqual([["b", "a"], { by: "me", format: "pt" }]);
   });
 
+  it("takes a root, renames and unties", async () => {
+    const shared = tensor([1]);
+    const source = await saved("run.mega", { state_dict: { "model.a": shared, "model.b": shared }, epoch: 3 });
+    const target = pathTo("model.safetensors");
+    const flags = ["--root", "state_dict", "--rename", "model.=", "--rename", "model.b=c"];
+    expect((await cliJson(["convert", source, target, ...flags, "--untie"])).json.tensors).toBe(2);
+    expect(Object.keys(await load(target))).toEqual(["a", "c"]);
+    const { exitCode, stderr } = await cli(["convert", source, pathTo("x.zt"), ...flags, "--rename", "model.a=c"]);
+    expect(exitCode).toBe(2);
+    expect(stderr).toContain('--rename would give both "model.a" and "model.b" the name "c"');
+  });
+
   it("takes a pattern that matches nothing for wrong usage", async () => {
     const { exitCode, stderr } = await cli(["convert", small, pathTo("x.zt"), "--include", "a", "--exclude", "c"]);
     expect(exitCode).toBe(2);
@@ -184,6 +196,33 @@ describe("convert", () => {
     await convert(source, source, { exclude: ["first", "list.0"] });
     const { second, list, ...rest } = await load(source);
     expect([second.w.item(), second.lr, list[0], list[1].item(), rest]).toEqual([1, 2, null, 3, { empty: {} }]);
+  });
+
+  it("renames by an object, a Map, regular expressions or a function", async () => {
+    const source = await saved("run.mega", { sd: { "m.a.0": tensor([1]), "m.b.1": tensor([2]), x: tensor([3]) } });
+    const target = pathTo("renamed.safetensors");
+    const names = async (rename) => {
+      await convert(source, target, { root: "sd", exclude: "x", rename, sync: false });
+      return Object.keys(await load(target));
+    };
+    expect(await names({ "m.": "" })).toEqual(["a.0", "b.1"]);
+    expect(await names(new Map([["m.a", "c"]]))).toEqual(["c.0", "m.b.1"]);
+    expect(
+      await names([
+        [/m\.(\w)\./y, "$1_"],
+        ["b_1", "last"],
+      ]),
+    ).toEqual(["a_0", "last"]);
+    expect(await names((name) => ({ "m.b.1": "c" })[name])).toEqual(["m.a.0", "c"]);
+    for (const rename of ["m=", { m: 1 }, [[/x/, ""]], () => "same", async (name) => name, new Set(["m"])]) {
+      await expect(names(rename)).rejects.toMatchObject({ code: "ERR_INVALID_ARGUMENT" });
+    }
+    const failure = new Error("mine");
+    await expect(
+      names(() => {
+        throw failure;
+      }),
+    ).rejects.toBe(failure);
   });
 
   it("selects what inspect's filter does", async () => {

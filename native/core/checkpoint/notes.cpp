@@ -18,6 +18,13 @@ void Notes::add(std::string_view code, const std::string& message, std::optional
   if (name) note->names.push_back(std::move(*name));
 }
 
+void Notes::add_all(const Notes& other, const std::string& prefix) {
+  for (const Note& note : other.notes_) {
+    add(note.code, note.message);
+    for (const std::string& name : note.names) add(note.code, note.message, prefix + name);
+  }
+}
+
 Value Notes::to_value() const {
   Value list = Value::of(Value::Kind::List);
   for (const Note& note : notes_) {

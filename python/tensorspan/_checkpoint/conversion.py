@@ -3,6 +3,7 @@ from typing import TypedDict, Unpack
 
 from .. import _native
 from .arguments import Path, Progress, to_path, to_progress
+from .renaming import Rename, Renaming
 from .sources import Source, open_reader
 from .values import decode
 from .write import WriteOptions, encode_write_options
@@ -13,6 +14,9 @@ class ConvertOptions(WriteOptions, total=False):
     quantize: str | None
     dequantize: bool | None
     allow_overflow: bool | None
+    root: str | None
+    rename: Rename | None
+    untie: bool | None
     include: str | Sequence[str] | None
     exclude: str | Sequence[str] | None
     strict: bool | None
@@ -41,13 +45,19 @@ def convert(
 ) -> ConvertReport:
     """Streams anything that `load` takes into another checkpoint, in bounded memory, and reports what changed.
 
-    It has the options of `save`, and more that cast, quantize and select.
+    It has the options of `save`, and more that cast, quantize, select and rename.
 
     >>> tensorspan.convert("models/gpt2", "gpt2.zt", compress=True)
     >>> tensorspan.convert("run.pt", "weights.safetensors", dtype="bfloat16", exclude="optimizer")["notes"]
+    >>> tensorspan.convert("last.ckpt", "model.safetensors", root="state_dict", rename={"model.": ""}, untie=True)
     """
     target_path = to_path("target", target)
-    encoded, progress = encode_write_options(options, ConvertOptions.__annotations__), to_progress(progress)
+    renaming = Renaming(options.get("rename"))
+    settings = {**options, "rename": renaming.rules}
+    encoded, progress = encode_write_options(settings, ConvertOptions.__annotations__), to_progress(progress)
     reader, name = open_reader(source)
+    if renaming.needs_names:
+        settings["new_names"] = renaming.new_names(decode(_native.names_to_rename(reader, encoded), name, "names"))
+        encoded = encode_write_options(settings, settings)
     report: ConvertReport = decode(_native.convert(reader, target_path, encoded, progress), name, "report")
     return report

@@ -6,7 +6,6 @@ import { print, printJson } from "../output.js";
 import { withProgress } from "../progress.js";
 import { nameOfSource, type SourceFlags, toHeaders, toSource } from "../sources.js";
 import { escape, formatBytes, formatCount, plural } from "../text.js";
-import { copyCompanions } from "./companions.js";
 
 export interface ConvertFlags extends SourceFlags {
   format?: string;
@@ -15,6 +14,9 @@ export interface ConvertFlags extends SourceFlags {
   allowOverflow?: true;
   quantize?: string;
   dequantize?: true;
+  root?: string;
+  rename?: [from: string, to: string][];
+  untie?: boolean;
   include?: string[];
   exclude?: string[];
   compress?: true;
@@ -69,8 +71,7 @@ export async function runConvert(source: string, target: string, flags: ConvertF
       if (error instanceof TensorspanError) error.message = withFlags(error.message);
       throw error;
     }
-    const notes = await copyCompanions(source, target, converted, flags.force ?? false);
-    return { ...converted, notes: notes.map((note) => ({ ...note, message: withFlags(note.message) })) };
+    return { ...converted, notes: converted.notes.map((note) => ({ ...note, message: withFlags(note.message) })) };
   });
   if (flags.json) return printJson({ source: nameOfSource(source), target, ...report });
   const width = terminalWidth();

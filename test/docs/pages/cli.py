@@ -21,6 +21,7 @@ tensorspan.save("run.zt", {"model": model, "epoch": 3, "config": config}, metada
 
 tensorspan.save("model.gguf", {f"blk.{index}.weight": values(2, 256) for index in range(291)})
 tensorspan.save("run.pt", {"model": {"weight": values(2, 2)}, "optimizer": {"moment": values(2, 2)}})
+tensorspan.save("last.ckpt", {"state_dict": {"model.weight": values(2, 2)}}, format="pytorch")
 Path("gpt2").mkdir()
 tensorspan.save("gpt2", {"wte.weight": values(4, 32)})
 

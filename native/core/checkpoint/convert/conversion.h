@@ -28,6 +28,24 @@ struct Conversion {
   Description description(size_t position) const { return changes[position].apply(index.entries[position]); }
 };
 
+/// What a conversion has done. docs/converting.md describes the fields.
+struct Report {
+  std::string_view format;
+  uint64_t tensors = 0;
+  uint64_t bytes = 0;
+  uint64_t cast = 0;
+  uint64_t quantized = 0;
+  uint64_t dequantized = 0;
+  uint64_t excluded = 0;
+  Notes notes = {};
+  /// The names that have a copy of a tensor that they shared.
+  std::vector<std::string> untied = {};
+};
+
+/// Converts the checkpoint alone, with none of the files beside it.
+Report convert_tensors(const FormatTable& formats, const Index& source, const std::string& to,
+                       const ConvertOptions& options, Task& task);
+
 /// Throws one error for all that the target cannot hold. What the options allow to be dropped is taken out instead, and
 /// all that the target will keep differently is noted.
 void fit_to_target(Conversion& conversion);

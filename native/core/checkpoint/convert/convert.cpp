@@ -1,20 +1,20 @@
 #include "core/checkpoint/convert/convert.h"
 
 #include <algorithm>
-#include <filesystem>
 #include <map>
 #include <unordered_map>
 #include <unordered_set>
 
+#include "core/checkpoint/convert/choice.h"
 #include "core/checkpoint/convert/conversion.h"
-#include "core/checkpoint/convert/select.h"
+#include "core/checkpoint/convert/library_names.h"
+#include "core/checkpoint/convert/model_folder.h"
+#include "core/checkpoint/module_state.h"
 #include "core/checkpoint/read/access.h"
 #include "core/checkpoint/read/read.h"
 #include "core/checkpoint/rules.h"
-#include "core/checkpoint/shards/shard_names.h"
 #include "core/checkpoint/text_arrays.h"
 #include "core/checkpoint/write/save.h"
-#include "core/file/path.h"
 #include "core/file/unread.h"
 #include "core/item/text_array.h"
 #include "core/quant/quant.h"
@@ -108,16 +108,17 @@ class StoredItems final : public ItemSource {
 
   Item changed(Item item, size_t position) {
     const std::string& name = conversion_.naming.names[position];
-    std::atomic<uint64_t> overflows{0};
+    Losses losses{.allows_overflow = conversion_.options.allow_overflow};
     try {
-      item = transform(std::move(item), conversion_.changes[position],
-                       conversion_.options.allow_overflow ? &overflows : nullptr, reading_);
+      item = transform(std::move(item), conversion_.changes[position], losses, reading_);
     } catch (const Error& error) {
       if (error.code() == Code::Aborted) throw;
       fail(error.code(), "Cannot convert ", quote(name), " of ", index_.path, ": ", error.what());
     }
-    if (overflows > 0)
+    if (losses.has_overflow)
       conversion_.notes.add("overflow", "Values that " + item.dtype + " cannot hold became infinite or NaN", name);
+    if (losses.has_underflow)
+      conversion_.notes.add("underflow", "Values that underflow in " + item.dtype + " became zero", name);
     return item;
   }
 
@@ -144,23 +145,6 @@ Value merged(Value metadata, const Value& over) {
   return metadata;
 }
 
-/// A bare array loads as a tensor, but converts as its one named entry.
-Value convertible_structure(const Index& index) {
-  if (!index.format->is_bare_array()) return structure_of(index);
-  return Value::of(Value::Kind::Dict, {Value::from_text(index.entries.at(0).name), Value::from_item(0)});
-}
-
-void check_all_mentioned(const Index& index, const Value& root) {
-  std::vector<bool> is_mentioned(index.entries.size());
-  const auto original = [&](size_t position) { return index.entries[position].alias_of.value_or(position); };
-  for_each_position(root, [&](int64_t position) { is_mentioned[original(static_cast<size_t>(position))] = true; });
-  for (size_t position = 0; position < index.entries.size(); ++position) {
-    if (is_mentioned[original(position)]) continue;
-    fail(Code::Unsupported, "Cannot convert ", index.path, ": its tensor ", quote(index.entries[position].name),
-         " has no place in its structure, and would be lost.");
-  }
-}
-
 /// Puts the arrays of text under `value` among the plain values, for a target that has no such arrays.
 void keep_text_as_lists(Conversion& conversion, Value& value, uint64_t& budget, Task& reading) {
   for (Value& child : value.children) keep_text_as_lists(conversion, child, budget, reading);
@@ -178,7 +162,15 @@ void keep_text_as_lists(Conversion& conversion, Value& value, uint64_t& budget, 
   conversion.notes.add("nesting", "Arrays of text become lists, among the plain values", name);
 }
 
-void choose_changes(Conversion& conversion) {
+/// Whether the options would change a tensor that is to stay as it is. Blocks are still decoded.
+bool is_spared(const Conversion& conversion, const Choice& choice, size_t position) {
+  const Entry& entry = conversion.index.entries[position];
+  if (!choice.is_left_alone[position] || entry.layout == layout::kQuantized) return false;
+  Notes unused;
+  return choose_change("", entry, conversion.options, unused).kind != Change::Kind::None;
+}
+
+void choose_changes(Conversion& conversion, const Choice& choice) {
   const ConvertOptions& options = conversion.options;
   const Format& target = *conversion.destination.format;
   conversion.changes.resize(conversion.index.entries.size());
@@ -189,8 +181,12 @@ void choose_changes(Conversion& conversion) {
          options.quantize->name, ".");
   }
   for (const size_t position : conversion.naming.order) {
-    conversion.changes[position] =
-        choose_change(conversion.naming.names[position], conversion.index.entries[position], options, conversion.notes);
+    const std::string& name = conversion.naming.names[position];
+    if (is_spared(conversion, choice, position)) {
+      conversion.notes.add("optimizer", "Optimizer state keeps its dtype, unless the option include selects it", name);
+    } else {
+      conversion.changes[position] = choose_change(name, conversion.index.entries[position], options, conversion.notes);
+    }
   }
 }
 
@@ -221,63 +217,74 @@ Value metadata_for(const Conversion& conversion, Value metadata) {
       if (format->record_main_dtype) format->record_main_dtype(metadata, *dtype, format == target);
     }
   }
+  if (conversion.options.changes_names() && is_pytorch(*conversion.index.format))
+    mark_as_pytorch_weights(metadata, *target);
   Value given = conversion.options.write.metadata;
   if (target->model_rules) given = target->model_rules->type_given_metadata(std::move(given), metadata);
   return merged(std::move(metadata), given);
 }
 
-/// Notes the files of a model's folder that are no part of its checkpoint, and so are not copied.
-void note_other_files(Conversion& conversion) {
-  const Index& index = conversion.index;
-  std::error_code ignored;
-  const std::string target_folder = folder_of(conversion.destination.path) + ".";
-  if (!index.is_folder || std::filesystem::equivalent(index.path, target_folder, ignored)) return;
-  const std::string folder = index.path + "/";
-  std::unordered_set<std::string> read;
-  for (const Entry& entry : index.entries) {
-    for (const StoredPart& part : entry.parts) {
-      if (part.file) read.insert(name_in_folder(part.file->path()));
-    }
+/// Where the whole source is a module, stores its tensors under their `state_dict()` names. The nesting still has the
+/// module, and refers to them by those. Returns whether it has changed the names.
+bool name_as_state_dict(Conversion& conversion) try {
+  if (!is_module(conversion.root) || conversion.destination.format->abilities("").holds_structure) return false;
+  const Value state = state_dict_of(conversion.root);
+  std::vector<std::string>& names = conversion.naming.names;
+  const std::unordered_set<std::string> taken(names.begin(), names.end());
+  // A tied tensor ends up with its first name.
+  for (size_t at = state.children.size(); at > 0; at -= 2) {
+    const std::string& name = state.children[at - 2].text;
+    const Value& tensor = state.children[at - 1];
+    if (tensor.is(Value::Kind::Item) && !taken.contains(name)) names[static_cast<size_t>(tensor.integer)] = name;
   }
-  for (const std::string& file : list_folder(folder)) {
-    if (file.starts_with('.') || file.ends_with(kIndexSuffix) || read.contains(file)) continue;
-    conversion.notes.add("files", "The folder's other files are not copied", file);
-  }
+  conversion.notes.add("module",
+                       "The whole module is kept. To write only its state_dict(), set the option root to \"\"");
+  return true;
+} catch (const Error&) {
+  // Only Python could tell those names, so the tensors keep their paths.
+  return false;
 }
 
-Value report_of(const Conversion& conversion, const StoredItems& items, size_t excluded) {
-  const std::vector<size_t>& order = conversion.naming.order;
-  const auto count = [&](Change::Kind kind) {
-    return Value::from_int(std::ranges::count(order, kind, [&](size_t at) { return conversion.changes[at].kind; }));
-  };
-  uint64_t bytes = 0;
-  for (const size_t position : order) bytes += items.byte_length(position);
-  Value report = Value::of(Value::Kind::Dict);
-  report.append("format", Value::from_text(std::string(conversion.destination.format->name)));
-  report.append("tensors", Value::from_uint(order.size()));
-  report.append("bytes", Value::from_uint(bytes));
-  report.append("cast", count(Change::Kind::Cast));
-  report.append("quantized", count(Change::Kind::Quantize));
-  report.append("dequantized", count(Change::Kind::Dequantize));
-  report.append("excluded", Value::from_uint(excluded));
-  report.append("notes", conversion.notes.to_value());
+Report report_of(Conversion& conversion, const StoredItems& items, Choice& choice) {
+  Report report{.format = conversion.destination.format->name,
+                .tensors = conversion.naming.order.size(),
+                .excluded = choice.excluded,
+                .notes = std::move(conversion.notes),
+                .untied = std::move(choice.untied)};
+  for (const size_t position : conversion.naming.order) {
+    const Change::Kind kind = conversion.changes[position].kind;
+    report.bytes += items.byte_length(position);
+    report.cast += kind == Change::Kind::Cast;
+    report.quantized += kind == Change::Kind::Quantize;
+    report.dequantized += kind == Change::Kind::Dequantize;
+  }
   return report;
+}
+
+Value report_to_value(const Report& report) {
+  Value dict = Value::of(Value::Kind::Dict);
+  dict.append("format", Value::from_text(std::string(report.format)));
+  dict.append("tensors", Value::from_uint(report.tensors));
+  dict.append("bytes", Value::from_uint(report.bytes));
+  dict.append("cast", Value::from_uint(report.cast));
+  dict.append("quantized", Value::from_uint(report.quantized));
+  dict.append("dequantized", Value::from_uint(report.dequantized));
+  dict.append("excluded", Value::from_uint(report.excluded));
+  dict.append("notes", report.notes.to_value());
+  return dict;
 }
 
 }  // namespace
 
-Value convert_checkpoint(const FormatTable& formats, const Index& index, const std::string& to,
-                         const ConvertOptions& options, Task& task) {
-  Conversion conversion{
-      formats, options, index,         to, locate_destination(formats, to, options.write), convertible_structure(index),
-      {},      {},      options.write, {}};
-  if (!options.overwrite) check_vacant(conversion.destination);
-  check_all_mentioned(index, conversion.root);
-  for_each_position(conversion.root, [&](int64_t& position) {
-    if (const auto first = index.entries[static_cast<size_t>(position)].alias_of)
-      position = static_cast<int64_t>(*first);
-  });
-  const size_t excluded = select_items(index, conversion.root, options.include, options.exclude);
+Report convert_tensors(const FormatTable& formats, const Index& source, const std::string& to,
+                       const ConvertOptions& options, Task& task) {
+  Destination destination = locate_destination(formats, to, options.write);
+  if (!options.overwrite) check_vacant(destination);
+  Notes notes;
+  Choice choice = choose_tensors(source, options, notes);
+  const Index& index = choice.untied_index ? *choice.untied_index : source;
+  Conversion conversion{formats, options,       index,           to, std::move(destination), std::move(choice.root), {},
+                        {},      options.write, std::move(notes)};
   if (!conversion.destination.format->abilities("").holds_text) {
     uint64_t budget = kTextListBudget;
     Task reading;
@@ -285,14 +292,23 @@ Value convert_checkpoint(const FormatTable& formats, const Index& index, const s
     keep_text_as_lists(conversion, conversion.root, budget, reading);
   }
   conversion.naming = name_items(conversion.root, index.entries.size());
-  choose_changes(conversion);
+  std::span<const std::string> own_names;
+  if (name_as_state_dict(conversion)) own_names = conversion.naming.names;
+  choose_changes(conversion, choice);
+  for (const size_t position : conversion.naming.order)
+    conversion.changes[position].drops_attributes = choice.is_detached[position];
   conversion.write.metadata = metadata_for(conversion, index.metadata);
   fit_to_target(conversion);
-  note_other_files(conversion);
 
   StoredItems items(conversion, task);
-  save_items(formats, to, std::move(conversion.root), items, conversion.write, task);
-  return report_of(conversion, items, excluded);
+  save_items(formats, to, std::move(conversion.root), items, conversion.write, task, own_names);
+  return report_of(conversion, items, choice);
+}
+
+Value convert_checkpoint(const FormatTable& formats, const Index& index, const std::string& to,
+                         const ConvertOptions& options, Task& task) {
+  return report_to_value(index.is_folder ? convert_folder(formats, index, to, options, task)
+                                         : convert_tensors(formats, index, to, options, task));
 }
 
 }  // namespace tensorspan

@@ -164,8 +164,11 @@ class Fitter {
     for_each_position(root, [&](int64_t) { ++mentions; });
     const bool unties = abilities_.unties_aliases && is_flat(root);
     if (mentions > conversion_.naming.order.size()) {
-      notes_.add("ties", unties ? "Tied tensors are stored once, but load as independent tensors"
-                                : "Tied tensors are stored once, and other libraries see only the first name");
+      notes_.add(
+          "ties",
+          unties
+              ? "Tied tensors are stored once, but load as independent tensors"
+              : "Tied tensors are stored once, and without the option untie other libraries see only the first name");
     }
     const bool sorts = abilities_.sorts_names && is_flat(root);
     for (size_t at = 2; sorts && at < root.children.size(); at += 2) {

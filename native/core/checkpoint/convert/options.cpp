@@ -21,6 +21,26 @@ std::vector<std::string> parse_patterns(std::string_view option, const Value& va
   return patterns;
 }
 
+std::vector<std::string> parse_texts(std::string_view option, const Value& list) {
+  std::vector<std::string> texts;
+  for (const Value& text : list.children) {
+    if (!is_text(text)) refuse_option(option, "made of names in text", text);
+    texts.push_back(text.text);
+  }
+  return texts;
+}
+
+/// Each language turns what its caller gave into a list of pairs.
+std::vector<RenameRule> parse_rename_rules(const Value& pairs) {
+  std::vector<RenameRule> rules;
+  for (const Value& pair : pairs.children) {
+    std::vector<std::string> names = parse_texts("rename", pair);
+    if (names.size() != 2) refuse_option("rename", "pairs of an old name and a new one", pair);
+    rules.push_back({std::move(names[0]), std::move(names[1])});
+  }
+  return rules;
+}
+
 /// The row of `table` that `value` names, among those that are `usable`.
 template <typename Row, typename Usable>
 const Row& parse_name(std::string_view option, const Value& value, std::span<const Row> table, Usable usable) {
@@ -68,6 +88,13 @@ ConvertOptions parse_convert_options(Value options) {
   if (const auto value = take("quantize")) parse_quantize(*value, parsed);
   if (const auto value = take("dequantize")) parsed.dequantize = parse_bool_option("dequantize", *value);
   if (const auto value = take("allow_overflow")) parsed.allow_overflow = parse_bool_option("allow_overflow", *value);
+  if (const auto value = take("root")) {
+    if (!is_text(*value)) refuse_option("root", "a dotted path", *value);
+    parsed.root = value->text;
+  }
+  if (const auto value = take("new_names")) parsed.new_names = parse_texts("rename", *value);
+  if (const auto value = take("rename")) parsed.rename = parse_rename_rules(*value);
+  if (const auto value = take("untie")) parsed.untie = parse_bool_option("untie", *value);
   if (const auto value = take("include")) parsed.include = parse_patterns("include", *value);
   if (const auto value = take("exclude")) parsed.exclude = parse_patterns("exclude", *value);
   if (const auto value = take("strict")) parsed.strict = parse_bool_option("strict", *value);

@@ -93,24 +93,27 @@ Fate prune(Value& value) {
 
 }  // namespace
 
-size_t select_items(const Index& index, Value& root, std::span<const std::string> include,
-                    std::span<const std::string> exclude) {
-  if (include.empty() && exclude.empty()) return 0;
-  // Each mention is numbered apart, so that a tied tensor is matched under each of its names.
+Mentions number_mentions(const Index& index, Value& root) {
   std::vector<int64_t> positions;
   for_each_position(root, [&](int64_t& position) {
     positions.push_back(std::exchange(position, static_cast<int64_t>(positions.size())));
   });
   std::vector<std::string> names = name_items(root, positions.size()).names;
   if (root.is(Kind::Item)) names[0] = index.entries[static_cast<size_t>(positions[0])].name;
+  return {std::move(positions), std::move(names)};
+}
 
-  const std::vector<bool> is_included = match_any(index, include, names);
-  const std::vector<bool> is_excluded = match_any(index, exclude, names);
+size_t select_items(const Index& index, Value& root, std::span<const std::string> include,
+                    std::span<const std::string> exclude) {
+  if (include.empty() && exclude.empty()) return 0;
+  const Mentions mentions = number_mentions(index, root);
+  const std::vector<bool> is_included = match_any(index, include, mentions.names);
+  const std::vector<bool> is_excluded = match_any(index, exclude, mentions.names);
   size_t dropped = 0;
   for_each_position(root, [&](int64_t& mention) {
     const auto at = static_cast<size_t>(mention);
     const bool stays = (include.empty() || is_included[at]) && !is_excluded[at];
-    mention = stays ? positions[at] : kDropped;
+    mention = stays ? mentions.positions[at] : kDropped;
     dropped += !stays;
   });
   if (!prune(root).has) fail(Code::InvalidArgument, "Cannot convert ", index.path, ": the patterns leave no tensor.");

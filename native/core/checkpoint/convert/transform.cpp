@@ -42,11 +42,35 @@ double safe_magnitude(DType dtype) {
   return value;
 }
 
+/// The largest magnitude that becomes zero in `dtype`, which is half the smallest that it holds.
+double vanishing_magnitude(DType dtype) {
+  const Converter convert(DType::Float64, dtype);
+  const auto vanishes = [&](int exponent) {
+    const double value = std::ldexp(1.0, exponent);
+    uint64_t bits = 0;
+    convert(reinterpret_cast<const std::byte*>(&value), 1, reinterpret_cast<std::byte*>(&bits));
+    return bits == 0;
+  };
+  if (dtype == DType::Float64) return 0;
+  int lost = -256;
+  for (int step = 128; step > 0; step /= 2) lost += vanishes(lost + step) ? step : 0;
+  return std::ldexp(1.0, lost);
+}
+
+/// Whether each value is zero, NaN, or of a magnitude above `least` and at most `most`.
 template <typename Number>
-bool is_within(std::span<const Number> values, double limit, bool allows_nan) {
-  const auto most = static_cast<Number>(std::min<double>(limit, std::numeric_limits<Number>::max()));
+bool is_between(std::span<const Number> values, double least, double most) {
+  const auto low = static_cast<Number>(least);
+  const auto high = static_cast<Number>(std::min<double>(most, std::numeric_limits<Number>::max()));
   unsigned outside = 0;
-  for (const Number value : values) outside |= (std::fabs(value) > most) | (!allows_nan & (value != value));
+  for (const Number value : values) outside |= (std::fabs(value) > high) | ((std::fabs(value) <= low) & (value != 0));
+  return outside == 0;
+}
+
+/// NaN is within no limit.
+bool is_within(std::span<const float> values, float limit) {
+  unsigned outside = 0;
+  for (const float value : values) outside |= !(std::fabs(value) <= limit);
   return outside == 0;
 }
 
@@ -106,28 +130,30 @@ class Values {
 };
 
 template <typename Number>
-void cast_values(const Values<Number>& source, const Tensor& out, std::atomic<uint64_t>* overflows, Task& task) {
+void cast_values(const Values<Number>& source, const Tensor& out, Losses& losses, Task& task) {
   const DType dtype = out.dtype();
   const Converter convert(Values<Number>::kDType, dtype);
   const double limit = safe_magnitude(dtype);
+  const double least = vanishing_magnitude(dtype);
   source.consume(static_cast<size_t>(out.size()), task, [&](size_t begin, std::span<const Number> values) {
     std::byte* const target = out.data() + begin * info(dtype).item_size;
     if (dtype == Values<Number>::kDType) return void(std::ranges::copy(std::as_bytes(values), target));
     convert(std::as_bytes(values).data(), static_cast<int64_t>(values.size()), target);
-    if (is_within(values, limit, true)) return;
+    // Once one value has underflowed, the others need no closer look for that.
+    if (is_between(values, losses.has_underflow.load(std::memory_order_relaxed) ? 0 : least, limit)) return;
     for (const double value : values) {
+      if (value != 0 && std::fabs(value) <= least) losses.has_underflow.store(true, std::memory_order_relaxed);
       if (std::fabs(value) <= limit || !find_out_of_range({&value, 1}, dtype)) continue;
-      if (overflows == nullptr) {
+      if (!losses.allows_overflow) {
         fail(Code::DType, "it has the value ", value, ", which ", info(dtype).name,
              " cannot hold. Choose a wider type, or accept that with the option allow_overflow.");
       }
-      overflows->fetch_add(1, std::memory_order_relaxed);
+      losses.has_overflow.store(true, std::memory_order_relaxed);
     }
   });
 }
 
-Tensor cast_data(Tensor data, const QuantType* blocks, const Dims& shape, DType dtype, std::atomic<uint64_t>* overflows,
-                 Task& task) {
+Tensor cast_data(Tensor data, const QuantType* blocks, const Dims& shape, DType dtype, Losses& losses, Task& task) {
   Tensor out = private_tensor(dtype, shape);
   if (out.size() == 0) return out;
   Dims strides = out.strides();
@@ -137,9 +163,9 @@ Tensor cast_data(Tensor data, const QuantType* blocks, const Dims& shape, DType 
     data = Tensor(data.storage(), data.dtype(), {data.size()}, {1}, data.offset());
   }
   if (data.dtype() == DType::Float64) {
-    cast_values(Values<double>(data, blocks), out, overflows, task);
+    cast_values(Values<double>(data, blocks), out, losses, task);
   } else {
-    cast_values(Values<float>(data, blocks), out, overflows, task);
+    cast_values(Values<float>(data, blocks), out, losses, task);
   }
   return {out.storage(), dtype, shape, std::move(strides), 0};
 }
@@ -149,7 +175,7 @@ Tensor quantize_data(const Tensor& data, const QuantType* blocks, const Dims& sh
   const Tensor out = private_tensor(DType::UInt8, packed_shape(type, shape));
   const auto count = static_cast<size_t>(element_count(shape, DType::UInt8));
   Values<float>(data, blocks).consume(count, task, [&](size_t begin, std::span<const float> values) {
-    if (!is_within(values, type.largest, false)) {
+    if (!is_within(values, type.largest)) {
       const float value = *std::ranges::find_if(values, [&](float each) { return !(std::fabs(each) <= type.largest); });
       fail(Code::DType, "it has the value ", value, ", and ", type.name, " holds magnitudes up to ", type.largest, ".");
     }
@@ -207,14 +233,14 @@ Change choose_change(const std::string& name, const Description& item, const Con
   return {.kind = Change::Kind::Cast, .dtype = *options.dtype};
 }
 
-Item transform(Item item, const Change& change, std::atomic<uint64_t>* overflows, Task& task) {
+Item transform(Item item, const Change& change, Losses& losses, Task& task) {
   if (change.kind != Change::Kind::None) {
     const QuantType* blocks = item.layout == layout::kQuantized ? &check_quantized(item) : nullptr;
     Tensor& data = std::ranges::find(item.parts, item.is_sparse() ? "values" : "data", &Item::Part::role)->tensor;
     const Dims shape = blocks ? item.shape : data.shape();
     data = change.kind == Change::Kind::Quantize
                ? quantize_data(data, blocks, shape, *change.blocks, task)
-               : cast_data(std::move(data), blocks, shape, change.dtype, overflows, task);
+               : cast_data(std::move(data), blocks, shape, change.dtype, losses, task);
   }
   static_cast<Description&>(item) = change.apply(item);
   return item;

@@ -24,9 +24,17 @@ struct Change {
 /// Decides what the options make of one item, and adds a note for a float tensor that they do not reach.
 Change choose_change(const std::string& name, const Description& item, const ConvertOptions& options, Notes& notes);
 
+/// What a cast has done to one item's values besides rounding them.
+struct Losses {
+  bool allows_overflow = false;
+  std::atomic<bool> has_overflow{false};
+  /// A value that was not zero has become zero.
+  std::atomic<bool> has_underflow{false};
+};
+
 /// Applies the change, and frees the memory of `item` as it goes, so that the old and new data together take little
 /// more than the larger. Throws a message fragment for a value that the new type cannot hold, unless the value
-/// overflows and `overflows` is there to count it.
-Item transform(Item item, const Change& change, std::atomic<uint64_t>* overflows, Task& task);
+/// overflows and `losses` allows that.
+Item transform(Item item, const Change& change, Losses& losses, Task& task);
 
 }  // namespace tensorspan

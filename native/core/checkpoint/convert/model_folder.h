@@ -1,0 +1,13 @@
+#pragma once
+
+#include "core/checkpoint/convert/conversion.h"
+
+namespace tensorspan {
+
+/// Converts the checkpoint that was opened as a folder. If `to` is a folder too, it gets all that the model's library
+/// needs to load it: the weights under their old stem, the files beside them, and a `config.json` with the new dtype.
+/// No file of `to` changes until all have been written.
+Report convert_folder(const FormatTable& formats, const Index& index, const std::string& to,
+                      const ConvertOptions& options, Task& task);
+
+}  // namespace tensorspan

@@ -1,0 +1,123 @@
+"""Converting a model's folder to a folder."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import tensorspan
+
+CONFIG = (
+    '\ufeff{\r\n\t"torch_dtype" : "float32", "name": "float32", "eps": 1E-05, "caf\\u00e9": "é",\r\n'
+    '\t"text_config": {"dtype": "torch.float32", "vocabulary": {"dtype": 7}},\r\n'
+    '\t"quantization_config": {"dtype": "float32"}\r\n}'
+)
+
+
+def make_folder(folder, name="model.safetensors", value=1.0, **options):
+    folder.mkdir(parents=True, exist_ok=True)
+    tensorspan.save(folder / name, {key: np.full(2, value, "float32") for key in "ab"}, sync=False, **options)
+    (folder / "config.json").write_bytes(CONFIG.encode())
+    return folder
+
+
+def contents(folder):
+    return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def noted(report, code):
+    return [name for note in report["notes"] if note["code"] == code for name in note["names"]]
+
+
+@pytest.mark.parametrize("in_place", [False, True])
+def test_only_the_dtypes_of_the_config_change(tmp_path, in_place):
+    source = make_folder(tmp_path / "source")
+    target = source if in_place else tmp_path / "a" / "b"
+    report = tensorspan.convert(source, f"{target}/", dtype="bfloat16", sync=False)
+    expected = CONFIG.replace('" : "float32"', '" : "bfloat16"').replace("torch.float32", "torch.bfloat16")
+    assert (target / "config.json").read_bytes() == expected.encode()
+    assert noted(report, "config") == ["config.json"]
+    assert sorted(os.listdir(target)) == ["config.json", "model.safetensors"]
+
+
+@pytest.mark.parametrize(
+    ("name", "target_format", "expected"),
+    [
+        ("adapter_model.bin", None, "adapter_model.safetensors"),
+        ("adapter_model.safetensors", "pytorch", "adapter_model.bin"),
+        ("pytorch_model.fp16.bin", None, "model.fp16.safetensors"),
+        ("model.safetensors", "pytorch", "pytorch_model.bin"),
+        ("diffusion_pytorch_model.bin", None, "diffusion_pytorch_model.safetensors"),
+        ("best.v2.pth", "pytorch", "best.v2.pth"),
+        ("weights.gguf", "ztensor", "weights.zt"),
+    ],
+)
+@pytest.mark.parametrize("max_shard_size", [None, 8])
+def test_the_weights_keep_their_stem(tmp_path, name, target_format, expected, max_shard_size):
+    source = make_folder(tmp_path / "source", name, max_shard_size=max_shard_size)
+    tensorspan.convert(source, f"{tmp_path}/target/", format=target_format, sync=False)
+    assert set(contents(tmp_path / "target")) == {"config.json", expected}
+
+
+def test_takes_the_subfolders_that_belong_to_the_model(tmp_path):
+    source = make_folder(tmp_path / "source")
+    for name in ("2_Dense", "checkpoint-5", "backup"):
+        make_folder(source / name)
+    (source / "modules.json").write_text(json.dumps([{"path": ""}, {"path": "2_Dense"}, {"path": "../elsewhere"}]))
+    (source / "templates").mkdir()
+    (source / "templates" / "tools.jinja").write_text("{{ tools }}")
+    (source / "loop").symlink_to(source)
+    before = contents(source)
+
+    report = tensorspan.convert(source, f"{source}/half/", dtype="float16", sync=False)
+    assert report["cast"] == 4
+    assert noted(report, "files") == ["backup", "checkpoint-5", "loop"]
+    assert noted(report, "copied") == ["2_Dense/config.json", "config.json", "modules.json", "templates/tools.jinja"]
+
+    tensorspan.convert(source, source, dtype="float16", sync=False)
+    changed = {name for name in before if before[name] != (source / name).read_bytes()}
+    assert changed == {f"{at}{name}" for at in ("", "2_Dense/") for name in ("config.json", "model.safetensors")}
+
+
+@pytest.mark.parametrize("failing", ["", "2_Dense"])
+def test_a_failure_changes_nothing(tmp_path, failing):
+    source, old = make_folder(tmp_path / "source"), make_folder(tmp_path / "old", value=2.0)
+    make_folder(source / "2_Dense")
+    (source / "modules.json").write_text('[{"path": "2_Dense"}]')
+    make_folder(source / failing, value=1e30)
+    before = contents(tmp_path), sorted(tmp_path.rglob("*"))
+    for target in (source, old, f"{tmp_path}/new/folder/"):
+        with pytest.raises(tensorspan.TensorspanError, match="float16 cannot hold"):
+            tensorspan.convert(source, target, dtype="float16", sync=False)
+        assert (contents(tmp_path), sorted(tmp_path.rglob("*"))) == before
+
+
+def test_writes_through_no_link_of_a_hub_cache(tmp_path):
+    blobs, snapshot = make_folder(tmp_path / "blobs"), tmp_path / "snapshot"
+    snapshot.mkdir()
+    before = contents(blobs)
+    for name in before:
+        (snapshot / name).symlink_to(blobs / name)
+    tensorspan.convert(snapshot, snapshot, dtype="float16", sync=False)
+    assert contents(blobs) == before
+    assert b"float16" in (snapshot / "config.json").read_bytes()
+
+
+def test_without_overwrite_the_targets_own_files_stay(tmp_path):
+    source, target = make_folder(tmp_path / "source"), tmp_path / "target"
+    target.mkdir()
+    (target / "config.json").write_text("mine")
+    assert noted(tensorspan.convert(source, target, overwrite=False), "files") == ["config.json"]
+    assert (target / "config.json").read_text() == "mine"
+
+
+@pytest.mark.timeout(600)
+def test_the_libraries_load_what_was_converted(oracle_python, tmp_path):
+    python = oracle_python("peft", "diffusers", "sentence-transformers", "lightning")
+    environment = {**os.environ, "PYTHONPATH": str(Path(tensorspan.__file__).parents[1]), "HF_HUB_OFFLINE": "1"}
+    command = [python, Path(__file__).with_name("model_folders_oracle.py")]
+    result = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr[-4000:]
