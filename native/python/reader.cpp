@@ -31,7 +31,7 @@ Length length_of_read(const Index& index, std::span<const size_t> positions, con
     for (const StoredPart& part : entry.parts) {
       if (part.has_unknown_length) return Length::Long;
       const size_t item_size = info(part.dtype).item_size;
-      const bool is_raw = !part.pieces && !part.is_big_endian && part.offset % item_size == 0;
+      const bool is_raw = !part.pieces && !part.chunks && !part.is_big_endian && part.offset % item_size == 0;
       if (may_only_map && is_raw && !(options.verify && part.checksum)) continue;
       auto size = static_cast<double>(item_size);
       for (const int64_t dim : part.shape) size *= static_cast<double>(dim);

@@ -34,6 +34,7 @@ export const targets: Record<string, Target> = {
   pytorch: { prepare: native("checkpoint"), runs: 3000, length: 8192 },
   programs: { prepare: native("checkpoint"), runs: 3000, length: 16384 },
   foreign: { prepare: native("checkpoint"), runs: 3000, length: 1024 },
+  distributed: { prepare: native("checkpoint"), runs: 3000, length: 12288 },
   pickle: { prepare: native("pickle"), runs: 3000, length: 4096 },
   numpy: { prepare: native("checkpoint"), runs: 3000, length: 4096 },
   wire: { prepare: native("wire"), runs: 3000, length: 4096 },

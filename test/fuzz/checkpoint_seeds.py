@@ -9,6 +9,7 @@ import tempfile
 import zipfile
 from pathlib import Path
 
+import distributed_files
 import gguf
 import gguf_files
 import mega_files
@@ -25,6 +26,8 @@ import test_safetensors_damage
 import test_ztensor_damage
 import torch
 import zstandard
+from torch.distributed.checkpoint._extension import ZStandard
+from torch.distributed.checkpoint.filesystem import SerializationFormat
 from ztensor_files import older, u64
 
 import tensorspan
@@ -224,6 +227,29 @@ def pickle_seeds():
     yield from (b"\x80\x02" + opcodes + b"." for opcodes in test_pytorch_damage.PICKLES.values())
 
 
+def distributed_seeds():
+    matrix = torch.from_numpy(MATRIX.copy())
+    columns = {"m.w": [((0, 0), (2, 1)), ((0, 1), (2, 2))]}
+
+    def seed(state, boxes=None, names=("metadata",), **options):
+        def write(folder):
+            with distributed_files.metadata_of(distributed_files.save(folder, state, boxes, **options)) as metadata:
+                # It has a random id.
+                del metadata.storage_meta
+            for name in names:
+                (folder / name).write_bytes((folder / ".metadata").read_bytes())
+            (folder / ".metadata").unlink()
+
+        return written(write)
+
+    for options in ({}, {"_extensions": [ZStandard()]}):
+        yield seed({"m": {"w": matrix}}, columns, **options)
+        yield seed({"l": [matrix.T, 1], "t": (matrix,)}, **options)
+        yield seed({"w": matrix, "n": 1}, serialization_format=SerializationFormat.SAFETENSORS, **options)
+    yield seed({"c": matrix.cfloat().conj(), "s": matrix[0, 0], "e": matrix[:0]})
+    yield seed({"m": {"w": matrix}}, columns, names=("__0.metadata", "__1.metadata"))
+
+
 def numpy_seeds():
     yield from ours("npz")
     yield saved("npz", FLAT, compress=True)
@@ -250,5 +276,6 @@ SEEDS = {
     "programs": program_seeds,
     "foreign": foreign_seeds,
     "pickle": pickle_seeds,
+    "distributed": distributed_seeds,
     "numpy": numpy_seeds,
 }

@@ -33,6 +33,7 @@ SOURCES = {
     "gguf": ("gguf", counted("Q")),
     "pytorch": ("pytorch", quoted),
     "pickle": ("pytorch", pickled),
+    "distributed": ("pytorch/distributed", pickled),
     "numpy": ("numpy", quoted),
 }
 

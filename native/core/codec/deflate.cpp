@@ -138,9 +138,13 @@ void compress_stream(int level, const std::function<void(const Sink&)>& produce,
   drain(Z_FINISH);
 }
 
+uint32_t crc32_of_both(uint32_t head, uint32_t tail, uint64_t tail_size) {
+  return static_cast<uint32_t>(crc32_combine(head, tail, static_cast<z_off_t>(tail_size)));
+}
+
 uint32_t crc32_of_tail(uint32_t whole, uint32_t head, uint64_t tail_size) {
   // Combining is an exclusive or with the shifted head, and so undoes itself.
-  return static_cast<uint32_t>(crc32_combine(head, whole, static_cast<z_off_t>(tail_size)));
+  return crc32_of_both(head, whole, tail_size);
 }
 
 }  // namespace tensorspan::flate

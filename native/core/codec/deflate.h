@@ -34,6 +34,8 @@ void decompress_stream(const stream::Source& in, uint64_t skipped, uint64_t size
 /// gets the stream.
 void compress_stream(int level, const std::function<void(const Sink&)>& produce, const Sink& sink);
 
+/// The CRC-32 of two runs in a row, from those of each.
+uint32_t crc32_of_both(uint32_t head, uint32_t tail, uint64_t tail_size);
 /// The CRC-32 of the last `tail_size` bytes of a run, from those of the whole run and of the bytes before them.
 uint32_t crc32_of_tail(uint32_t whole, uint32_t head, uint64_t tail_size);
 

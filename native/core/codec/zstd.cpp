@@ -102,27 +102,44 @@ void decompress(const stream::Source& in, uint64_t stored_size, std::span<std::b
   check_filled(target.pos, out);
 }
 
-void decompress_stream(const stream::Source& in, uint64_t size, const stream::Consumer& consume) {
-  // Not the thread's own, which would keep the window.
-  const auto context = own(ZSTD_createDCtx());
-  ZSTD_DCtx_setParameter(context.get(), ZSTD_d_windowLogMax, ZSTD_WINDOWLOG_MAX);
+struct Decoder::State {
+  stream::Source in;
+  uint64_t limit;
+  /// Not the thread's own, which would keep the window.
+  std::unique_ptr<ZSTD_DCtx, Free> context = own(ZSTD_createDCtx());
   ZSTD_inBuffer source{nullptr, 0, 0};
   size_t wanted = 0;
+};
+
+Decoder::Decoder(stream::Source in, uint64_t limit) : state_(new State{std::move(in), limit}) {
+  ZSTD_DCtx_setParameter(state_->context.get(), ZSTD_d_windowLogMax, ZSTD_WINDOWLOG_MAX);
+}
+
+Decoder::~Decoder() = default;
+
+size_t Decoder::read(std::span<std::byte> out) {
+  auto& [in, limit, context, source, wanted] = *state_;
+  ZSTD_outBuffer target{out.data(), out.size(), 0};
+  while (target.pos < target.size) {
+    if (source.pos == source.size) {
+      const std::span<const std::byte> next = in();
+      source = {next.data(), next.size(), 0};
+    }
+    if (source.size == 0 && wanted == 0) break;
+    const size_t before = target.pos;
+    wanted = check_decoded(ZSTD_decompressStream(context.get(), &target, &source), limit);
+    if (source.size == 0 && wanted != 0 && target.pos == before) refuse_early_end();
+  }
+  return target.pos;
+}
+
+void decompress_stream(const stream::Source& in, uint64_t size, const stream::Consumer& consume) {
+  Decoder stream(std::cref(in), size);
   uint64_t decoded = 0;
   const auto try_fill = [&](std::span<std::byte> out) {
-    ZSTD_outBuffer target{out.data(), out.size(), 0};
-    while (target.pos < target.size) {
-      if (source.pos == source.size) {
-        const std::span<const std::byte> next = in();
-        source = {next.data(), next.size(), 0};
-      }
-      if (source.size == 0 && wanted == 0) break;
-      const size_t before = target.pos;
-      wanted = check_decoded(ZSTD_decompressStream(context.get(), &target, &source), size);
-      if (source.size == 0 && wanted != 0 && target.pos == before) refuse_early_end();
-    }
-    decoded += target.pos;
-    return target.pos == target.size;
+    const size_t count = stream.read(out);
+    decoded += count;
+    return count == out.size();
   };
   consume([&](std::span<std::byte> out) {
     if (!try_fill(out)) fail(Code::Format, "its zstd data decodes to ", decoded, " bytes, not ", size, ".");

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -21,6 +22,21 @@ uint64_t decoded_bound(uint64_t stored_size);
 void decompress(std::span<const std::byte> in, std::span<std::byte> out, Task& task);
 /// Decodes into `out` from `stored_size` bytes that are never in memory together.
 void decompress(const stream::Source& in, uint64_t stored_size, std::span<std::byte> out, Task& task);
+
+/// Decodes a stream a run at a time, for a caller that need not know how long it is.
+class Decoder {
+ public:
+  /// `limit` is only for messages.
+  Decoder(stream::Source in, uint64_t limit);
+  ~Decoder();
+
+  /// Fills `out`, or less of it where the stream ends, and returns how much. Throws as `decompress` does.
+  size_t read(std::span<std::byte> out);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
 
 /// Decodes to `size` bytes that are never in memory together, apart from the window that they were compressed with.
 void decompress_stream(const stream::Source& in, uint64_t size, const stream::Consumer& consume);

@@ -69,7 +69,7 @@ bool is_cheap_to_read(const Entry& entry) {
     const StoredPart& part = given.view ? given.view->storage->whole : given;
     if (part.has_unknown_length || (part.file && !part.file->is_local())) return false;
     const size_t item_size = info(part.dtype).item_size;
-    const bool is_raw = part.file && !part.pieces && !part.is_big_endian;
+    const bool is_raw = part.file && !part.pieces && !part.chunks && !part.is_big_endian;
     if (is_raw && !entry.is_sparse() && !entry.assemble) continue;
     auto size = static_cast<double>(item_size);
     for (const int64_t dim : part.shape) size *= static_cast<double>(dim);

@@ -5,6 +5,7 @@
 #include "core/formats/gguf/format.h"
 #include "core/formats/mega/format.h"
 #include "core/formats/numpy/format.h"
+#include "core/formats/pytorch/distributed/format.h"
 #include "core/formats/pytorch/format.h"
 #include "core/formats/safetensors/format.h"
 #include "core/formats/ztensor/format.h"
@@ -14,7 +15,8 @@ namespace {
 
 /// Detection goes in this order. npz takes any zip archive, so it follows PyTorch, and safetensors has no magic number,
 /// so it comes last.
-constexpr const Format* kRows[] = {&kZTensor, &kMega, &kGguf, &kGgml, &kPyTorch, &kNpy, &kNpz, &kSafetensors};
+constexpr const Format* kRows[] = {&kZTensor, &kMega, &kGguf, &kGgml,       &kPyTorchDistributed,
+                                   &kPyTorch, &kNpy,  &kNpz,  &kSafetensors};
 
 }  // namespace
 

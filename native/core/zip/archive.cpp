@@ -4,6 +4,7 @@
 #include <cstring>
 #include <utility>
 
+#include "core/checkpoint/in_a_row.h"
 #include "core/codec/deflate.h"
 #include "core/file/window.h"
 #include "core/zip/records.h"
@@ -13,6 +14,7 @@ namespace {
 
 constexpr std::string_view kEndMagic = "PK\x05\x06";
 constexpr uint64_t kMaxDirectorySize = uint64_t{256} << 20;
+constexpr std::string_view kArchives = "zip archives";
 
 /// Takes records and text from the front of a range of the directory.
 class Fields {
@@ -36,32 +38,85 @@ class Fields {
   std::string_view bytes_;
 };
 
-template <typename Record>
-Record record_at(const File& file, uint64_t offset) {
-  return Fields(file, file.read(offset, sizeof(Record), "its zip directory")).get<Record>();
+/// An archive's range of its file. Its last bytes are read once, and mostly have all of the directory. Offsets count
+/// from the range's start.
+class Range {
+ public:
+  Range(const File& whole, uint64_t offset, uint64_t length)
+      : file(whole), start(offset), size(length), tail_start(size - std::min<uint64_t>(size, sizeof(End) + kFull16)) {
+    file.check_range(start, size, "its zip archive");
+    tail = file.read(start + tail_start, size - tail_start, "its end");
+  }
+
+  std::string read(uint64_t offset, uint64_t length, std::string_view what) const {
+    if (offset > size || length > size - offset) {
+      file.refuse(what, " takes ", length, " bytes from byte ", offset, ", but the archive has ", size,
+                  ". It may be cut off; try downloading it again.");
+    }
+    return offset >= tail_start ? tail.substr(offset - tail_start, length) : file.read(start + offset, length, what);
+  }
+  template <typename Record>
+  Record record_at(uint64_t offset) const {
+    return Fields(file, read(offset, sizeof(Record), "its zip directory")).get<Record>();
+  }
+
+  const File& file;
+  const uint64_t start;
+  const uint64_t size;
+  const uint64_t tail_start;
+  std::string tail;
+};
+
+/// The position of the last end record in `bytes` whose comment fits in them.
+std::optional<size_t> find_end_record(const File& file, std::string_view bytes) {
+  for (size_t at = bytes.size(); at > 0 && (at = bytes.rfind(kEndMagic, at - 1)) != bytes.npos;) {
+    Fields fields(file, bytes.substr(at));
+    if (fields.left() >= sizeof(End) && fields.get<End>().comment_size <= fields.left()) return at;
+  }
+  return {};
 }
 
-/// The last end record whose comment fits in the file, and that comment. A zip64 one takes its place.
-End64 find_end(const File& file, std::string& comment) {
-  const uint64_t start = file.size() - std::min<uint64_t>(file.size(), sizeof(End) + kFull16);
-  const std::string tail = file.read(start, file.size() - start, "its end");
-  for (size_t at = tail.size(); at > 0 && (at = tail.rfind(kEndMagic, at - 1)) != tail.npos;) {
-    Fields fields(file, std::string_view(tail).substr(at));
-    if (fields.left() < sizeof(End)) continue;
-    const auto end = fields.get<End>();
-    if (fields.left() < end.comment_size) continue;
-    comment = fields.text(end.comment_size);
-    if (start + at >= sizeof(Locator)) {
-      const auto locator = record_at<Locator>(file, start + at - sizeof(Locator));
-      if (locator.magic == Locator::kMagic) return record_at<End64>(file, locator.offset);
-    }
-    return {.disk = end.disk,
-            .count = end.count,
-            .directory_size = end.directory_size,
-            .directory_offset = end.directory_offset};
+/// The last of several archives may count its offsets from its own start. Its directory, which ends at `position`, then
+/// lies further on than `end` says.
+void refuse_if_shifted(const Range& range, const End64& end, uint64_t position) {
+  if (end.directory_size > position || position - end.directory_size <= end.directory_offset) return;
+  const uint64_t shift = position - end.directory_size - end.directory_offset;
+  if (has_magic(range.read(shift, kEndMagic.size(), "a zip member"))) refuse_in_a_row(range.file, kArchives);
+}
+
+/// Or it counts them from the file's start, and an end record comes right before its `first` byte.
+void refuse_if_preceded(const Range& range, uint64_t first) {
+  const uint64_t length = std::min<uint64_t>(first, sizeof(End) + kFull16);
+  if (length == 0 || !find_end_record(range.file, range.read(first - length, length, "a zip member"))) return;
+  refuse_in_a_row(range.file, kArchives);
+}
+
+/// The end record, and its comment. A zip64 one takes its place.
+End64 find_end(const Range& range, std::string& comment) {
+  const std::optional<size_t> found = find_end_record(range.file, range.tail);
+  if (!found) {
+    range.file.refuse(
+        "it starts as a zip archive, but has no directory at its end. It may be cut off; try downloading ",
+        "it again. Or more was saved to the file after the archive.");
   }
-  file.refuse(
-      "it starts as a zip archive, but has no directory at its end. It may be cut off; try downloading it again.");
+  uint64_t position = range.tail_start + *found;
+  const auto narrow = range.record_at<End>(position);
+  comment = range.read(position + sizeof(End), narrow.comment_size, "its zip comment");
+  const uint64_t last = position + sizeof(End) + narrow.comment_size;
+  End64 end{.disk = narrow.disk,
+            .count = narrow.count,
+            .directory_size = narrow.directory_size,
+            .directory_offset = narrow.directory_offset};
+  std::optional<uint64_t> wide_position;
+  if (position >= sizeof(Locator) + sizeof(End64)) {
+    if (const auto locator = range.record_at<Locator>(position - sizeof(Locator)); locator.magic == Locator::kMagic) {
+      wide_position = +locator.offset;
+      end = range.record_at<End64>(position -= sizeof(Locator) + sizeof(End64));
+    }
+  }
+  if (end.magic == End64::kMagic) refuse_if_shifted(range, end, position);
+  if (last < range.size) refuse_if_followed(range.file, range.start + last, kArchives);
+  return wide_position ? range.record_at<End64>(*wide_position) : end;
 }
 
 /// Leaves the offset of its local header in `offset`.
@@ -99,17 +154,25 @@ void check_sizes(const File& file, const Member& member) {
 }
 
 /// Only the local header tells where the data starts. Members that overlap could make a small file decode to any size.
-void find_data(const File& file, std::vector<Member>& members, uint64_t directory_offset) {
+void find_data(const Range& range, std::vector<Member>& members, uint64_t directory_offset) {
+  const File& file = range.file;
   std::vector<Member*> in_order;
   in_order.reserve(members.size());
   for (Member& member : members) in_order.push_back(&member);
   std::ranges::sort(in_order, {}, &Member::offset);
+  refuse_if_preceded(range, std::min(in_order.empty() ? UINT64_MAX : in_order[0]->offset, directory_offset));
+  std::vector<FileRange> headers;
+  for (const Member* member : in_order) {
+    if (file.is_local() || member->offset >= range.tail_start) break;
+    headers.push_back({&file, range.start + member->offset, sizeof(LocalHeader) + member->name.size()});
+  }
+  const ExpectedReads expected = expect_reads(headers);
   uint64_t end = 0;
   for (Member* member : in_order) {
     const auto refuse = [&](const char* why) { file.refuse("its member ", quote(member->name), why); };
     if (member->offset < end) refuse(" overlaps another.");
     if (member->offset >= directory_offset) refuse(" is not where the zip directory says.");
-    const std::string bytes = file.read(member->offset, sizeof(LocalHeader) + member->name.size(), "a zip member");
+    const std::string bytes = range.read(member->offset, sizeof(LocalHeader) + member->name.size(), "a zip member");
     const auto header = Fields(file, bytes).get<LocalHeader>();
     if (header.magic != LocalHeader::kMagic || header.facts.name_size != member->name.size() ||
         !bytes.ends_with(member->name)) {
@@ -120,6 +183,7 @@ void find_data(const File& file, std::vector<Member>& members, uint64_t director
       refuse(" runs past the end of the archive's data.");
     }
     end = member->offset + member->stored_size;
+    member->offset += range.start;
   }
 }
 
@@ -136,15 +200,16 @@ Checksum crc_of(std::string_view bytes) { return checksum_of(Algorithm::Crc32, s
 
 bool has_magic(std::string_view start) { return start.starts_with("PK\x03\x04") || start.starts_with(kEndMagic); }
 
-Archive::Archive(FilePtr opened) : file_(std::move(opened)) {
+Archive::Archive(FilePtr opened, uint64_t offset, uint64_t size) : file_(std::move(opened)) {
   const File& file = *file_;
-  const End64 end = find_end(file, comment_);
+  const Range range(file, offset, size);
+  const End64 end = find_end(range, comment_);
   if (end.magic != End64::kMagic) file.refuse("its zip64 end record is damaged.");
   if (end.disk != 0) file.refuse("it is one part of a zip archive that is split over several files.");
   if (end.directory_size > kMaxDirectorySize) {
     file.refuse("its zip directory has ", +end.directory_size, " bytes, and the limit is ", kMaxDirectorySize, ".");
   }
-  const std::string bytes = file.read(end.directory_offset, end.directory_size, "its zip directory");
+  const std::string bytes = range.read(end.directory_offset, end.directory_size, "its zip directory");
   for (Fields directory(file, bytes); directory.left() > 0;) {
     check_sizes(file, members_.emplace_back(next_member(file, directory)));
   }
@@ -157,7 +222,7 @@ Archive::Archive(FilePtr opened) : file_(std::move(opened)) {
     if (positions_.emplace(member.name, positions_.size()).second) continue;
     file.refuse("it has two members named ", quote(member.name), ".");
   }
-  find_data(file, members_, end.directory_offset);
+  find_data(range, members_, end.directory_offset);
 }
 
 const Member* Archive::find(std::string_view name) const {

@@ -27,8 +27,10 @@ struct Member {
 /// and claim no size that their stored bytes could not decode to. Threads may share it.
 class Archive {
  public:
-  /// Throws `Code::Format`, as `File::refuse` does.
-  explicit Archive(FilePtr file);
+  /// Throws `Code::Format`, as `File::refuse` does, also for several archives in a row.
+  explicit Archive(const FilePtr& file) : Archive(file, 0, file->size()) {}
+  /// The archive takes a range of the file, as a stored member of another does. Members' offsets are still the file's.
+  Archive(FilePtr file, uint64_t offset, uint64_t size);
   Archive(const Archive&) = delete;
 
   const FilePtr& file() const { return file_; }

@@ -11,6 +11,7 @@ static_assert(std::endian::native == std::endian::little);
 inline constexpr uint16_t kStored = 0;
 inline constexpr uint16_t kDeflated = 8;
 inline constexpr uint16_t kEncryptedFlag = 1;
+inline constexpr uint16_t kDescriptorFlag = 1 << 3;
 inline constexpr uint16_t kUtf8Flag = 1 << 11;
 /// A field that is full stands for one in a zip64 record.
 inline constexpr uint16_t kFull16 = UINT16_MAX;
@@ -37,6 +38,16 @@ struct [[gnu::packed]] LocalHeader {
   static constexpr uint32_t kMagic = 0x04034b50;
   uint32_t magic = kMagic;
   Facts facts;
+};
+
+/// With `kDescriptorFlag`, this follows a member's data, and has what the local header leaves out. In zip64 the two
+/// sizes have 64 bits each.
+struct [[gnu::packed]] DataDescriptor {
+  static constexpr uint32_t kMagic = 0x08074b50;
+  uint32_t magic = kMagic;
+  uint32_t crc = 0;
+  uint32_t stored_size = 0;
+  uint32_t size = 0;
 };
 
 /// A central header is followed by the name, the extra fields and a comment.

@@ -275,6 +275,7 @@ def test_a_folder_without_a_model_file_needs_to_have_just_one_checkpoint(tmp_pat
     refuses("no checkpoint in it")
     (tmp_path / "pytorch_model.bin").write_bytes(b"PK\3\4" + b"\1" * 60)
     refuses("pytorch_model.bin: it starts as a zip archive")
+    (tmp_path / "pytorch_model.bin").unlink()
     tensorspan.save(tmp_path / "unet.safetensors", weights(), max_shard_size=2000)
     assert lists(tensorspan.load(tmp_path)) == lists(weights())
     tensorspan.save(tmp_path / "vae.zt", weights(), max_shard_size=2000)

@@ -38,7 +38,7 @@ size_t most_readers(const Index& index) { return access_of(index) == File::Acces
 ExpectedReads expect_entries(const Index& index, std::span<const size_t> positions) {
   return expect_parts(index, positions, [](const StoredPart& given) {
     const StoredPart& part = given.view ? given.view->storage->whole : given;
-    return FileRange{part.file.get(), part.offset, part.stored_size};
+    return FileRange{part.file.get(), part.offset, part.chunks ? 0 : part.stored_size};
   });
 }
 

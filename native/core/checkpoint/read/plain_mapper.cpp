@@ -8,7 +8,7 @@ std::optional<Tensor> PlainMapper::map(const Entry& entry) try {
   if (options_.raw != RawAccess::Map || options_.device != kHost || entry.parts.size() != 1) return {};
   if (!entry.refusal.empty() || entry.assemble || !entry.attributes.children.empty() || !entry.is_plain()) return {};
   const StoredPart& part = entry.parts[0];
-  if (part.view || !part.file->is_local() || part.pieces || part.is_big_endian ||
+  if (part.view || part.chunks || !part.file->is_local() || part.pieces || part.is_big_endian ||
       part.offset % info(part.dtype).item_size != 0)
     return {};
   if (options_.verify && (part.checksum || entry.verify)) return {};

@@ -4,8 +4,10 @@
 #include <deque>
 #include <unordered_set>
 
+#include "core/checkpoint/chunks.h"
 #include "core/checkpoint/format.h"
 #include "core/checkpoint/read/access.h"
+#include "core/checkpoint/read/joined_parts.h"
 #include "core/checkpoint/read/part_reader.h"
 #include "core/checkpoint/read/read_memory.h"
 #include "core/checkpoint/read/upload.h"
@@ -115,11 +117,14 @@ Tensor widen_indices(const std::string& path, const Tensor& indices, const ReadO
 }
 
 Item assemble(const std::string& path, const Entry& entry, std::deque<PartReader>& readers, size_t first,
-              const ViewedStorages& storages, const ReadOptions& options) {
+              const ViewedStorages& storages, const JoinedParts& joined, const ReadOptions& options) {
   Item item;
   static_cast<Description&>(item) = entry;
   for (const StoredPart& part : entry.parts) {
-    item.parts.push_back({part.role, part.view ? storages.tensor_of(part) : readers[first++].finish(), part.type});
+    Tensor tensor = part.view     ? storages.tensor_of(part)
+                    : part.chunks ? joined.tensor_of(part)
+                                  : readers[first++].finish();
+    item.parts.push_back({part.role, std::move(tensor), part.type});
   }
   if (entry.assemble || item.is_sparse() || item.is_text()) {
     for (Item::Part& part : item.parts) part.tensor = fetch(part.tensor);
@@ -163,6 +168,7 @@ ExpectedReads put_in_file_order(std::vector<Step>& steps, const std::deque<PartR
 bool has_checksums(const Entry& entry) {
   return std::ranges::all_of(entry.parts, [](const StoredPart& part) {
     if (part.view) return static_cast<bool>(part.view->storage->whole.checksum);
+    if (part.chunks) return !part.chunks->lacks_checksum;
     if (part.checksum || !part.pieces) return static_cast<bool>(part.checksum);
     return std::ranges::all_of(part.pieces(part), [](const Piece& piece) { return static_cast<bool>(piece.checksum); });
   });
@@ -171,7 +177,7 @@ bool has_checksums(const Entry& entry) {
 /// Whether the entry's size and checksum are all that there is to verify.
 bool is_raw(const Entry& entry) {
   return entry.refusal.empty() && !entry.is_sparse() && !entry.assemble && !entry.verify && entry.parts.size() == 1 &&
-         !entry.parts[0].pieces;
+         !entry.parts[0].pieces && !entry.parts[0].chunks;
 }
 
 void verify_raw_entries(const Index& index, const std::vector<Step>& steps, Task& task) {
@@ -204,6 +210,7 @@ bool verify_text(const Index& index, size_t position, Task& task) try {
 std::vector<Item> read_items(const Index& index, std::span<const size_t> positions, const ReadOptions& options,
                              Task& task) {
   const ViewedStorages storages(index, positions, options, task);
+  const JoinedParts joined(index, positions, options, task);
   std::deque<PartReader> readers;
   std::unordered_set<const File*> files;
   std::vector<const Entry*> owners;
@@ -218,7 +225,7 @@ std::vector<Item> read_items(const Index& index, std::span<const size_t> positio
     on_entry(index, entry, [&] {
       if (!entry.refusal.empty()) fail(entry.refusal_code, entry.refusal);
       for (const StoredPart& part : entry.parts) {
-        if (part.view) continue;
+        if (part.view || part.chunks) continue;
         if (files.insert(part.file.get()).second) part.file->check_unchanged();
         const PartReader& reader = readers.emplace_back(part, options, task);
         owners.push_back(&entry);
@@ -247,7 +254,7 @@ std::vector<Item> read_items(const Index& index, std::span<const size_t> positio
   run_steps(finishing, os::core_count(), false, [&](const Step& step, Window&) {
     const Entry& entry = index.entries[positions[step.item]];
     on_entry(index, entry,
-             [&] { items[step.item] = assemble(index.path, entry, readers, step.reader, storages, options); });
+             [&] { items[step.item] = assemble(index.path, entry, readers, step.reader, storages, joined, options); });
   });
   return items;
 }

@@ -1,9 +1,10 @@
 #include "core/checkpoint/shards/locate.h"
 
 #include <algorithm>
-#include <cctype>
-#include <set>
 
+#include "core/checkpoint/shards/file_roles.h"
+#include "core/checkpoint/shards/folder_choice.h"
+#include "core/checkpoint/shards/folder_contents.h"
 #include "core/checkpoint/shards/shard_names.h"
 #include "core/file/path.h"
 #include "core/os/file_status.h"
@@ -13,26 +14,11 @@ namespace tensorspan {
 namespace {
 
 constexpr std::string_view kFolderStem = "model";
-constexpr size_t kNamesShown = 8;
-
-std::string lower_case(std::string text) {
-  for (char& letter : text) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  return text;
-}
 
 template <typename Matches>
 const Format* find_format(const FormatTable& formats, Matches&& matches) {
   const auto found = std::ranges::find_if(formats.rows, [&](const Format* format) { return matches(*format); });
   return found == formats.rows.end() ? nullptr : *found;
-}
-
-/// The format that a file in a folder may have, going by its name, or null.
-const Format* format_of_listed(const FormatTable& formats, const std::string& name) {
-  if (const Format* format = format_by_extension(formats, name)) return format;
-  const std::string extension = lower_case(extension_of(name));
-  return find_format(formats, [&](const Format& format) {
-    return std::ranges::count(format.files.read_only_extensions, extension) > 0;
-  });
 }
 
 template <typename Field>
@@ -52,9 +38,10 @@ std::string without_index_suffix(const std::string& path) {
 
 /// The single file comes before its shards, as in Transformers. Saving shards over that file removes it last.
 std::string file_or_index(const FormatTable& formats, const std::string& path) {
-  const std::string index = path + std::string(kIndexSuffix);
   if (exists(path)) return path;
-  if (exists(index)) return index;
+  for (const std::string& index : index_names(name_in_folder(path))) {
+    if (exists(folder_of(path) + index)) return folder_of(path) + index;
+  }
   const std::string split = find_first_split(formats, path);
   return split.empty() ? path : split;
 }
@@ -72,11 +59,24 @@ std::string newest_of(std::span<const std::string> paths) {
   return newest;
 }
 
-/// The checkpoint named "model", in any format, that was saved last to `folder`, or empty if there is none.
-std::string newest_model(const FormatTable& formats, const std::string& folder) {
+/// Of the checkpoints that saving to `folder` makes, in any format, the one that was saved last, or empty if there is
+/// none.
+std::string newest_saved(const FormatTable& formats, const std::string& folder) {
+  const auto find = [&](std::string_view name) {
+    const std::string path = file_or_index(formats, folder + std::string(name));
+    return exists(path) && !is_index_without_shards(path) ? path : "";
+  };
+  const bool has_usual = !find(formats.usual.files.in_folder).empty();
   std::vector<std::string> paths;
   for (const Format* format : formats.rows) {
-    paths.push_back(file_or_index(formats, folder + std::string(kFolderStem) + std::string(format->files.extension)));
+    if (const FolderShards* shards = std::get_if<FolderShards>(&format->shards)) {
+      paths.push_back(shards->find_root(folder));
+      continue;
+    }
+    const std::string model = std::string(kFolderStem).append(format->files.extension);
+    // A hub's folder may have its model in two formats, whose times say only which was downloaded last.
+    if (format->files.in_folder != model && !has_usual) paths.push_back(find(format->files.in_folder));
+    paths.push_back(find(model));
   }
   return newest_of(paths);
 }
@@ -91,62 +91,13 @@ bool is_split(const FormatTable& formats, const std::string& path) try {
   return false;
 }
 
-bool is_own_shard(const FormatTable& formats, const std::string& name, const std::set<std::string>& checkpoints) {
-  return find_format(formats, [&](const Format& format) {
-    const OwnShards* shards = std::get_if<OwnShards>(&format.shards);
-    return shards != nullptr && shards->is_shard(name, checkpoints);
-  });
-}
-
-std::string only_checkpoint(const FormatTable& formats, const std::string& path) {
-  const std::string folder = as_folder(path);
-  std::set<std::string> known;
-  std::set<std::string> others;
-  std::string shard;
-  std::string other_shard;
-  for (const std::string& file : list_folder(folder)) {
-    const std::string name = without_index_suffix(file);
-    const Format* format = format_of_listed(formats, name);
-    const bool comes_last = format != nullptr && format->files.comes_last;
-    const bool is_known = format != nullptr && !comes_last;
-    const bool is_other = name != file || comes_last;
-    if (file.starts_with('.') || !(is_known || is_other) || is_folder(folder + file)) continue;
-    if (whole_name(file).empty()) {
-      (is_known ? known : others).insert(name);
-    } else if (is_known && format->has_splits()) {
-      if (is_first_shard(file)) known.insert(whole_name(file));
-    } else {
-      (is_known ? shard : other_shard) = file;
-    }
-  }
-  if (shard.empty() && others.empty()) shard = other_shard;
-  for (const Format* format : formats.rows) {
-    const std::string usual(format->files.in_folder);
-    if (known.empty() && shard.empty() && others.contains(usual)) return file_or_index(formats, folder + usual);
-  }
-  if (known.empty() && !shard.empty()) {
-    fail(Code::Format, "Cannot read ", path, ": it has the shard ", quote(shard), ", but the index ",
-         quote(whole_name(shard) + std::string(kIndexSuffix)), " is missing.");
-  }
-  std::vector<std::string> names;
-  for (const std::string& name : known.empty() ? others : known) {
-    if (!is_own_shard(formats, name, known)) names.push_back(name);
-  }
-  if (names.size() == 1) return file_or_index(formats, folder + names[0]);
-  if (names.empty()) fail(Code::Format, "Cannot read ", path, ": it is a folder with no checkpoint in it.");
-  std::string list;
-  for (size_t at = 0; at < std::min(names.size(), kNamesShown); ++at) list += (at > 0 ? ", " : "") + quote(names[at]);
-  fail(Code::Format, "Cannot read ", path, ": it is a folder with ", names.size(), " checkpoints in it (", list,
-       names.size() > kNamesShown ? ", ..." : "", "). Give the path of one.");
-}
-
 }  // namespace
 
 std::string locate_source(const FormatTable& formats, const std::string& path) {
   check_path(path);
   if (!is_folder(path)) return file_or_index(formats, path);
-  const std::string model = newest_model(formats, as_folder(path));
-  return model.empty() ? only_checkpoint(formats, path) : model;
+  const std::string saved = newest_saved(formats, as_folder(path));
+  return saved.empty() ? file_or_index(formats, as_folder(path) + choose_weights(formats, path)) : saved;
 }
 
 std::string find_first_split(const FormatTable& formats, const std::string& path) {

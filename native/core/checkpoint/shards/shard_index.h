@@ -14,6 +14,8 @@ std::string to_shard_index(const IndexedShards& rules, const WriteOptions& optio
 
 /// Whether `path` can be read, and is a shard index. Its shards need not exist.
 bool is_shard_index(const std::string& path);
+/// The shards that the shard index at `path` names. Any other file has none.
+std::set<std::string> shards_listed_in(const std::string& path);
 
 using OpenShard = Index (*)(const FormatTable& formats, const FilePtr& file);
 

@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "core/checkpoint/rules.h"
+#include "core/checkpoint/shards/folder_contents.h"
 #include "core/checkpoint/shards/shard_index.h"
 #include "core/checkpoint/shards/shard_values.h"
 #include "core/checkpoint/structure.h"
@@ -163,7 +164,9 @@ class Merger {
       if (cause == EMFILE)
         throw Error(Code::File, std::string(error.what()) + " Each shard takes one; raise `ulimit -n`.", cause);
       if (cause != ENOENT && cause != ENOTDIR && cause != ENAMETOOLONG) throw;
-      file_.refuse_tensor(tensor, "its shard ", quote(name), " is missing. Try downloading it again.");
+      const std::string advice = describe_complete_set(file_, name);
+      file_.refuse_tensor(tensor, "its shard ", quote(name), " is missing. ",
+                          advice.empty() ? "Try downloading it again." : advice);
     }
   }
 
@@ -272,6 +275,19 @@ bool is_shard_index(const std::string& path) try {
   return true;
 } catch (const Error&) {
   return false;
+}
+
+std::set<std::string> shards_listed_in(const std::string& path) try {
+  const FilePtr file = File::open(path);
+  const Value weight_map = *parse_index(*file).take("weight_map");
+  std::set<std::string> shards;
+  for (size_t at = 0; at < weight_map.children.size(); at += 2) {
+    const Value& name = weight_map.children[at + 1];
+    if (!shards.contains(name.text)) shards.insert(checked_shard_name(*file, weight_map.children[at].text, name));
+  }
+  return shards;
+} catch (const Error&) {
+  return {};
 }
 
 Index read_shard_index(const FormatTable& formats, const File& file, OpenShard open_shard) {

@@ -1,6 +1,7 @@
 #include <cerrno>
 #include <unordered_set>
 
+#include "core/checkpoint/in_a_row.h"
 #include "core/checkpoint/shards/shard_names.h"
 #include "core/cpu/parallel.h"
 #include "core/file/distant_file.h"
@@ -106,6 +107,11 @@ std::vector<Entry> read_entries(Cursor& cursor, const FilePtr& file, uint64_t co
     });
   }
   check_apart(*file, entries);
+  uint64_t end = entries.empty() ? cursor.position() : 0;
+  for (const Entry& entry : entries) {
+    end = std::max(end, entry.refusal.empty() ? entry.parts[0].offset + entry.parts[0].stored_size : file->size());
+  }
+  if (round_up(end, alignment) < file->size()) refuse_if_followed(*file, end, "GGUF files");
   return entries;
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "core/checkpoint/in_a_row.h"
 #include "core/checkpoint/name_table.h"
 #include "core/formats/mega/metadata.h"
 #include "core/formats/mega/overlay.h"
@@ -84,7 +85,8 @@ void check_names(const File& file, std::span<const Record> records) {
   }
 }
 
-void check_ranges(const File& file, const Header& header) {
+/// Returns where the last tensor ends in the payload.
+uint64_t check_ranges(const File& file, const Header& header) {
   struct Span {
     uint64_t start, end;
     const Record* record;
@@ -106,6 +108,7 @@ void check_ranges(const File& file, const Header& header) {
     if (spans[at].start >= spans[at - 1].end) continue;
     file.refuse_tensor(spans[at].record->name, "its data overlaps that of ", quote(spans[at - 1].record->name), ".");
   }
+  return spans.empty() ? 0 : spans.back().end;
 }
 
 }  // namespace
@@ -143,8 +146,10 @@ Header read_header(const File& file) {
     file.refuse("its payload starts at byte ", header.payload_start, ", but it ends at ", header.payload_end,
                 ". The file may be cut off; try downloading it again.");
   }
-  check_ranges(file, header);
+  const uint64_t tensors_end = check_ranges(file, header);
   if (segments_end > header.payload_end - header.payload_start) file.refuse("a segment passes the end of the payload.");
+  const uint64_t end = header.payload_start + std::max(tensors_end, segments_end);
+  if (end < header.payload_end) refuse_if_followed(file, end, "MEGA files");
   return header;
 }
 

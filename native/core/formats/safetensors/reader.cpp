@@ -2,6 +2,7 @@
 #include <tuple>
 #include <unordered_set>
 
+#include "core/checkpoint/in_a_row.h"
 #include "core/checkpoint/name_table.h"
 #include "core/formats/safetensors/safetensors.h"
 #include "core/formats/safetensors/ties.h"
@@ -56,6 +57,7 @@ void check_tiling(std::span<const Record> records, const File& file, uint64_t da
     previous = name;
   }
   if (data_start + covered != file.size()) {
+    refuse_if_followed(file, data_start + covered);
     file.refuse("it has ", file.size() - data_start - covered, " bytes after its last tensor.");
   }
 }

@@ -33,6 +33,8 @@ class Manifest {
   /// Throws a message fragment unless the entry's blobs lie between the magic and the manifest, as they must before
   /// version 2.
   void check_blobs(const Entry& entry) const;
+  /// Refuses a file of several, whose last manifest would be read with the first one's data.
+  void check_alone(const File& file, std::span<const Entry> entries) const;
 
  private:
   uint64_t offset_;
@@ -42,6 +44,10 @@ class Manifest {
 
 /// Refuses a repeated name, which before version 2 CBOR's own rules do not rule out.
 void check_distinct_names(const File& file, std::span<const Entry> entries);
+
+/// The last of several files in a row leaves as many bytes `unused` as come before it, besides its padding. Refuses the
+/// file if one starts there.
+void refuse_if_last_in_row(const File& file, uint64_t unused);
 
 /// Rearranges the entries into the order of `key(entry)`, moving each once.
 template <typename Key>

@@ -1,5 +1,8 @@
 #include "core/formats/ztensor/manifest.h"
 
+#include <algorithm>
+
+#include "core/checkpoint/in_a_row.h"
 #include "core/checkpoint/name_table.h"
 #include "core/formats/ztensor/frames.h"
 #include "core/memory/private.h"
@@ -29,6 +32,22 @@ void Manifest::check_blobs(const Entry& entry) const {
     fail(Code::Format, "its ", quote(part.role), " takes ", part.stored_size, " bytes from byte ", part.offset,
          ", but the file's data lies from ", kMagicSize, " to ", offset_, ".");
   }
+}
+
+void refuse_if_last_in_row(const File& file, uint64_t unused) {
+  constexpr uint64_t kMostPadding = 4096;
+  if (unused < kMagicSize) return;
+  const uint64_t start = std::max(unused - std::min(unused, kMostPadding), kMagicSize);
+  const std::string bytes = file.read(start, unused + kMagicSize - start, "its data");
+  if (bytes.find(file.read(0, kMagicSize, "its magic number")) != bytes.npos) refuse_in_a_row(file, "zTensor files");
+}
+
+void Manifest::check_alone(const File& file, std::span<const Entry> entries) const {
+  uint64_t end = kMagicSize;
+  for (const Entry& entry : entries) {
+    for (const StoredPart& part : entry.parts) end = std::max(end, part.offset + part.stored_size);
+  }
+  if (end < offset_) refuse_if_last_in_row(file, offset_ - end);
 }
 
 void check_distinct_names(const File& file, std::span<const Entry> entries) {

@@ -138,6 +138,7 @@ Index read_version0(const FilePtr& file) {
     });
   });
   reader.expect_end();
+  manifest.check_alone(*file, index.entries);
   check_distinct_names(*file, index.entries);
   return index;
 }

@@ -95,6 +95,7 @@ Index read_version1(const FilePtr& file) {
   });
   reader.expect_end();
   if (!has_objects) file->refuse("its manifest has no ", objects_key, ".");
+  manifest.check_alone(*file, index.entries);
   check_distinct_names(*file, index.entries);
   // Blobs lie in the order in which they were added, and an empty one shares its offset with the next.
   sort_entries(index.entries,

@@ -177,6 +177,10 @@ class Parser {
 Index read_version2(const FilePtr& file) {
   const Footer footer = Footer::read(*file);
   if (footer.length == 0) file->refuse("it is a zTensor data shard, which has no manifest. Open its root file.");
+  if (const uint64_t room = file->size() - Footer::kSize;
+      footer.offset < room && footer.length < room - footer.offset) {
+    refuse_if_last_in_row(*file, room - footer.offset - footer.length);
+  }
   Space local(file, file->size());
   local.claim(footer.offset, footer.length, {});
   const Manifest manifest(*file, footer.offset, footer.length);
