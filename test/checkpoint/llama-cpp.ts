@@ -28,7 +28,7 @@ export async function perplexity(path, context = 32) {
   const options = ["--no-warmup", "--fit", "off", "--save-all-logits", `${path}.logits`];
   await llama("perplexity", "-m", path, "-f", `${root}LICENSE`, ...sizes, ...options);
   // A header of 20 bytes and the tokens are followed by a row for each token of the second half but the first. A row
-  // has a scale and an offset, and then a uint16 for the logarithm of each probability.
+  // has a scale and an offset, and then a uint16 for the logarithm of each probability, down to 16 under the largest.
   const saved = readFileSync(`${path}.logits`);
   const count = context / 2 - 1;
   const start = 20 + 4 * context;
