@@ -14,17 +14,27 @@ describe("with llama.cpp", { tags: "network", timeout: 600_000 }, () => {
   async function expectSameTypes(model, quantize) {
     await llama("quantize", file(model), file("theirs"), quantize, 2);
     await convert(file(model), file("ours"), { quantize, sync });
-    expect(await typesIn(file("ours")), quantize).toEqual(await typesIn(file("theirs")));
-    expect(await metadataIn(file("ours")), quantize).toEqual(await metadataIn(file("theirs")));
+    expect(await typesIn(file("ours")), `in ${quantize}`).toEqual(await typesIn(file("theirs")));
+    expect(await metadataIn(file("ours")), `in ${quantize}`).toEqual(await metadataIn(file("theirs")));
   }
 
   async function expectSameModel(model, quantize) {
     await expectSameTypes(model, quantize);
-    expect(await differingTensors(file("ours"), file("theirs")), quantize).toEqual([]);
+    expect(await differingTensors(file("ours"), file("theirs")), `in ${quantize}`).toEqual([]);
   }
 
   test("each mix has llama-quantize's types and values", async () => {
     for (const mix of MIXES) await expectSameModel("llama", mix);
+  });
+
+  test.for(["portable", "avx2"])("so do the K types with the instruction set %s", async (isa) => {
+    // Between them, these have all five.
+    for (const mix of ["q2_k", "q5_k_m"]) {
+      await llama("quantize", file("llama"), file("theirs"), mix, 2);
+      const args = ["convert", file("llama"), file("ours"), "--quantize", mix, "--force"];
+      expect(await cli(args, { env: { TENSORSPAN_ISA: isa } })).toMatchObject({ exitCode: 0 });
+      expect(await differingTensors(file("ours"), file("theirs"))).toEqual([]);
+    }
   });
 
   test.for([...RUNNABLE.slice(1), "bert"])("so do two mixes of %s", async (model) => {
@@ -61,7 +71,7 @@ describe("with llama.cpp", { tags: "network", timeout: 600_000 }, () => {
         source = file("ours", extension);
       }
       const change = Math.abs(Math.log(await perplexity(source)) / Math.log(original) - 1);
-      expect(change, JSON.stringify(steps)).toBeLessThanOrEqual(most);
+      expect(change, `after ${JSON.stringify(steps)}`).toBeLessThanOrEqual(most);
     };
     for (const dtype of ["float16", "bfloat16", "float32"]) await expectLike(0.01, ["gguf", { dtype }]);
     await expectLike(0.1, ["gguf", { quantize: "q4_0" }]);
@@ -92,7 +102,12 @@ describe("with llama.cpp", { tags: "network", timeout: 600_000 }, () => {
   });
 
   test("llama.cpp reads the metadata that the command was given as text", async () => {
-    const pairs = ["llama.context_length=128", "tokenizer.ggml.add_bos_token=false", "llama.rope.freq_base=100"];
+    const pairs = [
+      "general.alignment=64",
+      "llama.context_length=128",
+      "tokenizer.ggml.add_bos_token=false",
+      "llama.rope.freq_base=100",
+    ];
     const flags = pairs.flatMap((pair) => ["--metadata", pair]);
     expect(await cli(["convert", file("llama"), file("edited"), ...flags])).toMatchObject({ exitCode: 0 });
     expect(await perplexity(file("edited"))).not.toBe(await perplexity(file("llama")));
