@@ -67,6 +67,11 @@ def test_the_original_modules_take_the_result_and_ties_stay():
         assert state["head.weight"] is state["blocks.0.linear.weight"]
 
 
+def test_the_lists_and_dicts_of_libtorchs_pickle_save_are_plain():
+    found = load(torch._C._pickle_save({"w": [torch.ones(2)]}))
+    assert found["w"][0].tolist() == [1, 1]
+
+
 def test_public_torchscript_files_load(samples):
     nn.Linear(10, 10).load_state_dict(load(samples / "reported/linear.pt"), strict=True)
     assert {name: value.tolist() for name, value in load(samples / "reported/foo.pt").items()} == {"value": [42.0]}
@@ -187,6 +192,7 @@ def test_an_archive_with_no_weights_to_give_says_what_it_is(tmp_path):
     compiled = {"archive_format": b"pt2", "archive_version": b"0", "data/aotinductor/model/a.wrapper.so": b"\x7fELF"}
     for path, cause in (
         (PROGRAMS / "function-2.8.pt", "TorchScript program that holds no weights"),
+        (PROGRAMS / "meta-2.8.pt", "meta device"),
         (PROGRAMS / "flatbuffer-2.8.ptl", "PyTorch Mobile flatbuffer"),
         (packaged(tmp_path / "a.pt", model=nn.ReLU()), "torch.package that holds no weights"),
         (write_archive(tmp_path / "a.pt2", compiled), "AOTInductor"),

@@ -23,6 +23,9 @@ constexpr int kHighestProtocol = 5;
 constexpr std::pair<std::string_view, std::string_view> kRenamedBuiltins[] = {
     {"long", "int"}, {"unicode", "str"}, {"xrange", "range"}};
 
+constexpr std::string_view kTypeTags[] = {"torch.jit._pickle.restore_type_tag", "torch.jit._pickle.build_tensorlist",
+    "torch.jit._pickle.build_intlist", "torch.jit._pickle.build_doublelist", "torch.jit._pickle.build_boollist"};
+
 /// As `pickletools` names them.
 enum Opcode : uint8_t {
   kMark = '(',
@@ -204,6 +207,10 @@ class Machine {
   }
 
   void push_object(Ref callable, Ref args, Ref kwargs, bool is_new) {
+    // libtorch passes each list and dict through a function that only tells TorchScript its type.
+    if (std::ranges::count(kTypeTags, pickle_.name_of(callable)) > 0 && node(args).is(PickleKind::Tuple) &&
+        !node(args).children.empty())
+      return push(node(args).children[0]);
     // TorchScript calls the class of an enum with the bare value.
     if (!node(args).is(PickleKind::Tuple) && pickle_.name_of(callable).starts_with("__torch__."))
       args = make(PickleKind::Tuple, {args});

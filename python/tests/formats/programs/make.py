@@ -65,6 +65,7 @@ class Assorted(nn.Module):
         self.register_buffer("absent", None)
         for dtype in (torch.bool, torch.bfloat16, torch.float8_e4m3fn, torch.uint16):
             self.register_buffer("of_" + str(dtype)[6:], torch.arange(2).to(dtype))
+        self.register_buffer("negated", torch.tensor([2.0])._neg_view())
         self.register_buffer("empty", torch.zeros(0))
         self.register_buffer("sparse", torch.eye(2).to_sparse())
 
@@ -121,6 +122,8 @@ def save_scripts(net, example):
         path = path_of(kind, ".pt")
         program.save(path)
         expect(path, torch.jit.load(path).state_dict())
+
+    torch.jit.script(nn.PReLU(device="meta")).save(path_of("meta", ".pt"))
 
     path = path_of("libtorch", ".pt")
     expect(path, torch.jit.load(path).state_dict())

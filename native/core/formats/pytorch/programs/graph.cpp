@@ -17,6 +17,11 @@ constexpr uint64_t kBaseCharge = uint64_t{32} << 20;
 constexpr uint64_t kChargePerByte = 64;
 constexpr uint64_t kMaxCharge = uint64_t{1} << 30;
 
+[[noreturn]] void refuse_without_data(std::string_view member) {
+  fail(Code::Format, "its member ", quote(member), " has no data for its tensor, as when a model is saved from the meta ",
+       "device or with fake tensors.");
+}
+
 }  // namespace
 
 Graph::Graph(const zip::Archive& archive, const std::string& folder) {
@@ -158,7 +163,9 @@ Index Graph::read(Ref root) {
     const auto placed = storages_.find(std::string(named.key));
     if (placed == storages_.end()) fail(Code::Format, "its storage ", quote(named.key), " is missing.");
     const Folder& folder = *placed->second;
-    folder.members.place(named.key.substr(folder.prefix.size()), named);
+    const std::string_view name = named.key.substr(folder.prefix.size());
+    if (named.size > 0 && folder.members.get(name).size == 0) refuse_without_data(named.key);
+    folder.members.place(name, named);
     named.storage->whole.file = members().archive().file();
     named.storage->whole.offset += folder.offset;
   }

@@ -19,12 +19,6 @@ void check_script_depth(size_t depth) {
   if (depth > kMaxValueDepth) fail(Code::Format, "its values are nested over ", kMaxValueDepth, " deep.");
 }
 
-/// TorchScript wraps a list or a dict in a call that gives its type.
-Pickle::Ref without_type(const Pickle& pickle, Pickle::Ref ref) {
-  const bool is_wrapped = pickle.callee_of(ref).starts_with("torch.jit._pickle.") && !pickle.args_of(ref).empty();
-  return is_wrapped ? pickle.args_of(ref)[0] : ref;
-}
-
 using Attributes = std::vector<std::pair<std::string_view, Pickle::Ref>>;
 
 Attributes attributes_in(const Pickle& pickle, Pickle::Ref ref, const ScriptClass& type) {
@@ -36,12 +30,11 @@ Attributes attributes_in(const Pickle& pickle, Pickle::Ref ref, const ScriptClas
       attributes.emplace_back(pickle[state.children[at]].text, state.children[at + 1]);
     return attributes;
   }
-  const Pickle::Node& parts = pickle[without_type(pickle, ref)];
-  const bool is_sequence = parts.is(Pickle::Kind::Tuple) || parts.is(Pickle::Kind::List);
+  const bool is_sequence = state.is(Pickle::Kind::Tuple) || state.is(Pickle::Kind::List);
   for (const auto& [attribute, position] : *type.restored) {
     if (!position) attributes.emplace_back(attribute, ref);
-    if (position && is_sequence && *position < parts.children.size())
-      attributes.emplace_back(attribute, parts.children[*position]);
+    if (position && is_sequence && *position < state.children.size())
+      attributes.emplace_back(attribute, state.children[*position]);
   }
   return attributes;
 }
@@ -87,7 +80,7 @@ void ScriptNamer::add(Ref tensor, std::string name, std::vector<Ref>& found) {
 
 void ScriptNamer::gather(Ref ref, const std::string& path, size_t depth, std::vector<Ref>& found) {
   graph_.charge(kVisitSize + path.size());
-  const Pickle::Node& node = graph_[ref = without_type(graph_.pickle(), ref)];
+  const Pickle::Node& node = graph_[ref];
   if (node.children.empty() || node.is(Pickle::Kind::Persistent) || !gathered_.insert(ref).second) return;
   if (is_script_tensor(graph_.pickle(), ref)) return add(ref, path, found);
   check_script_depth(depth);
