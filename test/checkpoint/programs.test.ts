@@ -7,7 +7,9 @@ import { serve } from "./sources/support.js";
 const PROGRAMS = join(import.meta.dirname, "../../python/tests/formats/programs");
 
 function valuesOf(state) {
-  return Object.fromEntries(Object.entries(state).map(([name, { dtype, data }]) => [name, [dtype, Array.from(data, Number)]]));
+  return Object.fromEntries(
+    Object.entries(state).map(([name, { dtype, data }]) => [name, [dtype, Array.from(data, Number)]]),
+  );
 }
 
 test.each(["libtorch-2.8.pt", "lite-2.8.ptl", "exported-2.7.pt2", "exported-2.9.pt2", "packaged-script-2.8.pt"])(

@@ -76,12 +76,24 @@ std::optional<size_t> find_end_record(const File& file, std::string_view bytes) 
   return {};
 }
 
+[[noreturn]] void refuse_endless(const File& file) {
+  file.refuse("it starts as a zip archive, but has no directory at its end. It may be cut off; try downloading ",
+              "it again. Or more was saved to the file after the archive.");
+}
+
 /// The last of several archives may count its offsets from its own start. Its directory, which ends at `position`, then
 /// lies further on than `end` says.
 void refuse_if_shifted(const Range& range, const End64& end, uint64_t position) {
   if (end.directory_size > position || position - end.directory_size <= end.directory_offset) return;
   const uint64_t shift = position - end.directory_size - end.directory_offset;
-  if (has_magic(range.read(shift, kEndMagic.size(), "a zip member"))) refuse_in_a_row(range.file, kArchives);
+  if (!has_magic(range.read(shift, kEndMagic.size(), "a zip member"))) return;
+  // An archive that no other one ends right before is a member, as a .pt2 file has them, of one that has lost its end.
+  const uint64_t length = std::min<uint64_t>(shift, sizeof(End) + kFull16);
+  const std::string before = range.read(shift - length, length, "a zip member");
+  const std::optional<size_t> at = find_end_record(range.file, before);
+  if (!at || *at + sizeof(End) + range.record_at<End>(shift - length + *at).comment_size != length)
+    refuse_endless(range.file);
+  refuse_in_a_row(range.file, kArchives);
 }
 
 /// Or it counts them from the file's start, and an end record comes right before its `first` byte.
@@ -94,11 +106,7 @@ void refuse_if_preceded(const Range& range, uint64_t first) {
 /// The end record, and its comment. A zip64 one takes its place.
 End64 find_end(const Range& range, std::string& comment) {
   const std::optional<size_t> found = find_end_record(range.file, range.tail);
-  if (!found) {
-    range.file.refuse(
-        "it starts as a zip archive, but has no directory at its end. It may be cut off; try downloading ",
-        "it again. Or more was saved to the file after the archive.");
-  }
+  if (!found) refuse_endless(range.file);
   uint64_t position = range.tail_start + *found;
   const auto narrow = range.record_at<End>(position);
   comment = range.read(position + sizeof(End), narrow.comment_size, "its zip comment");

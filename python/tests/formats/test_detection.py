@@ -83,7 +83,7 @@ def test_the_files_of_other_libraries_are_refused_by_name(tmp_path, oracle_pytho
         with pytest.raises(FormatError) as raised:
             tensorspan.load(path if path.is_dir() else path.read_bytes())
         verdict = str(raised.value).replace(str(path), "")
-        assert kind in verdict and "does not read" in verdict, path
+        assert kind in verdict and "not read" in verdict, path
 
 
 def test_a_checkpoint_that_holds_the_signature_of_another_format_still_loads(tmp_path):

@@ -222,9 +222,14 @@ def test_a_missing_or_cut_member_never_gives_other_weights(tmp_path, name):
                 assert list(load(write_archive(tmp_path / "a", changed))) == whole, member
             except FormatError as error:
                 assert str(tmp_path) in str(error)
-    (tmp_path / "a").write_bytes((PROGRAMS / name).read_bytes()[:-100])
-    with pytest.raises(FormatError, match="cut off"):
-        load(tmp_path / "a")
+
+
+@pytest.mark.parametrize("name", ["lite-2.8.ptl", "exported-2.7.pt2", "exported-2.8.pt2", "packaged-script-2.8.pt"])
+def test_a_cut_off_program_is_not_taken_for_an_archive_inside_it(name):
+    whole = (PROGRAMS / name).read_bytes()
+    for size in range(len(whole) - 1, 100, -397):
+        with pytest.raises(FormatError, match="cut off"):
+            load(whole[:size])
 
 
 def test_modules_that_share_without_end_are_refused(tmp_path):

@@ -99,7 +99,21 @@ void untie(const Index& index, const ConvertOptions& options, Choice& choice) {
 
 }  // namespace
 
+std::optional<Index> take_constants(const Index& index, ConvertOptions& options) {
+  if (!index.constants || options.root != kConstantsKey) return {};
+  options.root.reset();
+  Index constants = *index.constants;
+  constants.path = index.path;
+  constants.format = index.format;
+  return constants;
+}
+
 Choice choose_tensors(const Index& index, const ConvertOptions& options, Notes& notes) {
+  if (index.constants) {
+    const std::string message = "These tensors are no part of the state_dict(), and are left out. The root " +
+                                quote(kConstantsKey) + " converts them";
+    for (const Value& name : index.metadata.find(kConstantsKey)->children) notes.add("constants", message, name.text);
+  }
   Choice choice = narrow(index, options, notes);
   if (options.new_names || !options.rename.empty()) on_source(index, [&] { rename(index, options, choice.root); });
   if (options.untie.value_or(false)) untie(index, options, choice);
@@ -107,6 +121,8 @@ Choice choose_tensors(const Index& index, const ConvertOptions& options, Notes& 
 }
 
 Value names_to_rename(const Index& index, ConvertOptions options) {
+  if (const std::optional<Index> constants = take_constants(index, options))
+    return names_to_rename(*constants, options);
   options.new_names.emplace();
   Notes unused;
   Choice choice = narrow(index, options, unused);

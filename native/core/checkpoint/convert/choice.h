@@ -19,6 +19,9 @@ struct Choice {
   size_t excluded = 0;
 };
 
+/// The index of a program's constants, if the option root asks for those. That option is then removed.
+std::optional<Index> take_constants(const Index& index, ConvertOptions& options);
+
 Choice choose_tensors(const Index& index, const ConvertOptions& options, Notes& notes);
 
 }  // namespace tensorspan

@@ -209,6 +209,7 @@ std::optional<std::string> new_main_dtype(const Conversion& conversion) {
 
 Value metadata_for(const Conversion& conversion, Value metadata) {
   const Format* target = conversion.destination.format;
+  if (conversion.index.constants) metadata.take(kConstantsKey);
   metadata = unpacked_metadata(std::move(metadata));
   if (target->folder_metadata && conversion.index.is_folder)
     metadata = merged(target->folder_metadata(conversion.index.path), metadata);
@@ -307,6 +308,9 @@ Report convert_tensors(const FormatTable& formats, const Index& source, const st
 
 Value convert_checkpoint(const FormatTable& formats, const Index& index, const std::string& to,
                          const ConvertOptions& options, Task& task) {
+  ConvertOptions rest = options;
+  if (const std::optional<Index> constants = take_constants(index, rest))
+    return report_to_value(convert_tensors(formats, *constants, to, rest, task));
   return report_to_value(index.is_folder ? convert_folder(formats, index, to, options, task)
                                          : convert_tensors(formats, index, to, options, task));
 }

@@ -29,6 +29,8 @@ constexpr Unread kUnread[] = {
     {".hdf5", "HDF5"},
     {".keras", "Keras"},
     {".msgpack", "Flax"},
+    {".ocdbt", "Orbax"},
+    {"_checkpoint_metadata", "Orbax"},
     {".pb", "TensorFlow"},
     {".ckpt.index", "TensorFlow"},
     {".tflite", "TensorFlow Lite"},
@@ -38,7 +40,6 @@ constexpr Unread kUnread[] = {
     {".nemo", "NeMo"},
     {".pte", "ExecuTorch"},
     {".engine", "TensorRT"},
-    {".ot", "tch-rs"},
 };
 
 }  // namespace

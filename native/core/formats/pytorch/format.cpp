@@ -9,7 +9,7 @@ namespace tensorspan {
 namespace {
 
 constexpr std::string_view kOtherExtensions[] = {".pth", ".bin"};
-constexpr std::string_view kReadOnlyExtensions[] = {".ckpt", ".pt2", ".ptl", ".torchscript"};
+constexpr std::string_view kReadOnlyExtensions[] = {".ckpt", ".pt2", ".ptl", ".torchscript", ".ot"};
 
 bool detect(const FilePtr& file, std::string_view start) {
   return zip::has_magic(start) ? pytorch::is_pytorch_archive(file, start) : pytorch::has_legacy_magic(start);

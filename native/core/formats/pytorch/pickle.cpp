@@ -24,7 +24,8 @@ constexpr std::pair<std::string_view, std::string_view> kRenamedBuiltins[] = {
     {"long", "int"}, {"unicode", "str"}, {"xrange", "range"}};
 
 constexpr std::string_view kTypeTags[] = {"torch.jit._pickle.restore_type_tag", "torch.jit._pickle.build_tensorlist",
-    "torch.jit._pickle.build_intlist", "torch.jit._pickle.build_doublelist", "torch.jit._pickle.build_boollist"};
+                                          "torch.jit._pickle.build_intlist", "torch.jit._pickle.build_doublelist",
+                                          "torch.jit._pickle.build_boollist"};
 
 /// As `pickletools` names them.
 enum Opcode : uint8_t {

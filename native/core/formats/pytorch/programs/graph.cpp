@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "core/formats/pytorch/programs/inner_file.h"
 #include "core/formats/pytorch/read/contents.h"
 #include "core/value/json.h"
 #include "core/zip/records.h"
@@ -18,15 +17,15 @@ constexpr uint64_t kChargePerByte = 64;
 constexpr uint64_t kMaxCharge = uint64_t{1} << 30;
 
 [[noreturn]] void refuse_without_data(std::string_view member) {
-  fail(Code::Format, "its member ", quote(member), " has no data for its tensor, as when a model is saved from the meta ",
-       "device or with fake tensors.");
+  fail(Code::Format, "its member ", quote(member),
+       " has no data for its tensor, as when a model is saved from the meta ", "device or with fake tensors.");
 }
 
 }  // namespace
 
 Graph::Graph(const zip::Archive& archive, const std::string& folder) {
   pickle_.nodes.emplace_back();
-  folders_.push_back({Members(archive, folder), "", 0});
+  folders_.push_back({Members(archive, folder), ""});
 }
 
 void Graph::charge(uint64_t bytes) {
@@ -131,9 +130,8 @@ Graph::Ref Graph::add_saved(const std::string& name) {
     fail(Code::Unsupported, "its member ", quote(name), " is an archive that has been compressed again. Use the file ",
          "as PyTorch wrote it, or zip it with no compression.");
   }
-  const zip::Archive& inner =
-      inner_archives_.emplace_back(std::make_shared<InnerFile>(members().archive().file(), member));
-  const Folder& folder = folders_.emplace_back(Folder{Members(inner, saved_folder(inner)), name + "/", member.offset});
+  const zip::Archive& inner = inner_archives_.emplace_back(members().archive().file(), member.offset, member.size);
+  const Folder& folder = folders_.emplace_back(Folder{Members(inner, saved_folder(inner)), name + "/"});
   const Ref root = add_pickle(read_pickle(read_member(folder.members, std::string(kPickleMember))), folder,
                               [](const std::string& key) { return "data/" + key; });
   return saved_[name] = root;
@@ -141,10 +139,7 @@ Graph::Ref Graph::add_saved(const std::string& name) {
 
 Graph::Ref Graph::add_tensor(const DescribedTensor& tensor) {
   const uint64_t size = members().get(tensor.member).size;
-  if (size == 0 && std::ranges::count(tensor.shape, 0) == 0) {
-    fail(Code::Format, "its member ", quote(tensor.member), " has no data for a tensor of shape ",
-         to_string(tensor.shape), ", as when a model is saved from the meta device or with fake tensors.");
-  }
+  if (size == 0 && std::ranges::count(tensor.shape, 0) == 0) refuse_without_data(tensor.member);
   const Ref id =
       add_container(Pickle::Kind::Tuple, {add_text("storage"), add_global("torch.storage.UntypedStorage"),
                                           add_storage_key(folders_.front(), tensor.member), add_text(tensor.device),
@@ -166,8 +161,6 @@ Index Graph::read(Ref root) {
     const std::string_view name = named.key.substr(folder.prefix.size());
     if (named.size > 0 && folder.members.get(name).size == 0) refuse_without_data(named.key);
     folder.members.place(name, named);
-    named.storage->whole.file = members().archive().file();
-    named.storage->whole.offset += folder.offset;
   }
   return read_contents(pickle_, storages, members().archive().file());
 }

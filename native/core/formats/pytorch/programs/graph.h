@@ -66,8 +66,6 @@ class Graph {
     Members members;
     /// A storage's key in the joined graph is this and then the name of its member.
     std::string prefix;
-    /// Where the archive starts in the file.
-    uint64_t offset;
   };
 
   std::string_view read_member(const Members& members, const std::string& name);
