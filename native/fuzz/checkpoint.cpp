@@ -117,13 +117,19 @@ bool exercise(const Index& index) {
   return attempt([&] { verify_checkpoint(index, task); }) && is_read && total < kMostConverted;
 }
 
-void convert(const std::string& from, const Format& format) {
+void convert(const std::string& from, const Format& format, bool reshapes) {
   // No input can name a file that starts with a dot.
   const std::string to = scratch() + "/.converted";
   ConvertOptions options;
   options.write.format = format.name;
   options.write.sync = false;
   options.strict = false;
+  if (reshapes) {
+    options.root = "";
+    options.rename = {{"*.*", "*_*"}};
+    options.dtype = DType::Float32;
+    options.allow_overflow = true;
+  }
   Task task;
   try {
     convert_checkpoint(formats(), open_checkpoint(formats(), from), to, options, task);
@@ -158,7 +164,7 @@ void checkpoint(std::string_view input) {
     Index index;
     if (attempt([&] { index = open_checkpoint(formats(), files.first()); }) && exercise(index) &&
         choice % kConvertOneIn == 0) {
-      convert(files.first(), *formats().rows[choice / kConvertOneIn % formats().rows.size()]);
+      convert(files.first(), *formats().rows[choice / kConvertOneIn % formats().rows.size()], choice >> 31 != 0);
     }
     if (!has_seen_mismatch) break;
   }

@@ -13,6 +13,8 @@ namespace tensorspan::fuzz {
 void checkpoint(std::string_view input);
 /// The pickle of a PyTorch file, with no container around it.
 void pickle(std::string_view input);
+/// The `config.json` of a model's folder.
+void config(std::string_view input);
 /// Steps of a peer's, each a `Step` of wire.cpp, a length of two bytes and a payload.
 void messages(std::string_view input);
 /// The `Fields` of dlpack.cpp, and then each dim with its stride.

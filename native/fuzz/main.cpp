@@ -23,7 +23,7 @@ void (*target)(std::string_view) = nullptr;
 
 extern "C" int LLVMFuzzerInitialize(int*, char***) {
   const std::map<std::string_view, decltype(target)> targets{
-      {"checkpoint", checkpoint}, {"pickle", pickle}, {"wire", messages}, {"dlpack", dlpack}};
+      {"checkpoint", checkpoint}, {"pickle", pickle}, {"config", config}, {"wire", messages}, {"dlpack", dlpack}};
   const char* name = std::getenv("TENSORSPAN_FUZZ_TARGET");
   require(name != nullptr && targets.contains(name), "TENSORSPAN_FUZZ_TARGET names a target");
   target = targets.at(name);

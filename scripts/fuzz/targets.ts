@@ -37,6 +37,7 @@ export const targets: Record<string, Target> = {
   distributed: { prepare: native("checkpoint"), runs: 3000, length: 12288 },
   pickle: { prepare: native("pickle"), runs: 3000, length: 4096 },
   numpy: { prepare: native("checkpoint"), runs: 3000, length: 4096 },
+  config: { prepare: native("config"), runs: 3000, length: 1024 },
   wire: { prepare: native("wire"), runs: 3000, length: 4096 },
   dlpack: { prepare: native("dlpack"), runs: 3000, length: 1088 },
   python: { prepare: python, runs: 3000, length: 4096 },

@@ -19,6 +19,7 @@ import safetensors.numpy
 import scipy.sparse
 import test_gguf_damage
 import test_mega_damage
+import test_model_folders
 import test_numpy_damage
 import test_pytorch_damage
 import test_pytorch_programs
@@ -266,6 +267,11 @@ def numpy_seeds():
     yield from files_in(test_numpy_damage.DAMAGED) + files_in(test_numpy_damage.UNSUPPORTED)
 
 
+def config_seeds():
+    yield test_model_folders.CONFIG.encode()
+    yield b'{"model_type": "t5", "vocab_size": 8, "decoder": {"tie_word_embeddings": false, "dtype": {"": "half"}}}'
+
+
 SEEDS = {
     "safetensors": safetensors_seeds,
     "ztensor": ztensor_seeds,
@@ -278,4 +284,5 @@ SEEDS = {
     "pickle": pickle_seeds,
     "distributed": distributed_seeds,
     "numpy": numpy_seeds,
+    "config": config_seeds,
 }

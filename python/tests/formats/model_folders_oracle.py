@@ -73,7 +73,7 @@ class Trained(lightning.LightningModule):
 
 
 trainer = lightning.Trainer(max_steps=1, accelerator="cpu", logger=False, enable_checkpointing=False)
-trainer.fit(Trained(), [torch.arange(4)[None]])
+trainer.fit(Trained(), torch.utils.data.DataLoader([torch.arange(4)]))
 trainer.save_checkpoint("last.ckpt")
 model.config.save_pretrained("lightning")
 convert("last.ckpt", "lightning", root="state_dict", rename={"model.": ""}, untie=True)

@@ -62,6 +62,26 @@ def test_the_weights_keep_their_stem(tmp_path, name, target_format, expected, ma
     assert set(contents(tmp_path / "target")) == {"config.json", expected}
 
 
+def test_an_adapters_file_keeps_its_stem_by_itself(tmp_path):
+    source = make_folder(tmp_path / "source", "adapter_model.bin")
+    tensorspan.convert(source / "adapter_model.bin", f"{tmp_path}/target/", sync=False)
+    assert os.listdir(tmp_path / "target") == ["adapter_model.safetensors"]
+
+
+def test_a_variant_has_one_index_and_no_stale_shard(tmp_path):
+    make_folder(tmp_path, "model.fp16.safetensors", max_shard_size=8)
+    with pytest.raises(tensorspan.TensorspanError, match="overwrite"):
+        tensorspan.convert(tmp_path, tmp_path, overwrite=False)
+    tensorspan.convert(tmp_path, tmp_path, max_shard_size=16, sync=False)
+    expected = {"config.json", "model.safetensors.index.fp16.json", "model.fp16-00001-of-00001.safetensors"}
+    assert set(contents(tmp_path)) == expected
+    make_folder(tmp_path, "model.fp16.safetensors", value=2.0, max_shard_size=8)
+    assert len(contents(tmp_path)) == 4
+    assert tensorspan.load(tmp_path / "model.safetensors.index.fp16.json")["b"].tolist() == [2, 2]
+    tensorspan.convert(tmp_path, tmp_path, sync=False)
+    assert set(contents(tmp_path)) == {"config.json", "model.fp16.safetensors"}
+
+
 def test_takes_the_subfolders_that_belong_to_the_model(tmp_path):
     source = make_folder(tmp_path / "source")
     for name in ("2_Dense", "checkpoint-5", "backup"):

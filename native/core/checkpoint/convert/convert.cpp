@@ -312,7 +312,7 @@ Value convert_checkpoint(const FormatTable& formats, const Index& index, const s
   if (const std::optional<Index> constants = take_constants(index, rest))
     return report_to_value(convert_tensors(formats, *constants, to, rest, task));
   return report_to_value(index.is_folder ? convert_folder(formats, index, to, options, task)
-                                         : convert_tensors(formats, index, to, options, task));
+                                         : convert_file(formats, index, to, options, task));
 }
 
 }  // namespace tensorspan

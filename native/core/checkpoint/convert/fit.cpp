@@ -239,12 +239,13 @@ void check_vacant(const Destination& destination) {
   const std::string folder = folder_of(destination.path);
   const std::string name = name_in_folder(destination.path);
   std::vector<std::string> found;
-  for (const std::string& file : {name, name + std::string(kIndexSuffix)}) {
+  if (exists(folder + name)) found.push_back(name);
+  for (const std::string& file : index_names(name)) {
     if (exists(folder + file)) found.push_back(file);
   }
   if (os::can_list(folder)) {
     for (const std::string& file : list_folder(folder)) {
-      if (whole_name(file) == name) found.push_back(file);
+      if (set_name(file) == name) found.push_back(file);
     }
   }
   if (found.empty()) return;

@@ -23,20 +23,16 @@ constexpr std::string_view kCompanionStarts[] = {"LICENSE", "NOTICE", "tokenizer
 
 }  // namespace
 
-bool is_pytorch(const Format& format) { return format.name.find("torch") != std::string_view::npos; }
+bool is_pytorch(const Format& format) { return format.name.starts_with("pytorch"); }
 
 void mark_as_pytorch_weights(Value& metadata, const Format& target) {
   if (target.name == "safetensors" && !metadata.find("format")) metadata.append("format", Value::from_text("pt"));
 }
 
-std::string name_behind_index(const std::string& name) {
-  return name.ends_with(kIndexSuffix) ? name.substr(0, name.size() - kIndexSuffix.size()) : "";
-}
-
 std::string name_in_format(const FormatTable& formats, const std::string& located, const Format& target) {
   std::string name = name_in_folder(located);
-  if (std::string whole = name_behind_index(name); !whole.empty()) name = std::move(whole);
-  if (std::string whole = whole_name(name); !whole.empty()) name = std::move(whole);
+  if (std::string whole = indexed_name(name); !whole.empty()) name = std::move(whole);
+  if (std::string whole = set_name(name); !whole.empty()) name = std::move(whole);
   // A distributed checkpoint has only its folder's name.
   if (name.ends_with(".metadata")) return std::string(target.files.in_folder);
   if (format_by_extension(formats, name) == &target) return name;
@@ -50,8 +46,13 @@ std::string name_in_format(const FormatTable& formats, const std::string& locate
   return stem + extension_of(target.files.in_folder);
 }
 
+bool has_library_stem(const std::string& path) {
+  const std::string name = name_in_folder(path);
+  return name.starts_with("adapter_model.") || name.starts_with("diffusion_pytorch_model.");
+}
+
 bool is_companion(const std::string& name) {
-  if (!name_behind_index(name).empty()) return false;
+  if (!indexed_name(name).empty()) return false;
   return std::ranges::count(kCompanionExtensions, extension_of(name)) > 0 ||
          std::ranges::any_of(kCompanionStarts, [&](std::string_view start) { return name.starts_with(start); });
 }

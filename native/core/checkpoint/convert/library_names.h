@@ -11,11 +11,11 @@ bool is_pytorch(const Format& format);
 /// Adds the key without which Transformers before version 5 refuses a safetensors file.
 void mark_as_pytorch_weights(Value& metadata, const Format& target);
 
-/// The name of the checkpoint whose shard index is called `name`, or empty.
-std::string name_behind_index(const std::string& name);
-
 /// What the checkpoint in `located`, a file or a shard index of a folder, is called as one file of the format `target`.
 std::string name_in_format(const FormatTable& formats, const std::string& located, const Format& target);
+
+/// Whether PEFT or Diffusers finds the file by its stem, which is then kept even when the file is converted by itself.
+bool has_library_stem(const std::string& path);
 
 /// Whether the file holds a model's configuration, tokenizer, code or licence. Any other file may be the same weights
 /// in another format.

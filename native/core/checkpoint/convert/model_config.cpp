@@ -17,6 +17,8 @@ bool is_model_dtype(std::optional<DType> dtype) {
 
 /// Listens to JSON for the places where the name of a model's dtype starts.
 struct DtypeFinder {
+  /// The text as it was, and the copy that parsing overwrites.
+  std::string_view original;
   const char* json;
   std::vector<size_t> starts = {};
   /// The current key of each open dict, and an empty one for each open list.
@@ -34,7 +36,8 @@ struct DtypeFinder {
     const auto is_quantizer = [](std::string_view key) {
       return key.starts_with("quantization") || key == "compression_config";
     };
-    if (name.starts_with(kTorchPrefix)) name.remove_prefix(kTorchPrefix.size());
+    if (original.substr(static_cast<size_t>(name.data() - json)).starts_with(kTorchPrefix))
+      name.remove_prefix(kTorchPrefix.size());
     const bool is_dtype_name =
         is_model_dtype(find_dtype(name)) || name == "float" || name == "half" || name == "double";
     if (is_dtype_name && std::ranges::any_of(keys, is_dtype) && std::ranges::none_of(keys, is_quantizer))
@@ -55,7 +58,7 @@ std::string with_config_dtype(const std::string& json, DType dtype) {
   if (!is_model_dtype(dtype)) return json;
   const size_t skipped = json.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0;
   std::string parsed = json.substr(skipped);
-  DtypeFinder finder{parsed.data()};
+  DtypeFinder finder{std::string_view(json).substr(skipped), parsed.data()};
   read_json_events(parsed, "its JSON", finder);
   std::string updated;
   size_t copied = 0;

@@ -57,8 +57,7 @@ std::vector<std::string> other_files(const std::string& folder, const Index* ind
   }
   std::vector<std::string> names = list_folder(folder);
   std::erase_if(names, [&](const std::string& name) {
-    return name.starts_with('.') || name.ends_with(".metadata") || !name_behind_index(name).empty() ||
-           read.contains(name);
+    return name.starts_with('.') || name.ends_with(".metadata") || !indexed_name(name).empty() || read.contains(name);
   });
   return names;
 }
@@ -113,7 +112,7 @@ class FolderConversion {
     stage_folder("", &index_, 0);
 
     // The weights take their place as the last step that can fail for their sake, and the other files follow at once.
-    Report report = convert_weights("", index_, target_ + name, options_);
+    Report report = convert_weights("", index_, target_ + file_to_save(name), options_);
     staged_.commit();
     for (const auto& [folder, part] : parts_) {
       report.tensors += part.tensors;
@@ -127,6 +126,13 @@ class FolderConversion {
   }
 
  private:
+  /// The libraries look for a variant's shard index under a name that a save makes only when it is told to.
+  std::string file_to_save(const std::string& name) const {
+    const std::vector<std::string> indexes = index_names(name);
+    const bool is_variant = indexes.size() > 1 && has_library_config(source_);
+    return is_variant && options_.write.max_shard_size && format_.indexed_shards() ? indexes[1] : name;
+  }
+
   // Below, `folder` is relative to both the source and the target, and is empty or ends with a slash.
 
   Report convert_weights(const std::string& folder, const Index& index, const std::string& to, ConvertOptions options) {
@@ -261,6 +267,20 @@ Report convert_folder(const FormatTable& formats, const Index& index, const std:
   const std::vector<std::string> left = stays ? std::vector<std::string>() : other_files(folder, &index);
   Report report = convert_tensors(formats, index, to, options, task);
   for (const std::string& file : left) report.notes.add("files", "The folder's other files are not copied", file);
+  return report;
+}
+
+Report convert_file(const FormatTable& formats, const Index& index, const std::string& to,
+                    const ConvertOptions& options, Task& task) {
+  if (!has_library_stem(index.path)) return convert_tensors(formats, index, to, options, task);
+  const Destination destination = locate_destination(formats, to, options.write);
+  if (!destination.is_in_named_folder) return convert_tensors(formats, index, to, options, task);
+  const std::string folder = folder_of(destination.path);
+  const std::string name = name_in_format(formats, index.path, *destination.format);
+  NewFolders made;
+  made.make(absolute_path(folder));
+  Report report = convert_tensors(formats, index, folder + name, options, task);
+  made.keep(options.write.sync);
   return report;
 }
 

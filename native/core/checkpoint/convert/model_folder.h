@@ -10,4 +10,8 @@ namespace tensorspan {
 Report convert_folder(const FormatTable& formats, const Index& index, const std::string& to,
                       const ConvertOptions& options, Task& task);
 
+/// Converts a checkpoint that was opened by its own name. Its neighbours stay behind.
+Report convert_file(const FormatTable& formats, const Index& index, const std::string& to,
+                    const ConvertOptions& options, Task& task);
+
 }  // namespace tensorspan

@@ -32,10 +32,6 @@ std::string list_written_formats(const FormatTable& formats, Field&& field) {
 
 std::string as_folder(const std::string& path) { return path.ends_with('/') ? path : path + "/"; }
 
-std::string without_index_suffix(const std::string& path) {
-  return path.ends_with(kIndexSuffix) ? path.substr(0, path.size() - kIndexSuffix.size()) : path;
-}
-
 /// The single file comes before its shards, as in Transformers. Saving shards over that file removes it last.
 std::string file_or_index(const FormatTable& formats, const std::string& path) {
   if (exists(path)) return path;
@@ -139,7 +135,8 @@ Destination locate_destination(const FormatTable& formats, const std::string& pa
     return destination;
   }
 
-  destination.path = without_index_suffix(path);
+  const std::string indexed = indexed_name(name_in_folder(path));
+  destination.path = indexed.empty() ? path : folder_of(path) + indexed;
   destination.needs_index = destination.path != path;
   if (destination.format == nullptr) destination.format = format_by_extension(formats, destination.path);
   if (destination.format == nullptr) {

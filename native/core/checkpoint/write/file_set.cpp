@@ -20,6 +20,13 @@ size_t most_nameless_shards() { return std::min<size_t>(os::descriptor_limit() /
 /// hold that lock for as long as it runs, so the wait for it has an end.
 constexpr std::chrono::seconds kLongestWaitForLock{10};
 
+/// A variant's shard index keeps the spelling that it has, so that one step replaces it.
+std::string present_index_name(const std::string& folder, const std::string& name) {
+  const std::vector<std::string> names = index_names(name);
+  const auto found = std::ranges::find_if(names, [&](const std::string& each) { return exists(folder + each); });
+  return found == names.end() ? names[0] : *found;
+}
+
 }  // namespace
 
 FileSet::FileSet(const FormatTable& formats, const std::string& path, WriteOptions options)
@@ -28,7 +35,7 @@ FileSet::FileSet(const FormatTable& formats, const std::string& path, WriteOptio
       destination_(locate_destination(formats, path, options)),
       folder_(folder_of(absolute_path(destination_.path))),
       name_(name_in_folder(destination_.path)),
-      index_name_(name_ + std::string(kIndexSuffix)),
+      index_name_(needs_index() ? name_in_folder(path) : present_index_name(folder_, name_)),
       options_(std::move(options)),
       file_options_(options_) {
   if (destination_.format->indexed_shards() || has_splits()) {
@@ -243,12 +250,15 @@ void FileSet::remove(const std::string& name) const {
 }
 
 /// Stale shards are found by name and not through the old shard index, which may list files that other checkpoints use,
-/// and lacks those that a kill left.
+/// and lacks those that a kill left. An index in another spelling goes first, since it may list them.
 void FileSet::remove_stale_shards(std::span<const std::string> kept) const {
+  for (const std::string& index : index_names(name_)) {
+    if (index != index_name_ && exists(folder_ + index) && is_shard_index(folder_ + index)) remove(index);
+  }
   if (!os::can_list(folder_)) return;
   const std::unordered_set<std::string_view> live(kept.begin(), kept.end());
   for (const std::string& file : list_folder(folder_)) {
-    if (whole_name(file) == name_ && !live.contains(file)) os::remove_file(folder_ + file);
+    if (set_name(file) == name_ && !live.contains(file)) os::remove_file(folder_ + file);
   }
 }
 
