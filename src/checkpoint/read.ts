@@ -71,7 +71,6 @@ export async function openIndex(
   withContents: boolean,
   signal: AbortSignal | undefined,
 ): Promise<{ index: IndexBox; header: Header; name: string }> {
-  checkJobOptions({ signal });
   const { file, name } =
     typeof source === "string"
       ? { file: source, name: source }

@@ -11,8 +11,9 @@ namespace {
 constexpr uint64_t kRequestsWanted = 16;
 constexpr uint64_t kSmallestRequest = uint64_t{256} << 10;
 constexpr uint64_t kLargestRequest = uint64_t{4} << 20;
-/// Fetching a gap of this size costs less than another request.
-constexpr uint64_t kLargestBridgedGap = uint64_t{4} << 10;
+/// Fetching a small gap costs less than another request. A range's own size bounds what it may add beyond that, as for
+/// the padding between tensors.
+constexpr uint64_t largest_gap_before(uint64_t size) { return std::clamp(size, uint64_t{4} << 10, uint64_t{64} << 10); }
 
 /// A read of this size that lies ahead, as of a table at a tensor's end, does not mean that the reader has moved on.
 constexpr uint64_t kLargestGlance = 1024;
@@ -40,7 +41,7 @@ ReadAhead::ReadAhead(std::shared_ptr<Supplier> supplier, std::span<const Range> 
   std::vector<Range> group;
   for (size_t at = 0; at < ranges.size(); group.clear()) {
     for (uint64_t size = 0; at < ranges.size(); ++at) {
-      size += ranges[at].size + kLargestBridgedGap;
+      size += ranges[at].size + largest_gap_before(ranges[at].size);
       if (size > kMostReordered && !group.empty()) break;
       group.push_back(ranges[at]);
     }
@@ -59,9 +60,9 @@ void ReadAhead::add(Range range, uint64_t most) {
       continue;
     }
     const auto before = next == by_end_.begin() ? by_end_.end() : std::prev(next);
-    const bool extends_last = before != by_end_.end() && before->second + 1 == chunks_.size() &&
-                              before->first.first == range.file && at - before->first.second <= kLargestBridgedGap &&
-                              at - chunks_.back().offset < most;
+    const bool extends_last =
+        before != by_end_.end() && before->second + 1 == chunks_.size() && before->first.first == range.file &&
+        at - before->first.second <= largest_gap_before(range.size) && at - chunks_.back().offset < most;
     if (extends_last) {
       by_end_.erase(before);
     } else {

@@ -1,5 +1,6 @@
 import { types } from "node:util";
 import { invalidArgument } from "../../arguments.js";
+import { checkJobOptions } from "../../job.js";
 import { toPath } from "../options.js";
 import { isHttpText } from "./url-names.js";
 
@@ -48,13 +49,14 @@ function toSupplied(source: object, headers: RequestHeaders | undefined): Suppli
   if (isTagged(source, "Blob", "File")) return { kind: "blob", blob: source as Blob };
   if (isTagged(source, "Response")) return { kind: "response", response: source as Response };
   if (!(Symbol.asyncIterator in source)) return undefined;
-  // A Node stream that fails before it is read would end the process. Reading it gives the error.
-  (source as Partial<NodeJS.ReadableStream>).on?.("error", () => {});
+  // Until it is read, a Node stream must neither flow nor end the process with its error, which reading it then gives.
+  for (const event of ["readable", "error"]) (source as Partial<NodeJS.ReadableStream>).on?.(event, () => {});
   return { kind: "stream", stream: source as AsyncIterable<unknown> };
 }
 
 /** Takes what it needs of `source` before it returns, and gives a path or else what is to be supplied. */
-export function checkSource(source: unknown, { headers }: SourceOptions, name = "source"): string | Supplied {
+export function checkSource(source: unknown, { headers, signal }: SourceOptions, name = "source"): string | Supplied {
+  checkJobOptions({ signal });
   const supplied = typeof source === "object" && source !== null ? toSupplied(source, headers) : undefined;
   if (supplied) return supplied;
   if (typeof source === "string" || (source instanceof URL && source.protocol === "file:")) return toPath(source, name);

@@ -40,7 +40,7 @@ async function* bytesOf(name: string, stream: AsyncIterable<unknown>, signal: Ab
   const unlisten = onAbort(signal, () => interrupt(signal.reason));
   try {
     for (;;) {
-      const { done, value } = await new Promise<Awaited<ReturnType<Chunks["next"]>>>((resolve, reject) => {
+      const { done, value: given } = await new Promise<Awaited<ReturnType<Chunks["next"]>>>((resolve, reject) => {
         interrupt = reject;
         chunks ??= chunksOf(stream);
         signal.throwIfAborted();
@@ -48,7 +48,11 @@ async function* bytesOf(name: string, stream: AsyncIterable<unknown>, signal: Ab
       }).catch((error: unknown) => {
         throw signal.aborted ? signal.reason : streamFailure(name, size, error);
       });
-      if (done) return;
+      if (done) {
+        chunks = undefined;
+        return;
+      }
+      const value = types.isAnyArrayBuffer(given) ? new Uint8Array(given) : given;
       if (!types.isUint8Array(value)) {
         const got = typeof value === "string" ? "text. Open the stream with no encoding" : describe(value);
         throw new TensorspanError("ERR_INVALID_ARGUMENT", `Expected ${name} to give bytes, but it gave ${got}.`);
@@ -64,6 +68,9 @@ async function* bytesOf(name: string, stream: AsyncIterable<unknown>, signal: Ab
 
 export function streamFile(stream: AsyncIterable<unknown>, signal: AbortSignal, name?: string): Promise<RangeFile> {
   name ??= "path" in stream && typeof stream.path === "string" && "bytesRead" in stream ? stream.path : "<stream>";
+  if (stream instanceof Readable && stream.readableEnded) {
+    throw new TensorspanError("ERR_INVALID_ARGUMENT", `Cannot read ${name}: the stream has been read already.`);
+  }
   return spool(name, bytesOf(name, stream, signal), MOST_IN_MEMORY);
 }
 

@@ -100,8 +100,8 @@ describe("shards", () => {
   test.each([
     ["model.safetensors", "model.safetensors.index.json"],
     ["a b#ü.bin", "a%20b%23%C3%BC.bin.index.json"],
-    ["model.gguf", "model-00002-of-00003.gguf"],
-    ["model.zt", "model.zt"],
+    ["my 100% ü.gguf", "my%20100%25%20%C3%BC-00002-of-00003.gguf"],
+    ["my model.zt", "my%20model.zt"],
   ])("of %s are found beside %s", async (name, first) => {
     const server = await serve();
     const tensors = noise(100 * KiB, 100 * KiB, 100 * KiB);
@@ -119,6 +119,18 @@ describe("shards", () => {
         path.endsWith("?token=1") === needsToken(path) ? usual() : response.writeHead(403).end();
       expect(digests(await load(url))).toEqual(digests(tensors));
     }
+  });
+
+  test("come from where the index's folder led, though that alias moves on", async () => {
+    const server = await serve();
+    const [first, second] = [noise(9, 9), noise(9, 9)];
+    await server.save("v1/", first, { maxShardSize: 9 });
+    await server.save("v2/", second, { maxShardSize: 9 });
+    server.handle = ({ url }, response, usual) => {
+      const location = url.replace("latest", server.requests.length === 1 ? "v1" : "v2");
+      return location === url ? usual() : response.writeHead(302, { location }).end();
+    };
+    expect(digests(await load(server.url("latest/model.safetensors.index.json")))).toEqual(digests(first));
   });
 
   test("are never sought on another origin, or outside the folder", async () => {
@@ -151,6 +163,23 @@ describe("a server that", () => {
     ],
     ["shortens ranges", () => (_request, _response, usual) => usual({ most: 20 * KiB })],
     ["compresses unasked", gzipped],
+    [
+      "refuses ranges",
+      () => (request, response, usual) => (request.headers.range ? response.writeHead(416).end() : usual()),
+    ],
+    [
+      "names a range but sends it all",
+      () => (request, response, usual) => {
+        const range = request.headers.range?.replace("=", " ");
+        if (range)
+          response.writeHead = (_, headers) =>
+            Object.getPrototypeOf(response).writeHead.call(response, 206, {
+              ...headers,
+              "content-range": `${range}/${headers["content-length"]}`,
+            });
+        usual({ ranges: false });
+      },
+    ],
     ["is busy at times", sometimes(4, (response) => response.writeHead(503, { "retry-after": "0" }).end())],
     ["drops connections", sometimes(4, (response) => response.destroy())],
     ["cuts bodies short", sometimes(2, (response, usual) => (cutAfter(response, 10 * KiB), usual()))],
@@ -164,6 +193,38 @@ describe("a server that", () => {
     expect(digests(await load(server.url("m.safetensors.index.json")))).toEqual(digests(tensors));
   });
 
+  test("sends more than the range that it names, with no length, is refused", async () => {
+    const server = await serve();
+    using checkpoint = await open(await server.save("a.safetensors", noise(MiB)));
+    const file = readFileSync(join(server.folder, "a.safetensors"));
+    server.handle = ({ headers }, response) => {
+      response.writeHead(206, { "content-range": `${headers.range.replace("=", " ")}/${file.length}` }).write(file);
+      response.end();
+    };
+    await expect(checkpoint.get("t0")).rejects.toThrow(/more than the range/);
+  });
+
+  test("ignores one range is asked for it again", async () => {
+    const server = await serve();
+    using checkpoint = await open(await server.save("a.safetensors", noise(MiB, 10)));
+    server.handle = (_request, _response, usual) => usual({ ranges: server.requests.length > 2 });
+    await checkpoint.get("t1");
+    expect(server.requests.map(({ headers }) => "range" in headers)).toEqual([true, true, true]);
+  });
+
+  test("takes one connection at a time gives the file", { tags: "slow" }, async () => {
+    const server = await serve();
+    const tensors = noise(4 * MiB);
+    const url = await server.save("a.safetensors", tensors);
+    let isBusy = false;
+    server.handle = (_request, response, usual) => {
+      if (isBusy) return response.writeHead(429).end();
+      isBusy = true;
+      setTimeout(() => ((isBusy = false), usual()), 300);
+    };
+    expect(digests(await load(url))).toEqual(digests(tensors));
+  });
+
   test("has no ranges is asked once", async () => {
     const server = await serve();
     server.handle = (_request, _response, usual) => usual({ ranges: false });
@@ -174,7 +235,7 @@ describe("a server that", () => {
   test.each([
     [404, "ENOENT"],
     [403, "EACCES"],
-    [400, "EIO"],
+    [400, "EINVAL"],
   ])("answers %i is not asked again", async (status, code) => {
     const server = await serve();
     server.handle = (_request, response) => response.writeHead(status).end();

@@ -20,6 +20,8 @@ const SOURCES = {
   "a Response": (bytes) => new Response(bytes),
   "a web stream": (bytes) => new Blob([bytes]).stream(),
   "a Node stream": (bytes) => Readable.from([bytes]),
+  "a Node stream that has a listener": (bytes) => Readable.from([bytes]).on("data", () => {}),
+  "a web stream of ArrayBuffers": (bytes) => Readable.toWeb(Readable.from([new Uint8Array(bytes).buffer])),
   "a generator that reuses its chunk": throughOneBuffer,
 };
 

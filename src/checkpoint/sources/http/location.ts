@@ -1,4 +1,5 @@
 import { get as httpGet, type IncomingMessage, validateHeaderName, validateHeaderValue } from "node:http";
+import { unescape } from "node:querystring";
 import { onAbort } from "../../../abort.js";
 import { TensorspanError } from "../../../errors.js";
 import { requireOnUse } from "../../../on-use.js";
@@ -50,7 +51,9 @@ function send({ url, fields }: Hop, range: Fields, signal: AbortSignal): Promise
   return new Promise((resolve, reject) => {
     let response: IncomingMessage | undefined;
     const get = url.protocol === "https:" ? https().get : httpGet;
-    const request = get(url, { headers, timeout: LONGEST_SILENCE_MS }, (given) => resolve((response = given)));
+    const request = get(url, { headers, timeout: LONGEST_SILENCE_MS, maxHeaderSize: 256 << 10 }, (given) =>
+      resolve((response = given)),
+    );
     request.on("error", reject);
     request.on(
       "close",
@@ -69,6 +72,10 @@ export function discard(response: IncomingMessage): void {
   else response.destroy();
 }
 
+function fileAndQuery({ pathname, search }: URL): string {
+  return pathname.slice(pathname.lastIndexOf("/")) + search;
+}
+
 function retryAfterMs(response: IncomingMessage): number {
   const text = response.headers["retry-after"] ?? "";
   return (/^\d+$/.test(text) ? 1000 * Number(text) : Date.parse(text) - Date.now()) || 0;
@@ -83,7 +90,10 @@ export class Location {
   #last: Hop;
 
   private constructor(given: Hop) {
-    this.name = nameOfUrl(given.url);
+    // The core makes the names of a set's other files from this one.
+    this.name = nameOfUrl(given.url).replace(/[^/]*$/, (file) =>
+      unescape(file).replace(/[/\p{Cc}]/gu, encodeURIComponent),
+    );
     this.#given = this.#last = given;
   }
 
@@ -98,12 +108,15 @@ export class Location {
   beside(name: string): Location[] {
     const { url: given, fields } = this.#given;
     const relative = `./${name.split("/").map(encodeURIComponent).join("/")}`;
-    const folders = this.#last.fields === fields ? [given, this.#last.url] : [given];
+    const last = this.#last.url;
+    const folders = this.#last.fields === fields ? [given, last] : [given];
+    // An alias of a folder, such as /latest/, may move on while the files are opened.
+    if (fileAndQuery(last) === fileAndQuery(given)) folders.reverse();
     const urls = folders.flatMap((url) => [relative + url.search, relative].map((text) => new URL(text, url).href));
     return [...new Set(urls)].map((href) => new Location({ url: new URL(href), fields }));
   }
 
-  /** Gives a response of status 200, 206 or 416. The range's end is exclusive. */
+  /** Gives a response of status 200, or for a range 206, 416 or 501. The range's end is exclusive. */
   async get(range: [start: number, end: number] | undefined, signal: AbortSignal): Promise<IncomingMessage> {
     const wanted: Fields = range ? { range: `bytes=${range[0]}-${range[1] - 1}` } : {};
     let hop = this.#last;
@@ -114,7 +127,7 @@ export class Location {
         throw error;
       });
       const status = response.statusCode ?? 0;
-      if (status === 200 || (range && (status === 206 || status === 416))) {
+      if (status === 200 || (range && [206, 416, 501].includes(status))) {
         this.#last = hop;
         return response;
       }

@@ -4,6 +4,7 @@ import { cannotRead, codeOf } from "../range-file.js";
 
 const MOST_RETRIES = 8;
 const FIRST_DELAY_MS = 20;
+const LONGEST_DELAY_MS = 2500;
 /** No try starts this long after the last progress. */
 const PATIENCE_MS = 60_000;
 
@@ -40,27 +41,39 @@ function classify(name: string, thrown: unknown): PassingFailure {
   return new PassingFailure(error);
 }
 
-/** Repeats `attempt` after passing failures, with growing delays. An attempt that calls `advanced` starts the count anew. */
-export async function withRetries<T>(
-  name: string,
-  signal: AbortSignal,
-  attempt: (advanced: () => void) => Promise<T>,
-): Promise<T> {
-  let retries = 0;
-  let since = performance.now();
-  const advanced = (): void => {
-    retries = 0;
-    since = performance.now();
-  };
-  for (;;) {
-    try {
-      return await attempt(advanced);
-    } catch (thrown) {
-      signal.throwIfAborted();
-      const { error, leastDelayMs } = classify(name, thrown);
-      const delay = Math.max(leastDelayMs, FIRST_DELAY_MS * 2 ** retries * (0.5 + Math.random() / 2));
-      if (++retries > MOST_RETRIES || performance.now() + delay > since + PATIENCE_MS) throw error;
-      await sleep(delay, undefined, { signal }).catch(() => signal.throwIfAborted());
+/** Repeats one checkpoint's requests after passing failures, with growing delays. */
+export class Retries {
+  #lastProgress = -Infinity;
+
+  /**
+   * Says that some request has got bytes. A failure then does not count, since the server may only be limiting the number
+   * of connections.
+   */
+  noteProgress(): void {
+    this.#lastProgress = performance.now();
+  }
+
+  /** An attempt that calls `advanced` is repeated after the shortest delay. */
+  async run<T>(name: string, signal: AbortSignal, attempt: (advanced: () => void) => Promise<T>): Promise<T> {
+    let since = performance.now();
+    let failures = 0;
+    let longestDelay = FIRST_DELAY_MS;
+    const advanced = (): void => {
+      this.noteProgress();
+      longestDelay = FIRST_DELAY_MS;
+    };
+    for (;;) {
+      try {
+        return await attempt(advanced);
+      } catch (thrown) {
+        signal.throwIfAborted();
+        const { error, leastDelayMs } = classify(name, thrown);
+        if (this.#lastProgress > since) [since, failures] = [this.#lastProgress, 0];
+        const delay = Math.max(leastDelayMs, longestDelay * (0.5 + Math.random() / 2));
+        if (++failures > MOST_RETRIES || performance.now() + delay > since + PATIENCE_MS) throw error;
+        longestDelay = Math.min(2 * longestDelay, LONGEST_DELAY_MS);
+        await sleep(delay, undefined, { signal }).catch(() => signal.throwIfAborted());
+      }
     }
   }
 }
