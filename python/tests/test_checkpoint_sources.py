@@ -4,11 +4,13 @@ import gzip
 import io
 import os
 import weakref
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
 import fsspec
 import numpy
 import pytest
+import torch
 
 import tensorspan
 from tensorspan._checkpoint import sources
@@ -26,8 +28,10 @@ def assert_whole(arrays):
 
 class Counted(io.BytesIO):
     given = 0
+    reads = 0
 
     def read(self, size=-1):
+        self.reads += 1
         data = super().read(min(size, 50_000))
         self.given += len(data)
         return data
@@ -90,6 +94,22 @@ def test_a_seekable_file_is_read_only_where_needed(path):
     checkpoint.close()
     gc.collect()
     assert alive() is None
+
+
+def test_a_pytorch_file_opens_without_a_read_for_each_tensor(tmp_path):
+    state = {f"t{size}": torch.arange(size, dtype=torch.uint8) for size in range(5000, 5200)}
+    torch.save(state, tmp_path / "theirs.pt")
+    torch.save(state, tmp_path / "legacy.pt", _use_new_zipfile_serialization=False)
+    tensorspan.save(tmp_path / "ours.pt", state, sync=False)
+    with zipfile.ZipFile(tmp_path / "theirs.pt") as source, zipfile.ZipFile(tmp_path / "unaligned.pt", "w") as copy:
+        for name in source.namelist():
+            copy.writestr(name, source.read(name))
+
+    for name in ("theirs.pt", "ours.pt", "unaligned.pt", "legacy.pt"):
+        file = Counted((tmp_path / name).read_bytes())
+        checkpoint, local = tensorspan.open(file), tensorspan.open(tmp_path / name)
+        assert [checkpoint.info(each).offset for each in state] == [local.info(each).offset for each in state]
+        assert file.reads < 30 or name in ("unaligned.pt", "legacy.pt")
 
 
 def test_a_real_file_and_memory_may_be_closed_or_reused(path):

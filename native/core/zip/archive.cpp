@@ -135,6 +135,7 @@ Member next_member(const File& file, Fields& directory) {
   Member member{.name = std::string(directory.text(facts.name_size)),
                 .method = facts.method,
                 .is_encrypted = (facts.flags & kEncryptedFlag) != 0,
+                .has_descriptor = (facts.flags & kDescriptorFlag) != 0,
                 .crc = facts.crc,
                 .size = facts.size,
                 .offset = header.header_offset,
@@ -161,7 +162,33 @@ void check_sizes(const File& file, const Member& member) {
   }
 }
 
-/// Only the local header tells where the data starts. Members that overlap could make a small file decode to any size.
+/// Where a member's data starts, or nothing if its local header is not at its offset.
+std::optional<uint64_t> start_by_header(const Range& range, const Member& member) {
+  const std::string bytes = range.read(member.offset, sizeof(LocalHeader) + member.name.size(), "a zip member");
+  const auto header = Fields(range.file, bytes).get<LocalHeader>();
+  const bool is_its_own = header.magic == LocalHeader::kMagic && header.facts.name_size == member.name.size() &&
+                          bytes.ends_with(member.name);
+  return is_its_own ? std::optional(member.offset + bytes.size() + header.facts.extra_size) : std::nullopt;
+}
+
+/// PyTorch pads a local header so that the data is aligned, and follows the data with at most a descriptor. Where
+/// counting back from the `next` header gives just such a start, a distant file is spared a request for the header.
+std::optional<uint64_t> aligned_start(const Member& member, uint64_t next) {
+  constexpr uint64_t kAlignment = 64;
+  constexpr uint64_t kLargestZip64Field = sizeof(ExtraField) + 3 * sizeof(uint64_t);
+  const uint64_t room = next - std::min(next, member.offset);
+  if (member.method != kStored || member.stored_size > room) return {};
+  const uint64_t least = sizeof(LocalHeader) + member.name.size() + sizeof(ExtraField);
+  for (const uint64_t descriptor : {0, 16, 24}) {
+    if (member.has_descriptor != (descriptor > 0) || room - member.stored_size < least + descriptor) continue;
+    const uint64_t header = room - member.stored_size - descriptor;
+    if ((member.offset + header) % kAlignment == 0 && header < least + kLargestZip64Field + kAlignment)
+      return member.offset + header;
+  }
+  return {};
+}
+
+/// The directory does not tell where the data starts. Members that overlap could make a small file decode to any size.
 void find_data(const Range& range, std::vector<Member>& members, uint64_t directory_offset) {
   const File& file = range.file;
   std::vector<Member*> in_order;
@@ -170,23 +197,22 @@ void find_data(const Range& range, std::vector<Member>& members, uint64_t direct
   std::ranges::sort(in_order, {}, &Member::offset);
   refuse_if_preceded(range, std::min(in_order.empty() ? UINT64_MAX : in_order[0]->offset, directory_offset));
   std::vector<FileRange> headers;
-  for (const Member* member : in_order) {
-    if (file.is_local() || member->offset >= range.tail_start) break;
-    headers.push_back({&file, range.start + member->offset, sizeof(LocalHeader) + member->name.size()});
+  std::vector<std::optional<uint64_t>> starts(in_order.size());
+  for (size_t at = 0; !file.is_local() && at < in_order.size() && in_order[at]->offset < range.tail_start; ++at) {
+    const Member& member = *in_order[at];
+    starts[at] = aligned_start(member, at + 1 < in_order.size() ? in_order[at + 1]->offset : directory_offset);
+    if (!starts[at]) headers.push_back({&file, range.start + member.offset, sizeof(LocalHeader) + member.name.size()});
   }
   const ExpectedReads expected = expect_reads(headers);
   uint64_t end = 0;
-  for (Member* member : in_order) {
+  for (auto start = starts.begin(); Member* member : in_order) {
     const auto refuse = [&](const char* why) { file.refuse("its member ", quote(member->name), why); };
     if (member->offset < end) refuse(" overlaps another.");
     if (member->offset >= directory_offset) refuse(" is not where the zip directory says.");
-    const std::string bytes = range.read(member->offset, sizeof(LocalHeader) + member->name.size(), "a zip member");
-    const auto header = Fields(file, bytes).get<LocalHeader>();
-    if (header.magic != LocalHeader::kMagic || header.facts.name_size != member->name.size() ||
-        !bytes.ends_with(member->name)) {
-      refuse(" is not where the zip directory says.");
-    }
-    member->offset += bytes.size() + header.facts.extra_size;
+    std::optional<uint64_t> found = *start++;
+    if (!found) found = start_by_header(range, *member);
+    if (!found) refuse(" is not where the zip directory says.");
+    member->offset = *found;
     if (member->offset > directory_offset || member->stored_size > directory_offset - member->offset) {
       refuse(" runs past the end of the archive's data.");
     }

@@ -15,6 +15,8 @@ struct Member {
   /// The method is `kStored`, `kDeflated` or one that cannot be read.
   uint16_t method = 0;
   bool is_encrypted = false;
+  /// A record of the sizes and the CRC-32 follows the data.
+  bool has_descriptor = false;
   /// The CRC-32 covers the decoded bytes.
   uint32_t crc = 0;
   uint64_t size = 0;
