@@ -32,7 +32,7 @@ export const targets: Record<string, Target> = {
   gguf: { prepare: native("checkpoint"), runs: 3000, length: 4096 },
   ggml: { prepare: native("checkpoint"), runs: 3000, length: 1024 },
   pytorch: { prepare: native("checkpoint"), runs: 3000, length: 8192 },
-  programs: { prepare: native("checkpoint"), runs: 3000, length: 16384 },
+  programs: { prepare: native("checkpoint"), runs: 3000, length: LONGEST_INPUT },
   foreign: { prepare: native("checkpoint"), runs: 3000, length: 1024 },
   distributed: { prepare: native("checkpoint"), runs: 3000, length: 12288 },
   pickle: { prepare: native("pickle"), runs: 3000, length: 4096 },
