@@ -81,6 +81,14 @@ describe("converting a model for llama.cpp", () => {
     expect(types).toBe("float32 float32 float32 float32 q8_0 q8_0");
   });
 
+  test("a mix leaves optimizer state alone", async () => {
+    const source = pathTo("run.pt");
+    const optimizer = { state: new Map([[0, { exp_avg: randn([2, 256]) }]]), param_groups: [{ params: [0] }] };
+    await save(source, { model: { weight: randn([2, 256]) }, optimizer }, { sync: false });
+    const { types, noted } = await converted(source, { quantize: "q4_k_m" });
+    expect([types, noted("optimizer")]).toEqual(["q4_k float32", ["optimizer.state.0.exp_avg"]]);
+  });
+
   test("blocks are quantized again only with dequantize, and the file type says which it was", async () => {
     const { path } = await converted(await modelFile(), { quantize: "q8_0" });
     const kept = await converted(path, { quantize: "q4_k_m" });

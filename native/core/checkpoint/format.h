@@ -94,8 +94,8 @@ struct Conversion;
 
 /// What a conversion does so that the program which runs a format's models also runs the result.
 struct ModelRules {
-  /// Fills `Conversion::changes`, unless it returns false for tensors that are no such model.
-  bool (*choose_changes)(Conversion& conversion);
+  /// Fills `Conversion::changes` at `positions`, unless it returns false for tensors that are no such model.
+  bool (*choose_changes)(Conversion& conversion, std::span<const size_t> positions);
   /// Returns the metadata that the caller has `given`, in the types that the program expects. `source` is the metadata
   /// that it will go over.
   Value (*type_given_metadata)(Value given, const Value& source);

@@ -174,19 +174,24 @@ void choose_changes(Conversion& conversion, const Choice& choice) {
   const ConvertOptions& options = conversion.options;
   const Format& target = *conversion.destination.format;
   conversion.changes.resize(conversion.index.entries.size());
-  if (target.model_rules && target.model_rules->choose_changes(conversion)) return;
+  std::vector<size_t> reached;
+  for (const size_t position : conversion.naming.order) {
+    if (is_spared(conversion, choice, position)) {
+      conversion.notes.add("optimizer", "Optimizer state keeps its dtype, unless the option include selects it",
+                           conversion.naming.names[position]);
+    } else {
+      reached.push_back(position);
+    }
+  }
+  if (target.model_rules && target.model_rules->choose_changes(conversion, reached)) return;
   if (!options.mix.empty()) {
     fail(Code::InvalidArgument, "Cannot save ", conversion.target, ": ", options.mix,
          " is a mix of types for llama.cpp, which does not read ", target.name, ". Choose one type, such as ",
          options.quantize->name, ".");
   }
-  for (const size_t position : conversion.naming.order) {
-    const std::string& name = conversion.naming.names[position];
-    if (is_spared(conversion, choice, position)) {
-      conversion.notes.add("optimizer", "Optimizer state keeps its dtype, unless the option include selects it", name);
-    } else {
-      conversion.changes[position] = choose_change(name, conversion.index.entries[position], options, conversion.notes);
-    }
+  for (const size_t position : reached) {
+    conversion.changes[position] =
+        choose_change(conversion.naming.names[position], conversion.index.entries[position], options, conversion.notes);
   }
 }
 

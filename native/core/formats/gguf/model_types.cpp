@@ -126,7 +126,7 @@ class ModelTypes {
                                            [&](size_t at) { return is_llama_name(conversion.naming.names[at]); });
   }
 
-  bool choose() {
+  bool choose(std::span<const size_t> positions) {
     if (is_whole_model_) {
       check_types();
       fit_alignment();
@@ -137,7 +137,7 @@ class ModelTypes {
 
     std::vector<size_t> matrices;
     std::vector<std::string> names;
-    for (const size_t position : conversion_.naming.order) {
+    for (const size_t position : positions) {
       const std::string& name = conversion_.naming.names[position];
       const Use use = use_of(name, conversion_.index.entries[position], has_llama_names_);
       if (use == Use::Matrix) {
@@ -274,6 +274,8 @@ class ModelTypes {
 
 }  // namespace
 
-bool choose_model_types(Conversion& conversion) { return ModelTypes(conversion).choose(); }
+bool choose_model_types(Conversion& conversion, std::span<const size_t> positions) {
+  return ModelTypes(conversion).choose(positions);
+}
 
 }  // namespace tensorspan::gguf

@@ -5,6 +5,6 @@
 namespace tensorspan::gguf {
 
 /// This is `ModelRules::choose_changes` for llama.cpp. docs/formats/gguf.md has the rules.
-bool choose_model_types(Conversion& conversion);
+bool choose_model_types(Conversion& conversion, std::span<const size_t> positions);
 
 }  // namespace tensorspan::gguf
