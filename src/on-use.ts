@@ -9,4 +9,5 @@ export function requireOnUse<T>(name: string): () => T {
 export const nodeCrypto = requireOnUse<typeof import("node:crypto")>("node:crypto");
 export const nodeFs = requireOnUse<typeof import("node:fs")>("node:fs");
 export const nodeOs = requireOnUse<typeof import("node:os")>("node:os");
+export const nodeStream = requireOnUse<typeof import("node:stream")>("node:stream");
 export const nodeV8 = requireOnUse<typeof import("node:v8")>("node:v8");

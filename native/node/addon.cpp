@@ -33,6 +33,7 @@ NAPI_MODULE_INIT() {
     register_inspection(env, object);
     register_display(env, object);
     register_writers(env, object);
+    register_versions(env, object);
     register_system(env, object);
   } catch (...) {
     throw_current(env);

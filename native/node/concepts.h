@@ -15,6 +15,7 @@ void register_capsules(Napi::Env env, Napi::Object exports);
 void register_items(Napi::Env env, Napi::Object exports);
 void register_checkpoints(Napi::Env env, Napi::Object exports);
 void register_writers(Napi::Env env, Napi::Object exports);
+void register_versions(Napi::Env env, Napi::Object exports);
 
 // The file of the same name
 void register_collector(Napi::Env env, Napi::Object exports);

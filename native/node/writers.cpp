@@ -2,6 +2,7 @@
 
 #include "core/checkpoint/convert/convert.h"
 #include "core/checkpoint/read/access.h"
+#include "core/checkpoint/write/save_stream.h"
 #include "core/checkpoint/write/write.h"
 #include "core/formats/table.h"
 #include "core/value/wire.h"
@@ -21,6 +22,12 @@ struct OpenWriter {
 };
 using WriterBox = Box<OpenWriter>;
 
+struct OpenStream {
+  ItemsIn items;
+  std::optional<SaveStream> stream;
+};
+using StreamBox = Box<OpenStream>;
+
 napi_value nothing(Napi::Env env) { return env.Undefined(); }
 
 std::string to_text(Napi::Value value) { return value.As<Napi::String>(); }
@@ -33,6 +40,41 @@ napi_value save(const Napi::CallbackInfo& info) {
                                      task, OuterLists::AreArrays);
                      return nothing;
                    });
+}
+
+napi_value open_stream(const Napi::CallbackInfo& info) {
+  const std::shared_ptr<OpenStream> open(new OpenStream{ItemsIn(info[2], info[3]), {}});
+  Work work = [open, name = to_text(info[0]), root = Packed(info[1]), options = Packed(info[4])](Task& task) -> Finish {
+    open->stream.emplace(formats(), name, root.parse(), open->items.build(), parse_write_options(options.parse()), task,
+                         OuterLists::AreArrays);
+    return [open](Napi::Env env) {
+      auto result = Napi::Object::New(env);
+      result.Set("box", StreamBox::make(env, open));
+      result.Set("size", static_cast<double>(open->stream->size()));
+      return result;
+    };
+  };
+  return start_job(info.Env(), std::move(work));
+}
+
+napi_value read_stream(const Napi::CallbackInfo& info) {
+  const auto open = StreamBox::open(info[0]);
+  const auto buffer = std::make_shared<Napi::ObjectReference>(Napi::Persistent(info[1].As<Napi::Object>()));
+  Work work = [open, buffer, out = to_bytes(info[1])](Task& task) -> Finish {
+    open->stream->read(out, task);
+    return nothing;
+  };
+  return start_job(info.Env(), std::move(work), open.get());
+}
+
+/// Ending the writer's thread may take as long as a batch of compression, so it is a job.
+napi_value close_stream(const Napi::CallbackInfo& info) {
+  const auto open = std::move(StreamBox::open(info[0]));
+  Work work = [open](Task&) -> Finish {
+    open->stream.reset();
+    return nothing;
+  };
+  return start_job(info.Env(), std::move(work), open.get());
 }
 
 napi_value convert(const Napi::CallbackInfo& info) {
@@ -88,6 +130,9 @@ napi_value end(const Napi::CallbackInfo& info) {
 
 void register_writers(Napi::Env, Napi::Object exports) {
   define(exports, "checkpointSave", save);
+  define(exports, "saveStreamOpen", open_stream);
+  define(exports, "saveStreamRead", read_stream);
+  define(exports, "saveStreamClose", close_stream);
   define(exports, "checkpointConvert", convert);
   define(exports, "checkpointNamesToRename", list_names_to_rename);
   define(exports, "writerCreate", create_writer);

@@ -1,6 +1,8 @@
 #include "core/base/process_local.h"
 #include "core/checkpoint/convert/convert.h"
+#include "core/checkpoint/write/save_stream.h"
 #include "core/checkpoint/write/write.h"
+#include "core/file/file_output.h"
 #include "core/formats/table.h"
 #include "python/items.h"
 #include "python/task.h"
@@ -10,6 +12,8 @@ namespace {
 
 /// zstd's high levels take a second for what is otherwise brief.
 constexpr double kCostOfCompressing = 16;
+/// The most that one call of a file object's `write` is given.
+constexpr uint64_t kChunkSize = uint64_t{4} << 20;
 
 /// The value inside a Python `Writer`.
 class WriterOwner {
@@ -71,14 +75,72 @@ std::vector<CompactItem> take_items(PyObject* list) {
   return items;
 }
 
+/// The arguments that each kind of save starts with.
+struct SaveArguments {
+  explicit SaveArguments(Arguments arguments)
+      : path(to_path(arguments[0])),
+        options(parse_write_options(to_value(arguments[3]))),
+        root(to_root(arguments[1])),
+        items(take_items(arguments[2])) {}
+
+  std::string path;
+  WriteOptions options;
+  Value root;
+  std::vector<CompactItem> items;
+};
+
 Ref save(PyObject*, Arguments arguments) {
-  const std::string path = to_path(arguments[0]);
-  const WriteOptions options = parse_write_options(to_value(arguments[3]));
-  Value root = to_root(arguments[1]);
-  const std::vector<CompactItem> items = take_items(arguments[2]);
+  SaveArguments given(arguments);
   Task task;
   run_task(task, Length::Long, arguments[4],
-           [&] { save_checkpoint(formats(), path, std::move(root), items, options, task); });
+           [&] { save_checkpoint(formats(), given.path, std::move(given.root), given.items, given.options, task); });
+  return none();
+}
+
+Ref save_one_file(PyObject*, Arguments arguments) {
+  SaveArguments given(arguments);
+  Task task;
+  run_task(task, Length::Long, Py_None, [&] {
+    FileOutput output(given.path, given.options.sync);
+    save_checkpoint(formats(), output, std::move(given.root), given.items, given.options, task);
+    output.commit(given.options.sync);
+  });
+  return none();
+}
+
+std::unique_ptr<SaveStream> open_stream(SaveArguments& given) {
+  Task task;
+  std::unique_ptr<SaveStream> stream;
+  run_task(task, Length::Long, Py_None, [&] {
+    stream =
+        std::make_unique<SaveStream>(formats(), given.path, std::move(given.root), given.items, given.options, task);
+  });
+  return stream;
+}
+
+Ref read_bytes(SaveStream& stream, uint64_t size, PyObject* progress) {
+  Ref bytes(PyBytes_FromStringAndSize(nullptr, static_cast<Py_ssize_t>(size)));
+  const std::span out(reinterpret_cast<std::byte*>(PyBytes_AsString(bytes.get())), size);
+  Task task;
+  run_task(task, Length::Long, progress, [&] { stream.read(out, task); });
+  return bytes;
+}
+
+Ref serialize(PyObject*, Arguments arguments) {
+  SaveArguments given(arguments);
+  const std::unique_ptr<SaveStream> stream = open_stream(given);
+  return read_bytes(*stream, stream->size(), arguments[4]);
+}
+
+Ref save_in_chunks(PyObject*, Arguments arguments) {
+  SaveArguments given(arguments);
+  const std::unique_ptr<SaveStream> stream = open_stream(given);
+  const unsigned long long size = stream->size();
+  for (uint64_t done = 0; done < size; done += kChunkSize) {
+    if (PyErr_CheckSignals() != 0) throw Raised{};
+    const Ref chunk = read_bytes(*stream, std::min<uint64_t>(kChunkSize, size - done), Py_None);
+    const Ref ignored(PyObject_CallFunction(arguments[4], "OK", chunk.get(), size));
+  }
   return none();
 }
 
@@ -137,6 +199,9 @@ Ref close(PyObject* self, Arguments) {
 
 PyMethodDef methods[] = {method<add, 4>("add"), method<finish, 1>("finish"), method<close, 0>("close"), {}};
 PyMethodDef functions[] = {method<save, 5>("save"),
+                           method<save_one_file, 4>("save_one_file"),
+                           method<serialize, 5>("serialize"),
+                           method<save_in_chunks, 5>("save_in_chunks"),
                            method<convert, 4>("convert"),
                            method<list_names_to_rename, 2>("names_to_rename"),
                            method<open_writer, 2>("open_writer"),

@@ -1,4 +1,4 @@
-#include "core/file/output.h"
+#include "core/file/file_output.h"
 
 #include <gtest/gtest.h>
 #include <sys/resource.h>
@@ -47,7 +47,7 @@ class OutputTest : public testing::Test {
 TEST_F(OutputTest, LeavesTheOldFileAndNothingElseUntilItIsCommitted) {
   std::ofstream(path) << "old";
   for (const bool is_parked : {false, true}) {
-    Output output(path);
+    FileOutput output(path);
     output.write(noise(1 << 20, 1));
     output.seal(false);
     if (is_parked) output.park();
@@ -59,7 +59,7 @@ TEST_F(OutputTest, LeavesTheOldFileAndNothingElseUntilItIsCommitted) {
 TEST_F(OutputTest, AgreesWithAStringOverRandomEdits) {
   std::mt19937_64 random(7);
   for (int round = 0; round < 12; ++round) {
-    Output output(path, round == 0);
+    FileOutput output(path, round == 0);
     std::string model;
     for (int step = 0; step < 25; ++step) {
       const size_t size = random() % (size_t{2} << random() % 21);
@@ -97,7 +97,7 @@ TEST_F(OutputTest, AgreesWithAStringOverRandomEdits) {
 TEST_F(OutputTest, ResizesTheHeaderByWholeBlocks) {
   const std::string data = noise(3 << 20, 2);
   for (const size_t size : {size_t{100}, size_t{100 + 4096}, size_t{100 + 5 * 4096}}) {
-    Output output(path);
+    FileOutput output(path);
     output.pad_to(100 + 2 * 4096);
     output.write(data);
     output.set_header(100 + 2 * 4096, noise(size, 3));
@@ -108,7 +108,7 @@ TEST_F(OutputTest, ResizesTheHeaderByWholeBlocks) {
 }
 
 TEST_F(OutputTest, GivesBackTheRoomThatItTookAhead) {
-  Output output(path);
+  FileOutput output(path);
   output.write(noise(8 << 20, 4));
   output.commit(false);
   struct stat status{};
@@ -121,7 +121,7 @@ TEST_F(OutputTest, ReportsTheFileSizeLimitInsteadOfDyingOfItsSignal) {
     const rlimit limit{1 << 20, 1 << 20};
     setrlimit(RLIMIT_FSIZE, &limit);
     try {
-      Output output(path);
+      FileOutput output(path);
       output.write(noise(2 << 20, 5));
     } catch (const Error& error) {
       _exit(error.system_error());

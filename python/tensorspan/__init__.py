@@ -5,6 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 from ._errors import Cancelled, FormatError, JavaScriptError, TensorspanError
 
+# `npm version` rewrites this line from package.json.
+__version__ = "0.1.0"
+
 # Such a build would load the extension, which assumes the standard build's object structs, and crash.
 if "t" in getattr(_sys, "abiflags", ""):
     raise ImportError(
@@ -15,7 +18,7 @@ if "t" in getattr(_sys, "abiflags", ""):
 if TYPE_CHECKING:
     from ._arrays import from_dlpack
     from ._bridge.cancel.owners import cancelled
-    from ._checkpoint import Checkpoint, Writer, convert, load, open, save
+    from ._checkpoint import Checkpoint, Writer, convert, load, open, save, serialize
     from ._items import QuantizedTensor, RawTensor, quantize
     from ._jupyter import load_ipython_extension as load_ipython_extension
     from ._jupyter import unload_ipython_extension as unload_ipython_extension
@@ -47,6 +50,7 @@ __all__ = [
     "quantize",
     "register",
     "save",
+    "serialize",
     "serve",
     "share",
     "show",
@@ -65,7 +69,7 @@ _HOMES = {
     **dict.fromkeys(("Server", "serve"), "_serve"),
     **dict.fromkeys(("load_ipython_extension", "unload_ipython_extension"), "_jupyter"),
     **dict.fromkeys(("empty", "zeros", "share"), "_memory"),
-    **dict.fromkeys(("Checkpoint", "Writer", "convert", "load", "open", "save"), "_checkpoint"),
+    **dict.fromkeys(("Checkpoint", "Writer", "convert", "load", "open", "save", "serialize"), "_checkpoint"),
 }
 if _sys.platform == "emscripten":
     # Pyodide cannot load the extension. Its own module stands in for each name that needs it, and for `_native` itself.
@@ -75,10 +79,12 @@ if _sys.platform == "emscripten":
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
-        if name not in _HOMES:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         from importlib import import_module
 
+        if name == "torch":
+            return import_module(".torch", __name__)
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         value = globals()[name] = getattr(import_module(f".{_HOMES[name]}", __name__), name)
         return value
 

@@ -185,7 +185,16 @@ class Writer:
 def open_reader(source: object, /) -> Reader: ...
 def open_writer(path: bytes, options: bytes, /) -> Writer: ...
 def save(path: bytes, root: _Root, items: list[_Item], options: bytes, progress: _Progress, /) -> None:
-    """Takes the items out of their list."""
+    """This and the other saves take the items out of their list."""
+
+def save_one_file(path: bytes, root: _Root, items: list[_Item], options: bytes, /) -> None:
+    """Replaces the file at `path`, and no other. The options name the format."""
+
+def serialize(name: bytes, root: _Root, items: list[_Item], options: bytes, progress: _Progress, /) -> bytes: ...
+def save_in_chunks(
+    name: bytes, root: _Root, items: list[_Item], options: bytes, write: Callable[[bytes, int], None], /
+) -> None:
+    """Calls `write` with each chunk and the size of them all. The extension of `name` may tell the format."""
 
 def names_to_rename(source: Reader, options: bytes, /) -> bytes: ...
 def convert(source: Reader, target: bytes, options: bytes, progress: _Progress, /) -> bytes: ...

@@ -2,10 +2,11 @@ import { invalidArgument } from "../arguments.js";
 import { checkJobOptions, runJob } from "../job.js";
 import { addon } from "../native/addon.js";
 import { decodeData } from "./decode.js";
-import { packSaveOptions, type SaveOptions, toPath } from "./options.js";
+import { packSaveOptions, type SaveOptions } from "./options.js";
 import { openIndex } from "./read.js";
 import { type Rename, toRenaming } from "./rename.js";
 import { type CheckpointSource, checkSource, type SourceOptions } from "./sources/source.js";
+import { toTargetPath } from "./targets.js";
 
 export interface ConvertOptions extends SaveOptions, SourceOptions {
   /** A float dtype, for the floats that are not quantized. Integers and booleans are never cast. */
@@ -82,7 +83,7 @@ export async function convert(
 ): Promise<ConvertReport> {
   if (typeof options !== "object" || options === null) throw invalidArgument("options", "an object", options);
   const source = checkSource(from, options, "from");
-  const target = toPath(to, "to");
+  const target = toTargetPath(to, "to");
   const { rules, newNames } = toRenaming(options.rename);
   const given = { ...options, rename: rules };
   let settings = packSaveOptions(given, OPTIONS, ["headers"]);

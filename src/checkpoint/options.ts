@@ -45,7 +45,8 @@ const SAVE_OPTIONS = [...FILE_OPTIONS, ...ENCODING_OPTIONS];
 function refuseUrlText(text: string): void {
   const scheme = /^[a-z][a-z\d+]+:(?=\/\/)/i.exec(text)?.[0];
   if (scheme === undefined || nodeFs().existsSync(scheme)) return;
-  const advice = "A string is always a path. To read from an http(s) server, pass new URL(text).";
+  const advice =
+    "A string is always a path. To read from an http(s) server, pass new URL(text), and to save to one, a stream.";
   throw toError("ERR_FILE", `There is no path ${nameOfUrl(text)}. ${advice}`, nodeOs().constants.errno.ENOENT);
 }
 

@@ -4,7 +4,7 @@ import { addon } from "../native/addon.js";
 import type { IndexBox, ReadMode } from "../native/checkpoint.js";
 import type { FileBox } from "../native/suppliers.js";
 import type { Tensor } from "../tensor/index.js";
-import { collectBuffersIfDue, currentScope } from "../tensor/internal.js";
+import { collectBuffersIfDue, currentScope, type Scope } from "../tensor/internal.js";
 import { decodeLoaded } from "./decode.js";
 import { checkDeviceOptions, DEVICE_OPTIONS, type DeviceOptions, packPlacement } from "./devices.js";
 import { completeMetadata } from "./metadata.js";
@@ -30,6 +30,8 @@ export interface Header {
   metadata: Record<string, unknown>;
 }
 
+export const LOAD_OPTIONS = ["verify", "mmap", ...DEVICE_OPTIONS, ...JOB_OPTIONS];
+
 export function toReadMode(mmap: unknown, fallback: ReadMode = "snapshot"): ReadMode {
   if (mmap === undefined) return fallback;
   return checkFlag("mmap", mmap, false) ? "mapped" : "shared";
@@ -37,7 +39,7 @@ export function toReadMode(mmap: unknown, fallback: ReadMode = "snapshot"): Read
 
 /** The `verify` and the mode that the options come to. */
 export function checkLoadOptions(options: LoadOptions, verify: boolean, mode?: ReadMode): [boolean, ReadMode] {
-  checkOptions("options", options, ["verify", "mmap", "headers", ...DEVICE_OPTIONS, ...JOB_OPTIONS]);
+  checkOptions("options", options, [...LOAD_OPTIONS, "headers"]);
   checkDeviceOptions(options);
   checkJobOptions(options);
   return [checkFlag("verify", options.verify, verify), toReadMode(options.mmap, mode)];
@@ -98,6 +100,17 @@ export async function load<T = Record<string, Tensor>>(
   // The pages of an earlier load can then be reused.
   collectBuffersIfDue();
   const { index, header } = await opening;
+  return readAll<T>(index, header, flags, options, scope);
+}
+
+/** Reads the whole of an index into `scope`, and closes the index whatever happens. */
+export async function readAll<T>(
+  index: IndexBox,
+  header: Header,
+  flags: [boolean, ReadMode],
+  options: LoadOptions,
+  scope: Scope | undefined,
+): Promise<T> {
   let placement: Buffer;
   try {
     placement = packPlacement(options, () => header.devices);

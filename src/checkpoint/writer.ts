@@ -19,14 +19,8 @@ import {
 import { describeDense } from "./attributes.js";
 import type { AnyTensor } from "./checkpoint.js";
 import { ItemEncoder } from "./encode.js";
-import {
-  ENCODING_OPTIONS,
-  type EncodingOptions,
-  packOptions,
-  packSaveOptions,
-  type SaveOptions,
-  toPath,
-} from "./options.js";
+import { ENCODING_OPTIONS, type EncodingOptions, packOptions, packSaveOptions, type SaveOptions } from "./options.js";
+import { toTargetPath } from "./targets.js";
 import { describeText, type TextArray } from "./text-arrays.js";
 
 export interface AddOptions extends EncodingOptions {
@@ -164,7 +158,7 @@ export class CheckpointWriter implements AsyncDisposable {
  * await writer.finish();
  */
 export async function createWriter(path: string | URL, options: SaveOptions = {}): Promise<CheckpointWriter> {
-  const target = toPath(path);
+  const target = toTargetPath(path);
   const settings = packSaveOptions(options);
   checkJobOptions(options);
   return runJob(

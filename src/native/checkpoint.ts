@@ -3,9 +3,10 @@ import type { JobId } from "./jobs.js";
 import type { FileBox } from "./suppliers.js";
 
 declare const brand: unique symbol;
-/** These three are freed by the collector, unless a function has emptied them. */
+/** These are freed by the collector, unless a function has emptied them. */
 export type IndexBox = { readonly [brand]: "index" };
 export type WriterBox = { readonly [brand]: "writer" };
+export type SaveStreamBox = { readonly [brand]: "saveStream" };
 export type TensorsBox = { readonly [brand]: "tensors" };
 
 /**
@@ -14,6 +15,27 @@ export type TensorsBox = { readonly [brand]: "tensors" };
  * layout, dtype, shape and attributes, and each part's role, type and position among the parts.
  */
 export type Items = [ids: Float64Array, descriptions: Buffer];
+
+export type SaveArguments = [root: Buffer, ...items: Items, options: Buffer];
+
+/** A save that has been checked, and gives its `size` bytes as they are read. */
+export interface SaveStream {
+  box: SaveStreamBox;
+  size: number;
+}
+
+/** One of the files that an index has open. The times are nanoseconds since 1970. */
+export interface OpenedFile {
+  path: string;
+  inode: bigint;
+  size: bigint;
+  /** When the bytes were last written. A program can set this time. */
+  modified: bigint;
+  /** When the bytes, a name or the mode last changed. No program can set this time. */
+  changed: bigint;
+  /** Some process is known to have the file open for writing. */
+  hasWriter: boolean;
+}
 
 /** A packed value, unless it is too large to decode in one turn of the event loop. */
 export type Portions = Buffer | ContainerInPortions;
@@ -71,6 +93,10 @@ export interface CheckpointAddon {
   /** Also closes the index. */
   indexReadAll(index: IndexBox, verify: boolean, mode: ReadMode, placement: Buffer): JobId<Loaded>;
   indexVerify(index: IndexBox): JobId<{ checked: number; unchecked: number }>;
+  /** Both are for an index of a path. The file that the path led to comes first, and then those that have tensors. */
+  indexFiles(index: IndexBox): JobId<{ files: [OpenedFile, ...OpenedFile[]]; hasChecksums: boolean }>;
+  /** A hash of the contents. */
+  indexFingerprint(index: IndexBox): JobId<string>;
   indexClose(index: IndexBox): void;
   indexCloseOnThread(index: IndexBox): JobId<void>;
   /** Enters the next `count` tensors in the table, and gives the first of their consecutive ids. */
@@ -80,7 +106,12 @@ export interface CheckpointAddon {
   /** Reads a view of a deferred tensor. Any other tensor gives a view of itself. */
   tensorFetch(id: TensorId): TensorId;
 
-  checkpointSave(path: string, root: Buffer, ...rest: [...Items, options: Buffer]): JobId<void>;
+  checkpointSave(path: string, ...contents: SaveArguments): JobId<void>;
+  /** `name` stands for the path in messages, and its extension may tell the format. */
+  saveStreamOpen(name: string, ...contents: SaveArguments): JobId<SaveStream>;
+  /** Fills `out`. The read that takes the last byte fails unless the whole save has succeeded. */
+  saveStreamRead(stream: SaveStreamBox, out: Buffer): JobId<void>;
+  saveStreamClose(stream: SaveStreamBox): JobId<void>;
   /** Gives the names that the options of a conversion leave, before it renames them. */
   checkpointNamesToRename(from: IndexBox, options: Buffer): JobId<Buffer>;
   /** Gives the report. */

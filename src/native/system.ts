@@ -8,7 +8,8 @@ export type Feature =
   | "memoryAccounting"
   | "coreAffinity"
   | "processInspection"
-  | "stopDetection";
+  | "stopDetection"
+  | "writerDetection";
 
 /** Each is null where this process has no such limit. All but `openFiles` are in bytes. */
 export type SystemLimits = Record<"cgroupMemory" | "openFiles" | "addressSpace" | "fileSize", number | null>;

@@ -122,6 +122,8 @@ struct Index {
   std::string path;
   /// The user gave a folder of this machine.
   bool is_folder = false;
+  /// The file that the path led to, which may only list the files that have the tensors. Null for other sources.
+  FilePtr file;
   const Format* format = nullptr;
   /// The version is empty for a format that has no versions.
   std::string version;

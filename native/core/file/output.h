@@ -1,56 +1,39 @@
 #pragma once
 
-#include <memory>
+#include <cstdint>
 #include <span>
 #include <string>
 #include <string_view>
 
 namespace tensorspan {
 
-/// A new file that takes the place of `path` only on `commit`. Until then, and after a failure or a kill, the old one
-/// is whole and nothing is left behind. Small writes are buffered. Throws `Code::File`, with the `errno`. For one
-/// thread.
+/// Where a format's writer puts one file's bytes. For one thread at a time.
 class Output {
  public:
-  /// The new file gets the old one's mode. A symbolic link is itself replaced: what it points to, such as a blob of a
-  /// hub cache, may have other names. `will_sync` sends data to the disk as it comes, which shortens the final wait.
-  explicit Output(std::string path, bool will_sync = false);
-  ~Output();
+  virtual ~Output() = default;
 
-  const std::string& path() const;
+  /// Whether the bytes go to a file of this machine.
+  virtual bool is_file() const = 0;
+  /// Unless `is_file`, the path is only a name for messages.
+  virtual const std::string& path() const = 0;
   /// Where the next `write` goes.
-  uint64_t size() const;
+  virtual uint64_t size() const = 0;
 
-  void write(std::span<const std::byte> bytes);
+  virtual void write(std::span<const std::byte> bytes) = 0;
   void write(std::string_view bytes) { write(std::as_bytes(std::span(bytes))); }
-  /// Appends zeros up to `size`. A long run becomes a hole.
-  void pad_to(uint64_t size);
+  /// Appends zeros up to `size`.
+  virtual void pad_to(uint64_t size) = 0;
 
-  /// Both are for bytes that have been written.
-  void overwrite(uint64_t offset, std::span<const std::byte> bytes);
-  void read(uint64_t offset, std::span<std::byte> out);
-
+  /// Replaces bytes that have been written. Unless `is_file`, each range must lie after the one before.
+  virtual void overwrite(uint64_t offset, std::span<const std::byte> bytes) = 0;
+  /// Reads bytes that have been written. Unless `is_file`, they must be among the last `kReadableTail`.
+  virtual void read(uint64_t offset, std::span<std::byte> out) = 0;
   /// Replaces the first `reserved` bytes with `header`. If their sizes differ all the rest moves, in bounded memory,
-  /// which is free on most file systems when they differ by a multiple of 4096.
-  void set_header(uint64_t reserved, std::string_view header);
+  /// which is free on most file systems when they differ by a multiple of 4096. Unless `is_file`, a writer uses either
+  /// this, once, or `overwrite`.
+  virtual void set_header(uint64_t reserved, std::string_view header) = 0;
 
-  void commit(bool sync);
-
-  // The steps of `commit`, for a set of files that are to appear together.
-
-  /// Ends the writing.
-  void seal(bool sync);
-  /// Gives up a sealed file's descriptor. The file then waits under a temporary name, which a kill leaves to
-  /// the next `Output` in that folder to remove.
-  void park();
-  /// Gives a sealed file its name, in the folder of `path()`, which is not synced.
-  void place(std::string_view name);
-  /// Takes the mode and the owner of `path`, if there is such a file.
-  void take_mode_of(const std::string& path);
-
- private:
-  struct State;
-  std::unique_ptr<State> state_;
+  static constexpr size_t kReadableTail = 256;
 };
 
 }  // namespace tensorspan

@@ -27,6 +27,8 @@ enum class Feature {
   ProcessInspection,
   /// `is_stopped`. Without it, a pool finds a stopped worker only through a call that is cancelled or does not start.
   StopDetection,
+  /// `is_open_for_writing`. Without it, `watch` tells a complete file by its content alone.
+  WriterDetection,
 };
 
 struct NamedFeature {
@@ -45,6 +47,7 @@ inline constexpr auto kFeatures = std::to_array<NamedFeature>({
     {Feature::CoreAffinity, "coreAffinity"},
     {Feature::ProcessInspection, "processInspection"},
     {Feature::StopDetection, "stopDetection"},
+    {Feature::WriterDetection, "writerDetection"},
 });
 
 /// Whether the backend that this program was built with has `feature`.

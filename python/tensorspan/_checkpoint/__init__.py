@@ -2,6 +2,6 @@
 
 from .conversion import convert
 from .read import Checkpoint, load, open
-from .write import Writer, save
+from .write import Writer, save, serialize
 
-__all__ = ["Checkpoint", "Writer", "convert", "load", "open", "save"]
+__all__ = ["Checkpoint", "Writer", "convert", "load", "open", "save", "serialize"]

@@ -7,6 +7,8 @@ from .. import _native
 from .._errors import TensorspanError, bad_argument
 from .arguments import Path, Progress, to_path, to_progress
 from .metadata import without_types
+from .read import Checkpoint
+from .targets import NO_PATH, FileSink, Writable, is_file_object, name_of
 from .values import encode_item, encode_options, encode_root, is_well_formed
 
 
@@ -35,15 +37,39 @@ def encode_write_options(options: Mapping[str, Any], names: Collection[str] = Wr
     return encode_options(**{**options, "metadata": plain, "metadata_types": types})
 
 
-def save(path: Path, value: object, *, progress: Progress = None, **options: Unpack[WriteOptions]) -> None:
+def _encode(value: object, options: Mapping[str, Any]) -> tuple[bytes | list[str], list[Any], bytes]:
+    encoded = encode_write_options(options)
+    return *encode_root(value.get_many(verify=True) if isinstance(value, Checkpoint) else value, "value"), encoded
+
+
+def save(path: Path | Writable, value: object, *, progress: Progress = None, **options: Unpack[WriteOptions]) -> None:
     """Saves arrays of any library, in any nesting of dicts, lists and tuples, with plain values among them.
 
     The format follows from the extension unless `format` names one. The old file stays whole until the new one is.
+    A binary file object gets the same bytes from front to back, and is flushed but not closed.
 
     >>> tensorspan.save("run.mega", {"model": model.state_dict(), "optimizer": adam.state_dict(), "epoch": 3})
     """
-    target, encoded, progress = to_path("path", path), encode_write_options(options), to_progress(progress)
-    _native.save(target, *encode_root(value, "value"), encoded, progress)
+    progress = to_progress(progress)
+    if is_file_object(path):
+        sink = FileSink(path, progress)
+        _native.save_in_chunks(name_of(path), *_encode(value, options), sink.write)
+        sink.finish()
+    else:
+        _native.save(to_path("path", path), *_encode(value, options), progress)
+
+
+def serialize(value: object, *, progress: Progress = None, **options: Unpack[WriteOptions]) -> bytes:
+    """The bytes that `save` would put in a file, made in memory alone. The default format is safetensors.
+
+    >>> body = tensorspan.serialize(model.state_dict(), format="pytorch")
+    """
+    return _native.serialize(NO_PATH, *_encode(value, options), to_progress(progress))
+
+
+def save_one_file(path: Path, value: object, **options: Unpack[WriteOptions]) -> None:
+    """Replaces the very file that `path` names. Unlike `save`, it removes no shards of that name."""
+    _native.save_one_file(to_path("filename", path), *_encode(value, options))
 
 
 class Writer:

@@ -15,6 +15,7 @@ const COST_OF_LACKING: Record<string, string> = {
   processInspection:
     "preload finds only the threads and files that Python itself has started or opened, and its template keeps more memory",
   stopDetection: "a pool finds a stopped worker only through its calls",
+  writerDetection: "watch tells a complete file by its content alone",
 } satisfies Record<Feature, string>;
 
 function describeFeatures(features: Record<Feature, boolean>): string {

@@ -66,6 +66,7 @@ Index open_checkpoint(const FormatTable& formats, const std::string& path) {
       if (may_be_mixed && file->has_been_replaced()) continue;
       index.path = path;
       index.is_folder = is_folder(path);
+      index.file = file;
       return index;
     } catch (const Error& error) {
       const bool may_have_raced =

@@ -115,18 +115,17 @@ const Format* format_by_extension(const FormatTable& formats, const std::string&
   });
 }
 
+const Format& format_by_name(const FormatTable& formats, const std::string& name) {
+  const Format* named = find_format(formats, [&](const Format& format) { return format.name == lower_case(name); });
+  if (named != nullptr) return *named;
+  fail(Code::InvalidArgument, "The option format must be one of ",
+       list_written_formats(formats, [](const Format& format) { return format.name; }), "; got ", quote(name), ".");
+}
+
 Destination locate_destination(const FormatTable& formats, const std::string& path, const WriteOptions& options) {
   check_path(path);
   Destination destination;
-  if (!options.format.empty()) {
-    destination.format =
-        find_format(formats, [&](const Format& format) { return format.name == lower_case(options.format); });
-    if (destination.format == nullptr) {
-      fail(Code::InvalidArgument, "The option format must be one of ",
-           list_written_formats(formats, [](const Format& format) { return format.name; }), "; got ",
-           quote(options.format), ".");
-    }
-  }
+  if (!options.format.empty()) destination.format = &format_by_name(formats, options.format);
   const bool is_new_set = options.max_shard_size && extension_of(path).empty() && !exists(file_or_index(formats, path));
   destination.is_in_named_folder = path.ends_with('/') || is_new_set || is_folder(path);
   if (destination.is_in_named_folder) {

@@ -27,6 +27,9 @@ struct Destination {
 /// Works out the destination without changing any file. Throws `Code::InvalidArgument` when the format cannot be told.
 Destination locate_destination(const FormatTable& formats, const std::string& path, const WriteOptions& options);
 
+/// The format that the option `format` names. Throws `Code::InvalidArgument` if there is none.
+const Format& format_by_name(const FormatTable& formats, const std::string& name);
+
 /// The format that saving to `path` chooses, or null.
 const Format* format_by_extension(const FormatTable& formats, const std::string& path);
 

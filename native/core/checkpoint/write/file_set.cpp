@@ -43,6 +43,24 @@ FileSet::FileSet(const FormatTable& formats, const std::string& path, WriteOptio
     file_options_.max_shard_size.reset();
   }
   if (destination_.is_in_named_folder) new_folders_.make(folder_);
+  start_first_file();
+}
+
+FileSet::FileSet(const FormatTable& formats, Output& output, WriteOptions options)
+    : formats_(formats),
+      given_path_(output.path()),
+      destination_{.path = output.path(), .format = &format_by_name(formats, options.format)},
+      options_(std::move(options)),
+      file_options_(options_),
+      given_output_(&output) {
+  if (options_.max_shard_size) {
+    fail(Code::InvalidArgument, "Cannot save ", given_path_, ": shards are several files, and so need a path. ",
+         "Save to one, or leave out the shard size.");
+  }
+  start_first_file();
+}
+
+void FileSet::start_first_file() {
   explain(nullptr, [&] {
     if (may_shard_ && !has_splits() && !is_utf8(name_)) {
       fail(Code::InvalidArgument, "a shard index can only list names in UTF-8.");
@@ -66,25 +84,25 @@ void FileSet::rethrow(const std::string* name, const Error& error) const {
 Value FileSet::metadata() const {
   const IndexedShards* rules = destination_.format->indexed_shards();
   const bool is_repeated = rules != nullptr && rules->repeats_metadata;
-  return outputs_.size() == 1 || is_repeated ? metadata_ : Value::of(Value::Kind::Dict);
+  return outputs_.size() <= 1 || is_repeated ? metadata_ : Value::of(Value::Kind::Dict);
 }
 
 bool FileSet::starts_shard(size_t count, uint64_t filled, uint64_t size) const {
   return may_shard_ && options_.max_shard_size && count > 0 && size > 0 && filled + size > *options_.max_shard_size;
 }
 
-std::unique_ptr<Output> FileSet::create_output() const {
+std::unique_ptr<FileOutput> FileSet::create_output() const {
   // A writer may outlive a change of the working folder. Until that changes, messages have the path as the user gave
   // it.
   const bool has_moved = absolute_path(destination_.path) != folder_ + name_;
-  auto output = std::make_unique<Output>(has_moved ? folder_ + name_ : destination_.path, options_.sync);
+  auto output = std::make_unique<FileOutput>(has_moved ? folder_ + name_ : destination_.path, options_.sync);
   if (!exists(folder_ + name_)) output->take_mode_of(folder_ + index_name_);
   return output;
 }
 
 void FileSet::start_file() {
-  outputs_.push_back(create_output());
-  writer_ = destination_.format->create(*outputs_.back(), file_options_);
+  Output& output = given_output_ != nullptr ? *given_output_ : *outputs_.emplace_back(create_output());
+  writer_ = destination_.format->create(output, file_options_);
 }
 
 void FileSet::end_file(Task& task) {
@@ -109,6 +127,7 @@ void FileSet::record(const std::string& name, uint64_t size) {
 }
 
 void FileSet::commit(std::string nesting, Task& task) {
+  if (given_output_ != nullptr) return writer_->finish(task);
   if (!unfinished_.empty()) {
     commit_splits(task);
   } else {
@@ -140,7 +159,7 @@ void FileSet::commit_shards() {
   // tagged names.
   const bool clashes = std::ranges::any_of(usual, [&](const std::string& name) { return exists(folder_ + name); });
   const std::vector<std::string> first = clashes ? shard_names(std::to_string(os::random_id() % 1'000'000'000)) : usual;
-  const std::unique_ptr<Output> index = write_index(first);
+  const std::unique_ptr<FileOutput> index = write_index(first);
   size_t placed = 0;
   try {
     for (; placed < first.size(); ++placed) outputs_[placed]->place(first[placed]);
@@ -217,8 +236,8 @@ std::vector<std::string> FileSet::shard_names(std::string_view tag) const {
   return names;
 }
 
-std::unique_ptr<Output> FileSet::write_index(std::span<const std::string> shards) const {
-  std::unique_ptr<Output> index = create_output();
+std::unique_ptr<FileOutput> FileSet::write_index(std::span<const std::string> shards) const {
+  std::unique_ptr<FileOutput> index = create_output();
   index->write(to_shard_index(*destination_.format->indexed_shards(), options_, name_, list_, shards));
   index->seal(options_.sync);
   return index;

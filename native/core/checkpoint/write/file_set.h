@@ -2,6 +2,7 @@
 
 #include "core/checkpoint/shards/locate.h"
 #include "core/checkpoint/shards/shard_index.h"
+#include "core/file/file_output.h"
 #include "core/file/new_folders.h"
 
 namespace tensorspan {
@@ -12,6 +13,9 @@ class FileSet {
  public:
   /// Starts the first file, which checks the options, and encodes their metadata for the format.
   FileSet(const FormatTable& formats, const std::string& path, WriteOptions options);
+  /// Makes a set of one file, in the format that the options name. `commit` completes it, and leaves the rest to the
+  /// owner of `output`.
+  FileSet(const FormatTable& formats, Output& output, WriteOptions options);
 
   /// The writer of the current file.
   FormatWriter& writer() { return *writer_; }
@@ -44,7 +48,8 @@ class FileSet {
 
  private:
   [[noreturn]] void rethrow(const std::string* name, const Error& error) const;
-  std::unique_ptr<Output> create_output() const;
+  std::unique_ptr<FileOutput> create_output() const;
+  void start_first_file();
   void start_file();
   void end_file(Task& task);
   void commit_file();
@@ -52,7 +57,7 @@ class FileSet {
   void commit_splits(Task& task);
   void remove_old_splits() const;
   std::vector<std::string> shard_names(std::string_view tag) const;
-  std::unique_ptr<Output> write_index(std::span<const std::string> shards) const;
+  std::unique_ptr<FileOutput> write_index(std::span<const std::string> shards) const;
   bool rename_shards(std::span<const std::string> from, std::span<const std::string> to) const;
   bool link(const std::string& name, const std::string& second_name) const;
   void remove(const std::string& name) const;
@@ -73,7 +78,9 @@ class FileSet {
   Value metadata_;
   bool may_shard_ = false;
   NewFolders new_folders_;
-  std::vector<std::unique_ptr<Output>> outputs_;
+  /// A set has either the output that it was given, or outputs of its own.
+  Output* given_output_ = nullptr;
+  std::vector<std::unique_ptr<FileOutput>> outputs_;
   std::unique_ptr<FormatWriter> writer_;
   /// The earlier splits, which cannot be finished until their number is known.
   std::vector<std::unique_ptr<FormatWriter>> unfinished_;

@@ -19,9 +19,9 @@ constexpr size_t kUnassigned = SIZE_MAX;
 /// Runs one save. It checks all that can be refused before it writes any file.
 class Saver {
  public:
-  Saver(const FormatTable& formats, const std::string& path, ItemSource& source, const WriteOptions& options,
-        Task& task)
-      : source_(source), task_(task), files_(formats, path, options), planned_at_(source.count(), kUnassigned) {}
+  /// `target` is a path or an `Output`.
+  Saver(const FormatTable& formats, auto& target, ItemSource& source, const WriteOptions& options, Task& task)
+      : source_(source), task_(task), files_(formats, target, options), planned_at_(source.count(), kUnassigned) {}
 
   void save(Value root, std::span<const std::string> names) {
     files_.explain(nullptr, [&] {
@@ -198,6 +198,19 @@ class ItemsInMemory final : public ItemSource {
   std::vector<size_t> originals_;
 };
 
+void save_in_memory(const FormatTable& formats, const Format& format, auto& target, const std::string& path, Value root,
+                    std::span<const CompactItem> items, const WriteOptions& options, Task& task,
+                    OuterLists outer_lists) {
+  std::vector<CompactItem> with_text = fit_text_to_format(format, path, root, items, outer_lists);
+  if (!with_text.empty()) {
+    with_text.insert(with_text.begin(), items.begin(), items.end());
+    items = with_text;
+  }
+  ItemsInMemory source(items, task);
+  task.advance();
+  Saver(formats, target, source, options, task).save(std::move(root), {});
+}
+
 }  // namespace
 
 uint64_t byte_length_of(const Item& item) {
@@ -223,13 +236,13 @@ void save_checkpoint(const FormatTable& formats, const std::string& path, Value 
                      std::span<const CompactItem> items, const WriteOptions& options, Task& task,
                      OuterLists outer_lists) {
   const Format& format = *locate_destination(formats, path, options).format;
-  std::vector<CompactItem> with_text = fit_text_to_format(format, path, root, items, outer_lists);
-  if (!with_text.empty()) {
-    with_text.insert(with_text.begin(), items.begin(), items.end());
-    items = with_text;
-  }
-  ItemsInMemory source(items, task);
-  save_items(formats, path, std::move(root), source, options, task);
+  save_in_memory(formats, format, path, path, std::move(root), items, options, task, outer_lists);
+}
+
+void save_checkpoint(const FormatTable& formats, Output& output, Value root, std::span<const CompactItem> items,
+                     const WriteOptions& options, Task& task, OuterLists outer_lists) {
+  const Format& format = format_by_name(formats, options.format);
+  save_in_memory(formats, format, output, output.path(), std::move(root), items, options, task, outer_lists);
 }
 
 }  // namespace tensorspan

@@ -11,6 +11,9 @@ namespace tensorspan {
 void save_checkpoint(const FormatTable& formats, const std::string& path, Value root,
                      std::span<const CompactItem> items, const WriteOptions& options, Task& task,
                      OuterLists outer_lists = OuterLists::AreLists);
+/// Does the same for one file, in the format that the options name, and leaves committing it to the caller.
+void save_checkpoint(const FormatTable& formats, Output& output, Value root, std::span<const CompactItem> items,
+                     const WriteOptions& options, Task& task, OuterLists outer_lists = OuterLists::AreLists);
 
 /// Writes a flat checkpoint an item at a time, on one thread, and keeps none of the items. Destroying an unfinished
 /// writer aborts the save.

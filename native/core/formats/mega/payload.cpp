@@ -53,7 +53,8 @@ void PayloadWriter::write_raw(const Tensor& tensor, Range& range, Task& task) {
       task.advance(writes ? run.size() : 0);
     });
   };
-  if (range.checksum && is_direct && range.size >= kHashedApart && os::core_count() > 1) {
+  // A stream may stall for long, and the hash must be of the bytes that it gets.
+  if (range.checksum && is_direct && output_.is_file() && range.size >= kHashedApart && os::core_count() > 1) {
     parallel_for(2, [&](size_t job) { pass(job == 0, job == 1); });
   } else {
     pass(true, true);

@@ -50,6 +50,15 @@ uint64_t hash_start(const Tensor& whole) {
   return checksum_of(Algorithm::Xxh3, start).as_integer() + whole.byte_length();
 }
 
+Checksum digest_of(Algorithm algorithm, const Tensor& tensor, Task& task) {
+  Hasher hasher(algorithm);
+  for_each_run(tensor, kRun, [&](std::span<const std::byte> run) {
+    hasher.update(run);
+    task.advance();
+  });
+  return hasher.finish();
+}
+
 }  // namespace
 
 BlobFile::BlobFile(Output& output, uint64_t alignment, Algorithm of_parts, Algorithm of_file)
@@ -81,17 +90,17 @@ std::optional<Checksum> BlobFile::digest_in_advance(const Tensor& tensor, Task& 
   const bool is_small = tensor.byte_length() <= kRun;
   if (is_small && tensor.is_contiguous()) return checksum_of(algorithm_, bytes_of(tensor));
   if (!is_small && starts_.insert(hash_start(tensor)).second) return std::nullopt;
-  Hasher hasher(algorithm_);
-  for_each_run(tensor, kRun, [&](std::span<const std::byte> run) {
-    hasher.update(run);
-    task.advance();
-  });
-  return hasher.finish();
+  return digest_of(algorithm_, tensor, task);
 }
 
-bool BlobFile::holds(const Blob& blob, const Tensor& tensor, Task& task) {
-  bool is_equal = blob.length == tensor.byte_length();
-  uint64_t offset = blob.offset;
+bool BlobFile::holds(RawBlob& earlier, const Tensor& tensor, Task& task) {
+  if (earlier.blob.length != tensor.byte_length()) return false;
+  if (earlier.source) {
+    if (!earlier.strong_digest) earlier.strong_digest = digest_of(Algorithm::Sha256, *earlier.source, task);
+    return earlier.strong_digest.bytes == digest_of(Algorithm::Sha256, tensor, task).bytes;
+  }
+  bool is_equal = true;
+  uint64_t offset = earlier.blob.offset;
   for_each_run(tensor, kRun, [&](std::span<const std::byte> run) {
     if (!is_equal) return;
     read_back_.resize(run.size());
@@ -103,19 +112,18 @@ bool BlobFile::holds(const Blob& blob, const Tensor& tensor, Task& task) {
   return is_equal;
 }
 
-Blob BlobFile::add_raw(const Tensor& tensor, Task& task) {
-  if (tensor.device() != kHost && tensor.byte_length() <= kRun) {
-    // It is read twice, to hash and to write, but need cross the bus only once.
-    Task uncounted{.parent = &task};
-    return add_raw(cuda::copy_to(tensor, kHost, uncounted), task);
-  }
+Blob BlobFile::add_raw(const Tensor& given, Task& task) {
+  // A small tensor is read twice, to hash and to write, but need cross the bus only once.
+  Task uncounted{.parent = &task};
+  const bool is_copied = given.device() != kHost && given.byte_length() <= kRun;
+  const Tensor tensor = is_copied ? cuda::copy_to(given, kHost, uncounted) : given;
   const bool has_digest = algorithm_ != Algorithm::None;
   const std::optional<Checksum> known = has_digest ? digest_in_advance(tensor, task) : Checksum{};
   if (has_digest && known) {
     for (auto [at, end] = raw_blobs_.equal_range(key_of(*known)); at != end; ++at) {
       if (!holds(at->second, tensor, task)) continue;
       task.advance(tensor.byte_length());
-      return at->second;
+      return at->second.blob;
     }
   }
   Blob blob{align(), tensor.byte_length(), {}};
@@ -127,7 +135,9 @@ Blob BlobFile::add_raw(const Tensor& tensor, Task& task) {
     task.advance(run.size());
   });
   blob.digest = known ? *known : hasher->finish();
-  if (has_digest) raw_blobs_.emplace(key_of(blob.digest), blob);
+  if (has_digest) {
+    raw_blobs_.emplace(key_of(blob.digest), RawBlob{blob, output_.is_file() ? std::nullopt : std::optional(given), {}});
+  }
   return blob;
 }
 

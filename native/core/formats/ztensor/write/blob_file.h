@@ -33,19 +33,26 @@ class BlobFile {
   Checksum finish(std::string_view manifest);
 
  private:
+  struct RawBlob {
+    Blob blob;
+    /// Where the output cannot be read back, the tensor that the blob was written from, and its SHA-256 once needed.
+    std::optional<Tensor> source;
+    Checksum strong_digest;
+  };
+
   void write(std::span<const std::byte> bytes);
   uint64_t align();
   /// Gives the tensor's digest if an earlier blob starts as it does. Otherwise it gives nothing, and the tensor can be
   /// hashed while it is written.
   std::optional<Checksum> digest_in_advance(const Tensor& tensor, Task& task);
-  bool holds(const Blob& blob, const Tensor& tensor, Task& task);
+  bool holds(RawBlob& earlier, const Tensor& tensor, Task& task);
 
   Output& output_;
   uint64_t alignment_;
   Algorithm algorithm_;
   std::optional<Hasher> whole_;
   /// The raw blobs, by the first bytes of their digests.
-  std::unordered_multimap<uint64_t, Blob> raw_blobs_;
+  std::unordered_multimap<uint64_t, RawBlob> raw_blobs_;
   /// A hash of the start and the length of each large raw blob.
   std::unordered_set<uint64_t> starts_;
   std::vector<std::byte> read_back_;

@@ -22,8 +22,11 @@ bool is_ours(std::string_view name) {
 
 }  // namespace
 
-ShardSet::ShardSet(const std::string& root, uint64_t alignment, Algorithm of_parts, bool sync)
-    : root_(absolute_path(root)), alignment_(alignment), of_parts_(of_parts), sync_(sync) {}
+ShardSet::ShardSet(const Output& root, uint64_t alignment, Algorithm of_parts, bool sync)
+    : root_(root.is_file() ? absolute_path(root.path()) : ""),
+      alignment_(alignment),
+      of_parts_(of_parts),
+      sync_(sync) {}
 
 ShardSet::~ShardSet() {
   if (placed_ == 0 && replaced_.empty()) return;
@@ -45,7 +48,7 @@ void ShardSet::start() {
   if (shards_.size() > kMaxNameless) shards_.back().output->park();
   const std::string number = std::to_string(shards_.size() + 1);
   const std::string name = std::string(kNumberSize - number.size(), '0') + number + "." + tag_;
-  shards_.push_back({name, 0, {}, std::make_unique<Output>(shard_path(root_, name), sync_)});
+  shards_.push_back({name, 0, {}, std::make_unique<FileOutput>(shard_path(root_, name), sync_)});
   shards_.back().output->take_mode_of(root_);
   const Algorithm of_file = of_parts_ == Algorithm::Sha256 ? Algorithm::Sha256 : Algorithm::Xxh3;
   file_.emplace(*shards_.back().output, alignment_, of_parts_, of_file);
@@ -60,6 +63,7 @@ void ShardSet::end_last() {
 }
 
 void ShardSet::finish() {
+  if (root_.empty()) return;
   end_last();
   for (; placed_ < shards_.size(); ++placed_) {
     shards_[placed_].output->place(name_in_folder(shard_path(root_, shards_[placed_].name)));

@@ -2,6 +2,7 @@
 
 #include <deque>
 
+#include "core/file/file_output.h"
 #include "core/formats/ztensor/cbor.h"
 #include "core/formats/ztensor/write/blob_file.h"
 
@@ -11,7 +12,8 @@ namespace tensorspan::ztensor {
 /// it removes the old shards if the new root has been committed, and otherwise its own.
 class ShardSet {
  public:
-  ShardSet(const std::string& root, uint64_t alignment, Algorithm of_parts, bool sync);
+  /// A root that is no file has no shards, and replaces none.
+  ShardSet(const Output& root, uint64_t alignment, Algorithm of_parts, bool sync);
   ShardSet(const ShardSet&) = delete;
   ~ShardSet();
 
@@ -31,7 +33,7 @@ class ShardSet {
     std::string name;
     uint64_t size = 0;
     Checksum digest;
-    std::unique_ptr<Output> output;
+    std::unique_ptr<FileOutput> output;
   };
 
   void end_last();

@@ -19,7 +19,7 @@ class Version1Writer final : public FormatWriter {
         version_(version),
         algorithm_(choose_checksum(options, version)),
         alignment_(choose_alignment(options, kAlignment, kAlignment)),
-        no_shards_(output.path(), alignment_, algorithm_, options.sync) {
+        no_shards_(output, alignment_, algorithm_, options.sync) {
     check_encoding(options.encoding, Code::InvalidArgument);
     if (options.max_shard_size) {
       fail(Code::InvalidArgument, "zTensor ", name_of(version), " has no shards, so no max shard size; version 2 has.");

@@ -35,7 +35,7 @@ class Version2Writer final : public FormatWriter {
  public:
   Version2Writer(Output& output, const WriteOptions& options, uint64_t alignment, Algorithm algorithm)
       : root_(output, alignment, algorithm, Algorithm::None),
-        shards_(output.path(), alignment, algorithm, options.sync),
+        shards_(output, alignment, algorithm, options.sync),
         max_shard_size_(options.max_shard_size) {}
 
   void check(const std::string& name, const Description& item, const Encoding& encoding) const override {

@@ -1,4 +1,4 @@
-#include "core/file/output.h"
+#include "core/file/file_output.h"
 
 #include <algorithm>
 #include <cerrno>
@@ -36,7 +36,7 @@ uint64_t file_size_limit() {
 
 }  // namespace
 
-struct Output::State {
+struct FileOutput::State {
   std::string path;
   /// Absolute.
   std::string folder;
@@ -171,7 +171,7 @@ struct Output::State {
   }
 };
 
-Output::Output(std::string path, bool will_sync) : state_(std::make_unique<State>()) {
+FileOutput::FileOutput(std::string path, bool will_sync) : state_(std::make_unique<State>()) {
   check_path(path);
   State& state = *state_;
   state.folder = folder_of(absolute_path(path));
@@ -189,17 +189,17 @@ Output::Output(std::string path, bool will_sync) : state_(std::make_unique<State
   take_mode_of(state.path);
 }
 
-Output::~Output() = default;
+FileOutput::~FileOutput() = default;
 
-const std::string& Output::path() const { return state_->path; }
+const std::string& FileOutput::path() const { return state_->path; }
 
-uint64_t Output::size() const { return state_->flushed + state_->buffered; }
+uint64_t FileOutput::size() const { return state_->flushed + state_->buffered; }
 
-void Output::take_mode_of(const std::string& path) {
+void FileOutput::take_mode_of(const std::string& path) {
   if (const std::optional<os::FileStatus> old = os::status_of(path)) os::set_access(state_->fd(), old->access);
 }
 
-void Output::write(std::span<const std::byte> bytes) {
+void FileOutput::write(std::span<const std::byte> bytes) {
   State& state = *state_;
   if (bytes.size() >= kDirectSize) {
     state.flush();
@@ -214,7 +214,7 @@ void Output::write(std::span<const std::byte> bytes) {
   }
 }
 
-void Output::pad_to(uint64_t end) {
+void FileOutput::pad_to(uint64_t end) {
   State& state = *state_;
   if (end > size() && end - size() >= kSmallestHole) {
     state.flush();
@@ -231,7 +231,7 @@ void Output::pad_to(uint64_t end) {
   }
 }
 
-void Output::overwrite(uint64_t offset, std::span<const std::byte> bytes) {
+void FileOutput::overwrite(uint64_t offset, std::span<const std::byte> bytes) {
   State& state = *state_;
   const size_t count = state.flushed_part(offset, bytes.size());
   state.write_at(offset, bytes.first(count));
@@ -239,7 +239,7 @@ void Output::overwrite(uint64_t offset, std::span<const std::byte> bytes) {
   std::memcpy(state.buffer.get() + (offset + count - state.flushed), bytes.data() + count, bytes.size() - count);
 }
 
-void Output::read(uint64_t offset, std::span<std::byte> out) {
+void FileOutput::read(uint64_t offset, std::span<std::byte> out) {
   State& state = *state_;
   state.reach_flushed();
   const size_t count = state.flushed_part(offset, out.size());
@@ -248,13 +248,13 @@ void Output::read(uint64_t offset, std::span<std::byte> out) {
   std::memcpy(out.data() + count, state.buffer.get() + (offset + count - state.flushed), out.size() - count);
 }
 
-void Output::set_header(uint64_t reserved, std::string_view header) {
+void FileOutput::set_header(uint64_t reserved, std::string_view header) {
   pad_to(reserved);
   if (header.size() != reserved) state_->move_tail(reserved, header.size());
   overwrite(0, std::as_bytes(std::span(header)));
 }
 
-void Output::seal(bool sync) {
+void FileOutput::seal(bool sync) {
   State& state = *state_;
   if (!state.buffer) return;
   state.flush();
@@ -268,14 +268,14 @@ void Output::seal(bool sync) {
   if (!state.temporary.empty()) park();
 }
 
-void Output::park() {
+void FileOutput::park() {
   State& state = *state_;
   if (!state.descriptor) return;
   state.name_temporarily();
   if (!os::close_written_file(std::move(state.descriptor))) state.fail_with(errno);
 }
 
-void Output::place(std::string_view name) {
+void FileOutput::place(std::string_view name) {
   State& state = *state_;
   const std::string target = state.folder + std::string(name);
   // A link cannot replace a file, so only a new name is taken in one step.
@@ -288,7 +288,7 @@ void Output::place(std::string_view name) {
   state.descriptor.reset();
 }
 
-void Output::commit(bool sync) {
+void FileOutput::commit(bool sync) {
   seal(sync);
   place(name_in_folder(path()));
   if (sync) os::sync_folder(state_->folder);
