@@ -31,7 +31,7 @@ const TREES: Tree[] = [
     sources: /\.pyi?$/,
     layers: `_protocol < _errors < _text < _allocation < _native < _arrays/ < _memory < _display < _items/ < _values/
       < _show < _checkpoint/ < _bridge/ < _preload/ < _pyodide/ < _serve/ < _jupyter/ < _remote/ < _ray/ < _declarations/
-      < __init__ __main__ _boot`,
+      < __init__ __main__ _boot torch`,
     importsOf: (file, text) =>
       matches(text, /^ *from (\.+|tensorspan\b\.?)([\w.]*) import (\([^)]*|.*)/gm).flatMap(
         ([start = "", module = "", names = ""]) => {

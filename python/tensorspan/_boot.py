@@ -21,9 +21,10 @@ def main() -> None:
         return
     from importlib.util import find_spec
 
-    # Python put this file's folder first, where its modules would hide others.
+    # Python put this file's folder first, where its modules would hide others, as `torch` would.
     here = os.path.dirname(os.path.abspath(__file__))
-    sys.path[:] = [os.path.dirname(here)] + [entry for entry in sys.path if entry != here]
+    real = os.path.realpath(here)
+    sys.path[:] = [os.path.dirname(here)] + [entry for entry in sys.path if os.path.realpath(entry) != real]
 
     missing = [module for module in ("zmq", "msgspec") if find_spec(module) is None]
     if missing:

@@ -64,7 +64,8 @@ def _is_branch(value: object) -> bool:
     """A list of numbers or words reads better as one value."""
     if isinstance(value, list | tuple):
         return any(_is_tensor(each) or isinstance(each, Mapping | list | tuple) for each in value[:8])
-    return isinstance(value, Mapping) and len(value) > 0
+    # A checkpoint is a mapping, but walking it would read every tensor.
+    return isinstance(value, Mapping) and not isinstance(value, Displayed) and len(value) > 0
 
 
 def _abbreviate(value: object) -> str:

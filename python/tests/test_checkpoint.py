@@ -274,7 +274,7 @@ def test_a_bad_argument_is_named(tmp_path, call, message):
 
 def test_a_missing_name_is_a_key_error(saved):
     with pytest.raises(KeyError, match="no tensor named 'c'") as caught:
-        tensorspan.open(saved).get("c")
+        tensorspan.open(saved)["c"]
     assert isinstance(caught.value, TensorspanError)
 
 

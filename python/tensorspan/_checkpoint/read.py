@@ -1,5 +1,5 @@
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, Self, TypeAlias
 
 from .. import _native
@@ -79,10 +79,16 @@ def load(
     return dict(zip(root, items, strict=True)) if isinstance(root, list) else decode(root, source.path, "value", items)
 
 
-class Checkpoint(Displayed):
-    """An open checkpoint, which reads tensors when they are asked for. Any thread or forked child may use it."""
+class Checkpoint(Displayed, Mapping[str, Any]):
+    """An open checkpoint: a mapping from names to arrays, each of which is read when it is asked for.
+
+    Any thread or forked child may use it. Like an open file, it equals only itself.
+    """
 
     __module__ = "tensorspan"
+    # A mapping's own comparison would read every tensor.
+    __eq__ = object.__eq__
+    __hash__ = object.__hash__
 
     format: str
     version: str | None
@@ -108,15 +114,19 @@ class Checkpoint(Displayed):
     def get(
         self,
         name: str,
-        verify: bool = False,
+        default: Any = None,
         *,
+        verify: bool = False,
         device: Any = None,
         map_location: MapLocation = None,
         progress: Progress = None,
     ) -> Any:
-        """A new array each time, which sees no other's writes and outlives `close`."""
-        position = self._position(name)
-        return self._read({name: position}, verify, device, map_location, progress)[0]
+        """A new array each time, which sees no other's writes and outlives `close`. A missing name gives `default`."""
+        self._open()
+        if name not in self:
+            return default
+        # `get(name, True)` asks for verification, as `get_many(names, True)` does.
+        return self._read({name: self._position(name)}, verify or default is True, device, map_location, progress)[0]
 
     def get_many(
         self,
@@ -148,6 +158,9 @@ class Checkpoint(Displayed):
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def __getitem__(self, name: str) -> Any:
+        return self._read({name: self._position(name)}, False, None, None, None)[0]
 
     def __contains__(self, name: object) -> bool:
         return isinstance(name, str) and name in self._positions
