@@ -5,7 +5,7 @@
 #include <set>
 
 #include "core/file/file.h"
-#include "core/file/output.h"
+#include "core/file/file_output.h"
 #include "core/os/file.h"
 #include "core/os/folder.h"
 
@@ -28,7 +28,7 @@ std::string StagedFiles::reserve(const std::string& target) {
 }
 
 void StagedFiles::write(const std::string& target, std::string_view bytes) {
-  Output output(reserve(target));
+  FileOutput output(reserve(target));
   output.take_mode_of(target);
   output.write(bytes);
   output.commit(sync_);
@@ -37,7 +37,7 @@ void StagedFiles::write(const std::string& target, std::string_view bytes) {
 void StagedFiles::copy(const std::string& source, const std::string& target, Task& task) {
   constexpr uint64_t kCopiedAtOnce = uint64_t{1} << 20;
   const FilePtr file = File::open(source);
-  Output output(reserve(target));
+  FileOutput output(reserve(target));
   output.take_mode_of(target);
   for (uint64_t offset = 0; offset < file->size(); offset += kCopiedAtOnce) {
     task.advance();
