@@ -83,7 +83,7 @@ describe("converting a model for llama.cpp", () => {
 
   test("a mix leaves optimizer state alone", async () => {
     const source = pathTo("run.pt");
-    const optimizer = { state: new Map([[0, { exp_avg: randn([2, 256]) }]]), param_groups: [{ params: [0] }] };
+    const optimizer = { state: new Map([[0, { exp_avg: randn([2, 96]) }]]), param_groups: [{ params: [0] }] };
     await save(source, { model: { weight: randn([2, 256]) }, optimizer }, { sync: false });
     const { types, noted } = await converted(source, { quantize: "q4_k_m" });
     expect([types, noted("optimizer")]).toEqual(["q4_k float32", ["optimizer.state.0.exp_avg"]]);

@@ -166,6 +166,8 @@ void keep_text_as_lists(Conversion& conversion, Value& value, uint64_t& budget, 
 bool is_spared(const Conversion& conversion, const Choice& choice, size_t position) {
   const Entry& entry = conversion.index.entries[position];
   if (!choice.is_left_alone[position] || entry.layout == layout::kQuantized) return false;
+  // A mix has a fallback for the rows that the general rules pass over.
+  if (!conversion.options.mix.empty() && entry.shape.size() >= 2) return true;
   Notes unused;
   return choose_change("", entry, conversion.options, unused).kind != Change::Kind::None;
 }
