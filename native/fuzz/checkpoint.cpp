@@ -9,6 +9,7 @@
 #include "core/formats/pytorch/read/contents.h"
 #include "core/formats/table.h"
 #include "fuzz.h"
+#include "local_supplier.h"
 
 namespace tensorspan::fuzz {
 namespace {
@@ -23,6 +24,7 @@ constexpr size_t kMostReadAlone = 32;
 /// A view with zero strides can stand for more than any disk holds.
 constexpr uint64_t kMostConverted = 1 << 20;
 constexpr uint64_t kConvertOneIn = 8;
+constexpr uint64_t kDistantOneIn = 5;
 constexpr size_t kStorageFileSize = 1 << 12;
 
 constexpr std::initializer_list<Code> kRefusals{Code::Format, Code::Checksum, Code::Unsupported, Code::File};
@@ -162,8 +164,11 @@ void checkpoint(std::string_view input) {
   for (const bool is_lenient : {false, true}) {
     accepts_any_checksum = is_lenient;
     Index index;
-    if (attempt([&] { index = open_checkpoint(formats(), files.first()); }) && exercise(index) &&
-        choice % kConvertOneIn == 0) {
+    const auto open = [&] {
+      index = choice % kDistantOneIn == 0 ? open_checkpoint(formats(), open_as_distant(files.first()))
+                                          : open_checkpoint(formats(), files.first());
+    };
+    if (attempt(open) && exercise(index) && choice % kConvertOneIn == 0) {
       convert(files.first(), *formats().rows[choice / kConvertOneIn % formats().rows.size()], choice >> 31 != 0);
     }
     if (!has_seen_mismatch) break;
