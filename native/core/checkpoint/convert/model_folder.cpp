@@ -140,8 +140,9 @@ class FolderConversion {
     if (!index.metadata.find("format")) mark_as_pytorch_weights(options.write.metadata, format_);
     // A library gives a name that it does not find random weights, and only one PyTorch file shows it each tied name.
     const bool hides_ties = &format_ == &formats_.usual || (is_pytorch(format_) && options.write.max_shard_size);
-    const bool unties =
-        !options.untie && hides_ties && is_pytorch(*index.format) && !(index.structure && is_module(*index.structure));
+    // Untying would reduce a module that is to stay whole to its `state_dict()`.
+    const bool stays_whole = !options.changes_names() && index.structure && is_module(*index.structure);
+    const bool unties = !options.untie && hides_ties && is_pytorch(*index.format) && !stays_whole;
     if (unties) {
       options.untie = true;
       options.keeps_tie =
