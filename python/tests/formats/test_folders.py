@@ -79,6 +79,8 @@ def test_a_folder_loads_the_models_weights(tmp_path, names):
         ("a-00002-of-00002.gguf mmproj.gguf", "the first of that set is missing"),
         (f"model_index.json lora.safetensors unet/{DIFFUSION}.bin vae/{DIFFUSION}.bin", '"unet/", "vae/"'),
         ("training_args.bin checkpoint-5/model.safetensors", '"checkpoint-5/"'),
+        ("common.pt metadata.json layers.weight/.zarray", '"common.pt"'),
+        ("latents_mean.npy unet/model.safetensors", '"unet/"'),
         ("iter_10/__0_0.distcp", '"iter_10/"'),
     ],
 )

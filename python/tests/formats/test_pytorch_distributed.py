@@ -131,6 +131,7 @@ def test_dtypes_orders_and_lazy_signs_are_kept(tmp_path):
     state["packed"] = MATRIX.byte().view(torch.float4_e2m1fn_x2)
     boxes = dict.fromkeys(state, QUARTERS)
     state["channels last"] = torch.randn(2, 3, 4, 5).to(memory_format=torch.channels_last)
+    state["permuted"] = torch.randn(70, 3, 50).permute(2, 1, 0)
     state["conjugated"] = torch.randn(3, dtype=torch.complex64).conj()
     tensorspan.convert(save(tmp_path / "a", state, boxes), tmp_path / "a.pt", sync=False)
     assert_same(torch.load(tmp_path / "a.pt"), as_pytorch_joins(tmp_path / "a"))

@@ -152,3 +152,14 @@ def test_pytorch_state_goes_from_the_gpu_to_a_file_and_back(hardware, tmp_path, 
 def test_pytorch_sparse_tensors_are_saved_from_the_gpu_and_load_to_the_cpu(hardware, tmp_path):
     tensorspan.save(tmp_path / "a.zt", {"w": torch.eye(3, device="cuda").to_sparse()})
     assert torch.equal(tensorspan.load(tmp_path / "a.zt", "torch", device="cuda")["w"].to_dense(), torch.eye(3))
+
+
+@pytest.mark.filterwarnings("ignore:torch.distributed is disabled")
+@pytest.mark.slow
+def test_a_distributed_checkpoint_loads_to_the_gpu(tmp_path):
+    import torch.distributed.checkpoint as dcp
+
+    dcp.save({"a": torch.from_numpy(VALUES), "b": torch.from_numpy(VALUES[0]).T}, checkpoint_id=tmp_path, no_dist=True)
+    loaded = load(tmp_path, verify=True)
+    np.testing.assert_array_equal(values_of(loaded["a"]), VALUES)
+    np.testing.assert_array_equal(values_of(loaded["b"]), VALUES[0].T)

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <numeric>
+#include <utility>
 
 #include "core/codec/shuffle.h"
 #include "core/tensor/copy.h"
@@ -34,10 +35,25 @@ ChunkLayout layout_of(const Chunks& chunks, const Chunk& chunk, uint64_t box_siz
   fail(Code::Format, "its data does not start within ", kLargestWrapping, " bytes.");
 }
 
-template <size_t kSize>
-void spread(const std::byte* from, int64_t count, int64_t step, std::byte* to) {
-  for (int64_t at = 0; at < count; ++at)
-    std::memcpy(to + at * step * int64_t{kSize}, from + at * int64_t{kSize}, kSize);
+/// Runs of one length that follow one another in a chunk, and lie side by side in the target, as the rows of a
+/// transposed chunk do. Placing them together fills each of the target's cache lines at once.
+struct Band {
+  static constexpr int64_t kWidest = 32;
+
+  const std::byte* from = nullptr;
+  std::byte* to = nullptr;
+  int64_t length = 0;
+  int64_t width = 0;
+};
+
+/// The elements of a run are `step` apart in the target.
+template <int64_t kSize>
+void spread(Band band, int64_t step) {
+  for (int64_t at = 0; at < band.length; ++at) {
+    for (int64_t run = 0; run < band.width; ++run) {
+      std::memcpy(band.to + (at * step + run) * kSize, band.from + (run * band.length + at) * kSize, kSize);
+    }
+  }
 }
 
 }  // namespace
@@ -162,12 +178,17 @@ void ChunkReader::scatter(std::span<const std::byte> elements, uint64_t start) c
                             : width == 4 ? spread<4>
                             : width == 8 ? spread<8>
                                          : spread<16>;
+  Band band;
   walk_->visit(first, first + count, [&](const Walk<1>::Offsets& offsets, int64_t position, int64_t length) {
     const std::byte* from = elements.data() + (position - first) * width;
     std::byte* to = corner_ + offsets[0] * width;
-    if (step != 1) return spread_items(from, length, step, to);
-    std::memcpy(to, from, static_cast<size_t>(length * width));
+    if (step == 1) return void(std::memcpy(to, from, static_cast<size_t>(length * width)));
+    if (length != band.length || to != band.to + band.width * width || band.width == Band::kWidest) {
+      spread_items(std::exchange(band, {from, to, length, 0}), step);
+    }
+    ++band.width;
   });
+  spread_items(band, step);
 }
 
 uint32_t ChunkReader::read_tail(ChunkBytes& bytes) const {

@@ -23,8 +23,8 @@ std::string list_of_names(std::span<const std::string> names) {
 
 bool is_complete(const Candidate& candidate) { return !candidate.is_only_index && candidate.unlisted_shard.empty(); }
 
-/// Which of one model's copies is preferred, the lowest first. Copies that are not of the same rank may stand for one
-/// another. Nothing is returned for a format that holds exports, which may be quantized.
+/// Of one model's copies, that of the lowest rank is loaded. Only the formats that hubs publish copies in have a rank,
+/// since a file of another format may be a quantized export.
 std::optional<std::tuple<bool, bool, bool>> rank_as_copy(const FormatTable& formats, const Candidate& candidate) {
   const bool is_usual_format = candidate.format == &formats.usual;
   if (!is_usual_format &&
@@ -63,16 +63,15 @@ bool has_usual_name(const FormatTable& formats, const Candidate& candidate) {
 
 std::optional<Candidate> find_weights(const FormatTable& formats, const FolderContents& contents) {
   std::vector<Candidate> weights = contents.candidates;
-  std::erase_if(weights, [](const Candidate& each) { return is_side_file(each.name); });
+  std::erase_if(weights, [](const Candidate& each) {
+    return is_side_file(each.name) || (each.format && each.format->is_bare_array());
+  });
   weights = without_copies(formats, std::move(weights));
   std::vector<Candidate> usual;
   std::ranges::copy_if(weights, std::back_inserter(usual),
                        [&](const auto& each) { return has_usual_name(formats, each); });
   if (usual.size() == 1) return usual[0];
 
-  // One array is a model's weights only where nothing else may be.
-  const auto is_array = [](const Candidate& each) { return each.format && each.format->is_bare_array(); };
-  if (!std::ranges::all_of(weights, is_array) || contents.has_model_config) std::erase_if(weights, is_array);
   if (weights.size() != 1 || contents.has_pipeline_config) return {};
   const auto is_export = [&](const std::string& name) {
     return WeightsName(name).stem == WeightsName(weights[0].name).stem;
@@ -122,8 +121,9 @@ std::string choose_weights(const FormatTable& formats, const std::string& path) 
   if (!chosen) {
     const std::vector<std::string> subfolders = subfolders_with_checkpoints(formats, folder, contents.subfolders);
     const bool is_alone = contents.candidates.size() == 1 && contents.unread.empty() && subfolders.empty();
-    // A model's folder whose weights are missing is not taken for the side file that is left.
-    if (!is_alone || (contents.has_model_config && is_side_file(contents.candidates[0].name))) {
+    // A model's folder whose weights are missing, or in no known form, is not taken for the side file that is left.
+    const bool may_have_more = contents.has_model_config || !contents.subfolders.empty();
+    if (!is_alone || (may_have_more && is_side_file(contents.candidates[0].name))) {
       refuse_folder(path, contents, subfolders);
     }
     chosen = contents.candidates[0];
