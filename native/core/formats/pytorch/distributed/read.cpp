@@ -6,12 +6,14 @@
 #include "core/checkpoint/structure.h"
 #include "core/codec/zstd.h"
 #include "core/file/path.h"
+#include "core/formats/pytorch/distributed/file_names.h"
 #include "core/formats/pytorch/distributed/ranks.h"
 #include "core/formats/pytorch/distributed/safetensors_files.h"
 #include "core/formats/pytorch/distributed/tensor_types.h"
 #include "core/formats/pytorch/distributed/unflatten.h"
 #include "core/formats/pytorch/distributed/values.h"
 #include "core/formats/pytorch/distributed/wrapping.h"
+#include "core/os/folder.h"
 
 namespace tensorspan::pytorch::distributed {
 namespace {
@@ -81,6 +83,15 @@ Entry entry_of(Leaf& leaf, const FilePtr& root, const DataFiles& files, bool is_
   return entry;
 }
 
+/// A data file that has only empty chunks is never read, and the metadata may not name it, but it is the checkpoint's.
+void add_unread_files(const File& root, const DataFiles& files, std::vector<std::string>& names) {
+  const std::string folder = folder_of(root.path());
+  if (!root.is_local() || !os::can_list(folder)) return;
+  for (const std::string& name : list_folder(folder)) {
+    if (rank_of_data_file(name) && !files.contains(name)) names.push_back(name);
+  }
+}
+
 /// Names the entries, and puts them in the order in which the structure has them.
 void name_entries(Index& index) {
   Naming naming = name_items(*index.structure, index.entries.size());
@@ -114,6 +125,7 @@ Index read_checkpoint(const FilePtr& file) {
   const bool is_bare = place_in_safetensors(file, leaves);
   const DataFiles files = list_data_files(file, leaves);
   for (const auto& [name, data] : files) index.further_files.push_back(name);
+  add_unread_files(*file, files, index.further_files);
 
   std::vector<Value> values = read_values(leaves, files, index.entries);
   for (size_t at = 0; at < leaves.size(); ++at) {
