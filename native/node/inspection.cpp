@@ -2,6 +2,7 @@
 #include "core/checkpoint/read/read.h"
 #include "core/compute/statistics.h"
 #include "core/file/unread.h"
+#include "core/value/references.h"
 #include "core/value/wire.h"
 #include "node/binding.h"
 #include "node/box.h"
@@ -24,7 +25,14 @@ napi_value outline(const Napi::CallbackInfo& info) {
   }
   auto result = Napi::Object::New(info.Env());
   result.Set("refusals", to_buffer(info.Env(), to_wire(refusals)));
-  if (index.structure) result.Set("structure", to_buffer(info.Env(), to_wire(*index.structure)));
+  if (!index.structure) return result;
+  // The command shows a shared value at each place if it is small, and names its tensors at each.
+  constexpr size_t kSmallBytes = 64 * sizeof(Value);
+  Value structure = *index.structure;
+  copy_references(structure, [](const SharedContents& contents, bool) {
+    return contents.has_items || contents.bytes <= kSmallBytes;
+  });
+  result.Set("structure", to_buffer(info.Env(), to_wire(structure)));
   return result;
 }
 

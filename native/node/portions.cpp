@@ -1,5 +1,7 @@
 #include "node/portions.h"
 
+#include <utility>
+
 #include "core/base/protocol.h"
 #include "core/value/wire.h"
 
@@ -43,6 +45,15 @@ uint8_t container_tag(Value::Kind kind) {
 Portions::Portions(Value value) {
   if (!needs_portions(value, weight_of(value))) {
     wire_ = to_wire(value);
+    return;
+  }
+  if (value.identity != 0 || value.origin) {
+    const bool is_shared = value.identity != 0;
+    tag_ = is_shared ? protocol::Tag::kShared : protocol::Tag::kOrigin;
+    std::vector head{is_shared ? Value::from_uint(std::exchange(value.identity, 0))
+                               : Value::from_bytes(to_wire(*std::exchange(value.origin, nullptr)))};
+    add_list(head);
+    portions_.emplace_back(std::move(value));
     return;
   }
   std::vector<Value>& children = value.children;

@@ -107,9 +107,10 @@ bool is_list_of_names(const Value& root) {
     const Value& key = root.children[at];
     const Value& child = root.children[at + 1];
     if (!key.is(Value::Kind::Text) || !is_utf8(key.text)) return false;
-    if (!child.is(Value::Kind::Item) || static_cast<size_t>(child.integer) != at / 2) return false;
+    if (!child.is(Value::Kind::Item) || child.origin || key.origin || static_cast<size_t>(child.integer) != at / 2)
+      return false;
   }
-  return root.is(Value::Kind::Dict);
+  return root.is(Value::Kind::Dict) && !root.origin;
 }
 
 Ref structure(PyObject* self, Arguments) {

@@ -4,8 +4,9 @@ import { Tag } from "../protocol.js";
 import type { Tensor } from "../tensor/index.js";
 import { adopt, assemble, type Composite, type Description, type Scope } from "../tensor/internal.js";
 import { unpack } from "../values/msgpack.js";
-import { rememberIfDense } from "./attributes.js";
-import { decodePortions, decodeWire } from "./portions.js";
+import { newArray } from "../values/tags.js";
+import { aliasOf, rememberIfDense } from "./attributes.js";
+import { decodePortions, decodeWire, type Tensors } from "./portions.js";
 import { inRanges, type Steps } from "./steps.js";
 import { checkRoomForText, isText, rememberString, toTextArray } from "./text-arrays.js";
 
@@ -34,6 +35,26 @@ function toDescription([, layout, dtype, shape, attributes, ...rest]: Described,
   return { layout, dtype, shape, attributes, parts };
 }
 
+/**
+ * A file may have one tensor both as a `Parameter` and as its data. An origin belongs to an object, so each further
+ * origin gets a view of its own, which joins `tensors`.
+ */
+function mentionsOf(tensors: Tensor[], composites: ReadonlyMap<number, Composite<Tensor>>): Tensors {
+  const firstOrigins = newArray<string | undefined>(tensors.length);
+  const views = new Map<string, Tensor>();
+  const withOrigin = (slot: number, origin: string): Tensor | undefined => {
+    const tensor = tensors[slot];
+    if (!tensor || (firstOrigins[slot] ??= origin) === origin) return tensor;
+    const key = `${slot} ${origin}`;
+    if (!views.has(key)) views.set(key, tensors[tensors.push(aliasOf(tensor)) - 1]!);
+    return views.get(key);
+  };
+  return {
+    tensor: (slot) => composites.get(slot) ?? withOrigin(slot, ""),
+    savedTensor: (slot, saved) => (composites.has(slot) ? undefined : withOrigin(slot, saved.toString("latin1"))),
+  };
+}
+
 function* decodeValue<T>({ value, descriptions }: Loaded, tensors: Tensor[]): Steps<T> {
   const composites = new Map<number, Composite<Tensor>>();
   const texts = new Map<number, Description>();
@@ -54,7 +75,7 @@ function* decodeValue<T>({ value, descriptions }: Loaded, tensors: Tensor[]): St
     }
   });
   const wires = texts.size > 0 ? [] : undefined;
-  const decoded = yield* decodePortions<T>(value, "value", (slot) => composites.get(slot) ?? tensors[slot], wires);
+  const decoded = yield* decodePortions<T>(value, "value", mentionsOf(tensors, composites), wires);
   if (wires) rememberStrings(wires, decoded as object, texts);
   return decoded;
 }
@@ -75,6 +96,7 @@ export function* decodeLoaded<T>(loaded: Loaded, scope: Scope | undefined): Step
     return value;
   } catch (error) {
     for (; next <= last; next++) addon.tensorRelease(next);
+    for (const view of tensors.splice(loaded.count)) view.dispose();
     yield* inRanges(loaded.count, (start, end) => {
       addon.loadedDrop(loaded.tensors, end - start);
       for (const tensor of tensors.slice(start, end)) tensor.dispose();

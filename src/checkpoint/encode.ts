@@ -12,11 +12,14 @@ import {
   type TypedArray,
 } from "../tensor/internal.js";
 import { Tag } from "../protocol.js";
+import { originOf } from "../values/origin.js";
+import { PythonObject } from "../values/python-object.js";
 import type { Wire } from "../values/tags.js";
 import { describeDense, hasAttributes } from "./attributes.js";
+import { packedOriginOf } from "./origins.js";
 import { describeLoadedText } from "./text-arrays.js";
 
-/** Encodes metadata and attributes, which hold no tensors. */
+/** Encodes options and metadata, which hold no tensors. */
 export class DataEncoder extends Encoder {
   protected override readonly refusal = "a file cannot hold";
 
@@ -37,8 +40,27 @@ export class DataEncoder extends Encoder {
   }
 }
 
+/** Encodes attributes, with the class that each value had in Python. */
+class OriginEncoder extends DataEncoder {
+  protected override encodeObject(value: object, depth: number): Wire {
+    const wire = super.encodeObject(value, depth);
+    const origin = packedOriginOf(value);
+    return origin ? [Tag.origin, origin, wire] : wire;
+  }
+}
+
+function withoutOrigin(wire: Wire): Wire {
+  return Array.isArray(wire) && wire[0] === Tag.origin ? wire[2]! : wire;
+}
+
+/** A record with no contents is known by its value, and may be a key. */
+function isShareable(value: object): boolean {
+  if (value instanceof PythonObject && (value.state ?? value.items ?? value.entries) !== null) return true;
+  return originOf(value)?.isShared === true;
+}
+
 /** Encodes what is saved. A tensor of any layout becomes a position in `items`. */
-export class ItemEncoder extends DataEncoder {
+export class ItemEncoder extends OriginEncoder {
   readonly #table = new ItemTable(idOf);
   readonly #slots = new Map<Composite<Tensor> | Tensor, Wire>();
   readonly #own = (copy: Tensor): Tensor => this.own(copy);
@@ -50,14 +72,16 @@ export class ItemEncoder extends DataEncoder {
   describe(description: Description): Wire {
     const slot = (this.tensorIds ??= []).push(0) - 1;
     const { attributes } = description;
-    const wire = attributes && new DataEncoder().encode(attributes, "attributes");
+    const wire = attributes && withoutOrigin(new OriginEncoder().encode(attributes, "attributes"));
     this.#table.describe(slot, description, Array.isArray(wire) && wire.length > 1 ? wire : null);
     return [Tag.tensor, slot];
   }
 
   protected override encodeObject(value: object, depth: number): Wire {
     const text = describeLoadedText(value, this.#own);
-    return text ? this.describe(text) : super.encodeObject(value, depth);
+    if (text) return this.describe(text);
+    if (isShareable(value)) return this.encodeShared(value, () => super.encodeObject(value, depth));
+    return super.encodeObject(value, depth);
   }
 
   protected override encodeTensor(source: Tensor | TypedArray): Wire {

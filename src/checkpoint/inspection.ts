@@ -3,6 +3,7 @@ import type { ErrorCode } from "../errors.js";
 import { type JobOptions, runJob } from "../job.js";
 import { addon } from "../native/addon.js";
 import type { Tensor } from "../tensor/index.js";
+import { isObject, isPlain } from "../tensor/tree.js";
 import { pack, unpack } from "../values/msgpack.js";
 import { Tag } from "../protocol.js";
 import { type Checkpoint, indexOf } from "./checkpoint.js";
@@ -26,7 +27,7 @@ export class TensorSlot {
 }
 
 export interface Outline {
-  /** What `load` gives, with slots for tensors. Undefined where that is a flat dict of all the names. */
+  /** What `load` gives, with slots for tensors. Undefined where that is a flat dict of all the names, with no origins. */
   structure: unknown;
   /** For each name, why it cannot be read, or null. */
   refusals: (string | null)[];
@@ -39,9 +40,16 @@ export function outlineOf(checkpoint: Checkpoint): Outline {
     // Decoding only puts it in its place.
     new TensorSlot(position, checkpoint.names[position]!) as unknown as Tensor;
   return {
-    structure: structure && decodeWire(unpack(structure), "value", slot),
+    structure: structure && decodeWire(unpack(structure), "value", { tensor: slot }),
     refusals: decodeData<(string | Buffer | null)[]>(refusals, "refusals").map((each) => each && String(each)),
   };
+}
+
+/** Whether an outline's structure is a dict of all the names, and of nothing else. */
+export function isFlat(structure: unknown, { names }: Checkpoint): boolean {
+  if (structure === undefined) return true;
+  if (!isObject(structure) || !isPlain(structure) || Object.keys(structure).length !== names.length) return false;
+  return names.every((name) => Object.hasOwn(structure, name) && Reflect.get(structure, name) instanceof TensorSlot);
 }
 
 /** As the core's `Statistics`. */

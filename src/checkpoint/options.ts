@@ -35,10 +35,15 @@ export interface SaveOptions extends EncodingOptions, JobOptions {
   maxShardSize?: number | string | undefined;
   /** `false` does not wait for the disk. The file is still replaced in one step. */
   sync?: boolean | undefined;
+  /**
+   * What a PyTorch file gets for a Python object that is not known to be harmless, which by default is refused. `"keep"`
+   * writes the object, so that loading the file runs its code. `"data"` writes a plain dict.
+   */
+  objects?: "keep" | "data" | undefined;
 }
 
 export const ENCODING_OPTIONS = ["compress", "shuffle", "chunkSize"] as const;
-const FILE_OPTIONS = ["format", "version", "checksum", "alignment", "maxShardSize", "sync"] as const;
+const FILE_OPTIONS = ["format", "version", "checksum", "alignment", "maxShardSize", "sync", "objects"] as const;
 const SAVE_OPTIONS = [...FILE_OPTIONS, ...ENCODING_OPTIONS];
 
 /** The system's own message would show the credentials of a URL that was given as a string. */

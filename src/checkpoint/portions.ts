@@ -3,11 +3,12 @@ import { addField, noteKey, noteValue, toArray, toDict, toSet, unmarked } from "
 import { decode } from "../codec/decode.js";
 import { BadValue } from "../codec/path.js";
 import type { Referents } from "../codec/referents.js";
+import { SharedValues } from "../codec/shared-values.js";
 import type { ContainerInPortions, Portions } from "../native/checkpoint.js";
 import { Tag } from "../protocol.js";
 import { markTuple } from "../values/markers.js";
 import { unpack } from "../values/msgpack.js";
-import { itemsAsReturned, noteOrigin } from "../values/origin.js";
+import { itemsAsReturned, noteOrigin, wrap } from "../values/origin.js";
 import { OBJECT_FIELDS, PythonObject } from "../values/python-object.js";
 import { inRanges, type Steps } from "./steps.js";
 
@@ -16,8 +17,17 @@ const INTEGER = /^\d+$/;
 
 const absent = (): undefined => undefined;
 
-export function decodeWire<T>(wire: unknown, name: string, tensor: Referents["tensor"] = absent): T {
-  return decode(wire, { tensor, handle: absent, function: absent, kept: absent }, name, "load") as T;
+/** What a value's tensors are. */
+export type Tensors = Pick<Referents, "tensor" | "savedTensor">;
+
+type PortionReferents = Referents & { shared: SharedValues };
+
+function referentsOf(tensors: Tensors | undefined): Referents {
+  return { tensor: absent, ...tensors, handle: absent, function: absent, kept: absent };
+}
+
+export function decodeWire<T>(wire: unknown, name: string, tensors?: Tensors): T {
+  return decode(wire, referentsOf(tensors), name, "load") as T;
 }
 
 /** `children` has keys and values in turn, here and below. */
@@ -78,7 +88,7 @@ function toPythonObject([name, usesNew, ...fields]: unknown[]): PythonObject {
 function* decodeContainer(
   { tag, portions }: ContainerInPortions,
   name: string,
-  tensor: Referents["tensor"],
+  referents: PortionReferents,
   wires?: unknown[],
 ): Steps<unknown> {
   const children: unknown[] = [];
@@ -88,13 +98,15 @@ function* decodeContainer(
     if (Buffer.isBuffer(portion)) {
       const wire = unpack(portion) as unknown[];
       wires?.push(...wire.slice(1));
-      const list = decodeWire<unknown[]>(wire, name, tensor);
+      const list = decode(wire, referents, name, "load") as unknown[];
       for (const child of itemsAsReturned(list, list)) children.push(child);
     } else {
       wires?.push(null);
-      children.push(yield* decodeContainer(portion, name, tensor));
+      children.push(yield* decodeContainer(portion, name, referents));
     }
   }
+  if (tag === Tag.shared) return referents.shared.add(children[0], children[1]);
+  if (tag === Tag.origin) return wrap(children[1], { saved: children[0] as Buffer });
   if (tag === Tag.dict) return yield* buildDict(children);
   if (tag === Tag.set) return yield* fill(toSet([]), children, 1);
   if (tag === Tag.object) return toPythonObject(children);
@@ -102,21 +114,19 @@ function* decodeContainer(
 }
 
 /** `wires` gets the outer container's tag and the wires of its children, with null for each that is in portions. */
-export function* decodePortions<T>(
-  value: Portions,
-  name: string,
-  tensor: Referents["tensor"] = absent,
-  wires?: unknown[],
-): Steps<T> {
+export function* decodePortions<T>(value: Portions, name: string, tensors?: Tensors, wires?: unknown[]): Steps<T> {
   if (Buffer.isBuffer(value)) {
     const wire = unpack(value);
     if (Array.isArray(wire)) wires?.push(...(wire as unknown[]));
-    return decodeWire<T>(wire, name, tensor);
+    return decodeWire<T>(wire, name, tensors);
   }
   // A path that an error gives starts in some portion.
   const part = `a part of ${name}`;
   try {
-    return (yield* decodeContainer(value, part, tensor, wires)) as T;
+    const shared = new SharedValues();
+    const decoded = yield* decodeContainer(value, part, { ...referentsOf(tensors), shared }, wires);
+    shared.closeCycles();
+    return decoded as T;
   } catch (error) {
     throw BadValue.explain(error, "load", part);
   }

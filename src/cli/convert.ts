@@ -48,6 +48,7 @@ export function addConvertCommand(program: Command): void {
     .option("--checksum <algorithm>", "sha256, the format's own, or none (zTensor, MEGA)")
     .option("--max-shard-size <size>", "split into shards, of 5GB, 512MiB and so on")
     .option("--metadata <key=value>", "set a key of the metadata to text (repeatable)", collectPair)
+    .option("--objects <keep|data>", "write other Python classes as they are, or as plain dicts (PyTorch)")
     .option("--strict", "refuse, rather than drop, attributes and metadata")
     .option("-f, --force", "replace the target, with its old shards and index")
     .addOption(headerOption())

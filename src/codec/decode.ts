@@ -2,15 +2,7 @@ import { Tag } from "../protocol.js";
 import { Tensor } from "../tensor/index.js";
 import { Composite, descriptionOf } from "../tensor/internal.js";
 import { markTuple } from "../values/markers.js";
-import {
-  childrenOf,
-  type Instance,
-  type Kept,
-  Marked,
-  noteOrigin,
-  type PythonClass,
-  type Wrapper,
-} from "../values/origin.js";
+import { childrenOf, type Instance, type Kept, noteOrigin, type PythonClass, wrap } from "../values/origin.js";
 import { OBJECT_FIELDS, PythonObject } from "../values/python-object.js";
 import { newArray, OBJECT_TAGS } from "../values/tags.js";
 import {
@@ -29,22 +21,12 @@ import { decodeLeaf, narrow } from "./decode-leaves.js";
 import { keysOfRows, splitTexts } from "./long-lists.js";
 import { BadValue, deeper, malformed } from "./path.js";
 import type { Referents } from "./referents.js";
+import { SharedValues } from "./shared-values.js";
 
 const OTHER_LISTS: unknown[] = [Tag.floats, Tag.rows, Tag.texts];
 
 function isText(value: unknown): value is string {
   return typeof value === "string";
-}
-
-/** A scalar has no place for an origin, so it is marked until its container notes the mark. */
-function wrap(value: unknown, wrapper: Wrapper): unknown {
-  if (value instanceof Marked) return new Marked(value.value, value.isFloat, [...value.wrappers, wrapper]);
-  if (typeof value === "function") return value;
-  if (typeof value !== "object" || value === null) return new Marked(value, false, [wrapper]);
-  const wrappers = (noteOrigin(value).wrappers ??= []);
-  // A tensor that appears twice is one object.
-  if (!("original" in wrapper && wrappers.some((each) => "original" in each))) wrappers.push(wrapper);
-  return value;
 }
 
 interface ClassRow {
@@ -55,6 +37,8 @@ interface ClassRow {
 
 /** Decodes one value. Its methods give a `Marked` for a scalar that was more than JavaScript's. */
 class Decoder {
+  /** The shared values, unless the referents have them. */
+  ownShared: SharedValues | undefined;
   readonly #referents: Referents;
   #classes: ClassRow[] | undefined;
   /** How many records enclose the value that is being decoded. */
@@ -125,9 +109,28 @@ class Decoder {
         return decodeComposite(wire, (child) => this.#value(child, depth + 1));
       case Tag.object:
         return this.#object(wire, deeper(depth));
+      case Tag.origin:
+        return this.#withSaved(wire, depth);
+      case Tag.shared:
+        return this.#shared(wire, depth);
       default:
         return decodeLeaf(wire, this.#referents);
     }
+  }
+
+  #withSaved([, saved, inner]: unknown[], depth: number): unknown {
+    const [tag, index]: unknown[] = Array.isArray(inner) ? inner : [];
+    if (!Buffer.isBuffer(saved) || tag === Tag.origin || tag === Tag.shared)
+      throw malformed("an origin with these fields");
+    const tensor =
+      tag === Tag.tensor && typeof index === "number" ? this.#referents.savedTensor?.(index, saved) : undefined;
+    return wrap(tensor ?? this.#value(inner, depth), { saved });
+  }
+
+  #shared([, identity, inner]: unknown[], depth: number): unknown {
+    const shared = this.#referents.shared ?? (this.ownShared ??= new SharedValues());
+    if (Array.isArray(inner) && inner[0] === Tag.shared) throw malformed("a value that is shared twice");
+    return inner === undefined ? shared.mention(identity) : shared.add(identity, this.#value(inner, depth));
   }
 
   #noteChildren<T extends object>(container: T): T {
@@ -253,7 +256,10 @@ class Decoder {
 export function decode(wire: unknown, referents: Referents, name: string, action = "receive"): unknown {
   if (wire === null || typeof wire === "number" || typeof wire === "string" || typeof wire === "boolean") return wire;
   try {
-    return unmarked(new Decoder(referents).whole(wire));
+    const decoder = new Decoder(referents);
+    const value = decoder.whole(wire);
+    decoder.ownShared?.closeCycles();
+    return unmarked(value);
   } catch (error) {
     throw BadValue.explain(error, action, name);
   }

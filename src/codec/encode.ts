@@ -42,6 +42,7 @@ function refuse(value: object, refusal: string): BadValue {
 /** A field of a Python object is a list or a tuple by its position, whichever kind of array it was given as. */
 function asField(wire: Wire, tag: number | undefined): Wire {
   if (wire === null || tag === undefined) return wire;
+  if (Array.isArray(wire) && wire[0] === Tag.origin) return asField(wire[2]!, tag);
   const tags: Wire[] = tag === Tag.dict ? [Tag.dict] : [Tag.list, Tag.tuple];
   const general = Array.isArray(wire) ? lengthen(wire) : [];
   if (tags.includes(general[0]!)) return general.with(0, tag);
@@ -59,6 +60,8 @@ export abstract class Encoder {
   /** Keeps each source alive, so that the collector cannot take its id before the frame is packed. */
   #indexes: Map<Tensor | TypedArray, number> | undefined;
   #snapshots: Tensor[] | undefined;
+  /** The number of each shared value that has been met in the whole that is being encoded. */
+  #identities: Map<object, number> | undefined;
   #itemsLeft = MAX_VALUES;
   #bytesLeft = MAX_FRAME_BYTES;
   /** How the reason starts, for a kind of value that has no encoding. */
@@ -107,7 +110,16 @@ export abstract class Encoder {
 
   /** Encodes a value that is inside no other. */
   protected encodeWhole(value: unknown): Wire {
+    this.#identities = undefined;
     return this.encodeValue(value, 0);
+  }
+
+  /** Has `encode` write the first mention of `value`, to which any later one refers. */
+  protected encodeShared(value: object, encode: () => Wire): Wire {
+    const identities = (this.#identities ??= new Map<object, number>());
+    const known = identities.get(value);
+    if (known !== undefined) return [Tag.shared, known];
+    return [Tag.shared, identities.set(value, identities.size + 1).size, encode()];
   }
 
   /** Gives the encoding of an object that is no data, or undefined to refuse it. */

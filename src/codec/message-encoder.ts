@@ -41,7 +41,7 @@ export abstract class MessageEncoder extends Encoder {
   }
 
   protected override encodeWhole(value: unknown): Wire {
-    const wire = this.encodeValue(value, 0);
+    const wire = super.encodeWhole(value);
     if (!this.#classes) return wire;
     const rows = [...this.#classes.keys()].map(({ name, fields, kept }): Wire => {
       return [name, fields && [...fields], (kept && this.referToKept(kept)) ?? null];
@@ -84,6 +84,7 @@ export abstract class MessageEncoder extends Encoder {
 
   protected override encodeObject(value: object, depth: number): Wire {
     const origin = originOf(value);
+    if (origin?.isShared) return this.encodeShared(value, () => this.#withOrigin(value, origin, depth));
     if (origin) return this.#withOrigin(value, origin, depth);
     const wire = super.encodeObject(value, depth);
     return value instanceof Marked ? this.#wrap(wire, value.wrappers) : wire;
@@ -109,6 +110,7 @@ export abstract class MessageEncoder extends Encoder {
     let wire = inner;
     for (const wrapper of wrappers) {
       if ("type" in wrapper) wire = [Tag.instance, this.indexOfClass(wrapper.type), this.#attributesOf(wrapper), wire];
+      else if ("saved" in wrapper) wire = [Tag.origin, wrapper.saved, wire];
       else {
         const index = this.referToKept(wrapper.original);
         if (index !== undefined) wire = [Tag.kept, index, wire];

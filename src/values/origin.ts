@@ -34,7 +34,12 @@ export interface Original {
   readonly original: Kept;
 }
 
-export type Wrapper = Instance | Original;
+/** The value stands for what a checkpoint had, such as an `OrderedDict`. `saved` is the packed record that says so. */
+export interface Saved {
+  readonly saved: Buffer;
+}
+
+export type Wrapper = Instance | Original | Saved;
 
 /** A number or a text with what it was: a whole float, or an instance of a class such as an enum. */
 export class Marked {
@@ -52,6 +57,8 @@ export class Marked {
 
 export class Origin {
   isTuple = false;
+  /** A checkpoint had the value at several places, or inside itself. */
+  isShared = false;
   /** The innermost comes first. */
   wrappers: Wrapper[] | undefined;
   /** The class of a plain object that was a dataclass or the like. */
@@ -99,6 +106,23 @@ class WithOrigin extends Adopter {
 
 export const originOf = WithOrigin.find;
 export const noteOrigin = WithOrigin.findOrAdd;
+
+export function wrappersOf(value: unknown): readonly Wrapper[] | undefined {
+  if (typeof value !== "object" || value === null) return undefined;
+  return value instanceof Marked ? value.wrappers : originOf(value)?.wrappers;
+}
+
+/** A scalar has no place for an origin, so it is marked until its container notes the mark. */
+export function wrap(value: unknown, wrapper: Wrapper): unknown {
+  if (value instanceof Marked) return new Marked(value.value, value.isFloat, [...value.wrappers, wrapper]);
+  if (typeof value === "function") return value;
+  if (typeof value !== "object" || value === null) return new Marked(value, false, [wrapper]);
+  const wrappers = (noteOrigin(value).wrappers ??= []);
+  // A tensor that appears twice is one object.
+  const kind = "original" in wrapper ? "original" : "saved";
+  if (!(kind in wrapper && wrappers.some((each) => kind in each))) wrappers.push(wrapper);
+  return value;
+}
 
 /** Lets the worker free what it keeps for a tensor that is being disposed. */
 export function releaseOriginal(value: object): void {

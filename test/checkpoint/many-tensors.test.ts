@@ -55,7 +55,7 @@ test.each([3, 3000])("containers of %i items keep their kinds, order and floats"
     last: tensor([1]),
   };
   const [first, second] = [pathTo("value.pt"), pathTo("value.pt")];
-  await save(first, value, { sync: false });
+  await save(first, value, { sync: false, objects: "data" });
   const loaded = await load(first);
   expect(loaded.list.slice(0, 2)).toEqual([[0, "text"], 1]);
   expect(Object.getPrototypeOf(loaded.names)).toBe(Object.prototype);
@@ -67,7 +67,7 @@ test.each([3, 3000])("containers of %i items keep their kinds, order and floats"
   expect(loaded.numbers.get(count - 1)).toEqual({ step: count - 1 });
   expect(JSON.stringify(loaded.set)).toBe(JSON.stringify(times(count, (index) => index)));
   expect(loaded.object.entries[`key.${count - 1}`]).toBe(count - 1);
-  await save(second, loaded, { sync: false });
+  await save(second, loaded, { sync: false, objects: "data" });
   expect(readFileSync(second).equals(readFileSync(first))).toBe(true);
 });
 

@@ -237,10 +237,10 @@ describe("convert", () => {
 
   it("names the classes whose objects torch.load will see as dicts", async () => {
     const source = await saved("objects.zt", {
-      config: new PythonObject("argparse.Namespace", { args: [], state: { lr: 0.1 } }),
+      config: new PythonObject("my.Config", { args: [], state: { lr: 0.1 } }),
       device: new PythonObject("torch.device", { args: ["cpu"] }),
     });
-    expect(noted(await convert(source, pathTo("objects.pt")), "objects")).toEqual(["argparse.Namespace"]);
+    expect(noted(await convert(source, pathTo("objects.pt"), { objects: "data" }), "objects")).toEqual(["my.Config"]);
   });
 
   it("drops metadata only when it is not strict, and notes what is kept differently", async () => {

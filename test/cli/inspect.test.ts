@@ -75,7 +75,9 @@ test("lists every layer with --all, and what a filter matches by its full name w
 test("only counts the empty private attributes of a pickled module, unless told to show everything", async () => {
   const state = { _parameters: { weight: zeros([2]), bias: null }, _hooks: {}, _names: new Set(), _mode: null, _n: 0 };
   const path = pathTo("module.pt");
-  await save(path, new PythonObject("torch.nn.Linear", { args: [], state: { ...state, extra: {} } }));
+  await save(path, new PythonObject("torch.nn.Linear", { args: [], state: { ...state, extra: {} } }), {
+    objects: "keep",
+  });
   const [{ stdout }, all] = await Promise.all([cli(["inspect", path]), cli(["inspect", path, "--all"])]);
   expect(stdout.match(/\b(_[a-z]+|bias|extra)\b/g)).toEqual(["_parameters", "bias", "_n", "extra"]);
   expect(stdout).toContain("3 empty private attributes");

@@ -8,6 +8,7 @@ import re
 import tempfile
 import zipfile
 from pathlib import Path
+from pickle import dumps as pickle_dumps
 
 import distributed_files
 import gguf
@@ -15,6 +16,7 @@ import gguf_files
 import mega_files
 import ml_dtypes
 import numpy as np
+import pytorch_objects
 import safetensors.numpy
 import scipy.sparse
 import test_gguf_damage
@@ -159,6 +161,8 @@ def torch_values():
         {(1, 2.5): {2**70, -1}, "b": [b"\xff", bytearray(2), frozenset([None]), 1j, torch.Size([2]), torch.int8]},
         [argparse.Namespace(lr=0.1), collections.deque([1]), collections.defaultdict(list, a=[]), torch.nn.ReLU()],
         cycle,
+        pytorch_objects.weights_only_values(),
+        pytorch_objects.standard_values(),
     ]
 
 
@@ -188,7 +192,7 @@ def pytorch_seeds():
     values = torch_values()
     yield from (repacked(torch_file(value), zipfile.ZIP_STORED) for value in values)
     yield repacked(torch_file(values[0]), zipfile.ZIP_DEFLATED)
-    yield from (legacy(value, protocol) for value in (torch.ones(2), values[6]) for protocol in (2, 4))
+    yield from (legacy(value, protocol) for value in (torch.ones(2), values[6]) for protocol in (1, 2, 4))
 
 
 def program_seeds():
@@ -220,11 +224,12 @@ def foreign_seeds():
 
 
 def pickle_seeds():
-    files = [torch_file(value, protocol) for value in torch_values() for protocol in (2, 5)]
+    files = [torch_file(value, protocol) for value in torch_values() for protocol in (1, 2, 5)]
     for file in (*files, *ours("pt", CSR, PACKED)):
         with zipfile.ZipFile(io.BytesIO(file)) as archive:
             yield (pickle := archive.read(next(name for name in archive.namelist() if name.endswith("data.pkl"))))
             yield pickletools.optimize(pickle)
+    yield pickle_dumps({"a\n": [1.5, True, 10**30, b"\xff", argparse.Namespace(a=())]}, 0)
     yield from (b"\x80\x02" + opcodes + b"." for opcodes in test_pytorch_damage.PICKLES.values())
 
 

@@ -43,7 +43,11 @@ const Value& detached(const Value& tensor) {
 
 class StateCollector {
  public:
-  void visit(const Value& module, const std::string& prefix) {
+  explicit StateCollector(const SharedValues& shared) : shared_(shared) {}
+
+  void visit(const Value& module, const std::string& prefix, size_t depth = 0) {
+    if (depth == kMaxValueDepth) fail(Code::Unsupported, "its module is among its own submodules.");
+    charge(prefix);
     const Value* attributes = module_attributes(module);
     const auto is_in = [&](std::string_view package) { return module.text.starts_with(package); };
     if (attributes == nullptr || std::ranges::any_of(kComputedStates, is_in)) {
@@ -53,7 +57,7 @@ class StateCollector {
     }
     std::unordered_set<std::string_view> transient;
     if (const Value* names = attributes->find("_non_persistent_buffers_set")) {
-      for (const Value& name : names->children) transient.insert(name.text);
+      for (const Value& name : shared_.resolve(*names).children) transient.insert(name.text);
     }
     for_each_member(*attributes, "_parameters",
                     [&](const std::string& name, const Value& tensor) { add(prefix + name, tensor); });
@@ -61,7 +65,7 @@ class StateCollector {
       if (!transient.contains(name)) add(prefix + name, tensor);
     });
     for_each_member(*attributes, "_modules",
-                    [&](const std::string& name, const Value& child) { visit(child, prefix + name + "."); });
+                    [&](const std::string& name, const Value& child) { visit(child, prefix + name + ".", depth + 1); });
   }
 
   Value state = Value::of(Kind::Dict);
@@ -69,23 +73,32 @@ class StateCollector {
  private:
   /// A member that is None, such as an absent bias, has no entry.
   template <typename Visit>
-  static void for_each_member(const Value& attributes, std::string_view table, Visit&& visit) {
-    const std::span<const Value> pairs = module_pairs(attributes.find(table));
+  void for_each_member(const Value& attributes, std::string_view table, Visit&& visit) {
+    const Value* members = attributes.find(table);
+    const std::span<const Value> pairs = module_pairs(members ? &shared_.resolve(*members) : nullptr);
     for (size_t at = 0; at < pairs.size(); at += 2) {
+      charge(pairs[at].text);
       if (!is_text(pairs[at])) fail(Code::Unsupported, "a module's ", table, " has a key that is not text.");
-      if (!pairs[at + 1].is(Kind::Null)) visit(pairs[at].text, pairs[at + 1]);
+      if (!pairs[at + 1].is(Kind::Null)) visit(pairs[at].text, shared_.resolve(pairs[at + 1]));
     }
   }
 
-  void add(std::string name, const Value& tensor) {
+  void charge(const std::string& name) {
     // Each name repeats the names of all the modules above it, so a small file could ask for any amount of memory.
     constexpr size_t kMostNameBytes = size_t{256} << 20;
-    if ((name_bytes_ += name.size()) > kMostNameBytes)
+    if ((name_bytes_ += sizeof name + name.size()) > kMostNameBytes)
       fail(Code::Unsupported, "the names of its module's tensors take over ", kMostNameBytes, " bytes.");
-    if (!names_.insert(name).second) fail(Code::Unsupported, "its module has two tensors named ", quote(name), ".");
-    state.append(std::move(name), detached(tensor));
   }
 
+  void add(std::string name, const Value& tensor) {
+    charge(name);
+    if (!names_.insert(name).second) fail(Code::Unsupported, "its module has two tensors named ", quote(name), ".");
+    // A state dict has no parameters, but only their data.
+    const Value& data = shared_.resolve(detached(tensor));
+    state.append(std::move(name), data.is(Kind::Item) ? Value::from_item(static_cast<size_t>(data.integer)) : data);
+  }
+
+  const SharedValues& shared_;
   std::unordered_set<std::string> names_;
   size_t name_bytes_ = 0;
 };
@@ -94,8 +107,8 @@ class StateCollector {
 
 bool is_module(const Value& value) { return module_attributes(value) != nullptr; }
 
-Value state_dict_of(const Value& module) {
-  StateCollector collector;
+Value state_dict_of(const Value& module, const SharedValues& shared) {
+  StateCollector collector(shared);
   collector.visit(module, "");
   return std::move(collector.state);
 }

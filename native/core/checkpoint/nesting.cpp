@@ -8,7 +8,8 @@
 #include "core/checkpoint/key_path.h"
 #include "core/checkpoint/structure.h"
 #include "core/value/json.h"
-#include "core/value/record.h"
+#include "core/value/origin.h"
+#include "core/value/references.h"
 
 namespace tensorspan {
 namespace {
@@ -24,12 +25,13 @@ constexpr std::string_view kPairs = "__dict__";
 constexpr std::string_view kBytes = "__bytes__";
 constexpr std::string_view kSet = "__set__";
 constexpr std::string_view kObject = "__object__";
-
-bool has_item(const Value& value) { return value.is(Kind::Item) || std::ranges::any_of(value.children, has_item); }
+/// Its content is a list of a number and the value, and at each later mention only the number.
+constexpr std::string_view kShared = "__shared__";
 
 /// Whether Python can have `value` as a key or in a set, and tell it from others by value.
 bool is_key(const Value& value) {
-  if (value.is(Kind::Record)) return !has_item(value);
+  if (value.identity != 0) return false;
+  if (value.is(Kind::Record)) return origin::is_self_contained(value);
   return value.is(Kind::Tuple) ? std::ranges::all_of(value.children, is_key) : value.kind < Kind::List;
 }
 
@@ -58,6 +60,12 @@ class Encoder {
 
   /// `depth` counts the JSON's levels, since JSON that is too deep could not be read back.
   Value encode(const Value& value, size_t depth) {
+    if (value.identity == 0) return encode_unshared(value, depth);
+    return marked_pair(kShared, pair_of(Value::from_uint(value.identity), encode_unshared(value, depth + 4)));
+  }
+
+ private:
+  Value encode_unshared(const Value& value, size_t depth) {
     if (depth + 4 > kMaxValueDepth) refuse("is nested too deeply.");
     switch (value.kind) {
       case Kind::Item:
@@ -81,12 +89,13 @@ class Encoder {
                              {Value::from_text(value.text), Value::from_bool(value.integer != 0)});
         return marked_pair(kObject, std::move(list));
       }
+      case Kind::Reference:
+        return marked_pair(kShared, Value::from_int(value.integer));
       default:
         return value;
     }
   }
 
- private:
   Value encode_children(const Value& value, size_t depth) {
     Value list = Value::of(Kind::List);
     list.children.reserve(value.children.size());
@@ -180,6 +189,20 @@ class Decoder {
     return std::move(*record);
   }
 
+  Value to_shared(Value& content) const {
+    const bool is_first = content.is(Kind::List) && content.children.size() == 2;
+    const uint64_t identity = (is_first ? content.children[0] : content).as_uint().value_or(0);
+    if (identity == 0 || identity > INT32_MAX) fail(Code::Format, "its nesting has a ", kShared, " without a number.");
+    if (!is_first) return reference_to(static_cast<uint32_t>(identity));
+    Value value = std::move(content.children[1]);
+    decode(value);
+    if (value.kind < Kind::List || value.is(Kind::Item) || value.is(Kind::Reference) || value.identity != 0) {
+      fail(Code::Format, "its nesting has ", describe(value.kind), " in ", kShared, ".");
+    }
+    value.identity = static_cast<uint32_t>(identity);
+    return value;
+  }
+
   static Value from_hex(const Value& digits) {
     expect(digits, Kind::Text, kBytes);
     std::string bytes(digits.text.size() / 2, '\0');
@@ -206,6 +229,7 @@ class Decoder {
     if (dict.children.size() == 2 && dict.find(kBytes)) return from_hex(dict.children[1]);
     if (dict.children.size() == 2 && dict.find(kSet)) return sequence(Kind::Set, kSet, dict.children[1]);
     if (dict.children.size() == 2 && dict.find(kObject)) return to_record(dict.children[1]);
+    if (dict.children.size() == 2 && dict.find(kShared)) return to_shared(dict.children[1]);
     decode_keys(dict.children, 2);
     for (size_t at = 1; at < dict.children.size(); at += 2) decode(dict.children[at]);
     return dict;
@@ -228,6 +252,7 @@ Value from_nesting_json(std::string_view json, std::span<const Entry> entries) {
     fail(Code::Format, "its nesting cannot be read: ", error.what());
   }
   Decoder(entries).decode(root);
+  check_references(root);
   return root;
 }
 

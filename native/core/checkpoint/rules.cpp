@@ -4,8 +4,10 @@
 #include <bit>
 
 #include "core/checkpoint/nesting.h"
+#include "core/checkpoint/origin_table.h"
 #include "core/checkpoint/structure.h"
 #include "core/value/json.h"
+#include "core/value/origin.h"
 #include "core/value/wire.h"
 
 namespace tensorspan {
@@ -74,7 +76,11 @@ void decode_metadata(Value& metadata) {
   for (size_t at = 0; at < metadata.children.size(); at += 2) {
     const std::string& key = metadata.children[at].text;
     Value& value = metadata.children[at + 1];
-    if (keys.contains(key)) value = on_key(key, "is damaged", [&] { return from_nesting_json(text_of(value), {}); });
+    if (!keys.contains(key)) continue;
+    on_key(key, "is damaged", [&] {
+      value = from_nesting_json(text_of(value), {});
+      if (!origin::is_self_contained(value)) fail(Code::Format, "it has a shared value.");
+    });
   }
 }
 
@@ -109,8 +115,8 @@ size_t memory_of(const Entry& entry) {
   return size;
 }
 
-/// A flat dict has a structure only to record its ties. This makes an entry of each tied name instead, so that it can
-/// be listed and read by name too.
+/// A flat dict has a structure only to record its ties and origins. This makes an entry of each tied name instead, so
+/// that it can be listed and read by name too.
 void list_ties(Index& index) {
   const std::vector<Value>& pairs = index.structure->children;
   std::vector<size_t> moved_to(index.entries.size(), kNone);
@@ -140,7 +146,10 @@ void list_ties(Index& index) {
     }
   }
   index.entries = std::move(entries);
-  index.structure.reset();
+  if (!origin::is_in(*index.structure)) return index.structure.reset();
+  for_each_position(*index.structure, [&](int64_t& position) {
+    position = static_cast<int64_t>(moved_to[static_cast<size_t>(position)]);
+  });
 }
 
 }  // namespace
@@ -163,7 +172,7 @@ Value encode_metadata(const Value& metadata, const Abilities& abilities) {
       fail(Code::InvalidArgument, "the keys of metadata must be UTF-8 text, but one is ",
            key.is(Kind::Text) ? quote(key.text) : describe(key.kind), ".");
     }
-    if (key.text == kNestingKey || key.text == kJsonKeysKey) {
+    if (key.text == kNestingKey || key.text == kOriginsKey || key.text == kJsonKeysKey) {
       fail(Code::InvalidArgument, "the metadata key ", quote(key.text), " is reserved.");
     }
     for_each_position(value, [&](int64_t) {
@@ -200,12 +209,17 @@ std::vector<size_t> find_ties(std::span<const CompactItem> items) {
 
 void undo_rules(Index& index) {
   decode_metadata(index.metadata);
-  if (const std::optional<Value> nesting = index.structure ? std::nullopt : index.metadata.take(kNestingKey)) {
-    on_key(kNestingKey, "does not fit the file", [&] {
-      index.structure = from_nesting_json(text_of(*nesting), index.entries);
-      add_unmentioned(*index.structure, index.entries);
-    });
+  const std::optional<Value> nesting = index.structure ? std::nullopt : index.metadata.take(kNestingKey);
+  constexpr std::string_view kMisfit = "does not fit the file";
+  if (nesting)
+    index.structure = on_key(kNestingKey, kMisfit, [&] { return from_nesting_json(text_of(*nesting), index.entries); });
+  // The first shard of a set is flat, and has the origins for the nesting that is in the shard index.
+  if (index.structure && !is_flat(*index.structure)) {
+    if (const std::optional<Value> table = index.metadata.take(kOriginsKey)) {
+      on_key(kOriginsKey, kMisfit, [&] { apply_origin_table(text_of(*table), *index.structure); });
+    }
   }
+  if (nesting) on_key(kNestingKey, kMisfit, [&] { add_unmentioned(*index.structure, index.entries); });
   if (index.structure && is_flat(*index.structure)) list_ties(index);
 }
 

@@ -3,6 +3,8 @@
 #include "core/checkpoint/key_path.h"
 #include "core/checkpoint/structure.h"
 #include "core/item/text_array.h"
+#include "core/value/origin.h"
+#include "core/value/references.h"
 
 namespace tensorspan {
 namespace {
@@ -16,6 +18,7 @@ class TextFitter {
 
   void fit_root(Value& root, OuterLists outer_lists) {
     const bool as_list = outer_lists == OuterLists::AreLists;
+    if (holds_text_) copy_shared_data(root);
     if (root.is(Value::Kind::Dict)) return fit_children(root, as_list);
     fit(root, as_list);
   }
@@ -68,7 +71,7 @@ class TextFitter {
 
   bool make_array(Value& value, bool as_list) {
     std::optional<Item> array = text_array::from_lists(value);
-    if (!array || !can_store(*array)) return false;
+    if (!array || !origin::is_self_contained(value) || !can_store(*array)) return false;
     if (as_list) {
       array->attributes = Value::of(Value::Kind::Dict);
       array->attributes.append(std::string(text_array::kAsList), Value::from_bool(true));

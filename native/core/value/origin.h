@@ -4,6 +4,7 @@
 
 /// An origin says what a value was in Python, where it loads as something plainer. It is a record with no items and no
 /// references. It may come from any file, and the value may have been edited since, so a writer checks that it fits.
+/// One that "uses new" is written only to a pickle: the other formats store the plain value.
 ///
 /// | Name                                      | Of          | Fields                                                |
 /// | ----------------------------------------- | ----------- | ----------------------------------------------------- |

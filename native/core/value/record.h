@@ -24,7 +24,7 @@ inline Value make(std::string_view name, Value args) {
 inline bool is_valid(const Value& record) {
   using enum Value::Kind;
   const auto has = [&](Field field, Value::Kind kind) {
-    return record.children[field].is(Null) || record.children[field].is(kind);
+    return record.children[field].is(Null) || (record.children[field].is(kind) && record.children[field].identity == 0);
   };
   return record.children.size() == kFieldNames.size() && has(kArgs, Tuple) && has(kKwargs, Dict) && has(kItems, List) &&
          has(kEntries, Dict);

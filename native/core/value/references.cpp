@@ -55,6 +55,17 @@ uint32_t highest_identity(const Value& value) {
   return highest;
 }
 
+size_t origin_bytes(const Value& value);
+
+size_t bytes_of(const Value& value) {
+  size_t bytes = sizeof value + value.text.size() + origin_bytes(value);
+  for (const Value& child : value.children) bytes += bytes_of(child);
+  return bytes;
+}
+
+/// Copies share an origin in memory, but not on the wire.
+size_t origin_bytes(const Value& value) { return value.origin ? bytes_of(*value.origin) : 0; }
+
 class ReferenceCopier {
  public:
   using Wanted = std::function<bool(const SharedContents&, bool)>;
@@ -62,7 +73,8 @@ class ReferenceCopier {
 
   SharedContents visit(Value& value, size_t depth, bool is_in_record) {
     constexpr size_t kCopiesPerValue = 4;
-    SharedContents all{sizeof value + value.text.size(), 1, value.is(Kind::Item), value.kind >= Kind::Record};
+    SharedContents all{sizeof value + value.text.size() + origin_bytes(value), 1, value.is(Kind::Item),
+                       value.kind >= Kind::Record};
     budget_ += kCopiesPerValue * all.bytes;
     if (value.is(Kind::Reference)) return copy(value, depth, is_in_record).value_or(all);
     for (Value& child : value.children) {

@@ -56,4 +56,11 @@ inline void copy_shared_items(Value& root) {
   copy_references(root, [](const SharedContents& contents, bool) { return contents.has_items; });
 }
 
+/// Copies the plain data that is shared outside any record, so that other readers of a format need no references for
+/// it.
+inline void copy_shared_data(Value& root) {
+  copy_references(
+      root, [](const SharedContents& contents, bool is_in_record) { return !is_in_record && !contents.has_objects; });
+}
+
 }  // namespace tensorspan

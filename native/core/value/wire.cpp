@@ -7,7 +7,8 @@
 
 #include "core/base/error.h"
 #include "core/base/protocol.h"
-#include "core/value/record.h"
+#include "core/value/origin.h"
+#include "core/value/references.h"
 #include "core/value/text.h"
 
 namespace tensorspan {
@@ -48,6 +49,15 @@ class Packer {
   std::string out;
 
   void value(const Value& value) {
+    if (value.identity != 0) {
+      tagged(Tag::kShared, 2);
+      integer(value.identity);
+    }
+    if (value.origin) {
+      if (value.origin != latest_origin_) latest_origin_wire_ = to_wire(*(latest_origin_ = value.origin));
+      tagged(Tag::kOrigin, 2);
+      bytes(0xc6, latest_origin_wire_);
+    }
     switch (value.kind) {
       case Kind::Null:
         return head(0xc0, 0, 0);
@@ -127,12 +137,16 @@ class Packer {
     tagged(tag, parent.children.size());
     for (const Value& child : parent.children) value(child);
   }
+
+  std::shared_ptr<const Value> latest_origin_;
+  std::string latest_origin_wire_;
 };
 
 class Unpacker {
  public:
-  explicit Unpacker(std::span<const std::byte> bytes)
-      : rest_(reinterpret_cast<const char*>(bytes.data()), bytes.size()) {}
+  explicit Unpacker(std::string_view bytes, size_t arrays = 0) : rest_(bytes), open_arrays_(arrays) {}
+
+  bool has_shared = false;
 
   Value value(size_t depth) {
     Value read = raw(depth);
@@ -156,10 +170,14 @@ class Unpacker {
   }
 
   Value array(uint64_t count, size_t depth) {
-    if (count > rest_.size() || depth > kMaxValueDepth + 1) malformed();
+    // A value has an array of its own, and may lie in one for its origin and one for its identity.
+    if (count > rest_.size() || depth > kMaxValueDepth + 1 || ++open_arrays_ > 3 * (kMaxValueDepth + 2)) malformed();
     std::vector<Value> children;
     children.reserve(count);
-    while (children.size() < count) children.push_back(value(depth + 1));
+    if (count > 0) children.push_back(value(depth + 1));
+    const bool is_wrapper = count == 3 && (children[0].integer == Tag::kShared || children[0].integer == Tag::kOrigin);
+    while (children.size() < count) children.push_back(value(is_wrapper ? depth : depth + 1));
+    --open_arrays_;
     return Value::of(Kind::List, std::move(children));
   }
 
@@ -192,7 +210,28 @@ class Unpacker {
     return Value::from_text(std::move(*text));
   }
 
-  static Value untag(std::vector<Value> children) {
+  Value with_identity(std::vector<Value>& fields) {
+    has_shared = true;
+    if (fields[0].integer < 1 || fields[0].integer > UINT32_MAX) malformed();
+    const auto identity = static_cast<uint32_t>(fields[0].integer);
+    if (fields.size() == 1) return reference_to(identity);
+    if (fields[1].kind < Kind::List || fields[1].is(Kind::Item) || fields[1].is(Kind::Reference)) malformed();
+    fields[1].identity = identity;
+    return std::move(fields[1]);
+  }
+
+  Value with_origin(const std::string& wire, Value value) {
+    if (!latest_origin_ || wire != latest_origin_wire_) {
+      Value origin = Unpacker(wire, open_arrays_ + 1).value(0);
+      if (!origin.is(Kind::Record) || !origin::is_self_contained(origin)) malformed();
+      latest_origin_ = std::make_shared<const Value>(std::move(origin));
+      latest_origin_wire_ = wire;
+    }
+    value.origin = latest_origin_;
+    return value;
+  }
+
+  Value untag(std::vector<Value> children) {
     if (children.empty() || !children[0].is(Kind::Int)) malformed();
     const int64_t tag = children[0].integer;
     children.erase(children.begin());
@@ -206,7 +245,9 @@ class Unpacker {
       return std::move(*record);
     }
     if (children.empty()) malformed();
+    if (tag == Tag::kShared) return with_identity(children);
     Value& field = children[0];
+    if (tag == Tag::kOrigin && children.size() == 2) return with_origin(field.text, std::move(children[1]));
     if (tag == Tag::kTensor && field.as_uint()) return Value::from_item(*field.as_uint());
     if (tag == Tag::kUtf16) return text_of_units(field.text);
     if (tag == Tag::kFloat && field.is(Kind::Int)) return Value::from_float(static_cast<double>(field.integer));
@@ -223,6 +264,9 @@ class Unpacker {
   }
 
   std::string_view rest_;
+  size_t open_arrays_;
+  std::shared_ptr<const Value> latest_origin_;
+  std::string latest_origin_wire_;
 };
 
 }  // namespace
@@ -233,6 +277,11 @@ std::string to_wire(const Value& value) {
   return std::move(packer.out);
 }
 
-Value from_wire(std::span<const std::byte> bytes) { return Unpacker(bytes).value(0); }
+Value from_wire(std::span<const std::byte> bytes) {
+  Unpacker unpacker(std::string_view(reinterpret_cast<const char*>(bytes.data()), bytes.size()));
+  Value value = unpacker.value(0);
+  if (unpacker.has_shared) check_references(value);
+  return value;
+}
 
 }  // namespace tensorspan

@@ -7,17 +7,19 @@ from typing import Any, NoReturn
 import msgspec
 
 from .. import _protocol as protocol
-from .._arrays import from_dlpack, from_each, library_of
+from .._arrays import library_of
 from .._errors import FormatError, TensorspanError
 from .._items import RawTensor
 from .._values.decode import Decoder
 from .._values.encode import SEQUENCE_TAGS, Encoder, item_of, plain_number
+from .._values.hints import Hint
 from .._values.libraries import is_instance
+from .._values.origins import remember_array
 from .._values.paths import BadValue
 from .._values.python_object import PythonObject
 from .._values.subclasses import CONTAINERS, base_of, contents_of
 from . import text_arrays
-from .attributes import loaded, with_attributes
+from .attributes import loaded, remember
 
 _pack = msgspec.msgpack.encode
 _unpack = msgspec.msgpack.decode
@@ -28,8 +30,13 @@ def is_well_formed(text: str) -> bool:
     return text.isascii() or not _SURROGATE.search(text)
 
 
-class _FileEncoder(Encoder):
-    """Its `tensors` are the core's items."""
+def cannot_hold(kind: type) -> str:
+    name = kind.__qualname__ if kind.__module__ == "builtins" else f"{kind.__module__}.{kind.__qualname__}"
+    return f"a file cannot hold a {name}.{' Save its state_dict().' if hasattr(kind, 'state_dict') else ''}"
+
+
+class FileEncoder(Encoder):
+    """Encodes plain data, in which a subclass counts as its base. Its `tensors` are the core's items."""
 
     __slots__ = ()
     _ACTION = "save"
@@ -63,10 +70,7 @@ class _FileEncoder(Encoder):
         return encoded
 
     def _refuse(self, value: object) -> NoReturn:
-        kind = type(value)
-        name = kind.__qualname__ if kind.__module__ == "builtins" else f"{kind.__module__}.{kind.__qualname__}"
-        advice = " Save its state_dict()." if hasattr(kind, "state_dict") else ""
-        raise BadValue(f"a file cannot hold a {name}.{advice}")
+        raise BadValue(cannot_hold(type(value)))
 
     def _text(self, value: str) -> Any:
         if not is_well_formed(value):
@@ -94,47 +98,12 @@ class _FileEncoder(Encoder):
         return [protocol.TAG_TENSOR, count]
 
 
-class _AttributeEncoder(_FileEncoder):
-    """Costs more for each value, so it serves only while some loaded array has attributes."""
-
-    __slots__ = ()
-
-    def _value(self, value: Any, depth: int) -> Any:
-        if id(value) not in loaded:
-            return super()._value(value, depth)
-        if id(value) not in self._seen:
-            self._seen[id(value)] = (self._item(with_attributes(value), depth), value)
-        return self._seen[id(value)][0]
-
-
-def _item_encoder() -> _FileEncoder:
-    return (_AttributeEncoder if loaded else _FileEncoder)(from_dlpack)
-
-
-def encode_root(value: object, name: str) -> tuple[bytes | list[str], list[Any]]:
-    """The structure and its items. A flat dict of dense arrays, the commonest and largest, skips the codec."""
-    if isinstance(value, dict) and set(map(type, value)) == {str}:
-        keys, arrays = list(value), list(value.values())
-        has_attributes = loaded and any(id(array) in loaded for array in arrays)
-        if not has_attributes and is_well_formed("".join(keys)) and (tensors := from_each(arrays)):
-            return keys, tensors
-    encoder = _item_encoder()
-    return _pack(encoder.encode(value, name)), encoder.tensors
-
-
-def encode_item(value: object, name: str) -> Any:
-    encoder = _item_encoder()
-    if encoder.encode(text_arrays.from_lists(value) or value, name) != [protocol.TAG_TENSOR, 0]:
-        raise TensorspanError("ERR_VALUE", f"Cannot save {name}: it is a {type(value).__name__}, not an array.")
-    return encoder.tensors[0]
-
-
-def _refuse_tensor(_: object) -> NoReturn:
+def refuse_tensor(_: object) -> NoReturn:
     raise TensorspanError("ERR_VALUE", "it cannot be a tensor.")
 
 
 def encode_options(**options: object) -> bytes:
-    encoder = _FileEncoder(_refuse_tensor)
+    encoder = FileEncoder(refuse_tensor)
     wire: list[Any] = [protocol.TAG_DICT]
     for name, value in options.items():
         if value is not None:
@@ -142,11 +111,43 @@ def encode_options(**options: object) -> bytes:
     return _pack(wire)
 
 
+class _FileDecoder(Decoder):
+    """Its tensors are arrays already. What loads as a plain value stays one, and remembers what it was."""
+
+    __slots__ = ("_first_origins", "_views")
+    _BUILDS_ORIGINS = False
+
+    def __init__(self, arrays: Sequence[Any]) -> None:
+        super().__init__(arrays, "", lambda array, _: array)
+        self._first_origins: dict[int, bytes] = {}
+        self._views: dict[tuple[int, bytes], Any] = {}
+
+    def _array(self, wire: list[Any], hint: Hint, origin: bytes = b"") -> Any:
+        """A file may have one tensor both as a `Parameter` and as its data. Each further origin gets a view."""
+        array = self._entry(wire, self._tensors)
+        if self._first_origins.setdefault(wire[1], origin) == origin:
+            return array
+        if (wire[1], origin) not in self._views:
+            library = library_of(array)
+            view = array.view() if library == "numpy" else array.detach() if library == "torch" else array
+            if view is not array:
+                remember(view, loaded.get(id(array), {}))
+            self._views[wire[1], origin] = view
+        return self._views[wire[1], origin]
+
+    def _array_with_origin(self, wire: list[Any], hint: Hint, origin: PythonObject, packed: bytes) -> Any:
+        array = self._array(wire, hint, packed)
+        remember_array(array, packed)
+        return array
+
+
 def decode(encoded: bytes, path: str, name: str, items: Sequence[Any] = ()) -> Any:
     """`items` take the place of the value's tensors as they are."""
     try:
-        return Decoder(items, "", lambda item, _: item).decode(_unpack(encoded), name)
+        return _FileDecoder(items).decode(_unpack(encoded), name)
     except TensorspanError as error:
         # Such as the keys 1 and 1.0, which a file can tell apart and a dict cannot.
         cause = str(error).removeprefix("Cannot receive ")
         raise FormatError("ERR_FORMAT", f"Cannot read {path}: in {cause}") from None
+    except RecursionError:
+        raise FormatError("ERR_FORMAT", f"Cannot read {path}: its {name} is nested too deeply.") from None

@@ -1,15 +1,16 @@
 import os
 from collections.abc import Callable, Collection, Mapping
 from threading import RLock
-from typing import Any, Self, TypedDict, Unpack
+from typing import Any, Literal, Self, TypedDict, Unpack
 
 from .. import _native
 from .._errors import TensorspanError, bad_argument
 from .arguments import Path, Progress, to_path, to_progress
 from .metadata import without_types
 from .read import Checkpoint
+from .saved_values import encode_item, encode_root
 from .targets import NO_PATH, FileSink, Writable, is_file_object, name_of
-from .values import encode_item, encode_options, encode_root, is_well_formed
+from .values import encode_options, is_well_formed
 
 
 class WriteOptions(TypedDict, total=False):
@@ -25,6 +26,7 @@ class WriteOptions(TypedDict, total=False):
     alignment: int | None
     max_shard_size: int | str | None
     sync: bool | None
+    objects: Literal["keep", "data"] | None
 
 
 def encode_write_options(options: Mapping[str, Any], names: Collection[str] = WriteOptions.__annotations__) -> bytes:
@@ -39,7 +41,9 @@ def encode_write_options(options: Mapping[str, Any], names: Collection[str] = Wr
 
 def _encode(value: object, options: Mapping[str, Any]) -> tuple[bytes | list[str], list[Any], bytes]:
     encoded = encode_write_options(options)
-    return *encode_root(value.get_many(verify=True) if isinstance(value, Checkpoint) else value, "value"), encoded
+    return *encode_root(
+        value.get_many(verify=True) if isinstance(value, Checkpoint) else value, "value", options.get("objects")
+    ), encoded
 
 
 def save(path: Path | Writable, value: object, *, progress: Progress = None, **options: Unpack[WriteOptions]) -> None:
@@ -88,6 +92,7 @@ class Writer:
         encoded = to_path("path", path)
         self._path = os.fsdecode(encoded)
         self._progress = to_progress(progress)
+        self._objects = options.get("objects")
         self._lock = RLock()
         self._pid = os.getpid()
         self._state = "open"
@@ -105,7 +110,7 @@ class Writer:
         """The array is free to change once this returns. After a refusal of the arguments, the writer can go on."""
         if not isinstance(name, str) or not is_well_formed(name):
             raise bad_argument("name", "text", name)
-        item = encode_item(array, f"{name!r:.200}")
+        item = encode_item(array, f"{name!r:.200}", self._objects)
         has_own = compress is not None or shuffle is not None or chunk_size is not None
         encoding = encode_options(compress=compress, shuffle=shuffle, chunk_size=chunk_size) if has_own else None
         self._run(lambda: self._writer.add(name, item, encoding, self._progress), then="open")

@@ -8,7 +8,9 @@ from typing import Any
 from .. import _protocol as protocol
 from .._errors import TensorspanError
 from .._items import RawTensor, check_sparse, library_for_parts, put_together
+from . import origins
 from .hints import NO_HINT, Hint
+from .packing import DecodeError, unpack
 from .paths import BadValue, key_step, malformed
 from .python_object import FIELDS, PythonObject
 
@@ -16,10 +18,22 @@ SCALARS = frozenset((type(None), bool, int, float, str, bytes))
 _NEVER_HINTED = SCALARS - {int}
 _HEX = re.compile(r"-?[0-9a-f]+")
 _UNDEFINED = [protocol.TAG_UNDEFINED]
+_WRAPPERS = (protocol.TAG_ORIGIN, protocol.TAG_SHARED)
+_EMPTY: dict[int | None, Callable[[], Any]] = {
+    protocol.TAG_LIST: list,
+    protocol.TAG_ROWS: list,
+    protocol.TAG_DICT: dict,
+    protocol.TAG_OBJECT: lambda: PythonObject(""),
+}
+"""These make a value that can contain itself, before it has any contents."""
+
+
+def _tag_of(wire: Any) -> int | None:
+    return wire[0] if type(wire) is list and wire and type(wire[0]) is int else None
 
 
 def _hashable(value: Any) -> Any:
-    if type(value) is set:
+    if isinstance(value, set):
         return frozenset(value)
     if type(value) is tuple:
         return tuple(map(_hashable, value))
@@ -56,7 +70,10 @@ def step_to_value(key: Any, hint: Hint) -> str:
 class Decoder:
     """A hint chooses what tensors and whole numbers become."""
 
-    __slots__ = ("_arrays", "_asked", "_library", "_tensors", "_to_array")
+    __slots__ = ("_arrays", "_asked", "_library", "_origins", "_shared", "_tensors", "_to_array")
+
+    _BUILDS_ORIGINS = True
+    """Whether a number, a set, bytes or a tuple becomes the class that it was, and does not only remember it."""
 
     def __init__(
         self,
@@ -71,6 +88,8 @@ class Decoder:
         self._library = library
         self._to_array = to_array
         self._arrays: dict[tuple[int, str], Any] = {}
+        self._origins: dict[bytes, PythonObject] | None = None
+        self._shared: dict[int, Any] | None = None
 
     def decode(self, wire: Any, name: str, hint: Hint = NO_HINT) -> Any:
         try:
@@ -95,6 +114,8 @@ class Decoder:
             return self._array(wire, hint)
         if protocol.TAG_LIST <= tag <= protocol.TAG_SET or tag in _LONG_LISTS:
             return self._container(wire, hint, depth)
+        if tag in _WRAPPERS:
+            return (self._with_origin if tag == protocol.TAG_ORIGIN else self._shared_value)(wire, hint, depth)
         return self._other(wire, hint, depth)
 
     def _container(self, wire: list[Any], hint: Hint, depth: int) -> Any:
@@ -221,6 +242,76 @@ class Decoder:
             except BadValue as bad:
                 raise bad.inside(wire, f".{field}") from None
         return PythonObject(name, uses_new=wire[2], **fields)
+
+    def _origin(self, wire: list[Any], depth: int) -> PythonObject:
+        if len(wire) < 3 or type(wire[1]) is not bytes or _tag_of(wire[2]) in _WRAPPERS:
+            raise malformed("an origin with these fields")
+        if self._origins is None:
+            self._origins = {}
+        if (origin := self._origins.get(wire[1])) is not None:
+            return origin
+        try:
+            record = unpack(wire[1])
+        except (DecodeError, ValueError, RecursionError):
+            record = None
+        if _tag_of(record) != protocol.TAG_OBJECT:
+            raise malformed("an origin that is no record")
+        origin = self._object(record, NO_HINT, depth)
+        # Each dict gets attributes of its own.
+        if not isinstance(origin.state, dict):
+            self._origins[wire[1]] = origin
+        return origin
+
+    def _with_origin(self, wire: list[Any], hint: Hint, depth: int) -> Any:
+        origin = self._origin(wire, depth)
+        if (tag := _tag_of(wire[2])) == protocol.TAG_TENSOR:
+            return self._array_with_origin(wire[2], hint, origin, wire[1])
+        # Going through `_value` at each level would pass Python's limit on recursion.
+        decode = (
+            self._object if tag == protocol.TAG_OBJECT else self._container if tag == protocol.TAG_DICT else self._value
+        )
+        value = decode(wire[2], hint, depth)
+        return value if hint.converts else origins.restore(value, origin, wire[1], self._BUILDS_ORIGINS)
+
+    def _array_with_origin(self, wire: list[Any], hint: Hint, origin: PythonObject, packed: bytes) -> Any:
+        is_numpy = origin.name == origins.NUMPY_ARRAY and not hint.libraries and not hint.converts and not self._asked
+        array = self._array(wire, Hint(("numpy",)) if is_numpy else hint)
+        origins.remember_array(array, packed)
+        return array
+
+    def _shared_value(self, wire: list[Any], hint: Hint, depth: int) -> Any:
+        if self._shared is None:
+            self._shared = {}
+        identity = wire[1] if len(wire) > 1 else None
+        if type(identity) is not int or (len(wire) == 2 and identity not in self._shared):
+            raise malformed("a reference to a value that has not come")
+        if len(wire) == 2:
+            return self._shared[identity]
+        wire = wire[2]
+        if _tag_of(wire) == protocol.TAG_SHARED:
+            raise malformed("a value that is shared twice")
+        origin = self._origin(wire, depth) if _tag_of(wire) == protocol.TAG_ORIGIN else None
+        inner = wire if origin is None else wire[2]
+        tag = _tag_of(inner)
+        if tag not in _EMPTY:
+            self._shared[identity] = self._value(wire, hint, depth)
+            return self._shared[identity]
+        # The value exists before its contents, which may mention it.
+        value = _EMPTY[tag]()
+        if origin is not None:
+            value = origins.restore(value, origin, wire[1], self._BUILDS_ORIGINS)
+        self._shared[identity] = value
+        if tag == protocol.TAG_OBJECT:
+            record = self._object(inner, hint, depth)
+            for field in ("name", "uses_new", *FIELDS):
+                setattr(value, field, getattr(record, field))
+            value._is_shared = True
+        elif tag == protocol.TAG_DICT:
+            for key, item in self._container(inner, hint, depth).items():
+                value[key] = item
+        else:
+            value.extend(self._value(inner, hint, depth))
+        return value
 
     def _other(self, wire: list[Any], hint: Hint, depth: int) -> Any:
         """Decodes whatever is no dense tensor and no container."""

@@ -120,11 +120,16 @@ class Encoder(ABC):
                     if not isinstance(inner, kind):
                         raise BadValue(f"it must be None or a {kind.__name__}.")
                     # A subclass, such as a named tuple, may have another tag.
-                    inner = inner if type(inner) is kind else kind(inner)
-                out.append(self._value(inner, depth + 1))
+                    out.append(self._field(inner if type(inner) is kind else kind(inner), depth + 1))
+                else:
+                    out.append(self._value(inner, depth + 1))
             except BadValue as bad:
                 raise bad.inside(value, f".{field}") from None
         return out
+
+    def _field(self, value: Any, depth: int) -> Any:
+        """Encodes a tuple, list or dict that is part of a record."""
+        return self._container(value, depth)
 
     def _bytes(self, value: bytes) -> Any:
         self._bytes_left -= len(value)

@@ -8,7 +8,7 @@ from typing import Any, cast
 
 from .. import _protocol as protocol
 from .._errors import TensorspanError
-from . import images, subclasses, tables, text_arrays, texts
+from . import images, origins, subclasses, tables, text_arrays, texts
 from .attributes import read_attributes
 from .encode import item_of, plain_number
 from .keys import has_equal_keys
@@ -54,6 +54,8 @@ class MessageEncoder(Walk):
         """Gives None for an array that takes more than its tensor."""
         if library != "numpy" and (library != self._default_library or array.requires_grad):
             return None
+        if id(array) in origins.of_arrays:
+            return None
         try:
             self.tensors.append(self._to_tensor(array))
         except Exception:
@@ -70,6 +72,20 @@ class MessageEncoder(Walk):
 
     def _other(self, value: Any, depth: int) -> Any:
         crossing = crossing_of(type(value))
+        if (origin := origins.remembered_by(value)) is None:
+            return self._by_kind(value, crossing, depth)
+        if isinstance(value, origins.Remembering):
+            wire = self._value(subclasses.contents_of(value, crossing.detail), depth + 1)
+        else:
+            wire = self._by_kind(value, crossing, depth)
+        match wire:
+            case [protocol.TAG_HANDLE, *_] | [protocol.TAG_SHARED, _]:
+                return wire
+            case [protocol.TAG_SHARED, identity, record]:
+                return [protocol.TAG_SHARED, identity, [protocol.TAG_ORIGIN, origin, record]]
+        return [protocol.TAG_ORIGIN, origin, wire]
+
+    def _by_kind(self, value: Any, crossing: Crossing, depth: int) -> Any:
         kind, wants_values = crossing.kind, self._form == "value"
         is_enum_value = kind is Kind.ENUM and self._enums_are_values and (wants_values or _has_scalar_value(value))
         if not is_enum_value and (seen := self._seen.get(id(value))):
@@ -107,7 +123,13 @@ class MessageEncoder(Walk):
         if obstacle := self._obstacle(value, depth, 2):
             return self._stay(value, depth, obstacle)
         self._spend_items(2 * len(contents))
-        wire = self._dict(contents, depth + 1) if kind is Kind.MAPPING else self._object(value, depth)
+        if kind is Kind.MAPPING:
+            wire = self._dict(contents, depth + 1)
+        elif value._is_shared:
+            self._seen[id(value)] = ([protocol.TAG_SHARED, id(value)], value)
+            wire = [protocol.TAG_SHARED, id(value), self._object(value, depth)]
+        else:
+            wire = self._object(value, depth)
         self._leave(value)
         return wire
 

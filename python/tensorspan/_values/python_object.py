@@ -1,4 +1,4 @@
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from reprlib import recursive_repr
 from typing import Any, Final
 
@@ -31,6 +31,10 @@ class PythonObject:
     items: list[Any] | None = None
     entries: dict[Any, Any] | None = None
     uses_new: bool = False
+    _origin: bytes | None = field(default=None, init=False, compare=False)
+    """What the record was in its file, as origins.py describes."""
+    _is_shared: bool = field(default=False, init=False, compare=False)
+    """Whether its file had it at several places, or inside itself."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str):

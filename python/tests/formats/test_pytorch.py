@@ -36,11 +36,13 @@ def assert_same(found, expected):
         assert list(found) == list(expected)
         assert_same(list(found.values()), list(expected.values()))
     elif isinstance(expected, list | tuple):
-        assert isinstance(expected, type(found))
+        assert isinstance(found, list if isinstance(expected, list) else tuple)
         for pair in zip(found, expected, strict=True):
             assert_same(*pair)
+    elif isinstance(expected, np.number):
+        assert found == expected.item()
+        assert isinstance(found, type(expected.item()))
     else:
-        expected = expected.item() if isinstance(expected, np.generic) else expected
         assert (found, type(found)) == (expected, type(expected))
 
 
@@ -67,7 +69,7 @@ def training_state():
 
 
 @LAYOUTS
-@pytest.mark.parametrize("protocol", [2, 3, 4, 5])
+@pytest.mark.parametrize("protocol", [1, 2, 3, 4, 5])
 def test_a_training_checkpoint_loads_whole(saved, is_zip, protocol):
     state = training_state()
     path = saved(state, is_zip, protocol)
@@ -238,7 +240,7 @@ def test_the_tensors_of_a_whole_module_are_reachable(saved, is_zip):
     layer = state["model"].state["_modules"]["0"]
     assert layer.name == "torch.nn.modules.linear.Linear"
     assert_same(layer.state["_parameters"], dict(model[0].named_parameters()))
-    assert layer.state["parents"] == [PythonObject("tensorspan.cycle", args=(6,))]
+    assert layer.state["parents"][0] is state["model"]
     assert state["by_parameter"].args[0][0][0] is layer.state["_parameters"]["weight"]
     assert tensorspan.open(path).names[0] == "model.state._modules.0.state._parameters.weight"
 

@@ -38,7 +38,11 @@ PICKLES = {
     "key without a value": b"}(Nu",
     "integer of over": b"\x8b\0\x10\0\0" + bytes(4096),
     "nested over 200": b"N" + b"\x85" * 200_000,
-    "expands to over": text("x" * 50_000) + b"2\x86" * 100,
+    "expands to over": b"(" + text("x" * 20_000) + b"2" * 10_000 + b"t",
+    "as a number": b"L12xL\n",
+    "bad escape": b"V\\u12\n",
+    "protocol 0": b"P('storage',)\n",
+    "shared value that it does not have": b"ctorch\nSize\n]q\0\x85Rq\1h\0h\1a0",
 }
 
 

@@ -2,7 +2,6 @@ import argparse
 import inspect
 import json
 import math
-import pickletools
 import zipfile
 from pathlib import Path
 
@@ -31,12 +30,6 @@ def path(tmp_path):
 
 def torch_load(path, mmap=False):
     return torch.load(path, weights_only=True, mmap=mmap)
-
-
-def globals_in(path):
-    with zipfile.ZipFile(path) as archive:
-        pickle = archive.read("archive/data.pkl")
-    return {argument for opcode, argument, _ in pickletools.genops(pickle) if opcode.name == "GLOBAL"}
 
 
 @pytest.mark.parametrize("mmap", [False, True])
@@ -168,8 +161,8 @@ def test_a_tensor_keeps_its_attributes(tmp_path, path):
     marked.config = argparse.Namespace(a=1)
     torch.save({"w": marked}, tmp_path / "source.pt")
     tensorspan.convert(tmp_path / "source.pt", path)
-    loaded = torch_load(path)["w"]
-    assert (loaded.unit, loaded.tolist()) == (("m", 2), VALUES.tolist())
+    loaded = torch.load(path, weights_only=False)["w"]
+    assert (loaded.unit, loaded.config, loaded.tolist()) == (("m", 2), marked.config, VALUES.tolist())
     assert tensorspan.open(path).info("w").attributes == tensorspan.open(tmp_path / "source.pt").info("w").attributes
 
 
@@ -179,37 +172,6 @@ def test_refuses_an_attribute_that_is_a_property_of_tensors(path):
     for name in names:
         with pytest.raises(TensorspanError, match=f'cannot have "{name}" as the name of an attribute'):
             tensorspan.save(path, RawTensor("dense", "float32", (2, 3), {"data": VALUES}, {name: 1}))
-
-
-def test_another_object_is_a_plain_dict_to_torch_and_a_record_to_us(tmp_path, path):
-    torch.save({"config": argparse.Namespace(lr=0.1, mask=VALUES)}, tmp_path / "source.pt")
-    tensorspan.convert(tmp_path / "source.pt", path)
-    config = torch_load(path)["config"]
-    assert (config["__python_object__"], config["state"]["lr"]) == ("argparse.Namespace", 0.1)
-    assert torch.equal(config["state"]["mask"], VALUES)
-    assert repr(tensorspan.load(path)) == repr(tensorspan.load(tmp_path / "source.pt"))
-
-
-@pytest.mark.parametrize(
-    "record",
-    [
-        PythonObject("builtins.print", args=("hello",)),
-        PythonObject("builtins.print"),
-        PythonObject("torch.load"),
-        PythonObject("torch.float8_e3m4"),
-        PythonObject("torch.float32\nprint"),
-        PythonObject("torch.device", args=(PythonObject("builtins.input", args=()),)),
-        PythonObject("builtins.bytearray", args=(2**60,)),
-        PythonObject("torch.Size", args=((1,),), state={"a": 1}),
-        PythonObject("a.B", args=(1,), kwargs={"k": 2}, state=3, items=[4], entries={5: 6}, uses_new=True),
-    ],
-    ids=lambda record: record.name,
-)
-def test_the_pickle_names_nothing_that_is_not_known_to_be_harmless(path, record):
-    tensorspan.save(path, [record])
-    assert globals_in(path) == set()
-    assert torch_load(path)[0]["__python_object__"] == record.name
-    assert tensorspan.load(path) == [record]
 
 
 def test_training_resumes_in_torch_from_a_checkpoint_that_we_saved_again(tmp_path, path):
@@ -240,19 +202,6 @@ def test_training_resumes_in_torch_from_a_checkpoint_that_we_saved_again(tmp_pat
     torch.testing.assert_close(train(*second), expected, rtol=0, atol=0)
 
 
-def test_modules_with_versions_take_a_state_dict_that_lacks_its_metadata(tmp_path, path):
-    def build():
-        norms = torch.nn.BatchNorm1d(2), torch.nn.InstanceNorm1d(2, track_running_stats=True)
-        return torch.nn.Sequential(torch.nn.utils.spectral_norm(torch.nn.Linear(3, 3)), *norms)
-
-    first, second = build(), build()
-    first(torch.randn(4, 2, 3))
-    torch.save(first.state_dict(), tmp_path / "torch.pt")
-    tensorspan.convert(tmp_path / "torch.pt", path)
-    second.load_state_dict(torch_load(path))
-    torch.testing.assert_close(second.state_dict(), first.state_dict(), rtol=0, atol=0)
-
-
 STAND_IN = {"__python_object__": "a.B", "uses_new": False} | dict.fromkeys(
     ["args", "kwargs", "state", "items", "entries"]
 )
@@ -263,7 +212,7 @@ UNSORTED = {"values": np.ones(2), "indices": np.array([1, 0]), "indptr": np.arra
     ("value", "options", "message"),
     [
         ({"a": [2**2039]}, {}, r'"a\.0" is an integer of over 2040 bits'),
-        ({"a": {PythonObject("my.Color", args=(1,)): 1}}, {}, r'"a" has a "my\.Color" as a key'),
+        ({"a": {PythonObject("my.Color", args=(1,)): 1}}, {"objects": "data"}, r'"a" has a "my\.Color" as a key'),
         ({"a": STAND_IN}, {}, '"a" is a dict with the keys that stand for a Python object'),
         ({"a": RawTensor("sparse_csr", "float64", (1, 2), UNSORTED)}, {}, '"a".*sorted and distinct.*row 0'),
         ({"a": RawTensor("dense", "float4_e2m1fn", (2, 1), {"data": np.zeros(1, "uint8")})}, {}, "even last dim"),
@@ -271,6 +220,7 @@ UNSORTED = {"values": np.ones(2), "indices": np.array([1, 0]), "indptr": np.arra
         ({}, {"compress": True}, "no compress option"),
         ({}, {"checksum": "sha256"}, "crc32"),
         ({}, {"alignment": 100}, "power of two"),
+        ({}, {"objects": "all"}, 'objects must be "keep" or "data"'),
         ({}, {"version": "1"}, "no version option"),
     ],
 )
@@ -287,7 +237,7 @@ def test_the_deepest_value_that_is_saved_can_be_loaded(path, wrap):
         saved = wrap(saved)
     with pytest.raises(TensorspanError, match="nested too deeply"):
         while True:
-            tensorspan.save(path, saved := wrap(saved), sync=False)
+            tensorspan.save(path, saved := wrap(saved), sync=False, objects="data")
     assert type(tensorspan.load(path)) is type(saved)
 
 

@@ -25,6 +25,7 @@ export interface ConvertFlags extends SourceFlags {
   checksum?: string;
   maxShardSize?: string;
   metadata?: [key: string, value: string][];
+  objects?: "keep" | "data";
   strict?: true;
   force?: true;
   json?: true;

@@ -1,5 +1,5 @@
 import { type Checkpoint, openInMode } from "../../checkpoint/checkpoint.js";
-import { outlineOf } from "../../checkpoint/inspection.js";
+import { isFlat, outlineOf, TensorSlot } from "../../checkpoint/inspection.js";
 import { isText, type TextArray } from "../../checkpoint/text-arrays.js";
 import { UsageError } from "../exit.js";
 import { matcher } from "../pattern.js";
@@ -30,9 +30,13 @@ export interface Diff {
   metadata: ValueResult[];
 }
 
+function slotsOf({ names }: Checkpoint): Record<string, TensorSlot> {
+  return Object.fromEntries(names.map((name, position) => [name, new TensorSlot(position, name)]));
+}
+
 function sideOf(checkpoint: Checkpoint): Side & { leaves: Leaves } {
   const { structure } = outlineOf(checkpoint);
-  const leaves = leavesOf(structure === undefined ? {} : structure);
+  const leaves = leavesOf(structure === undefined ? slotsOf(checkpoint) : structure);
   const tensors = new Map(checkpoint.names.map((name) => [name, name]));
   // An index may list a tied tensor once, where another file has a copy under each name.
   for (const [name, tiedTo] of leaves.ties) if (!tensors.has(name)) tensors.set(name, tiedTo);
@@ -53,7 +57,7 @@ async function readTextAsValues(side: Side & { leaves: Leaves }, other: Side & {
   );
   if (texts.length === 0) return;
   // The rows of a nested list are values of their own, whose names end with their indices.
-  const valueNames = new Set([...other.leaves.values.values()].map(({ name }) => name));
+  const valueNames = other.leaves.names;
   const asValues = new Map<string, unknown>();
   for (const name of texts) {
     const rank = checkpoint.info(tensors.get(name)!).shape.length;
@@ -66,15 +70,20 @@ async function readTextAsValues(side: Side & { leaves: Leaves }, other: Side & {
   side.leaves = leavesOf(structure === undefined ? Object.fromEntries(asValues) : structure, asValues);
 }
 
-/** The file's own, and under `attributes` those of the tensors that both sides have. */
-function metadataOf({ checkpoint, tensors }: Side, names: readonly string[]): Leaves {
+/** The attributes of the tensors that both sides have. */
+function attributesOf({ checkpoint, tensors }: Side, names: readonly string[]): Leaves {
   const attributes = names
     .map((name) => [name, checkpoint.info(tensors.get(name)!).attributes] as const)
     .filter(([, each]) => each instanceof Map || Object.keys(each).length > 0);
-  const leaves = leavesOf(checkpoint.metadata);
-  if (attributes.length === 0) return leaves;
-  for (const [path, leaf] of leavesOf({ attributes: new Map(attributes) }).values) leaves.values.set(`@${path}`, leaf);
-  return leaves;
+  return leavesOf(attributes.length === 0 ? {} : { attributes: new Map(attributes) });
+}
+
+/** Only a single PyTorch file has a place for the classes of a flat dict or of a bare tensor. */
+function canHaveClasses({ checkpoint, leaves: { root } }: Side & { leaves: Leaves }): boolean {
+  if (!isFlat(root, checkpoint) && !(root instanceof TensorSlot)) return true;
+  return (
+    checkpoint.format === "pytorch" && new Set(checkpoint.names.map((name) => checkpoint.info(name).file)).size <= 1
+  );
 }
 
 export async function diff(pathA: string, pathB: string, options: DiffOptions, watched: Watched): Promise<Diff> {
@@ -91,14 +100,19 @@ export async function diff(pathA: string, pathB: string, options: DiffOptions, w
 
   const names = [...new Set([...a.tensors.keys(), ...b.tensors.keys()])].filter(isWanted);
   // A mistyped pattern must not pass for two equal files.
-  const valueNames = filter ? [a, b].flatMap(({ leaves }) => [...leaves.values.values()].map(({ name }) => name)) : [];
+  const valueNames = filter ? [a, b].flatMap(({ leaves }) => [...leaves.names]) : [];
   const idle = filter?.find((pattern) => ![...names, ...valueNames].some(matcher([pattern])));
   if (idle !== undefined) throw new UsageError(`Nothing in either checkpoint matches ${quote(idle)}.`);
 
   const tensors = await diffTensors([a, b], names, tolerance, watched);
-  const values = diffValues(a.leaves, b.leaves, isWanted);
+  const values = diffValues(a.leaves, b.leaves, canHaveClasses(a) && canHaveClasses(b)).filter(({ name }) =>
+    isWanted(name),
+  );
   const shared = names.filter((name) => a.tensors.has(name) && b.tensors.has(name));
-  const metadata = diffValues(metadataOf(a, shared), metadataOf(b, shared), () => true);
+  const metadata = [
+    ...diffValues(leavesOf(a.checkpoint.metadata), leavesOf(b.checkpoint.metadata), false),
+    ...diffValues(attributesOf(a, shared), attributesOf(b, shared), false),
+  ];
   for (const { checkpoint } of [a, b]) checkpoint.close();
 
   const counts = { equal: 0, close: 0, different: 0, onlyInA: 0, onlyInB: 0, unreadable: 0 };

@@ -1,9 +1,9 @@
 import type { Checkpoint, TensorInfo } from "../../checkpoint/checkpoint.js";
-import { outlineOf, type Statistics, TensorSlot } from "../../checkpoint/inspection.js";
+import { isFlat, outlineOf, type Statistics, TensorSlot } from "../../checkpoint/inspection.js";
 import { dtypeTable } from "../../tensor/dtype.js";
 import { sizeOf } from "../../tensor/shape.js";
 import { PythonObject } from "../../values/python-object.js";
-import { childrenOf, isContainer, isEmpty, isShallow } from "./values.js";
+import { childrenOf, isContainer, isEmpty, isShallow, replaceRepeats } from "./values.js";
 
 /** One name of a tensor. */
 export interface Row {
@@ -110,7 +110,9 @@ function stepTo(key: string, value: unknown): Step {
 }
 
 export function readContents(checkpoint: Checkpoint, matches?: (name: string) => boolean): Contents {
-  const { structure, refusals } = outlineOf(checkpoint);
+  const { refusals, ...outline } = outlineOf(checkpoint);
+  const structure = isFlat(outline.structure, checkpoint) ? undefined : outline.structure;
+  replaceRepeats(structure);
   const all = findLeaves(checkpoint, structure, refusals);
   const leaves = matches
     ? all.filter((leaf) => matches(nameOf(leaf.path)) || ("row" in leaf && matches(leaf.row.name)))

@@ -1,14 +1,24 @@
 // The values of a checkpoint that are not tensors, written much as Python would.
 import { TensorSlot } from "../../checkpoint/inspection.js";
+import { replaceChildren } from "../../codec/shared-values.js";
 import { isTuple } from "../../values/markers.js";
-import { entriesAsReturned, itemsAsReturned, Marked } from "../../values/origin.js";
+import { entriesAsReturned, itemsAsReturned, Marked, originOf } from "../../values/origin.js";
 import { PythonObject } from "../../values/python-object.js";
 import { fit, widthOf } from "../columns.js";
 import { escape, plural, quote } from "../text.js";
 
+/** Stands for a later mention of a shared value, which is shown at its first. */
+export class Repeat {
+  readonly sameAs: string;
+
+  constructor(name: string) {
+    this.sameAs = name;
+  }
+}
+
 export function isContainer(value: unknown): value is object {
   if (typeof value !== "object" || value === null) return false;
-  return !(Buffer.isBuffer(value) || value instanceof Marked || value instanceof TensorSlot);
+  return !(Buffer.isBuffer(value) || value instanceof Marked || value instanceof TensorSlot || value instanceof Repeat);
 }
 
 function isSequence(value: unknown): value is unknown[] | Set<unknown> {
@@ -31,6 +41,26 @@ export function childrenOf(container: object): [key: string, value: unknown][] {
     ...(state === null ? [] : childrenOf(isDict(state) ? state : { state })),
     ...[kwargs, items, entries].flatMap((each) => (each ? childrenOf(each) : [])),
   ];
+}
+
+/** Makes a tree of `root`, by putting a `Repeat` in the place of each later mention of a shared value. */
+export function replaceRepeats(root: unknown): void {
+  const names = new Map<object, string>();
+  const visit = (value: unknown, name: string): unknown => {
+    if (!isContainer(value)) return value;
+    if (names.has(value)) return new Repeat(names.get(value)!);
+    if (originOf(value)?.isShared) names.set(value, name);
+    replaceChildren(value, (child, key) => {
+      if (!isContainer(child)) return child;
+      const isOwn = value instanceof PythonObject && key !== "args" && (key !== "state" || isDict(child));
+      return visit(
+        child,
+        isOwn ? name : `${name}${name === "" ? "" : "."}${typeof key === "string" ? key : show(key)}`,
+      );
+    });
+    return value;
+  };
+  visit(root, "");
 }
 
 /** Whether it has neither tensors nor named fields at any depth, and so reads best on one line. */
@@ -65,6 +95,8 @@ function showBytes(bytes: Buffer): string {
 export function show(value: unknown, most = Infinity): string {
   if (typeof value === "string") return quote(value.slice(0, most));
   if (typeof value === "number") return showNumber(value);
+  if (value instanceof Repeat) return `same as ${value.sameAs === "" ? "the whole" : escape(value.sameAs)}`;
+  if (value instanceof Marked && !value.isFloat) return show(value.value, most);
   if (value instanceof Marked) return showNumber(Number(value.value)).replace(/^-?\d+$/, "$&.0");
   if (Buffer.isBuffer(value)) return showBytes(value.subarray(0, most));
   if (value instanceof TensorSlot) return "tensor";

@@ -156,7 +156,7 @@ export class BatchResult {
   #copy(original: object): object {
     if (original instanceof Tensor) {
       const copy = this.#adopt(copyOf(original), original);
-      const classes = originOf(original)?.wrappers?.filter((wrapper) => "type" in wrapper);
+      const classes = originOf(original)?.wrappers?.filter((wrapper) => !("original" in wrapper));
       if (classes?.length) noteOrigin(copy).wrappers = classes;
       return copy;
     }

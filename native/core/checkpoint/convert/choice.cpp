@@ -45,6 +45,9 @@ Value whole_structure(const Index& index) {
 /// Applies the options root, include and exclude.
 Choice narrow(const Index& index, const ConvertOptions& options, Notes& notes) {
   Choice choice{whole_structure(index)};
+  // These options go by each name of a tensor.
+  if (options.root || options.changes_names() || !options.include.empty() || !options.exclude.empty())
+    copy_shared_items(choice.root);
   const size_t count = index.entries.size();
   const bool may_change = options.dtype || options.quantize;
   choice.is_left_alone =
@@ -74,7 +77,9 @@ void rename(const Index& index, const ConvertOptions& options, Value& root) {
   if (options.new_names && options.new_names->size() != mentions.names.size())
     fail(Code::InvalidArgument, "it has ", mentions.names.size(), " names, not ", options.new_names->size(), ".");
   const auto& names = options.new_names ? *options.new_names : mentions.names;
+  const Value before = root;
   rename_items(root, mentions.names, apply_rename_rules(options.rename, names));
+  settle_references(root, SharedValues(before));
   for_each_position(root, [&](int64_t& mention) { mention = mentions.positions[static_cast<size_t>(mention)]; });
 }
 

@@ -236,7 +236,7 @@ Value metadata_for(const Conversion& conversion, Value metadata) {
 /// module, and refers to them by those. Returns whether it has changed the names.
 bool name_as_state_dict(Conversion& conversion) try {
   if (!is_module(conversion.root) || conversion.destination.format->abilities("").holds_structure) return false;
-  const Value state = state_dict_of(conversion.root);
+  const Value state = state_dict_of(conversion.root, SharedValues(conversion.root));
   std::vector<std::string>& names = conversion.naming.names;
   const std::unordered_set<std::string> taken(names.begin(), names.end());
   // A tied tensor ends up with its first name.

@@ -9,6 +9,7 @@
 #include "core/file/path.h"
 #include "core/os/folder.h"
 #include "core/quant/quant.h"
+#include "core/value/origin.h"
 
 namespace tensorspan {
 namespace {
@@ -80,6 +81,7 @@ class Fitter {
     refusals_.raise(conversion_);
     for (const size_t position : conversion_.naming.order) note_storage(position);
     note_structure();
+    note_lost_origins();
     if (format_.note_differences) format_.note_differences(conversion_.root, conversion_.write, notes_);
     note_metadata();
   }
@@ -174,6 +176,24 @@ class Fitter {
     for (size_t at = 2; sorts && at < root.children.size(); at += 2) {
       if (root.children[at].text < root.children[at - 2].text)
         notes_.add("order", std::string(abilities_.title) + " sorts tensors by name");
+    }
+  }
+
+  /// A flat dict or a bare tensor has a place for its origins only in a single file whose writer holds them.
+  void note_lost_origins() {
+    const Value& root = conversion_.root;
+    const bool is_bare = root.is(Value::Kind::Item);
+    if (!(is_bare || is_flat(root)) ||
+        (probe_.writer().holds_origins() && !conversion_.write.max_shard_size && !probe_.needs_index()))
+      return;
+    const std::string message =
+        "A flat checkpoint has no place for the Python class or the requires_grad of these tensors";
+    if (is_bare && root.origin)
+      notes_.add("objects", message, conversion_.naming.names[static_cast<size_t>(root.integer)]);
+    if (!is_bare && root.origin && origin::state_of(root).find("_metadata"))
+      notes_.add("objects", "A flat checkpoint has no place for a state dict's versions of its modules", "_metadata");
+    for (size_t at = 0; at < root.children.size(); at += 2) {
+      if (root.children[at + 1].origin) notes_.add("objects", message, root.children[at].text);
     }
   }
 

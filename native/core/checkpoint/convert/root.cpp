@@ -27,48 +27,53 @@ struct Member {
   const Value* value;
 };
 
-void add_members(const Value& container, std::vector<Member>& members) {
+void add_members(const Value& container, const SharedValues& shared, std::vector<Member>& members) {
   const size_t step = container.is(Kind::Dict) ? 2 : 1;
   for (size_t at = 0; at < container.children.size(); at += step) {
-    const Value& child = container.children[at + step - 1];
-    if (has_tensor(child)) members.push_back({step_to(container, at), &child});
+    const Value& child = shared.resolve(container.children[at + step - 1]);
+    // A module's tensors may all lie in a submodule that the pickle has first.
+    if (has_tensor(child) || is_module(child) || (step == 2 && container.children[at].text == "_modules"))
+      members.push_back({step_to(container, at), &child});
   }
 }
 
 /// The members that hold tensors, as Python code would name them.
-std::vector<Member> members_of(const Value& value) {
+std::vector<Member> members_of(const Value& value, const SharedValues& shared) {
   std::vector<Member> members;
   if (!value.is(Kind::Record)) {
-    add_members(value, members);
+    add_members(value, shared, members);
     return members;
   }
   const Value& state = value.children[record::kState];
-  if (state.is(Kind::Dict)) add_members(state, members);
+  if (state.is(Kind::Dict)) add_members(state, shared, members);
   if (is_module(value)) {
     for (const Member& attribute : std::exchange(members, {})) {
       const bool is_table =
           attribute.key == "_parameters" || attribute.key == "_buffers" || attribute.key == "_modules";
-      is_table ? add_members(*attribute.value, members) : members.push_back(attribute);
+      is_table ? add_members(*attribute.value, shared, members) : members.push_back(attribute);
     }
   }
-  add_members(value.children[record::kEntries], members);
-  add_members(value.children[record::kItems], members);
+  add_members(value.children[record::kEntries], shared, members);
+  add_members(value.children[record::kItems], shared, members);
   return members;
 }
 
 class PathFinder {
  public:
+  explicit PathFinder(const SharedValues& shared_values) : shared(shared_values) {}
+
+  const SharedValues& shared;
   /// Each match has what its key has after the path, which is nothing for a value that the whole path leads to.
   std::vector<Member> matches;
 
   void search(const Value& value, std::string_view rest) {
-    std::vector<Member> members = members_of(value);
+    std::vector<Member> members = members_of(value, shared);
     const size_t before = matches.size();
     search_in(members, rest);
     if (matches.size() == before && value.is(Kind::Record)) {
       // The names that `open` lists go through a record's fields.
       std::vector<Member> fields;
-      add_members(value, fields);
+      add_members(value, shared, fields);
       search_in(fields, rest);
     }
     if (rest.size() < unmatched_ && !members.empty()) {
@@ -105,12 +110,12 @@ class PathFinder {
   std::vector<Member> nearest_;
 };
 
-void put_state_dicts(Value& value, std::vector<size_t>& detached) {
+void put_state_dicts(Value& value, const SharedValues& shared, std::vector<size_t>& detached) {
   if (!is_module(value)) {
-    for (Value& child : value.children) put_state_dicts(child, detached);
+    for (Value& child : value.children) put_state_dicts(child, shared, detached);
     return;
   }
-  value = state_dict_of(value);
+  value = state_dict_of(value, shared);
   for_each_position(value, [&](int64_t position) { detached.push_back(static_cast<size_t>(position)); });
 }
 
@@ -125,7 +130,8 @@ Value without_dict_class(Value value) {
 
 Subtree find_subtree(const Value& structure, std::string_view path) {
   if (path.ends_with('.')) path.remove_suffix(1);
-  PathFinder finder;
+  const SharedValues shared(structure);
+  PathFinder finder(shared);
   if (path.empty()) {
     finder.matches.push_back({"", &structure});
   } else {
@@ -143,7 +149,7 @@ Subtree find_subtree(const Value& structure, std::string_view path) {
   };
   for (const auto& [key, found] : finder.matches) {
     Value value = *found;
-    put_state_dicts(value, subtree.detached);
+    put_state_dicts(value, shared, subtree.detached);
     value = without_dict_class(std::move(value));
     if (key.empty() && finder.matches.size() == 1) {
       subtree.value = std::move(value);
@@ -158,6 +164,7 @@ Subtree find_subtree(const Value& structure, std::string_view path) {
     }
   }
   if (!has_tensor(subtree.value)) fail(Code::InvalidArgument, "it has no tensor under the root ", quote(path), ".");
+  settle_references(subtree.value, shared);
   return subtree;
 }
 

@@ -5,6 +5,7 @@
 #include "core/checkpoint/notes.h"
 #include "core/checkpoint/rules.h"
 #include "core/checkpoint/structure.h"
+#include "core/value/references.h"
 
 namespace tensorspan {
 namespace {
@@ -91,6 +92,20 @@ Fate prune(Value& value) {
   return all;
 }
 
+void clear_dropped(Value& value) {
+  if (value.is(Kind::Item) && value.integer == kDropped) value = {};
+  for (Value& child : value.children) clear_dropped(child);
+}
+
+/// A shared value may lie in a container that goes, and be mentioned in one that stays.
+Fate prune_keeping_shared(Value& root) {
+  Value before = root;
+  clear_dropped(before);
+  const Fate fate = prune(root);
+  settle_references(root, SharedValues(before));
+  return fate;
+}
+
 }  // namespace
 
 Mentions number_mentions(const Index& index, Value& root) {
@@ -116,7 +131,8 @@ size_t select_items(const Index& index, Value& root, std::span<const std::string
     mention = stays ? mentions.positions[at] : kDropped;
     dropped += !stays;
   });
-  if (!prune(root).has) fail(Code::InvalidArgument, "Cannot convert ", index.path, ": the patterns leave no tensor.");
+  if (!prune_keeping_shared(root).has)
+    fail(Code::InvalidArgument, "Cannot convert ", index.path, ": the patterns leave no tensor.");
   return dropped;
 }
 

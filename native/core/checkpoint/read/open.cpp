@@ -38,7 +38,11 @@ Index open_shard(const FormatTable& formats, const FilePtr& file) {
 
 /// `format` is null for a shard index.
 Index read_whole(const FormatTable& formats, const FilePtr& file, const Format* format) {
-  return format ? read_file(file, *format) : with_rules_undone(read_shard_index(formats, *file, open_shard), *file);
+  Index index =
+      format ? read_file(file, *format) : with_rules_undone(read_shard_index(formats, *file, open_shard), *file);
+  // A shard that is opened by itself has no nesting for these.
+  index.metadata.take(kOriginsKey);
+  return index;
 }
 
 }  // namespace

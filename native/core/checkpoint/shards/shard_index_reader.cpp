@@ -10,6 +10,7 @@
 #include "core/cpu/parallel.h"
 #include "core/file/distant_file.h"
 #include "core/value/json.h"
+#include "core/value/references.h"
 #include "core/value/text.h"
 
 namespace tensorspan {
@@ -216,7 +217,9 @@ class Merger {
   /// The tensors that have a key of their own come first, and then the other values of each shard.
   Value join_structures() {
     std::vector<bool> is_nested(merged_.entries.size());
+    uint32_t last_identity = 0;
     for (Shard* shard : order_) {
+      renumber_references(shard->others, last_identity);
       for_each_position(shard->others, [&](int64_t& position) {
         const auto at = static_cast<size_t>(position);
         if (shard->placed[at] == kNowhere) {
@@ -235,6 +238,7 @@ class Merger {
     for (Shard* shard : order_) std::ranges::move(shard->others.children, std::back_inserter(root.children));
     try {
       join_repeated_keys(root);
+      check_references(root);
     } catch (const Error& error) {
       file_.refuse(error.what());
     }

@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "core/checkpoint/structure.h"
+#include "core/value/references.h"
 #include "core/value/wire.h"
 
 namespace tensorspan {
@@ -20,6 +21,8 @@ Value other_values(const Value& dict, std::span<const Entry> entries) {
     others.children.push_back(key);
     others.children.push_back(value);
   }
+  // Shards may repeat a value, which is then compared.
+  copy_references(others, [](const SharedContents&, bool) { return true; });
   return others;
 }
 

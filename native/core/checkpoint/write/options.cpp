@@ -112,7 +112,7 @@ Encoding parse_encoding(const Value& options, const Encoding& defaults) {
 
 WriteOptions parse_write_options(const Value& options) {
   check_names(options, {"format", "version", "metadata", "compress", "shuffle", "chunk_size", "checksum", "alignment",
-                        "max_shard_size", "sync", "metadata_types"});
+                        "max_shard_size", "sync", "objects", "metadata_types"});
   WriteOptions parsed;
   parsed.encoding = encoding_over(options, {});
   if (const Value* value = given(options, "format")) {
@@ -139,6 +139,11 @@ WriteOptions parse_write_options(const Value& options) {
   if (const Value* value = given(options, "max_shard_size"))
     parsed.max_shard_size = parse_size("max_shard_size", *value);
   if (const Value* value = given(options, "sync")) parsed.sync = parse_bool_option("sync", *value);
+  if (const Value* value = given(options, "objects")) {
+    if (!value->is(Kind::Text) || (value->text != "keep" && value->text != "data"))
+      refuse_option("objects", R"("keep" or "data")", *value);
+    parsed.objects = value->text == "keep" ? Objects::Keep : Objects::Data;
+  }
   return parsed;
 }
 

@@ -4,12 +4,15 @@
 #include <numeric>
 
 #include "core/checkpoint/nesting.h"
+#include "core/checkpoint/origin_table.h"
 #include "core/checkpoint/rules.h"
 #include "core/checkpoint/structure.h"
 #include "core/checkpoint/write/file_set.h"
 #include "core/checkpoint/write/write.h"
 #include "core/item/download.h"
 #include "core/quant/quant.h"
+#include "core/value/origin.h"
+#include "core/value/references.h"
 
 namespace tensorspan {
 namespace {
@@ -28,8 +31,9 @@ class Saver {
       const bool is_flat_dict = is_flat(root);
       const Abilities& abilities = files_.abilities();
       plan_.reserve(source_.count());
+      const bool writes_origins = files_.writer().holds_origins() && origin::is_in(root);
       if (is_flat_dict) {
-        plan_flat(root, abilities.holds_aliases);
+        plan_flat(root, abilities.holds_aliases && !writes_origins);
       } else {
         plan_nested(root, names);
       }
@@ -43,8 +47,9 @@ class Saver {
       }
       contents_.metadata = files_.metadata();
       std::string nesting;
-      if (!is_flat_dict || plan_.size() < root.children.size() / 2) {
+      if (!is_flat_dict || plan_.size() < root.children.size() / 2 || (writes_origins && !has_index)) {
         Value structure = root;
+        if (!is_flat_dict && (has_index || !files_.writer().holds_origins())) set_origins_aside(structure);
         for_each_position(structure,
                           [&](int64_t& position) { position = static_cast<int64_t>(planned_at_[original(position)]); });
         if (abilities.holds_structure && !has_index) {
@@ -71,6 +76,13 @@ class Saver {
     names.reserve(plan.size());
     for (const Planned& planned : plan) names.push_back(planned.name);
     return names;
+  }
+
+  /// A bare tensor, like a flat dict, keeps no origins: its file is to be as any library would write it.
+  void set_origins_aside(Value& structure) {
+    copy_shared_data(structure);
+    std::string table = structure.is(Value::Kind::Item) ? "" : to_origin_table(structure);
+    if (!table.empty()) contents_.metadata.append(std::string(kOriginsKey), Value::from_text(std::move(table)));
   }
 
   size_t original(int64_t position) const {

@@ -1,15 +1,14 @@
 #include "core/formats/pytorch/format.h"
 
 #include "core/formats/pytorch/read/containers.h"
-#include "core/formats/pytorch/stand_in.h"
 #include "core/formats/pytorch/writer.h"
 #include "core/zip/archive.h"
 
 namespace tensorspan {
 namespace {
 
-constexpr std::string_view kOtherExtensions[] = {".pth", ".bin"};
-constexpr std::string_view kReadOnlyExtensions[] = {".ckpt", ".pt2", ".ptl", ".torchscript", ".ot"};
+constexpr std::string_view kOtherExtensions[] = {".pth", ".bin", ".ckpt"};
+constexpr std::string_view kReadOnlyExtensions[] = {".pt2", ".ptl", ".torchscript", ".ot"};
 
 bool detect(const FilePtr& file, std::string_view start) {
   return zip::has_magic(start) ? pytorch::is_pytorch_archive(file, start) : pytorch::has_legacy_magic(start);
@@ -40,19 +39,6 @@ Abilities abilities(std::string_view) {
   };
 }
 
-void find_stand_ins(const Value& value, std::set<std::string>& classes) {
-  if (value.is(Value::Kind::Record) && !pytorch::is_harmless(value)) classes.insert(value.text);
-  for (const Value& child : value.children) find_stand_ins(child, classes);
-}
-
-void note_stand_ins(const Value& root, const WriteOptions&, Notes& notes) {
-  std::set<std::string> classes;
-  find_stand_ins(root, classes);
-  for (const std::string& name : classes) {
-    notes.add("objects", "So that the file runs no code, torch.load gives plain dicts for these Python objects", name);
-  }
-}
-
 }  // namespace
 
 constinit const Format kPyTorch{
@@ -77,7 +63,7 @@ constinit const Format kPyTorch{
     .unusual_metadata_types = nullptr,
     .folder_metadata = nullptr,
     .record_main_dtype = nullptr,
-    .note_differences = note_stand_ins,
+    .note_differences = pytorch::note_replaced_objects,
     .model_rules = nullptr,
 };
 

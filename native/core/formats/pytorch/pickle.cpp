@@ -1,9 +1,11 @@
 #include "core/formats/pytorch/pickle.h"
 
 #include <algorithm>
+#include <bit>
 #include <charconv>
 
 #include "core/base/error.h"
+#include "core/formats/pytorch/pickle_text.h"
 #include "core/value/value.h"
 
 namespace tensorspan::pytorch {
@@ -18,6 +20,9 @@ constexpr size_t kMaxNodes = size_t{1} << 24;
 constexpr size_t kMaxGlobalSize = 512;
 /// Just under the 4300 digits that Python converts to text.
 constexpr size_t kMaxLongSize = 1780;
+constexpr size_t kMaxLongDigits = 4300;
+/// Reading an integer from its digits takes quadratic time. This bounds the sum of the squares of their lengths.
+constexpr uint64_t kMaxDecimalWork = uint64_t{1} << 30;
 constexpr int kHighestProtocol = 5;
 
 constexpr std::pair<std::string_view, std::string_view> kRenamedBuiltins[] = {
@@ -37,25 +42,35 @@ enum Opcode : uint8_t {
   kDup = '2',
   kBinBytes = 'B',
   kShortBinBytes = 'C',
+  kFloat = 'F',
   kBinFloat = 'G',
   kInt = 'I',
   kBinInt = 'J',
   kBinInt1 = 'K',
+  kLong = 'L',
   kBinInt2 = 'M',
   kNone = 'N',
+  kPersId = 'P',
   kBinPersId = 'Q',
   kReduce = 'R',
+  kString = 'S',
   kBinString = 'T',
   kShortBinString = 'U',
+  kUnicode = 'V',
   kBinUnicode = 'X',
   kEmptyList = ']',
   kAppend = 'a',
   kBuild = 'b',
   kGlobal = 'c',
+  kDict = 'd',
   kAppends = 'e',
+  kGet = 'g',
   kBinGet = 'h',
+  kInst = 'i',
   kLongBinGet = 'j',
+  kList = 'l',
   kObj = 'o',
+  kPut = 'p',
   kBinPut = 'q',
   kLongBinPut = 'r',
   kSetItem = 's',
@@ -126,11 +141,11 @@ class Machine {
   }
   uint64_t number(size_t width) { return little_endian(take(width)); }
 
-  std::string_view line() {
-    const size_t length = bytes_.substr(at_, kMaxGlobalSize).find('\n');
+  std::string_view line(size_t most = kMaxGlobalSize, const char* what = "a name") {
+    const size_t length = bytes_.substr(at_, most).find('\n');
     if (length != std::string_view::npos) return take(length + 1).substr(0, length);
-    if (bytes_.size() - at_ < kMaxGlobalSize) throw CutOff{bytes_.size() + 1};
-    refuse("has a name of over ", kMaxGlobalSize, " bytes.");
+    if (bytes_.size() - at_ < most) throw CutOff{bytes_.size() + 1};
+    refuse("has ", what, " of over ", most, " bytes.");
   }
 
   Node& node(Ref ref) { return pickle_.nodes[ref]; }
@@ -185,12 +200,31 @@ class Machine {
     push(make(PickleKind::Int, {}, static_cast<int64_t>(little_endian(bytes) << spare) >> spare));
   }
 
-  /// Python 2 writes an int of over 32 bits as text, in every protocol.
-  void push_decimal(std::string_view digits) {
-    int64_t integer = 0;
-    const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), integer);
-    if (error != std::errc{} || end != digits.data() + digits.size()) refuse("has ", quote(digits), " as an integer.");
-    push(make(digits == "00" || digits == "01" ? PickleKind::Bool : PickleKind::Int, {}, integer));
+  template <typename Number>
+  Number parse(std::string_view digits) const {
+    Number parsed = 0;
+    const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), parsed);
+    if (error != std::errc{} || end != digits.data() + digits.size()) refuse("has ", quote(digits), " as a number.");
+    return parsed;
+  }
+
+  /// The protocols before 2 write a boolean and a long integer as text, and so does Python 2 an int of over 32 bits.
+  void push_decimal() {
+    constexpr size_t kMostDigitsOfInt = 18;
+    std::string_view digits = line(kMaxLongDigits, "an integer");
+    if (digits == "00" || digits == "01") return push_number(PickleKind::Bool, digits == "01");
+    if (digits.ends_with('L')) digits.remove_suffix(1);
+    if (digits.size() <= kMostDigitsOfInt) return push(make(PickleKind::Int, {}, parse<int64_t>(digits)));
+    if ((decimal_work_ += digits.size() * digits.size()) > kMaxDecimalWork) refuse("has too many long integers.");
+    const std::optional<std::string> bytes = integer_of_decimal(digits);
+    if (!bytes) refuse("has ", quote(digits), " as a number.");
+    push_long(pickle_.made_texts.emplace_back(*bytes));
+  }
+
+  void push_escaped(std::optional<std::string> (*unescape)(std::string_view)) {
+    std::optional<std::string> text = unescape(line(kMaxPickleSize, "text"));
+    if (!text) refuse("has text with a bad escape.");
+    push(make(PickleKind::Text, {}, 0, pickle_.made_texts.emplace_back(std::move(*text))));
   }
 
   void push_global(std::string_view module, std::string_view name) {
@@ -220,6 +254,9 @@ class Machine {
       refuse("makes a call whose keywords are no dict.");
     push(make(PickleKind::Object, {callable, args, kwargs, Pickle::kAbsent, Pickle::kAbsent, Pickle::kAbsent}, is_new));
   }
+
+  /// Python calls one of Python 2's old classes only if there are arguments.
+  void push_instance(Ref type, Ref args) { push_object(type, args, Pickle::kAbsent, node(args).children.empty()); }
 
   /// Adds to the container on top of the stack, or to the one that an object there has for the purpose.
   void extend(PickleKind kind, const std::vector<Ref>& children) {
@@ -257,7 +294,7 @@ class Machine {
     switch (opcode) {
       case kProto:
         if (const uint64_t protocol = number(1); protocol > kHighestProtocol) {
-          refuse("is of protocol ", protocol, ", and tensorspan reads 2 to ", kHighestProtocol, ".");
+          refuse("is of protocol ", protocol, ", and tensorspan reads 0 to ", kHighestProtocol, ".");
         }
         return;
       case kStop:
@@ -280,6 +317,10 @@ class Machine {
       case kBinPut:
       case kLongBinPut:
         return put(number(opcode == kBinPut ? 1 : 4));
+      case kPut:
+        return put(parse<uint64_t>(line()));
+      case kGet:
+        return get(parse<uint64_t>(line()));
       case kBinGet:
       case kLongBinGet:
         return get(number(opcode == kBinGet ? 1 : 4));
@@ -298,7 +339,14 @@ class Machine {
       case kLong4:
         return push_long(take(number(opcode == kLong1 ? 1 : 4)));
       case kInt:
-        return push_decimal(line());
+      case kLong:
+        return push_decimal();
+      case kFloat:
+        return push_number(PickleKind::Float, std::bit_cast<uint64_t>(parse<double>(line())));
+      case kString:
+        return push_escaped(unescape_string);
+      case kUnicode:
+        return push_escaped(unescape_unicode);
       case kBinFloat:
         return push_number(PickleKind::Float, __builtin_bswap64(number(8)));
       case kShortBinUnicode:
@@ -315,7 +363,7 @@ class Machine {
         return push_string(PickleKind::Bytes, 4);
       case kBinBytes8:
       case kByteArray8:
-        return push_string(PickleKind::Bytes, 8);
+        return push(make(PickleKind::Bytes, {}, opcode == kByteArray8, take(number(8))));
 
       case kEmptyTuple:
         return push(make(PickleKind::Tuple));
@@ -327,11 +375,18 @@ class Machine {
         return push(make(PickleKind::Tuple, pop_marked()));
       case kEmptyList:
         return push(make(PickleKind::List));
+      case kList:
+        return push(make(PickleKind::List, pop_marked()));
       case kAppend:
       case kAppends:
         return extend(PickleKind::List, opcode == kAppend ? pop(1) : pop_marked());
       case kEmptyDict:
         return push(make(PickleKind::Dict));
+      case kDict: {
+        const std::vector<Ref> children = pop_marked();
+        push(make(PickleKind::Dict));
+        return extend(PickleKind::Dict, children);
+      }
       case kSetItem:
       case kSetItems:
         return extend(PickleKind::Dict, opcode == kSetItem ? pop(2) : pop_marked());
@@ -340,7 +395,7 @@ class Machine {
       case kAddItems:
         return extend(PickleKind::Set, pop_marked());
       case kFrozenSet:
-        return push(make(PickleKind::Set, pop_marked()));
+        return push(make(PickleKind::Set, pop_marked(), 1));
 
       case kGlobal: {
         const std::string_view module = line();
@@ -359,23 +414,30 @@ class Machine {
         const Ref args = pop();
         return push_object(pop(), args, kwargs, opcode != kReduce);
       }
+      case kInst: {
+        const Ref args = make(PickleKind::Tuple, pop_marked());
+        const std::string_view module = line();
+        push_global(module, line());
+        return push_instance(pop(), args);
+      }
       case kObj: {
         std::vector<Ref> children = pop_marked();
         if (children.empty()) refuse("makes an object of no class.");
-        return push_object(children[0], make(PickleKind::Tuple, {children.begin() + 1, children.end()}),
-                           Pickle::kAbsent, true);
+        return push_instance(children[0], make(PickleKind::Tuple, {children.begin() + 1, children.end()}));
       }
       case kBuild:
         return build();
       case kBinPersId:
         return push(make(PickleKind::Persistent, pop(1)));
+      case kPersId:
+        refuse("is of protocol 0, which keeps only a description of each storage. PyTorch cannot load it either.");
       case kExt1:
       case kExt2:
       case kExt4:
         refuse("names a class by a code of copyreg, which only the program that saved it knows.");
     }
     refuse("has the opcode ", quote(bytes_.substr(start_, 1)),
-           ", which torch.save does not write in protocols 2 to 5. The file may be damaged.");
+           ", which torch.save does not write. The file may be damaged.");
   }
 
   std::string_view bytes_;
@@ -388,6 +450,7 @@ class Machine {
   std::vector<Ref> memo_;
   size_t memo_count_ = 0;
   size_t name_bytes_ = 0;
+  uint64_t decimal_work_ = 0;
 };
 
 /// Protocol 2 has no bytes, so Python writes the text that has a code point for each.

@@ -23,10 +23,10 @@ struct Pickle {
     Long,        ///< `text` is an integer outside int64, in little-endian two's complement.
     Float,       ///< `integer` has the bits.
     Text,        ///< `text`, which is not checked for being UTF-8. Python 2's strings are this too.
-    Bytes,       ///< `text`.
+    Bytes,       ///< `text`. `integer` is 1 for a bytearray.
     List,        ///< `children`.
     Tuple,       ///< `children`.
-    Set,         ///< `children`.
+    Set,         ///< `children`. `integer` is 1 for a frozenset.
     Dict,        ///< `children` has keys and values in turn. A key may repeat.
     Global,      ///< `text` is "module.name", in UTF-8 and with Python 3's names for the builtins. `integer` is the
                  ///< length of the module's name.

@@ -3,9 +3,11 @@
 #include <bit>
 
 #include "core/base/error.h"
+#include "core/checkpoint/rules.h"
 #include "core/checkpoint/structure.h"
+#include "core/formats/pytorch/pickle_text.h"
 #include "core/formats/pytorch/stand_in.h"
-#include "core/value/record.h"
+#include "core/value/origin.h"
 
 namespace tensorspan::pytorch {
 namespace {
@@ -17,12 +19,12 @@ constexpr size_t kMaxIntegerBytes = 255;
 
 }  // namespace
 
-std::string Pickler::dump(const Value& root, WriteItem write_item) {
-  Pickler pickler(std::move(write_item));
+Pickler::Result Pickler::dump(const Value& root, Objects objects, WriteItem write_item) {
+  Pickler pickler(root, objects, std::move(write_item));
   pickler.out_.append("\x80\x02");
   pickler.value(root);
   pickler.out_ += '.';
-  return std::move(pickler.out_);
+  return {std::move(pickler.out_), std::move(pickler.replaced_)};
 }
 
 void Pickler::number(char opcode, uint64_t value, unsigned width) {
@@ -30,14 +32,34 @@ void Pickler::number(char opcode, uint64_t value, unsigned width) {
   for (unsigned at = 0; at < width; ++at) out_ += static_cast<char>(value >> (8 * at));
 }
 
-template <typename Key, typename Write>
-void Pickler::once(std::unordered_map<Key, uint32_t>& memo, Key key, Write&& write) {
-  if (const auto found = memo.find(key); found != memo.end()) {
-    return found->second < 256 ? number('h', found->second, 1) : number('j', found->second, 4);
-  }
-  write();
+uint32_t Pickler::put() {
   memo_size_ < 256 ? number('q', memo_size_, 1) : number('r', memo_size_, 4);
-  memo.emplace(std::move(key), memo_size_++);
+  return memo_size_++;
+}
+
+void Pickler::get(uint32_t slot) { slot < 256 ? number('h', slot, 1) : number('j', slot, 4); }
+
+void Pickler::once(const std::string& key, const std::function<void()>& write) {
+  if (const auto found = named_slots_.find(key); found != named_slots_.end()) return get(found->second);
+  write();
+  named_slots_.emplace(key, put());
+}
+
+void Pickler::remember(const Value& value) {
+  if (value.identity != 0 || under_construction_ > 0) value_slots_.emplace(&value, put());
+}
+
+/// A part that mentions the value starts to write it again. That ends, since the list or the object which holds the
+/// mention is remembered by then. Python's own pickler does the same.
+bool Pickler::construct(const Value& value, const std::function<void()>& write) {
+  under_construction_ += value.identity != 0;
+  write();
+  under_construction_ -= value.identity != 0;
+  const auto written = value_slots_.find(&value);
+  if (written == value_slots_.end()) return remember(value), true;
+  out_ += '0';
+  get(written->second);
+  return false;
 }
 
 void Pickler::integer(int64_t value) {
@@ -50,20 +72,8 @@ void Pickler::integer(int64_t value) {
 }
 
 void Pickler::big_integer(std::string_view decimal) {
-  // Two's complement, lowest byte first. Subtracting each digit builds a negative number.
-  const bool is_negative = decimal.starts_with('-');
-  std::string digits(1, 0);
-  for (const char character : decimal.substr(is_negative)) {
-    digits += digits.back() & 0x80 ? '\xff' : '\0';
-    int carry = is_negative ? '0' - character : character - '0';
-    for (char& digit : digits) {
-      carry += static_cast<unsigned char>(digit) * 10;
-      digit = static_cast<char>(carry);
-      carry >>= 8;
-    }
-    if (digits.back() == (digits[digits.size() - 2] & 0x80 ? '\xff' : '\0')) digits.pop_back();
-    if (digits.size() > kMaxIntegerBytes) refuse("is an integer of over 2040 bits, which torch.load does not read.");
-  }
+  const std::string digits = integer_of_decimal(decimal).value();
+  if (digits.size() > kMaxIntegerBytes) refuse("is an integer of over 2040 bits, which torch.load does not read.");
   number('\x8a', digits.size(), 1);
   out_ += digits;
 }
@@ -95,7 +105,7 @@ void Pickler::dims(std::span<const int64_t> values) {
 }
 
 void Pickler::global(std::string_view name) {
-  once(globals_, std::string(name), [&] {
+  once(std::string(name), [&] {
     const size_t dot = name.rfind('.');
     const std::string_view module = name.substr(0, dot);
     out_.append("c").append(module == "builtins" ? "__builtin__" : module).append("\n");
@@ -103,7 +113,15 @@ void Pickler::global(std::string_view name) {
   });
 }
 
-void Pickler::value(const Value& value) {
+void Pickler::value(const Value& mention) {
+  const Value& value = shared_.resolve(mention);
+  if (value.identity != 0 || under_construction_ > 0) {
+    if (const auto found = value_slots_.find(&value); found != value_slots_.end()) return get(found->second);
+  }
+  if (!value.origin || !write_as_origin(value)) plain(value);
+}
+
+void Pickler::plain(const Value& value) {
   switch (value.kind) {
     case Kind::Null:
       return none();
@@ -120,85 +138,90 @@ void Pickler::value(const Value& value) {
     case Kind::Bytes:
       return bytes(value.text);
     case Kind::List:
-      return list(value);
+      out_ += ']';
+      remember(value);
+      return append_all(value);
     case Kind::Tuple:
-      return tuple([&] { children(value); });
+      return void(construct(value, [&] { tuple([&] { children(value); }); }));
     case Kind::Set:
-      for (const Value& member : value.children) check_key(member);
-      return call("builtins.set", [&] { list(value); });
+      return set(value, value);
     case Kind::Dict:
       if (is_stand_in(value)) refuse("is a dict with the keys that stand for a Python object. Save a PythonObject.");
-      out_ += '}';
-      return set_items(value);
-    case Kind::Item: {
-      const auto position = static_cast<size_t>(value.integer);
-      return once(items_, position, [&] { write_item_(*this, position); });
-    }
+      return mapping(value, value);
+    case Kind::Item:
+      return item(value);
     case Kind::Record:
       return object(value);
     case Kind::Reference:
-      refuse("is a shared value.");
+      return this->value(value);
   }
 }
 
-void Pickler::children(const Value& parent) {
+void Pickler::child(const Value& parent, size_t at) {
   // A stand-in or a set takes more levels in the pickle than here.
   if (path_.size() + 4 > kMaxValueDepth) refuse("is nested too deeply.");
-  for (size_t at = 0; at < parent.children.size(); ++at) {
-    if (parent.is(Kind::Record)) text(record::kFieldNames[at]);
-    path_.emplace_back(&parent, parent.is(Kind::Dict) ? at - at % 2 : at);
-    value(parent.children[at]);
-    path_.pop_back();
-  }
+  path_.emplace_back(&parent, parent.is(Kind::Dict) ? at - at % 2 : at);
+  value(parent.children[at]);
+  path_.pop_back();
 }
 
-void Pickler::list(const Value& parent) {
-  out_ += "](";
-  children(parent);
+void Pickler::children(const Value& parent, size_t first) {
+  for (size_t at = first; at < parent.children.size(); ++at) child(parent, at);
+}
+
+void Pickler::append_all(const Value& list) {
+  out_ += '(';
+  children(list);
   out_ += 'e';
 }
 
-void Pickler::set_items(const Value& dict) {
-  for (size_t at = 0; at < dict.children.size(); at += 2) check_key(dict.children[at]);
+void Pickler::set_all(const Value& pairs) {
   out_ += '(';
-  children(dict);
+  if (pairs.is(Kind::Dict)) {
+    for (size_t at = 0; at < pairs.children.size(); at += 2) {
+      // Only the tensors among a dict's values have names, and so are stored.
+      for_each_position(pairs.children[at], [&](int64_t) { refuse("has a tensor as a key or a member."); });
+      check_key(pairs.children[at]);
+    }
+    children(pairs);
+  } else {
+    for (const Value& pair : pairs.children) {
+      check_key(pair.children[0]);
+      children(pair);
+    }
+  }
   out_ += 'u';
 }
 
-void Pickler::object(const Value& record) {
-  if (!is_harmless(record)) {
-    out_ += "}(";
-    text(kStandInName);
-    value(Value::from_text(record.text));
-    text(kStandInUsesNew);
-    boolean(record.integer != 0);
-    children(record);
-    out_ += 'u';
-    return;
-  }
-  const auto field = [&](record::Field which, auto&& write) {
-    if (record.children[which].is(Kind::Null)) return;
-    path_.emplace_back(&record, which);
-    write(record.children[which]);
-    path_.pop_back();
-  };
-  global(record.text);
-  field(record::kArgs, [&](const Value& args) {
-    value(args);
-    out_ += 'R';
-  });
-  field(record::kEntries, [&](const Value& entries) { set_items(entries); });
+void Pickler::mapping(const Value& owner, const Value& pairs) {
+  start_mapping(owner);
+  remember(owner);
+  set_all(pairs);
+  finish_mapping(owner);
 }
 
-void Pickler::check_key(const Value& key) const {
+void Pickler::set(const Value& owner, const Value& members) {
+  for (const Value& member : members.children) check_key(member);
+  construct(owner, [&] {
+    call(origin::name_of(owner) == origin::kFrozenSet ? origin::kFrozenSet : "builtins.set", [&] {
+      out_ += ']';
+      append_all(members);
+    });
+  });
+}
+
+void Pickler::check_key(const Value& mention) {
+  const Value& key = shared_.resolve(mention);
+  const std::string_view was = origin::name_of(key);
+  if (was == origin::kFrozenSet || (key.is(Kind::Item) && was != origin::kNumPyArray)) return;
   if (key.is(Kind::Record)) {
-    if (is_harmless(key) && is_hashable(key)) return;
-    refuse("has a " + quote(key.text) + " as a key or a member. A PyTorch file has a dict there, which cannot be one.");
+    if (objects_ == Objects::Keep || (!is_stand_in_for(key) && is_harmless_(key) && is_hashable(key))) return;
+    refuse("has a " + quote(key.text) + " as a key or a member, and Python could not hash what the file would have.");
   }
   if (key.kind >= Kind::List && !key.is(Kind::Tuple)) {
     refuse(std::string("has ") + describe(key.kind) + " as a key or a member.");
   }
-  for (const Value& part : key.children) check_key(part);
+  for (const Value& part : mention.children) check_key(part);
 }
 
 void Pickler::refuse(const std::string& why) const {

@@ -29,6 +29,11 @@ inline constexpr StorageClass kStorageClasses[] = {
     {"ComplexDoubleStorage", DType::Complex128},
 };
 
+/// These load as the integers that they hold.
+inline constexpr StorageClass kOtherStorageClasses[] = {
+    {"UntypedStorage", DType::UInt8}, {"QInt8Storage", DType::Int8},     {"QUInt8Storage", DType::UInt8},
+    {"QInt32Storage", DType::Int32},  {"QUInt4x2Storage", DType::UInt8}, {"QUInt2x4Storage", DType::UInt8}};
+
 /// Whether PyTorch has `dtype`.
 inline bool has_dtype(DType dtype) {
   return dtype != DType::Float8E3M4 && dtype != DType::Float8E4M3 && dtype != DType::Float8E4M3B11FNUZ;

@@ -5,15 +5,19 @@
 
 #include "core/cuda/device.h"
 #include "core/formats/pytorch/metadata.h"
+#include "core/formats/pytorch/numpy_types.h"
+#include "core/formats/pytorch/pickle.h"
 #include "core/formats/pytorch/pickler.h"
 #include "core/formats/pytorch/storage_classes.h"
 #include "core/value/json.h"
+#include "core/value/origin.h"
 #include "core/zip/writer.h"
 
 namespace tensorspan::pytorch {
 namespace {
 
 using Kind = Value::Kind;
+using ItemForm = Pickler::ItemForm;
 
 constexpr size_t kRun = size_t{1} << 20;
 constexpr uint64_t kAlignment = 64;
@@ -21,31 +25,20 @@ constexpr uint64_t kMaxAlignment = 32768;
 /// PyTorch has these only in pairs along the last dim.
 constexpr std::string_view kFloat4 = "float4_e2m1fn";
 
-/// PyTorch sets a tensor's attributes with `setattr`, which for these would fail or change the tensor.
-constexpr std::string_view kProperties =
-    " H T _backward_hooks _base _cdata _grad _grad_fn _has_grad_dtype_override _has_symbolic_sizes_strides"
-    " _post_accumulate_grad_hooks _python_dispatch _version data device dtype grad grad_dtype grad_fn imag is_cpu"
-    " is_cuda is_ipu is_leaf is_maia is_meta is_mkldnn is_mps is_mtia is_nested is_quantized is_sparse is_sparse_csr"
-    " is_vulkan is_xla is_xpu itemsize layout mH mT name names nbytes ndim output_nr real requires_grad retains_grad"
-    " shape volatile ";
-
 /// Pickles it for nothing, so that what cannot be pickled is refused before any data is written.
-void check_value(const Value& value) {
-  Pickler::dump(value, [](Pickler& pickler, size_t) { pickler.none(); });
+Pickler::Result check_value(const Value& value, Objects objects) {
+  return Pickler::dump(value, objects, [](Pickler& pickler, const Value&, ItemForm) { pickler.none(); });
 }
 
-void check_attributes(const Value& attributes) {
+void check_attributes(const Value& attributes, Objects objects) {
   if (attributes.children.empty()) return;
   for (size_t at = 0; at < attributes.children.size(); at += 2) {
     const Value& key = attributes.children[at];
-    const bool is_text = key.is(Kind::Text) && is_utf8(key.text);
-    const bool is_property =
-        key.text.find(' ') == key.text.npos && kProperties.find(" " + key.text + " ") != kProperties.npos;
-    if (is_text && !key.text.starts_with("__") && !is_property) continue;
-    fail(Code::Unsupported, "a PyTorch tensor cannot have ", is_text ? quote(key.text) : describe(key.kind),
+    if (is_tensor_attribute(key)) continue;
+    fail(Code::Unsupported, "a PyTorch tensor cannot have ", is_text(key) ? quote(key.text) : describe(key.kind),
          " as the name of an attribute.");
   }
-  check_value(attributes);
+  check_value(attributes, objects);
 }
 
 std::string member(std::string_view name) { return "archive/" + std::string(name); }
@@ -88,14 +81,17 @@ void check_columns(const Tensor& indptr, const Tensor& columns) {
 /// Each dense array gets a contiguous storage of its own. The pickle comes after them, when all that it says is known.
 class PyTorchWriter final : public FormatWriter {
  public:
-  PyTorchWriter(Output& output, uint32_t alignment) : zip_(output), alignment_(alignment) {}
+  PyTorchWriter(Output& output, uint32_t alignment, Objects objects)
+      : zip_(output), alignment_(alignment), objects_(objects) {}
+
+  bool holds_origins() const override { return true; }
 
   void check(const std::string&, const Description& item, const Encoding& encoding) const override {
     check_encoding(encoding, Code::Unsupported);
     if (item.layout != layout::kDense && !item.is_sparse()) {
       fail(Code::Unsupported, "a PyTorch file holds only dense and sparse tensors, not ", quote(item.layout), ".");
     }
-    check_attributes(item.attributes);
+    check_attributes(item.attributes, objects_);
     if (item.dtype == kFloat4 && !item.is_sparse()) {
       if (!item.shape.empty() && item.shape.back() % 2 == 0) return;
       fail(Code::Unsupported, "PyTorch needs an even last dim for ", kFloat4, ", unlike ", to_string(item.shape), ".");
@@ -106,7 +102,12 @@ class PyTorchWriter final : public FormatWriter {
 
   std::vector<size_t> begin(const Contents& contents, std::span<const Planned>) override {
     if (contents.structure) {
-      check_value(*contents.structure);
+      Pickler::dump(*contents.structure, objects_, [&](Pickler& pickler, const Value& item, ItemForm form) {
+        const auto position = static_cast<size_t>(item.integer);
+        uses_.resize(std::max(uses_.size(), position + 1));
+        (form.type == ItemForm::kArray ? uses_[position].as_array : uses_[position].as_tensor) = true;
+        pickler.none();
+      });
       structure_ = contents.structure;
     }
     zip_.add(member("version"), "3\n");
@@ -129,7 +130,18 @@ class PyTorchWriter final : public FormatWriter {
       check_columns(*item.find("indptr"), *item.find("indices"));
       for (const char* role : {"indptr", "indices", "values"}) add_array(*item.find(role), task);
     } else {
-      add_array(item.parts.at(0).tensor, task);
+      const Tensor& data = item.parts.at(0).tensor;
+      const Use use = stored_.size() < uses_.size() ? uses_[stored_.size()] : Use{};
+      // A cast may have given an array a dtype that NumPy lacks. It is then a tensor.
+      if (use.as_array && item.is_plain() && !numpy_code_of(data.dtype()).empty() && item.attributes.children.empty()) {
+        stored.elements = std::make_unique<std::string>(elements_of(data));
+      }
+      if (stored.elements && !use.as_tensor) {
+        arrays_.push_back({data.shape(), data.dtype(), data.device()});
+        task.advance(data.byte_length());
+      } else {
+        add_array(data, task);
+      }
     }
     if (!item.attributes.children.empty()) stored.attributes = std::make_unique<Value>(item.attributes);
     if (item.is_sparse()) stored.sparse_shape = item.shape;
@@ -152,8 +164,10 @@ class PyTorchWriter final : public FormatWriter {
 
   void finish(Task& task) override {
     task.advance();
-    const auto write = [&](Pickler& pickler, size_t position) { write_item(pickler, stored_.at(position)); };
-    zip_.add(member("data.pkl"), Pickler::dump(structure_ ? *structure_ : flat_, write));
+    const auto write = [&](Pickler& pickler, const Value& item, ItemForm form) { write_item(pickler, item, form); };
+    const std::string pickle = Pickler::dump(structure_ ? *structure_ : flat_, objects_, write).bytes;
+    if (pickle.size() > kMaxPickleSize) refuse_pickle_size();
+    zip_.add(member("data.pkl"), pickle);
     zip_.finish();
   }
 
@@ -171,7 +185,27 @@ class PyTorchWriter final : public FormatWriter {
     Form form = Form::Dense;
     Dims sparse_shape = {};
     std::unique_ptr<Value> attributes = {};
+    /// The data of a NumPy array, which goes into the pickle.
+    std::unique_ptr<std::string> elements = {};
   };
+  /// What the mentions of an item are to be.
+  struct Use {
+    bool as_tensor = false;
+    bool as_array = false;
+  };
+
+  [[noreturn]] static void refuse_pickle_size() {
+    fail(Code::TooLarge, "its plain values and NumPy arrays take over ", kMaxPickleSize, " bytes in its pickle.");
+  }
+
+  std::string elements_of(const Tensor& data) {
+    if ((element_bytes_ += data.byte_length()) > kMaxPickleSize) refuse_pickle_size();
+    std::string elements;
+    for_each_run(data, kRun, [&](std::span<const std::byte> run) {
+      elements.append(reinterpret_cast<const char*>(run.data()), run.size());
+    });
+    return elements;
+  }
 
   void add_array(const Tensor& data, Task& task) {
     const std::string name = member("data/" + std::to_string(arrays_.size()));
@@ -196,9 +230,13 @@ class PyTorchWriter final : public FormatWriter {
                                                  : "torch._utils._rebuild_tensor_v3";
   }
 
-  void write_dense_args(Pickler& pickler, size_t key) const {
+  /// `wanted` is the class that the storage had in its source, which counts where the dtype leaves a choice.
+  void write_storage(Pickler& pickler, size_t key, std::string_view wanted = {}) const {
     const Array& array = arrays_[key];
-    const StorageClass* typed = class_of(array);
+    const auto is_wanted = [&](const StorageClass& each) { return each.name == wanted && each.dtype == array.dtype; };
+    const StorageClass* other = std::ranges::find_if(kOtherStorageClasses, is_wanted);
+    const StorageClass* typed = other != std::end(kOtherStorageClasses) ? other : class_of(array);
+    if (typed && typed->name == "UntypedStorage") typed = nullptr;
     const int64_t count = element_count(array.shape, array.dtype);
     pickler.persistent([&] {
       pickler.text("storage");
@@ -207,41 +245,76 @@ class PyTorchWriter final : public FormatWriter {
       pickler.text(cuda::device_name(array.device));
       pickler.integer(typed ? count : count * static_cast<int64_t>(info(array.dtype).item_size));
     });
+  }
+
+  void write_dense_args(Pickler& pickler, size_t key, bool requires_grad) const {
+    const Array& array = arrays_[key];
+    write_storage(pickler, key);
     pickler.integer(0);
     pickler.dims(array.shape);
     pickler.dims(contiguous_strides(array.shape));
-    // Whether it requires a gradient, and its hooks.
-    pickler.boolean(false);
-    pickler.call("collections.OrderedDict", [] {});
-    if (typed) return;
+    pickler.boolean(requires_grad);
+    write_hooks(pickler);
+    if (class_of(array)) return;
     pickler.global(array.is_float4 ? "torch.float4_e2m1fn_x2" : "torch." + std::string(info(array.dtype).name));
   }
 
-  void write_args(Pickler& pickler, const Stored& stored) const {
-    if (stored.form == Form::Dense) return write_dense_args(pickler, stored.first_array);
+  static void write_hooks(Pickler& pickler) {
+    pickler.call("collections.OrderedDict", [] {});
+  }
+
+  void write_args(Pickler& pickler, const Stored& stored, bool requires_grad) const {
+    if (stored.form == Form::Dense) return write_dense_args(pickler, stored.first_array, requires_grad);
     const bool is_csr = stored.form == Form::Csr;
     pickler.call("torch.serialization._get_layout",
                  [&] { pickler.text(is_csr ? "torch.sparse_csr" : "torch.sparse_coo"); });
     pickler.tuple([&] {
-      for (size_t part = 0; part < (is_csr ? 3 : 2); ++part) write_item(pickler, {stored.first_array + part});
+      for (size_t part = 0; part < (is_csr ? 3 : 2); ++part) write_tensor(pickler, {stored.first_array + part});
       pickler.call("torch.Size", [&] { pickler.dims(stored.sparse_shape); });
       if (!is_csr) pickler.boolean(stored.form == Form::CoalescedCoo);
     });
   }
 
-  void write_item(Pickler& pickler, const Stored& stored) const {
-    const auto args = [&] { write_args(pickler, stored); };
-    if (!stored.attributes) return pickler.call(rebuilder_of(stored), args);
+  void write_tensor(Pickler& pickler, const Stored& stored, bool requires_grad = false) const {
+    pickler.call(rebuilder_of(stored), [&] { write_args(pickler, stored, requires_grad); });
+  }
+
+  void write_item(Pickler& pickler, const Value& item, ItemForm form) const {
+    const Stored& stored = stored_.at(static_cast<size_t>(item.integer));
+    const Array& array = arrays_[stored.first_array];
+    if (form.type == ItemForm::kArray && stored.elements) {
+      return pickler.numpy_array(item, array.dtype, array.shape, *stored.elements);
+    }
+    if (form.type == ItemForm::kStorage && stored.form == Form::Dense) {
+      return write_storage(pickler, stored.first_array, origin::argument_of(item).text);
+    }
+    const std::string_view dtype = info(array.dtype).name;
+    const bool is_whole = stored.form == Form::Dense && (dtype == "bool" || dtype.find("int") != dtype.npos);
+    const bool requires_grad = form.requires_grad && !is_whole;
+    if (form.type == ItemForm::kParameter) {
+      return pickler.call(
+          stored.attributes ? "torch._utils._rebuild_parameter_with_state" : "torch._utils._rebuild_parameter", [&] {
+            write_tensor(pickler, stored);
+            pickler.boolean(requires_grad);
+            write_hooks(pickler);
+            if (stored.attributes) pickler.value(*stored.attributes);
+          });
+    }
+    const bool is_subclass = form.type == ItemForm::kSubclass;
+    if (!stored.attributes && !is_subclass) return write_tensor(pickler, stored, requires_grad);
     pickler.call("torch._tensor._rebuild_from_type_v2", [&] {
       pickler.global(rebuilder_of(stored));
-      pickler.global("torch.Tensor");
-      pickler.tuple(args);
-      pickler.value(*stored.attributes);
+      is_subclass ? pickler.value(origin::state_of(item)) : pickler.global("torch.Tensor");
+      pickler.tuple([&] { write_args(pickler, stored, requires_grad); });
+      stored.attributes ? pickler.value(*stored.attributes) : pickler.empty_dict();
     });
   }
 
   zip::Writer zip_;
   uint32_t alignment_;
+  Objects objects_;
+  std::vector<Use> uses_;
+  uint64_t element_bytes_ = 0;
   std::vector<Array> arrays_;
   /// In the order of the plan, which a structure's positions count.
   std::vector<Stored> stored_;
@@ -264,7 +337,15 @@ std::unique_ptr<FormatWriter> create_writer(Output& output, const WriteOptions& 
     fail(Code::InvalidArgument, "a PyTorch file's alignment is a power of two from ", kAlignment, " to ", kMaxAlignment,
          "; got ", alignment, ".");
   }
-  return std::make_unique<PyTorchWriter>(output, static_cast<uint32_t>(alignment));
+  return std::make_unique<PyTorchWriter>(output, static_cast<uint32_t>(alignment), options.objects);
+}
+
+void note_replaced_objects(const Value& root, const WriteOptions& options, Notes& notes) {
+  if (options.objects != Objects::Data) return;
+  const std::vector<std::string> replaced = check_value(root, options.objects).replaced;
+  for (const std::string& name : std::set(replaced.begin(), replaced.end())) {
+    notes.add("objects", "So that the file runs no code, torch.load gives plain data for these Python objects", name);
+  }
 }
 
 }  // namespace tensorspan::pytorch

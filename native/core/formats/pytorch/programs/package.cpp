@@ -106,12 +106,12 @@ class PackageReader {
   std::string unread_;
 };
 
-void replace_modules(Value& value, std::vector<Entry>& entries) {
+void replace_modules(Value& value, const SharedValues& shared, std::vector<Entry>& entries) {
   if (is_module(value)) {
-    value = state_dict_of(value);
+    value = state_dict_of(value, shared);
     return detach_tensors(value, entries);
   }
-  for (Value& child : value.children) replace_modules(child, entries);
+  for (Value& child : value.children) replace_modules(child, shared, entries);
 }
 
 /// Turns a path through the records of modules into one through their attributes.
@@ -146,11 +146,12 @@ Value by_attribute_path(std::span<const Entry> entries, const std::string& prefi
 Index read_package(const zip::Archive& archive, const std::string& folder) {
   Index contents = PackageReader(archive, folder).read();
   copy_shared_items(*contents.structure);
+  const SharedValues shared(*contents.structure);
   const std::vector<Value>& pickles = contents.structure->children;
   Value weights = Value::of(Value::Kind::Dict);
   for (size_t at = 0; at < pickles.size(); at += 2) {
     Value value = pickles[at + 1];
-    replace_modules(value, contents.entries);
+    replace_modules(value, shared, contents.entries);
     bool has_tensors = false;
     for_each_position(value, [&](int64_t) { has_tensors = true; });
     if (!has_tensors) continue;

@@ -10,6 +10,8 @@ using PickleKind = Pickle::Kind;
 
 /// The opcode LONG1 with the ten bytes of PyTorch's number.
 constexpr std::string_view kMagic = "\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19";
+/// The protocols before 2 have the same number as text.
+constexpr std::string_view kTextMagic = "L119547037146038801333356L\n.";
 constexpr int64_t kVersion = 1001;
 constexpr uint64_t kFirstGuess = 4096;
 
@@ -31,8 +33,8 @@ Pickle next_pickle(const File& file, uint64_t& offset, std::string& bytes) {
   }
 }
 
-/// Each storage is its count of elements and then its bytes, in the order of `keys`.
-void place_storages(const FilePtr& file, uint64_t offset, const Pickle& keys, const Storages& storages) {
+/// Each storage is its count of elements and then its bytes, in the order of `keys`. Returns where they end.
+uint64_t place_storages(const FilePtr& file, uint64_t offset, const Pickle& keys, const Storages& storages) {
   if (!keys[keys.root].is(PickleKind::List)) fail(Code::Format, "its list of storages is no list.");
   for (const Pickle::Ref ref : keys[keys.root].children) {
     const std::string_view key = keys[ref].text;
@@ -55,6 +57,16 @@ void place_storages(const FilePtr& file, uint64_t offset, const Pickle& keys, co
   for (const Storages::Named& named : storages.all()) {
     if (!named.storage->whole.file) fail(Code::Format, "its storage ", quote(named.key), " is missing.");
   }
+  return offset;
+}
+
+/// Saving to one open file several times puts one checkpoint after another.
+void check_is_last(const File& file, uint64_t end) {
+  if (end == file.size()) return;
+  const std::string next = file.read(end, std::min<uint64_t>(file.size() - end, kTextMagic.size()), "its end");
+  if (!next.starts_with('\x80') && !next.starts_with("PK") && !kTextMagic.starts_with(next)) return;
+  fail(Code::Format, "it has several checkpoints or pickles in a row, of which the first ends at byte ", end,
+       ". Save each to a file of its own.");
 }
 
 }  // namespace
@@ -62,7 +74,7 @@ void place_storages(const FilePtr& file, uint64_t offset, const Pickle& keys, co
 bool has_legacy_magic(std::string_view start) {
   // From protocol 4 on, a frame's nine bytes come after the protocol's two.
   const size_t magic = start.find(kMagic);
-  return start.starts_with('\x80') && (magic == 2 || magic == 11);
+  return start.starts_with(kTextMagic) || (start.starts_with('\x80') && (magic == 2 || magic == 11));
 }
 
 Index read_legacy(const FilePtr& file) {
@@ -78,7 +90,7 @@ Index read_legacy(const FilePtr& file) {
   const Pickle pickle = next_pickle(*file, offset, bytes);
   const Storages storages(pickle);
   const Pickle keys = next_pickle(*file, offset, scratch);
-  place_storages(file, offset, keys, storages);
+  check_is_last(*file, place_storages(file, offset, keys, storages));
   Index index = read_contents(pickle, storages, file);
   index.version = "legacy";
   return index;

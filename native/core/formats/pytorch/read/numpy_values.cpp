@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "core/codec/shuffle.h"
+#include "core/formats/pytorch/numpy_types.h"
 #include "core/formats/pytorch/read/tensors.h"
 #include "core/memory/private.h"
 #include "core/tensor/cast.h"
@@ -15,20 +16,8 @@ namespace {
 using PickleKind = Pickle::Kind;
 using Ref = Pickle::Ref;
 
-constexpr std::pair<std::string_view, DType> kTypeCodes[] = {
-    {"b1", DType::Bool},      {"i1", DType::Int8},        {"i2", DType::Int16},   {"i4", DType::Int32},
-    {"i8", DType::Int64},     {"u1", DType::UInt8},       {"u2", DType::UInt16},  {"u4", DType::UInt32},
-    {"u8", DType::UInt64},    {"f2", DType::Float16},     {"f4", DType::Float32}, {"f8", DType::Float64},
-    {"c8", DType::Complex64}, {"c16", DType::Complex128},
-};
-
-/// NumPy 2 renamed `core` to `_core`.
 bool calls(const Pickle& pickle, Ref ref, std::string_view function) {
-  const std::string_view callee = pickle.callee_of(ref);
-  for (const std::string_view package : {"numpy.core.", "numpy._core."}) {
-    if (callee.starts_with(package) && callee.substr(package.size()) == function) return true;
-  }
-  return false;
+  return is_numpy_function(pickle.callee_of(ref), function);
 }
 
 struct Numbers {
@@ -40,10 +29,10 @@ struct Numbers {
 std::optional<Numbers> numbers_of(const Pickle& pickle, Ref type, Ref data, const Dims& shape) {
   if (pickle.callee_of(type) != "numpy.dtype" || pickle.args_of(type).empty()) return {};
   const std::string_view code = pickle[pickle.args_of(type)[0]].text;
-  const auto* known = std::ranges::find_if(kTypeCodes, [&](const auto& each) { return each.first == code; });
+  const auto* known = std::ranges::find(kNumPyTypes, code, &NumPyType::code);
   const std::vector<Ref>& state = pickle[pickle[type].children[Pickle::kState]].children;
-  if (known == std::end(kTypeCodes) || state.size() < 2) return {};
-  const DType dtype = known->second;
+  if (known == std::end(kNumPyTypes) || state.size() < 2) return {};
+  const DType dtype = known->dtype;
   std::optional<std::string> bytes =
       pickle[data].is(PickleKind::Text) ? std::string(pickle[data].text) : pickle.bytes_of(data);
   if (!bytes) return {};
@@ -70,6 +59,19 @@ Number cast_to(const Tensor& scalar, DType dtype) {
   Number number{};
   cast_into(scalar, dtype, reinterpret_cast<std::byte*>(&number));
   return number;
+}
+
+Value number_of(const Numbers& number) {
+  const Tensor scalar(allocate_private(number.bytes.size()), number.dtype, {}, {}, 0);
+  std::ranges::copy(std::as_bytes(std::span(number.bytes)), scalar.data());
+  const std::string_view name = info(number.dtype).name;
+  if (name == "bool") return Value::from_bool(number.bytes[0] != 0);
+  if (name.starts_with("int")) return Value::from_int(cast_to<int64_t>(scalar, DType::Int64));
+  if (name.starts_with("uint")) return Value::from_uint(cast_to<uint64_t>(scalar, DType::UInt64));
+  if (name.starts_with("float")) return Value::from_float(cast_to<double>(scalar, DType::Float64));
+  const auto [real, imaginary] = cast_to<std::array<double, 2>>(scalar, DType::Complex128);
+  return record::make("builtins.complex",
+                      Value::of(Value::Kind::Tuple, {Value::from_float(real), Value::from_float(imaginary)}));
 }
 
 }  // namespace
@@ -117,24 +119,12 @@ std::optional<Entry> find_numpy_array(const Pickle& pickle, Ref ref, const FileP
   return dense_entry(view_of(range, range.dtype, std::move(*shape), std::move(strides), 0), "");
 }
 
-std::optional<Value> find_numpy_scalar(const Pickle& pickle, Ref ref) {
+std::optional<std::pair<Value, DType>> find_numpy_scalar(const Pickle& pickle, Ref ref) {
   const std::span<const Ref> args = pickle.args_of(ref);
   if (!calls(pickle, ref, "multiarray.scalar") || args.size() != 2) return {};
   const std::optional<Numbers> number = numbers_of(pickle, args[0], args[1], {});
   if (!number) return {};
-  const Tensor scalar(allocate_private(number->bytes.size()), number->dtype, {}, {}, 0);
-  std::ranges::copy(std::as_bytes(std::span(number->bytes)), scalar.data());
-  const std::string_view name = info(number->dtype).name;
-  if (name == "bool") return Value::from_bool(number->bytes[0] != 0);
-  if (name.starts_with("int")) return Value::from_int(cast_to<int64_t>(scalar, DType::Int64));
-  if (name.starts_with("uint")) return Value::from_uint(cast_to<uint64_t>(scalar, DType::UInt64));
-  if (name.starts_with("float")) return Value::from_float(cast_to<double>(scalar, DType::Float64));
-  const auto [real, imaginary] = cast_to<std::array<double, 2>>(scalar, DType::Complex128);
-  Value complex = Value::of(Value::Kind::Record, std::vector<Value>(record::kFieldNames.size()));
-  complex.text = "builtins.complex";
-  complex.children[record::kArgs] =
-      Value::of(Value::Kind::Tuple, {Value::from_float(real), Value::from_float(imaginary)});
-  return complex;
+  return std::pair(number_of(*number), number->dtype);
 }
 
 }  // namespace tensorspan::pytorch

@@ -9,7 +9,8 @@ namespace tensorspan::pytorch {
 /// Makes an entry of a NumPy array of numbers. Any other node gives nothing. `file` is only for `info()`.
 std::optional<Entry> find_numpy_array(const Pickle& pickle, Pickle::Ref ref, const FilePtr& file);
 
-/// Gives the Python number that a NumPy scalar equals. Any other node, and a scalar that is no number, give nothing.
-std::optional<Value> find_numpy_scalar(const Pickle& pickle, Pickle::Ref ref);
+/// Gives the Python number that a NumPy scalar equals, and its dtype. Any other node, and a scalar that is no number,
+/// give nothing.
+std::optional<std::pair<Value, DType>> find_numpy_scalar(const Pickle& pickle, Pickle::Ref ref);
 
 }  // namespace tensorspan::pytorch

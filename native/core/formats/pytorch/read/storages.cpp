@@ -14,14 +14,9 @@ using Ref = Pickle::Ref;
 constexpr size_t kMaxLabelSize = 256;
 constexpr size_t kMaxMentions = size_t{1} << 21;
 
-/// These load as the integers that they hold.
-constexpr StorageClass kOtherClasses[] = {{"UntypedStorage", DType::UInt8},  {"QInt8Storage", DType::Int8},
-                                          {"QUInt8Storage", DType::UInt8},   {"QInt32Storage", DType::Int32},
-                                          {"QUInt4x2Storage", DType::UInt8}, {"QUInt2x4Storage", DType::UInt8}};
-
 DType dtype_of_class(std::string_view name) {
   const std::string_view last = name.substr(name.rfind('.') + 1);
-  for (const auto classes : {std::span<const StorageClass>(kStorageClasses), {kOtherClasses}}) {
+  for (const auto classes : {std::span<const StorageClass>(kStorageClasses), {kOtherStorageClasses}}) {
     for (const StorageClass& each : classes) {
       if (each.name == last && name.starts_with("torch.")) return each.dtype;
     }

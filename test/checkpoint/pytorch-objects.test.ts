@@ -1,0 +1,129 @@
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { convert, load, PythonObject, save, scope } from "../../src/index.js";
+import { useWorker } from "../bridge/support.js";
+import { cli, cliJson } from "../cli/support.js";
+import { expectRejection, pathTo } from "./support.js";
+
+describe("the objects of a PyTorch file", { tags: ["slow"] }, () => {
+  const w = useWorker(fileURLToPath(new URL("../../python/tests/formats/pytorch_objects.py", import.meta.url)));
+  let folder;
+  const made = (name) => join(folder, name);
+  beforeAll(() => w.lib.write_samples((folder = mkdtempSync(join(tmpdir(), "tensorspan-objects-")))), 120_000);
+  afterAll(() => rmSync(folder, { recursive: true }));
+
+  const changes = async (a, b) => (await cliJson(["diff", a, b])).json.values.map(({ name }) => name);
+
+  test.each(["safe.pt", "standard.pt", "flat.pt"])("come back from %s as themselves", async (name) => {
+    const [path, isSafe] = [pathTo("a.ckpt"), name !== "standard.pt"];
+    const state: any = await load(made(name));
+    await save(path, state);
+    await w.lib.check_copy(path, made(name), isSafe);
+    if (name === "flat.pt") return;
+    state.epoch = 2;
+    const between = pathTo("b.safetensors");
+    await save(between, state);
+    await save(path, await load(between));
+    await w.lib.check_copy(path, made(name), isSafe, { epoch: 2 });
+  });
+
+  test.each(["safe.pt", "standard.pt"])("of %s are not lost in a worker", async (name) => {
+    const [path, state] = [pathTo("a.pt"), await load(made(name))];
+    await w.lib.save_in_worker(state, path);
+    await w.lib.check_copy(path, made(name), name === "safe.pt");
+    await save(path, await w.lib.echo(state));
+    await w.lib.check_copy(path, made(name), name === "safe.pt");
+  });
+
+  test("load as plain values, and reach a worker as what they were", async () => {
+    const { history, counts }: any = await load(made("standard.pt"));
+    expect([history, [...counts]]).toStrictEqual([{ loss: [1, Math.fround(0.1)] }, [[3, 1]]]);
+    expect(await w.py.repr(history)).toBe("defaultdict(<class 'list'>, {'loss': [np.float64(1.0), np.float32(0.1)]})");
+  });
+
+  test("keep their classes when a worker has returned them", async () => {
+    const path = pathTo("a.pt");
+    const state = await w.py.call("torch:load", [made("flat.pt")]);
+    await save(path, state);
+    await w.lib.check_copy(path, made("flat.pt"), true);
+  });
+
+  test("give a scope each view of a tensor that is both a Parameter and its data", async () => {
+    let state;
+    await scope(async () => void (state = await load(made("safe.pt"))));
+    expect([state.model["0.weight"].isDisposed, state.parameters[0].isDisposed]).toEqual([true, true]);
+  });
+
+  test("of other classes are refused until the caller chooses", async () => {
+    const [path, state] = [pathTo("a.pt"), await load(made("module.pt"))];
+    await expectRejection(save(path, state), "ERR_UNSUPPORTED", /"model" needs ".*Model".*objects: "keep".*"data"/);
+    await save(path, state, { objects: "keep" });
+    await w.lib.check_model(path, made("module.pt"));
+    const refused = await cli(["convert", made("module.pt"), path, "--force"]);
+    expect(refused.stderr).toMatch(/--objects:\s+"keep"/);
+    await cli(["convert", made("module.pt"), path, "--force", "--objects", "keep"]);
+    await w.lib.check_model(path, made("module.pt"));
+  });
+
+  test("that are shared are one object at all their places, in a worker too", async () => {
+    const [path, state] = [pathTo("a.pt"), await load<any>(made("omega.ckpt"))];
+    expect(state.groups.g7.state._content.o3.state._val).toBe(3);
+    expect(state.groups.g7.state._parent === state.config).toBe(true);
+    expect(state.config.state._content.g7 === state.groups.g7).toBe(true);
+    delete state.groups.g0;
+    await save(path, state, { objects: "keep" });
+    await w.lib.check_config(path);
+    await save(path, await w.lib.echo(state), { objects: "keep" });
+    await w.lib.check_config(path);
+    expect(await w.py.eval`(s := ${state})["groups"]["g7"].state["_parent"] is s["config"]`).toBe(true);
+  });
+
+  test("that are shared are shown and compared once", async () => {
+    const { json, stdout } = await cliJson(["inspect", made("omega.ckpt")]);
+    expect(json.structure.config).toEqual({ sameAs: "groups.g0._parent" });
+    expect(stdout.length).toBeLessThan(5_000_000);
+    expect((await cli(["inspect", made("omega.ckpt")])).exitCode).toBe(0);
+    const [path, state] = [pathTo("a.safetensors"), await load<any>(made("omega.ckpt"))];
+    await convert(made("omega.ckpt"), path);
+    expect(await changes(made("omega.ckpt"), path)).toEqual([]);
+    state.groups.g0.state._content.o3.state._val = 4;
+    await save(path, state);
+    expect(await changes(made("omega.ckpt"), path)).toEqual(["groups.g0._content.o3._val"]);
+  });
+
+  test("are seen by diff when they change class", async () => {
+    const [path, state] = [pathTo("a.pt"), await load<any>(made("safe.pt"))];
+    await save(path, state);
+    expect(await changes(made("safe.pt"), path)).toEqual([]);
+    await save(path, {
+      ...state,
+      model: { ...state.model },
+      milestones: new Map(state.milestones),
+      leaf: state.leaf.clone(),
+    });
+    expect(await changes(made("safe.pt"), path)).toEqual([
+      "model.__class__",
+      "model._metadata",
+      "leaf.__class__",
+      "milestones.__class__",
+    ]);
+
+    const [kept, record] = [pathTo("b.pt"), { config: new PythonObject("my.Config", { args: [], state: { a: 1 } }) }];
+    await save(kept, record, { objects: "keep" });
+    await save(path, record, { objects: "data" });
+    const { json, exitCode } = await cliJson(["diff", kept, path]);
+    expect([exitCode, json.values]).toEqual([
+      1,
+      [{ name: "config.__class__", status: "different", a: "my.Config", b: "dict" }],
+    ]);
+
+    const flat = pathTo("a.safetensors");
+    await convert(made("flat.pt"), flat);
+    expect((await cli(["diff", made("flat.pt"), flat])).exitCode).toBe(0);
+    await convert(flat, path);
+    expect(await changes(made("flat.pt"), path)).toEqual(["__class__", "_metadata"]);
+  });
+});
