@@ -33,9 +33,21 @@ Pickle next_pickle(const File& file, uint64_t& offset, std::string& bytes) {
   }
 }
 
+ExpectedReads expect_counts(const File& file, uint64_t offset, const Pickle& keys, const Storages& storages) {
+  std::vector<FileRange> counts;
+  for (const Pickle::Ref ref : keys[keys.root].children) {
+    const Storages::Named* named = storages.find(keys[ref].text);
+    if (named == nullptr || offset > file.size()) break;
+    counts.push_back({&file, offset, sizeof(uint64_t)});
+    offset += sizeof(uint64_t) + named->size;
+  }
+  return expect_reads(counts);
+}
+
 /// Each storage is its count of elements and then its bytes, in the order of `keys`. Returns where they end.
 uint64_t place_storages(const FilePtr& file, uint64_t offset, const Pickle& keys, const Storages& storages) {
   if (!keys[keys.root].is(PickleKind::List)) fail(Code::Format, "its list of storages is no list.");
+  const ExpectedReads expected = expect_counts(*file, offset, keys, storages);
   for (const Pickle::Ref ref : keys[keys.root].children) {
     const std::string_view key = keys[ref].text;
     const Storages::Named* named = storages.find(key);
