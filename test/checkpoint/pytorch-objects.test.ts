@@ -15,27 +15,28 @@ describe("the objects of a PyTorch file", { tags: ["slow"] }, () => {
   beforeAll(() => w.lib.write_samples((folder = mkdtempSync(join(tmpdir(), "tensorspan-objects-")))), 120_000);
   afterAll(() => rmSync(folder, { recursive: true }));
 
+  const assertCopy = (...args) => w.lib.check_copy(...args);
   const changes = async (a, b) => (await cliJson(["diff", a, b])).json.values.map(({ name }) => name);
 
   test.each(["safe.pt", "standard.pt", "flat.pt"])("come back from %s as themselves", async (name) => {
     const [path, isSafe] = [pathTo("a.ckpt"), name !== "standard.pt"];
     const state: any = await load(made(name));
     await save(path, state);
-    await w.lib.check_copy(path, made(name), isSafe);
+    await assertCopy(path, made(name), isSafe);
     if (name === "flat.pt") return;
     state.epoch = 2;
     const between = pathTo("b.safetensors");
     await save(between, state);
     await save(path, await load(between));
-    await w.lib.check_copy(path, made(name), isSafe, { epoch: 2 });
+    await assertCopy(path, made(name), isSafe, { epoch: 2 });
   });
 
   test.each(["safe.pt", "standard.pt"])("of %s are not lost in a worker", async (name) => {
     const [path, state] = [pathTo("a.pt"), await load(made(name))];
     await w.lib.save_in_worker(state, path);
-    await w.lib.check_copy(path, made(name), name === "safe.pt");
+    await assertCopy(path, made(name), name === "safe.pt");
     await save(path, await w.lib.echo(state));
-    await w.lib.check_copy(path, made(name), name === "safe.pt");
+    await assertCopy(path, made(name), name === "safe.pt");
   });
 
   test("load as plain values, and reach a worker as what they were", async () => {
@@ -48,7 +49,7 @@ describe("the objects of a PyTorch file", { tags: ["slow"] }, () => {
     const path = pathTo("a.pt");
     const state = await w.py.call("torch:load", [made("flat.pt")]);
     await save(path, state);
-    await w.lib.check_copy(path, made("flat.pt"), true);
+    await assertCopy(path, made("flat.pt"), true);
   });
 
   test("give a scope each view of a tensor that is both a Parameter and its data", async () => {

@@ -40,7 +40,7 @@ def is_standard(value: Any) -> bool:
 
 
 def _global(value: Any, name: str) -> tuple[PythonObject, str | None]:
-    module = pickle.whichmodule(value, name)
+    module = pickle.whichmodule(value, name)  # type: ignore[attr-defined]
     found = sys.modules.get(module)
     for step in name.split("."):
         found = getattr(found, step, None)
@@ -64,7 +64,8 @@ def record_of(value: Any) -> tuple[PythonObject, str | None]:
     reduced = _reduce(value)
     if isinstance(reduced, str):
         return _global(value, reduced)
-    function, args, state, items, entries, set_state = (*reduced, None, None, None, None)[:6]
+    parts: list[Any] = [*reduced, None, None, None, None]
+    function, args, state, items, entries, set_state = parts[:6]
     if set_state is not None:
         raise BadValue("a function of its own sets its state, which a record has no place for.")
     kwargs, name = None, getattr(function, "__name__", None)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import repeat
 from types import FunctionType
-from typing import Any
+from typing import Any, cast
 
 from .. import _protocol as protocol
 from .._arrays import from_dlpack, from_each
@@ -25,6 +25,7 @@ from .attributes import loaded, with_attributes
 from .reduction import is_standard, record_of
 from .values import FileEncoder, cannot_hold, is_well_formed, refuse_tensor
 
+_PLAIN_KEYS = frozenset((str, int))
 _MOST_COPIED_VALUES = 64
 """A tuple that counts for more values than this is shared."""
 
@@ -66,7 +67,7 @@ def _with_origin(wire: Any, origin: bytes | None) -> Any:
 def _has_identity(key: Any) -> bool:
     """Whether Python tells the key from others by its identity."""
     is_named = isinstance(key, type | FunctionType) or key is None or is_standard(key)
-    return hasattr(type(key), "__dlpack__") or (type(key).__hash__ is object.__hash__ and not is_named)
+    return hasattr(type(key), "__dlpack__") or (cast(Any, type(key)).__hash__ is object.__hash__ and not is_named)
 
 
 @dataclass(slots=True)
@@ -128,7 +129,11 @@ class _SaveEncoder(FileEncoder):
         if reference := self._enter(value):
             return reference
         room = self._items_left
-        wire = self._encoder_of(value)(value, depth)
+        is_keyed = type(value) is dict or type(value) is set
+        if is_keyed and not _PLAIN_KEYS.issuperset(map(type, value)):
+            wire = self._with_other_keys(value, depth)
+        else:
+            wire = FileEncoder._container(self, value, depth)
         # A tuple exists only once its items do, so one that they mention is encoded again.
         if type(value) is tuple and self._shares and room - self._items_left > _MOST_COPIED_VALUES:
             self._met.setdefault(id(value), _Met(value, self._open_records))
@@ -139,7 +144,7 @@ class _SaveEncoder(FileEncoder):
 
     def _encoder_of(self, container: Any) -> Callable[[Any, int], Any]:
         """Gives the method to call, since one more frame for each level would pass Python's limit on recursion."""
-        has_keys = isinstance(container, dict | set | frozenset) and not {str, int}.issuperset(map(type, container))
+        has_keys = isinstance(container, dict | set | frozenset) and not _PLAIN_KEYS.issuperset(map(type, container))
         return self._with_other_keys if has_keys else super()._container
 
     def _with_other_keys(self, value: Any, depth: int) -> Any:
@@ -197,11 +202,9 @@ class _SaveEncoder(FileEncoder):
 
     def _array(self, value: Any, depth: int) -> Any:
         is_numpy = type(value) is getattr(sys.modules.get("numpy"), "ndarray", None)
-        if (
-            is_numpy
-            and value.dtype.kind in ("mMUSVO" if self._living else "mM")
-            and value.dtype.type.__module__ == "numpy"
-        ):
+        # No tensor can stand for these. Outside an object, an array of text has a form of its own.
+        kinds = "mMUSVO" if self._living else "mM" if self._objects else ""
+        if is_numpy and value.dtype.kind in kinds and value.dtype.type.__module__ == "numpy":
             return self._record(value, depth)
         if id(value) in loaded and id(value) not in self._seen:
             self._seen[id(value)] = (self._item(with_attributes(value), depth), value)

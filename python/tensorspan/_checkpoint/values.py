@@ -11,7 +11,7 @@ from .._arrays import library_of
 from .._errors import FormatError, TensorspanError
 from .._items import RawTensor
 from .._values.decode import Decoder
-from .._values.encode import SEQUENCE_TAGS, Encoder, item_of, plain_number
+from .._values.encode import Encoder, item_of, plain_number
 from .._values.hints import Hint
 from .._values.libraries import is_instance
 from .._values.origins import remember_array
@@ -47,7 +47,13 @@ class FileEncoder(Encoder):
         self._spend_items(2 * len(value) if isinstance(value, dict) else len(value))
         if isinstance(value, dict):
             return self._dict(value, depth + 1)
-        tag = next((tag for base, tag in SEQUENCE_TAGS.items() if isinstance(value, base)), protocol.TAG_SET)
+        tag = (
+            protocol.TAG_LIST
+            if isinstance(value, list)
+            else protocol.TAG_TUPLE
+            if isinstance(value, tuple)
+            else protocol.TAG_SET
+        )
         return self._items([tag], value, depth + 1)
 
     def _other(self, value: Any, depth: int) -> Any:

@@ -97,7 +97,9 @@ bool Pickler::keeps(std::string_view name) {
 bool Pickler::is_stand_in_for(const Value& record) {
   if (objects_ == Objects::Keep) return false;
   if (origin::name_of(record) == origin::kStandIn) return true;
-  if (pairs_of_dict(record) || is_harmless_(without_entries(record).first)) return false;
+  const auto [inner, more_entries] = without_entries(record);
+  const bool takes_entries = inner.text == origin::kOrderedDict && !inner.children[record::kArgs].is(Kind::Null);
+  if (pairs_of_dict(record) || ((!more_entries || takes_entries) && is_harmless_(inner))) return false;
   return !keeps(class_of(record));
 }
 

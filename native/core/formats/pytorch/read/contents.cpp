@@ -229,6 +229,7 @@ class Expander {
   }
 
   Value expand_key(Ref ref) {
+    if (pickle_[ref].children.empty() && pickle_[ref].kind < From::List) return expand(ref);
     std::optional<Value> key = expand_alone(ref, Mode::Key);
     return key ? std::move(*key) : expand(ref);
   }
