@@ -131,6 +131,7 @@ def test_a_bare_state_dict_adds_no_key_to_another_format_and_convert_says_so(mad
     assert safetensors.safe_open(tmp_path / "a.safetensors", "pt").metadata() is None
 
 
+@pytest.mark.slow
 def test_a_sequential_scheduler_resumes(tmp_path, path):
     def start():
         optimizer, kinds = torch.optim.SGD([torch.nn.Parameter(torch.ones(1))], lr=1.0), torch.optim.lr_scheduler
@@ -165,6 +166,7 @@ def test_tensors_that_load_as_records_still_load_with_weights_only(tmp_path, pat
 
 
 @EACH_WAY
+@pytest.mark.slow
 def test_keep_writes_a_module_and_a_config_back(made, path, way):
     with pytest.raises(TensorspanError, match=r'"model" needs "pytorch_objects\.Model".*objects: "keep".*"data"'):
         way(made / "module.pt", path)
@@ -176,6 +178,7 @@ def test_keep_writes_a_module_and_a_config_back(made, path, way):
     assert path.stat().st_size < 2 * (made / "omega.ckpt").stat().st_size
 
 
+@pytest.mark.slow
 def test_keep_writes_living_objects_and_those_of_protocol_4(made, tmp_path, path):
     state = torch.load(made / "module.pt", weights_only=False)
     with pytest.raises(TensorspanError, match=r"value\['model'\].*pytorch_objects\.Model.*\"keep\".*\"data\""):
@@ -209,6 +212,7 @@ def test_root_finds_a_module_that_was_first_met_through_its_child(made, tmp_path
     assert set(tensorspan.open(tmp_path / "a.safetensors").names) == set(model.state_dict())
 
 
+@pytest.mark.slow
 def test_data_gives_plain_dicts_that_stay_so_until_they_are_kept(made, tmp_path, path):
     report = tensorspan.convert(made / "omega.ckpt", tmp_path / "data.pt", objects="data")
     assert "omegaconf.dictconfig.DictConfig" in next(
