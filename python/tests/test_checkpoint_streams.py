@@ -2,6 +2,7 @@ import gzip
 import io
 import os
 import threading
+from urllib.parse import urlsplit
 
 import fsspec
 import numpy
@@ -99,6 +100,8 @@ def test_a_url_is_refused_with_none_of_its_credentials():
     ):
         with pytest.raises(TensorspanError, match=r"^(?!.*secret).*127.0.0.1/a.safetensors"):
             attempt()
+    with pytest.raises(TensorspanError, match=r"^(?!.*secret).*to be a path"):
+        tensorspan.save(urlsplit(url), {})
 
 
 @pytest.mark.slow

@@ -180,3 +180,11 @@ test.each([true, false])("loads what torch.save wrote, with its views aliased (z
   expect([model.transposed.toArray(), await w.lib.show(model.transposed)]).toEqual([expected, expected]);
   expect((await load<any>(path)).model.row.toArray()).toEqual([3, 4, 5]);
 });
+
+test("a Python checkpoint reaches Node as a handle, with no tensor read", async () => {
+  const path = pathTo("model.safetensors");
+  await save(path, { x: tensor([1, 2]) });
+  const checkpoint = await (await w.py.import("tensorspan")).open(path);
+  expect(await checkpoint.names).toEqual(["x"]);
+  expect((await checkpoint.get("x")).toArray()).toEqual([1, 2]);
+});

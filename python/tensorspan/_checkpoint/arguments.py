@@ -21,7 +21,10 @@ def without_credentials(name: str) -> str:
 def to_path(name: str, path: Path) -> bytes:
     try:
         encoded = os.fsencode(path)
-    except (TypeError, UnicodeError):
+    except TypeError:
+        # An object, such as a library's URL, may show credentials.
+        raise bad_argument(name, "a path", type(path)) from None
+    except UnicodeError:
         raise bad_argument(name, "a path", path) from None
     if b"\0" in encoded:
         raise bad_argument(name, "a path with no NUL in it", path)

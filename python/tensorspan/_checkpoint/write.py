@@ -1,7 +1,7 @@
 import os
 from collections.abc import Callable, Collection, Mapping
 from threading import RLock
-from typing import Any, Literal, Self, TypedDict, Unpack
+from typing import Any, Literal, Self, TypedDict, Unpack, cast
 
 from .. import _native
 from .._errors import TensorspanError, bad_argument
@@ -60,7 +60,7 @@ def save(path: Path | Writable, value: object, *, progress: Progress = None, **o
         _native.save_in_chunks(name_of(path), *_encode(value, options), sink.write)
         sink.finish()
     else:
-        _native.save(to_path("path", path), *_encode(value, options), progress)
+        _native.save(to_path("path", cast(Path, path)), *_encode(value, options), progress)
 
 
 def serialize(value: object, *, progress: Progress = None, **options: Unpack[WriteOptions]) -> bytes:
