@@ -9,6 +9,7 @@
 #include "core/codec/checksum.h"
 #include "core/file/file.h"
 #include "core/item/item.h"
+#include "core/os/file_status.h"
 
 // What opening a checkpoint finds. A format's reader makes an `Index`, and the engine does all the rest.
 //
@@ -122,8 +123,10 @@ struct Index {
   std::string path;
   /// The user gave a folder of this machine.
   bool is_folder = false;
-  /// The file that the path led to, which may only list the files that have the tensors. Null for other sources.
-  FilePtr file;
+  /// The file that a path led to, which may only list the files that have the tensors, and how it was when it was
+  /// opened. Other sources have neither.
+  std::string first_file;
+  os::FileStatus first_status{};
   const Format* format = nullptr;
   /// The version is empty for a format that has no versions.
   std::string version;

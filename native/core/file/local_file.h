@@ -16,6 +16,7 @@ class LocalFile final : public File {
   ~LocalFile() override;
 
   int fd() const { return descriptor_.get(); }
+  const os::FileStatus& opened_status() const { return opened_; }
   /// A random number that names the file to peers.
   uint64_t id() const { return id_; }
 

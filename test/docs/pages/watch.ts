@@ -2,7 +2,7 @@ import { save } from "tensorspan";
 import { model } from "./model.js";
 
 export { model };
-export const { signal } = new AbortController();
+export const signal = new AbortController().signal;
 export const isGoodEnough = (): boolean => true;
 
 await save("run/", await model.state_dict());

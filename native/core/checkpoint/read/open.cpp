@@ -7,6 +7,7 @@
 #include "core/checkpoint/rules.h"
 #include "core/checkpoint/shards/locate.h"
 #include "core/checkpoint/shards/shard_index.h"
+#include "core/file/local_file.h"
 #include "core/file/path.h"
 
 namespace tensorspan {
@@ -70,7 +71,8 @@ Index open_checkpoint(const FormatTable& formats, const std::string& path) {
       if (may_be_mixed && file->has_been_replaced()) continue;
       index.path = path;
       index.is_folder = is_folder(path);
-      index.file = file;
+      index.first_file = file->path();
+      index.first_status = static_cast<const LocalFile&>(*file).opened_status();
       return index;
     } catch (const Error& error) {
       const bool may_have_raced =

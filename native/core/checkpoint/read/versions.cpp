@@ -5,7 +5,6 @@
 
 #include "core/checkpoint/chunks.h"
 #include "core/file/local_file.h"
-#include "core/file/path.h"
 #include "core/os/file_writers.h"
 #include "core/value/wire.h"
 
@@ -35,21 +34,19 @@ void for_each_file_with_tensors(const Index& index, const std::function<void(con
 
 OpenedFile describe_opened(const File& file) {
   if (!file.is_local()) fail(Code::InvalidArgument, file.path(), " is not a file of this machine.");
-  const int fd = static_cast<const LocalFile&>(file).fd();
-  // This comes first, so that the status shows all that was written by a writer that has gone.
-  const bool has_writer = os::is_open_for_writing(fd);
-  const std::optional<os::FileStatus> status = os::status_of(fd);
-  if (!status) fail_file("inspect", file.path());
+  const auto& local = static_cast<const LocalFile&>(file);
+  // This comes first, so that the check finds all that was written by a writer that has gone.
+  const bool has_writer = os::is_open_for_writing(local.fd());
   file.check_unchanged();
-  return {file.path(), *status, has_writer};
+  return {file.path(), local.opened_status(), has_writer};
 }
 
 }  // namespace
 
 std::vector<OpenedFile> opened_files(const Index& index) {
-  std::vector<OpenedFile> files{describe_opened(*index.file)};
+  std::vector<OpenedFile> files{{index.first_file, index.first_status, false}};
   for_each_file_with_tensors(index, [&](const File& file) {
-    if (&file != index.file.get()) files.push_back(describe_opened(file));
+    (file.path() == index.first_file ? files[0] : files.emplace_back()) = describe_opened(file);
   });
   return files;
 }

@@ -8,14 +8,14 @@ namespace tensorspan {
 
 struct OpenedFile {
   std::string path;
-  /// The status is that of the file that is open, wherever its path leads by now.
+  /// The status is that of the file when it was opened, wherever its path leads by now.
   os::FileStatus status;
   /// Some process is known to have the file open for writing.
   bool has_writer;
 };
 
-/// Gives `Index::file`, and then each other file that has tensors. Throws `Code::Format` if one has been written to
-/// since it was opened.
+/// Gives `Index::first_file`, and then each other file that has tensors. Throws `Code::Format` if one has been written
+/// to since it was opened.
 std::vector<OpenedFile> opened_files(const Index& index);
 
 /// Whether a read that verifies would find any tensor that is half written.
