@@ -58,7 +58,9 @@ def written(write):
 
 
 def saved(extension, value, **options):
-    return written(lambda folder: tensorspan.save(folder / f"m.{extension}", value, sync=False, **options))
+    return written(
+        lambda folder: tensorspan.save(folder / f"m.{extension}", value, sync=False, objects="data", **options)
+    )
 
 
 def ours(extension, *values, **options):
