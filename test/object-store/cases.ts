@@ -66,7 +66,7 @@ test("opens and converts through a presigned URL, which allows no HEAD", async (
 test("the command inspects a presigned URL, and prints none of its secrets", async () => {
   const url = await presign(KEY);
   const { stdout, stderr, exitCode } = await cli(["inspect", url.href]);
-  expect(exitCode, stderr).toBe(0);
+  expect({ exitCode, stderr }).toEqual({ exitCode: 0, stderr: "" });
   expect(stdout).toMatch(/embedding +int32 +\[5000000\]/);
   expectNoSecret(stdout + stderr, url);
 });
@@ -130,7 +130,7 @@ test("follows a redirect to a presigned URL, and leaves the Authorization header
     const isAllowed = request.headers.authorization === headers.Authorization;
     response.writeHead(isAllowed ? 302 : 401, isAllowed ? { Location: url.href } : {}).end();
   });
-  onTestFinished(() => void gateway.close().closeAllConnections());
+  onTestFinished(() => gateway.close().closeAllConnections());
   await once(gateway.listen(0, "127.0.0.1"), "listening");
   const front = new URL(`http://127.0.0.1:${gateway.address().port}/resolve/main/model.safetensors`);
   expect(digests(await load(front, { headers }))).toEqual(expected);

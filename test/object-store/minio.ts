@@ -43,7 +43,7 @@ export function urlOf(key) {
 
 export async function put(key, body?, headers = {}) {
   const response = await client.fetch(urlOf(key), { method: "PUT", body, headers });
-  expect(response.ok, await response.text()).toBe(true);
+  if (!response.ok) throw new Error(`MinIO refused ${key}: ${await response.text()}`);
 }
 
 /** The URL is good for one method, and for ten minutes. `signing` takes aws4fetch's options. */

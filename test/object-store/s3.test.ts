@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { execa } from "execa";
-import { test } from "vitest";
+import { expect, test } from "vitest";
 import { resolveInterpreter } from "../../src/setup/interpreter.js";
 import { fetchPrograms } from "../conda-forge.js";
 import { python, root } from "../support.js";
@@ -12,12 +12,13 @@ test("checkpoints are read from an S3-compatible server", { tags: ["network"], t
   ]);
   // The server and its clients must share a namespace, so the cases need a runner of their own inside it.
   const vitest = [process.execPath, "node_modules/vitest/vitest.mjs", "run"];
-  await execa(
+  const { stdout } = await execa(
     python,
     ["scripts/isolation/namespace.py", ...vitest, "--config", "test/object-store/isolated.config.ts"],
     {
       cwd: root,
-      env: { MINIO: join(programs, "minio"), PYTHON_WITH_S3FS: withS3fs.path },
+      env: { NO_COLOR: "1", MINIO: join(programs, "minio"), PYTHON_WITH_S3FS: withS3fs.path },
     },
   );
+  expect(stdout).toMatch(/Tests +(\d+) passed \(\1\)/);
 });
