@@ -25,10 +25,6 @@ constexpr size_t kBufferSize = size_t{512} << 10;
 constexpr size_t kDirectSize = size_t{128} << 10;
 /// From this size, the system call that a hole adds costs less than its zeros.
 constexpr uint64_t kSmallestHole = uint64_t{16} << 10;
-/// Where each hole makes replacing the file slower by milliseconds, a file gets only this many that are so short that
-/// writing their zeros takes less.
-constexpr size_t kMostCostlyHoles = 256;
-constexpr uint64_t kSmallestWorthwhileHole = uint64_t{1} << 20;
 constexpr uint64_t kSmallestShift = uint64_t{1} << 20;
 constexpr uint64_t kMostAllocatedAhead = uint64_t{64} << 20;
 constexpr uint64_t kWritebackStep = uint64_t{8} << 20;
@@ -58,8 +54,6 @@ struct FileOutput::State {
   /// The bytes in holes. While the last of `flushed` is one, the file is short of it: the next write makes the hole.
   uint64_t skipped = 0;
   bool ends_in_hole = false;
-  size_t hole_count = 0;
-  uint64_t smallest_hole = kSmallestHole;
 
   bool will_sync = false;
   uint64_t written_back = 0;
@@ -222,10 +216,7 @@ void FileOutput::write(std::span<const std::byte> bytes) {
 
 void FileOutput::pad_to(uint64_t end) {
   State& state = *state_;
-  if (end > size() && end - size() >= state.smallest_hole) {
-    if (++state.hole_count == kMostCostlyHoles && os::pays_for_each_hole(state.fd())) {
-      state.smallest_hole = kSmallestWorthwhileHole;
-    }
+  if (end > size() && end - size() >= kSmallestHole) {
     state.flush();
     state.check_limit(end);
     state.skipped += end - std::exchange(state.flushed, end);

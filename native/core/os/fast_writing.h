@@ -10,9 +10,6 @@ bool gains_from_allocating_ahead(int fd);
 /// Takes room for a range past the end of a file, and leaves its size alone. False if it took none.
 bool allocate_ahead(int fd, uint64_t offset, uint64_t size);
 
-/// Whether deleting or replacing the file will take milliseconds for each of its holes.
-bool pays_for_each_hole(int fd);
-
 /// Starts sending a range to the disk, which shortens a later `sync_file`.
 void start_writeback(int fd, uint64_t offset, uint64_t size);
 

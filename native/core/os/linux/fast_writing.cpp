@@ -3,14 +3,9 @@
 #include <fcntl.h>
 #include <linux/falloc.h>
 #include <linux/magic.h>
-#include <sys/stat.h>
-#include <sys/sysmacros.h>
 #include <sys/vfs.h>
 
 #include <algorithm>
-#include <filesystem>
-#include <fstream>
-#include <string>
 
 namespace tensorspan::os {
 
@@ -23,24 +18,6 @@ bool gains_from_allocating_ahead(int fd) {
 
 bool allocate_ahead(int fd, uint64_t offset, uint64_t size) {
   return fallocate(fd, FALLOC_FL_KEEP_SIZE, static_cast<off_t>(offset), static_cast<off_t>(size)) == 0;
-}
-
-// With the option `discard` and no journal, ext4 waits for the disk to discard each run of blocks that it frees.
-bool pays_for_each_hole(int fd) {
-  struct stat status{};
-  if (fstat(fd, &status) != 0) return false;
-  const std::string number = std::to_string(major(status.st_dev)) + ":" + std::to_string(minor(status.st_dev));
-  std::error_code ignored;
-  const std::string disk = std::filesystem::read_symlink("/sys/dev/block/" + number, ignored).filename();
-  const auto has_line = [](const std::string& path, std::string_view wanted) {
-    std::ifstream file(path);
-    for (std::string line; std::getline(file, line);) {
-      if (line == wanted) return true;
-    }
-    return false;
-  };
-  return has_line("/proc/fs/ext4/" + disk + "/options", "discard") &&
-         has_line("/sys/fs/ext4/" + disk + "/journal_task", "<none>");
 }
 
 void start_writeback(int fd, uint64_t offset, uint64_t size) {

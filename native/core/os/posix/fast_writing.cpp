@@ -6,8 +6,6 @@ bool gains_from_allocating_ahead(int) { return false; }
 
 bool allocate_ahead(int, uint64_t, uint64_t) { return false; }
 
-bool pays_for_each_hole(int) { return false; }
-
 void start_writeback(int, uint64_t, uint64_t) {}
 
 bool shift_file(int, uint64_t, uint64_t) { return false; }
