@@ -280,7 +280,11 @@ std::string to_wire(const Value& value) {
 Value from_wire(std::span<const std::byte> bytes) {
   Unpacker unpacker(std::string_view(reinterpret_cast<const char*>(bytes.data()), bytes.size()));
   Value value = unpacker.value(0);
-  if (unpacker.has_shared) check_references(value);
+  try {
+    if (unpacker.has_shared) check_references(value);
+  } catch (const Error& error) {
+    fail(Code::Protocol, "The core was given a malformed value: ", error.what());
+  }
   return value;
 }
 

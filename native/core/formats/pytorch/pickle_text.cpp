@@ -1,7 +1,6 @@
 #include "core/formats/pytorch/pickle_text.h"
 
 #include <rapidjson/encodings.h>
-#include <rapidjson/stringbuffer.h>
 
 #include <charconv>
 
@@ -63,7 +62,11 @@ std::optional<std::string> unescape_string(std::string_view literal) {
 }
 
 std::optional<std::string> unescape_unicode(std::string_view escaped) {
-  rapidjson::StringBuffer text;
+  // RapidJSON's own buffer does arithmetic on a null pointer.
+  struct Output {
+    void Put(char byte) { bytes += byte; }
+    std::string bytes;
+  } text;
   while (!escaped.empty()) {
     std::optional<uint32_t> code = static_cast<unsigned char>(take_letter(escaped));
     if (code == uint32_t{'\\'} && (escaped.starts_with('u') || escaped.starts_with('U'))) {
@@ -73,7 +76,7 @@ std::optional<std::string> unescape_unicode(std::string_view escaped) {
     if (!code || *code > 0x10ffff) return {};
     rapidjson::UTF8<>::Encode(text, *code);
   }
-  return std::string(text.GetString(), text.GetSize());
+  return std::move(text.bytes);
 }
 
 }  // namespace tensorspan::pytorch
