@@ -134,7 +134,7 @@ void convert(const std::string& from, const Format& format, bool reshapes) {
   }
   Task task;
   try {
-    convert_checkpoint(formats(), open_checkpoint(formats(), from), to, options, task);
+    convert_checkpoint(formats(), from, to, options, task);
   } catch (const Error& error) {
     return check_refusal(error, {Code::Unsupported, Code::InvalidArgument, Code::Format, Code::Checksum});
   }

@@ -78,12 +78,15 @@ napi_value close_stream(const Napi::CallbackInfo& info) {
 }
 
 napi_value convert(const Napi::CallbackInfo& info) {
-  const std::shared_ptr<const Index>& index = Box<const Index>::open(info[0]);
-  return start_reading_job(
-      info.Env(), is_distant(*index), [index, to = to_text(info[1]), options = Packed(info[2])](Task& task) -> Finish {
-        const Value report = convert_checkpoint(formats(), *index, to, parse_convert_options(options.parse()), task);
-        return [wire = to_wire(report)](Napi::Env env) { return to_buffer(env, wire); };
-      });
+  const std::shared_ptr<const Index> index = info[0].IsString() ? nullptr : Box<const Index>::open(info[0]);
+  Work work = [index, from = index ? "" : to_text(info[0]), to = to_text(info[1]),
+               packed = Packed(info[2])](Task& task) -> Finish {
+    const ConvertOptions options = parse_convert_options(packed.parse());
+    const Value report = index ? convert_checkpoint(formats(), *index, to, options, task)
+                               : convert_checkpoint(formats(), from, to, options, task);
+    return [wire = to_wire(report)](Napi::Env env) { return to_buffer(env, wire); };
+  };
+  return start_reading_job(info.Env(), index && is_distant(*index), std::move(work));
 }
 
 napi_value list_names_to_rename(const Napi::CallbackInfo& info) {

@@ -145,13 +145,16 @@ Ref save_in_chunks(PyObject*, Arguments arguments) {
 }
 
 Ref convert(PyObject*, Arguments arguments) {
-  const Index& index = Box<Index>::of(arguments[0]);
+  const Index* index = PyBytes_Check(arguments[0]) ? nullptr : &Box<Index>::of(arguments[0]);
+  const std::string source = index ? "" : to_path(arguments[0]);
   const std::string target = to_path(arguments[1]);
   const ConvertOptions options = parse_convert_options(to_value(arguments[2]));
   Task task;
   Value report;
-  run_task(task, Length::Long, arguments[3],
-           [&] { report = convert_checkpoint(formats(), index, target, options, task); });
+  run_task(task, Length::Long, arguments[3], [&] {
+    report = index ? convert_checkpoint(formats(), *index, target, options, task)
+                   : convert_checkpoint(formats(), source, target, options, task);
+  });
   return from_value(report);
 }
 

@@ -103,3 +103,9 @@ def test_converting_casts_the_float_and_refuses_to_drop_a_sign(tmp_path):
     torch.save({"w": torch.tensor([1.5, -0.5])}, source)
     with pytest.raises(TensorspanError, match=r"-0\.5"):
         tensorspan.convert(source, target, dtype="float8_e5m3fnu")
+
+
+@pytest.mark.parametrize("dtype", [torch.uint1, torch.uint4, torch.int4, torch.int7])
+def test_integers_of_under_a_byte_are_not_saved_as_bytes(tmp_path, dtype):
+    with pytest.raises(tensorspan.TensorspanError, match=f"{dtype}.*view"):
+        tensorspan.save(tmp_path / "a.pt", {"a": torch.zeros(4, dtype=torch.uint8).view(dtype)})

@@ -88,6 +88,9 @@ export async function convert(
   const given = { ...options, rename: rules };
   let settings = packSaveOptions(given, OPTIONS, ["headers"]);
   checkJobOptions(options);
+  // A path may be that of a pipeline, which is no one checkpoint to open.
+  if (typeof source === "string" && !newNames)
+    return decodeData(await runJob(() => addon.checkpointConvert(source, target, settings), options), "report");
   const { index } = await openIndex(source, false, options.signal);
   try {
     if (newNames) {

@@ -115,7 +115,7 @@ export interface CheckpointAddon {
   /** Gives the names that the options of a conversion leave, before it renames them. */
   checkpointNamesToRename(from: IndexBox, options: Buffer): JobId<Buffer>;
   /** Gives the report. */
-  checkpointConvert(from: IndexBox, to: string, options: Buffer): JobId<Buffer>;
+  checkpointConvert(from: IndexBox | string, to: string, options: Buffer): JobId<Buffer>;
 
   /** One writer's jobs run in the order that they were started. */
   writerCreate(path: string, options: Buffer): JobId<WriterBox>;

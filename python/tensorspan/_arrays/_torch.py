@@ -14,6 +14,8 @@ from ._torch_reversed import copy_with_write_back
 from ._torch_users import counts_users, is_held_only_by
 
 _CARRIED = {getattr(torch, name): name for name in CARRIERS if hasattr(torch, name)}
+# DLPack calls these int8 and uint8. Older releases of PyTorch lack them.
+_SUB_BYTE = {getattr(torch, f"{kind}{bits}", None) for kind in ("int", "uint") for bits in range(1, 8)}
 
 
 def to_array(tensor: Tensor) -> Any:
@@ -48,6 +50,8 @@ def to_tensor(array: Any) -> Tensor:
         raise TensorspanError("ERR_UNSUPPORTED", "The tensor is sparse or nested. Make it dense first.")
     if array.is_quantized:
         raise TensorspanError("ERR_UNSUPPORTED", "The tensor is quantized. Use dequantize() first.")
+    if array.dtype in _SUB_BYTE:
+        raise TensorspanError("ERR_DTYPE", f"No dtype stands for {array.dtype}. For its bytes, use view(torch.uint8).")
     # DLPack drops these two lazy flags, which would change the sign of the values.
     if array.is_conj() or array.is_neg():
         array = _with_signs(array)
@@ -81,7 +85,7 @@ def for_message(array: Any) -> Tensor | Claim:
 
 def plain_for_message(array: Any) -> Tensor:
     # PyTorch refuses to export a tensor that is sparse, nested or quantized.
-    if not array.is_cpu or array.requires_grad or array.is_conj() or array.is_neg():
+    if not array.is_cpu or array.requires_grad or array.is_conj() or array.is_neg() or array.dtype in _SUB_BYTE:
         raise BufferError
     return _native.from_capsule(dlpack.to_dlpack(array))
 

@@ -1,3 +1,4 @@
+import os
 from collections.abc import Sequence
 from typing import TypedDict, Unpack
 
@@ -55,9 +56,14 @@ def convert(
     renaming = Renaming(options.get("rename"))
     settings = {**options, "rename": renaming.rules}
     encoded, progress = encode_write_options(settings, ConvertOptions.__annotations__), to_progress(progress)
-    reader, name = open_reader(source)
-    if renaming.needs_names:
-        settings["new_names"] = renaming.new_names(decode(_native.names_to_rename(reader, encoded), name, "names"))
-        encoded = encode_write_options(settings, settings)
-    report: ConvertReport = decode(_native.convert(reader, target_path, encoded, progress), name, "report")
+    opened: _native.Reader | bytes
+    # A path may be that of a pipeline, which is no one checkpoint to open.
+    if isinstance(source, str | os.PathLike) and not renaming.needs_names:
+        opened, name = to_path("source", source), os.fsdecode(source)
+    else:
+        opened, name = open_reader(source)
+        if renaming.needs_names:
+            settings["new_names"] = renaming.new_names(decode(_native.names_to_rename(opened, encoded), name, "names"))
+            encoded = encode_write_options(settings, settings)
+    report: ConvertReport = decode(_native.convert(opened, target_path, encoded, progress), name, "report")
     return report

@@ -100,6 +100,14 @@ convert("vae", "vae16/", dtype="float16", max_shard_size=2000)
 loaded = diffusers.AutoencoderKL.from_pretrained("vae16", variant="ema", torch_dtype=torch.float16)
 assert_cast(loaded.state_dict(), vae.state_dict(), torch.float16)
 
+blocks = {"down_block_types": ("DownBlock2D",), "up_block_types": ("UpBlock2D",), "block_out_channels": (8,)}
+unet = diffusers.UNet2DModel(norm_num_groups=2, **blocks)
+diffusers.DDPMPipeline(unet, diffusers.DDPMScheduler()).save_pretrained("pipeline", max_shard_size=8000)
+for target in ("pipeline16/", "pipeline"):
+    convert("pipeline", target, dtype="bfloat16")
+    loaded = diffusers.DiffusionPipeline.from_pretrained(target).unet.state_dict()
+    assert_cast(loaded, {name: each.bfloat16() for name, each in unet.state_dict().items()}, torch.float32)
+
 config = transformers.BertConfig(
     vocab_size=8, hidden_size=8, num_hidden_layers=1, num_attention_heads=2, intermediate_size=8
 )

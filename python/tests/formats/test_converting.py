@@ -107,6 +107,26 @@ def test_untied_tensors_are_cast_apart_and_share_no_memory(source, tmp_path, ext
         np.testing.assert_array_equal(loaded["b"], shared)
 
 
+@pytest.mark.parametrize(
+    ("options", "wrap"),
+    [
+        ({"root": "sd.module"}, lambda model: model),
+        ({"root": "sd", "rename": {"module.": ""}}, lambda model: model),
+        ({"rename": {"sd.module.": ""}}, lambda model: model),
+        ({"root": "sd", "rename": {"module": "0.0"}}, lambda model: nn.Sequential(nn.Sequential(model))),
+        ({"root": "sd.module", "rename": {"": "0."}}, lambda model: nn.Sequential(model)),
+    ],
+)
+def test_the_versions_of_modules_follow_their_names(source, options, wrap):
+    model = Net()
+    torch.save({"sd": nn.DataParallel(model).state_dict()}, source)
+    tensorspan.convert(source, source, sync=False, **options)
+    wrapped = wrap(model)
+    start = next(path for path, module in wrapped.named_modules() if module is model)
+    versions = wrapped.state_dict()._metadata
+    assert torch.load(source)._metadata == {path: each for path, each in versions.items() if path.startswith(start)}
+
+
 NAMES = ["model.layers.1.w", "model.layers.10.w", "model_ema.w", "norm.gamma"]
 
 

@@ -13,6 +13,7 @@ FORMATS = {".safetensors": "safetensors", ".gguf": "gguf", ".npz": "npz"}
 FORMATS |= dict.fromkeys((".bin", ".pt", ".pth", ".ckpt", ".tar"), "pytorch")
 TRAINER = "config.json training_args.bin optimizer.pt scheduler.pt rng_state_0.pth scaler.pt"
 DIFFUSION = "diffusion_pytorch_model"
+RANK_SHARD = "shard-0000{}-model-00001-of-00001.safetensors"
 
 
 def fill(folder, names):
@@ -40,6 +41,7 @@ def write_index(path, shards):
         f"pytorch_model.bin {TRAINER} value_head.safetensors export-q4.gguf adapter_model.safetensors",
         "model.safetensors pytorch_model.bin consolidated.safetensors model.fp16.safetensors tf_model.h5",
         f"adapter_model.safetensors adapter_model.bin {TRAINER} checkpoint-5/adapter_model.safetensors",
+        "adapter_model.safetensors adapter_config.json non_lora_trainables.bin pytorch_model_fsdp.bin",
         f"{DIFFUSION}.safetensors {DIFFUSION}.bin {DIFFUSION}.fp16.safetensors {DIFFUSION}.non_ema.bin vae.pt",
         f"{DIFFUSION}.bin {DIFFUSION}.fp16.safetensors",
         f"{DIFFUSION}.fp16.safetensors {DIFFUSION}.fp16.bin",
@@ -76,6 +78,8 @@ def test_a_folder_loads_the_models_weights(tmp_path, names):
         ("flax_model.msgpack projection.safetensors", "projection.safetensors.*Flax"),
         ("model-00001-of-00002.safetensors value_head.safetensors", '"model.safetensors.index.json" is missing'),
         ("pytorch_model-00001-of-00002.bin export.gguf", '"pytorch_model.bin.index.json" is missing'),
+        (RANK_SHARD.format(1), "each rank's pieces.*consolidate"),
+        (f"{RANK_SHARD.format(1)} {RANK_SHARD.format(2)}", "each rank's pieces.*consolidate"),
         ("a-00002-of-00002.gguf mmproj.gguf", "the first of that set is missing"),
         (f"model_index.json lora.safetensors unet/{DIFFUSION}.bin vae/{DIFFUSION}.bin", '"unet/", "vae/"'),
         ("training_args.bin checkpoint-5/model.safetensors", '"checkpoint-5/"'),

@@ -102,6 +102,54 @@ def test_takes_the_subfolders_that_belong_to_the_model(tmp_path):
     assert changed == {f"{at}{name}" for at in ("", "2_Dense/") for name in ("config.json", "model.safetensors")}
 
 
+def make_pipeline(folder, **options):
+    make_folder(folder / "unet", "diffusion_pytorch_model.safetensors", **options)
+    make_folder(folder / "text_encoder", **options)
+    (folder / "scheduler").mkdir()
+    (folder / "scheduler" / "scheduler_config.json").write_text("{}")
+    parts = {name: ["diffusers", "Part"] for name in ("unet", "text_encoder", "scheduler")}
+    (folder / "model_index.json").write_text(json.dumps({"_class_name": "Pipeline", **parts}))
+    return folder
+
+
+@pytest.mark.parametrize("target", ["source", "old", "new"])
+def test_a_pipeline_is_converted_whole_and_keeps_no_stale_shard(tmp_path, target):
+    source = make_pipeline(tmp_path / "source", max_shard_size=8)
+    make_pipeline(tmp_path / "old", value=2.0, max_shard_size=8)
+    assert tensorspan.convert(source, f"{tmp_path}/{target}/", dtype="float16", sync=False)["cast"] == 4
+    found = contents(tmp_path / target)
+    weights = {"unet/diffusion_pytorch_model.safetensors", "text_encoder/model.safetensors"}
+    configs = {"unet/config.json", "text_encoder/config.json"}
+    assert set(found) == weights | configs | {"model_index.json", "scheduler/scheduler_config.json"}
+    assert all(b"float16" in found[name] for name in configs)
+    assert all(tensorspan.load(tmp_path / target / name)["b"].tobytes() == b"\0\x3c" * 2 for name in weights)
+
+
+def test_a_pipeline_that_would_not_be_whole_is_refused(tmp_path):
+    source, target = make_pipeline(tmp_path / "source", max_shard_size=8), f"{tmp_path}/target/"
+    with pytest.raises(tensorspan.TensorspanError, match="subfolder of one"):
+        tensorspan.convert(source, target, exclude="a")
+    with pytest.raises(tensorspan.FormatError, match='"unet/"'):
+        tensorspan.convert(source, tmp_path / "one.safetensors")
+    (source / "unet" / "diffusion_pytorch_model.safetensors.index.json").unlink()
+    with pytest.raises(tensorspan.FormatError, match=r"unet.*index.*is missing"):
+        tensorspan.convert(source, target, sync=False)
+    assert os.listdir(tmp_path) == ["source"]
+
+
+@pytest.mark.parametrize("folder", ["", "unet"])
+def test_a_program_is_not_replaced_by_its_weights(tmp_path, folder):
+    program = tmp_path / folder / "model.pt"
+    program.parent.mkdir(exist_ok=True)
+    program.write_bytes(Path(__file__).with_name("programs").joinpath("scripted-2.8.pt").read_bytes())
+    (tmp_path / "model_index.json").write_text('{"unet": []}')
+    before = contents(tmp_path)
+    for path, options in [(tmp_path, {}), (program, {"dtype": "float16"}), (program, {"root": "__constants__"})]:
+        with pytest.raises(tensorspan.TensorspanError, match="code would be lost"):
+            tensorspan.convert(path, path, format="pytorch", **options)
+    assert contents(tmp_path) == before
+
+
 @pytest.mark.parametrize("failing", ["", "2_Dense"])
 def test_a_failure_changes_nothing(tmp_path, failing):
     source, old = make_folder(tmp_path / "source"), make_folder(tmp_path / "old", value=2.0)

@@ -185,6 +185,15 @@ def test_converts_to_other_formats_and_back(path, name):
     assert_same(sp.load_npz(path), sample(name).astype("float32"))
 
 
+def test_unsorted_columns_are_sorted_for_pytorch(path):
+    matrix = sp.csr_array(([1.0, 2, 3, 4, 5, 6], [0, 3, 0, 2, 2, 1], [0, 1, 1, 4, 6]), shape=(4, 4))
+    sp.save_npz(path, matrix)
+    tensorspan.convert(path, path.with_suffix(".pt"), dtype="float32", sync=False)
+    found = torch.load(path.with_suffix(".pt"))
+    assert found.col_indices().tolist() == [0, 0, 2, 3, 1, 2]
+    np.testing.assert_array_equal(found.to_dense(), matrix.toarray())
+
+
 def test_reads_the_released_files():
     for name in "csr", "coo":
         found = tensorspan.load(Path(__file__).parent / f"released/npz-{name}.npz")

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/checkpoint/convert/module_versions.h"
 #include "core/checkpoint/convert/optimizer_state.h"
 #include "core/checkpoint/convert/root.h"
 #include "core/checkpoint/convert/select.h"
@@ -79,6 +80,7 @@ void rename(const Index& index, const ConvertOptions& options, Value& root) {
   const auto& names = options.new_names ? *options.new_names : mentions.names;
   const Value before = root;
   rename_items(root, mentions.names, apply_rename_rules(options.rename, names));
+  follow_renamed_modules(before, root);
   settle_references(root, SharedValues(before));
   for_each_position(root, [&](int64_t& mention) { mention = mentions.positions[static_cast<size_t>(mention)]; });
 }
@@ -109,7 +111,9 @@ std::optional<Index> take_constants(const Index& index, ConvertOptions& options)
   options.root.reset();
   Index constants = *index.constants;
   constants.path = index.path;
+  constants.first_file = index.first_file;
   constants.format = index.format;
+  constants.version = index.version;
   return constants;
 }
 

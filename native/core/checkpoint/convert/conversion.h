@@ -50,6 +50,9 @@ Report convert_tensors(const FormatTable& formats, const Index& source, const st
 /// all that the target will keep differently is noted.
 void fit_to_target(Conversion& conversion);
 
+/// Throws `Code::InvalidArgument` if `path` is the file of `source`, and that has more than its index has.
+void check_spares_program(const Index& source, const std::string& path);
+
 /// Throws `Code::File`, with `EEXIST`, if saving to `destination` would replace or remove a file.
 void check_vacant(const Destination& destination);
 

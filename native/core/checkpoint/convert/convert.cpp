@@ -9,8 +9,10 @@
 #include "core/checkpoint/convert/conversion.h"
 #include "core/checkpoint/convert/library_names.h"
 #include "core/checkpoint/convert/model_folder.h"
+#include "core/checkpoint/convert/sort_columns.h"
 #include "core/checkpoint/module_state.h"
 #include "core/checkpoint/read/access.h"
+#include "core/checkpoint/read/open.h"
 #include "core/checkpoint/read/read.h"
 #include "core/checkpoint/rules.h"
 #include "core/checkpoint/text_arrays.h"
@@ -115,6 +117,7 @@ class StoredItems final : public ItemSource {
       if (error.code() == Code::Aborted) throw;
       fail(error.code(), "Cannot convert ", quote(name), " of ", index_.path, ": ", error.what());
     }
+    if (item.layout == layout::kCsr && is_pytorch(*conversion_.destination.format)) sort_columns(item);
     if (losses.has_overflow)
       conversion_.notes.add("overflow", "Values that " + item.dtype + " cannot hold became infinite or NaN", name);
     if (losses.has_underflow)
@@ -287,6 +290,7 @@ Value report_to_value(const Report& report) {
 Report convert_tensors(const FormatTable& formats, const Index& source, const std::string& to,
                        const ConvertOptions& options, Task& task) {
   Destination destination = locate_destination(formats, to, options.write);
+  check_spares_program(source, destination.path);
   if (!options.overwrite) check_vacant(destination);
   Notes notes;
   Choice choice = choose_tensors(source, options, notes);
@@ -320,6 +324,13 @@ Value convert_checkpoint(const FormatTable& formats, const Index& index, const s
     return report_to_value(convert_tensors(formats, *constants, to, rest, task));
   return report_to_value(index.is_folder ? convert_folder(formats, index, to, options, task)
                                          : convert_file(formats, index, to, options, task));
+}
+
+Value convert_checkpoint(const FormatTable& formats, const std::string& from, const std::string& to,
+                         const ConvertOptions& options, Task& task) {
+  if (const std::optional<Report> report = convert_pipeline(formats, from, to, options, task))
+    return report_to_value(*report);
+  return convert_checkpoint(formats, open_checkpoint(formats, from), to, options, task);
 }
 
 }  // namespace tensorspan

@@ -49,4 +49,8 @@ Value names_to_rename(const Index& index, ConvertOptions options);
 Value convert_checkpoint(const FormatTable& formats, const Index& index, const std::string& to,
                          const ConvertOptions& options, Task& task);
 
+/// The same from a path, which may also be the folder of a pipeline of several models.
+Value convert_checkpoint(const FormatTable& formats, const std::string& from, const std::string& to,
+                         const ConvertOptions& options, Task& task);
+
 }  // namespace tensorspan

@@ -1,8 +1,10 @@
 #include <algorithm>
 #include <cerrno>
+#include <filesystem>
 #include <set>
 
 #include "core/checkpoint/convert/conversion.h"
+#include "core/checkpoint/convert/library_names.h"
 #include "core/checkpoint/rules.h"
 #include "core/checkpoint/write/file_set.h"
 #include "core/checkpoint/write/save.h"
@@ -253,6 +255,14 @@ void strip_to_array(Conversion& conversion) {
 void fit_to_target(Conversion& conversion) {
   if (conversion.destination.format->is_bare_array()) strip_to_array(conversion);
   Fitter(conversion).fit();
+}
+
+void check_spares_program(const Index& source, const std::string& path) {
+  std::error_code ignored;
+  if (!is_program(source) || !std::filesystem::equivalent(source.first_file, path, ignored)) return;
+  fail(Code::InvalidArgument, "Cannot save ", path,
+       ": it is the source, a program whose code would be lost, since only ",
+       "its weights are converted. Choose another target.");
 }
 
 void check_vacant(const Destination& destination) {

@@ -25,6 +25,10 @@ constexpr std::string_view kCompanionStarts[] = {"LICENSE", "NOTICE", "tokenizer
 
 bool is_pytorch(const Format& format) { return format.name.starts_with("pytorch"); }
 
+bool is_program(const Index& index) {
+  return index.format->name == "pytorch" && index.version != "zip" && index.version != "legacy";
+}
+
 void mark_as_pytorch_weights(Value& metadata, const Format& target) {
   if (target.name == "safetensors" && !metadata.find("format")) metadata.append("format", Value::from_text("pt"));
 }

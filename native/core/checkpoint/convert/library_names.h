@@ -8,6 +8,9 @@ namespace tensorspan {
 /// Whether PyTorch wrote the format's files, so that each name of a tied tensor is there for any library to see.
 bool is_pytorch(const Format& format);
 
+/// Whether the checkpoint is the weights of a TorchScript, .pt2 or torch.package archive.
+bool is_program(const Index& index);
+
 /// Adds the key without which Transformers before version 5 refuses a safetensors file.
 void mark_as_pytorch_weights(Value& metadata, const Format& target);
 

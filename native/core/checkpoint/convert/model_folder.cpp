@@ -8,7 +8,9 @@
 #include "core/checkpoint/convert/model_config.h"
 #include "core/checkpoint/module_state.h"
 #include "core/checkpoint/read/open.h"
+#include "core/checkpoint/shards/folder_contents.h"
 #include "core/checkpoint/shards/shard_names.h"
+#include "core/checkpoint/shards/stale_shards.h"
 #include "core/file/path.h"
 #include "core/file/staged_files.h"
 #include "core/os/file_status.h"
@@ -20,6 +22,7 @@ namespace {
 
 using FileNameSet = std::set<std::string>;
 
+constexpr char kPipelineConfig[] = "model_index.json";
 constexpr uint64_t kLargestConfig = uint64_t{64} << 20;
 /// Symbolic links can make subfolders go on for ever.
 constexpr int kDeepestSubfolder = 4;
@@ -62,18 +65,23 @@ std::vector<std::string> other_files(const std::string& folder, const Index* ind
   return names;
 }
 
-/// The subfolders that Sentence Transformers loads as the steps of a model.
-FileNameSet listed_modules(const std::string& folder) {
-  const std::string json = read_settings(folder + "modules.json");
-  FileNameSet paths;
+/// The children of the JSON in a file of settings. A file that is missing, or is another program's, has none.
+std::vector<Value> listed_in(const std::string& path) {
+  const std::string json = read_settings(path);
   try {
-    const Value modules = parse_json(json);
-    for (const Value& module : modules.children) {
-      if (const Value* path = module.find("path")) paths.insert(path->text.substr(0, path->text.find('/')));
-    }
+    return parse_json(json).children;
   } catch (const Error&) {
-    // There is no such list, or it is another program's.
+    return {};
   }
+}
+
+/// The subfolders that Sentence Transformers loads as the steps of a model, and Diffusers as the parts of a pipeline.
+FileNameSet listed_modules(const std::string& folder) {
+  FileNameSet paths;
+  for (const Value& module : listed_in(folder + "modules.json")) {
+    if (const Value* path = module.find("path")) paths.insert(path->text.substr(0, path->text.find('/')));
+  }
+  for (const Value& key : listed_in(folder + kPipelineConfig)) paths.insert(key.text);
   return paths;
 }
 
@@ -83,12 +91,11 @@ bool has_library_config(const std::string& folder) {
 
 class FolderConversion {
  public:
-  FolderConversion(const FormatTable& formats, const Index& index, const Destination& destination,
+  FolderConversion(const FormatTable& formats, const std::string& source, const Destination& destination,
                    const ConvertOptions& options, Task& task)
       : formats_(formats),
-        index_(index),
         format_(*destination.format),
-        source_(index.path.ends_with('/') ? index.path : index.path + "/"),
+        source_(source.ends_with('/') ? source : source + "/"),
         target_(folder_of(destination.path)),
         is_in_place_(is_same_folder(source_, target_)),
         options_(options),
@@ -97,8 +104,8 @@ class FolderConversion {
     options_.write.format = format_.name;
   }
 
-  Report run() {
-    const std::string located = locate_source(formats_, index_.path);
+  Report convert_model(const Index& index) {
+    const std::string located = locate_source(formats_, index.path);
     const std::string name = name_in_format(formats_, located, format_);
     if (!options_.overwrite) check_vacant({.path = target_ + name, .format = &format_});
     if (name.starts_with("adapter_model.") && options_.write.max_shard_size &&
@@ -106,15 +113,40 @@ class FolderConversion {
       options_.write.max_shard_size.reset();
       notes_.add("files", "Written as one file, since PEFT does not load shards", name);
     }
-    if (is_in_place_ && index_.format != &format_)
-      notes_.add("files", "The old checkpoint stays beside the new one", name_in_folder(located));
+    note_old_checkpoint("", index, located);
     staged_.make_folder(target_);
-    stage_folder("", &index_, 0);
-
+    stage_folder("", &index, 0);
     // The weights take their place as the last step that can fail for their sake, and the other files follow at once.
-    Report report = convert_weights("", index_, target_ + file_to_save(name), options_);
+    return commit(convert_weights("", index, target_ + file_to_save(name), options_));
+  }
+
+  Report convert_pipeline() {
+    if (options_.root || !options_.include.empty() || !options_.exclude.empty() || !options_.rename.empty() ||
+        options_.quantize || options_.write.max_shard_size) {
+      fail(Code::InvalidArgument, "Cannot convert ", source_,
+           ": it is a pipeline of several models. To select, rename, ",
+           "quantize or shard, convert the subfolder of one.");
+    }
+    staged_.make_folder(target_);
+    stage_folder("", nullptr, 0);
+    if (parts_.empty()) fail(Code::Format, "Cannot convert ", source_, ": no part of its pipeline has a checkpoint.");
+    return commit({.format = format_.name});
+  }
+
+ private:
+  /// What has become of a subfolder's checkpoint.
+  struct Part {
+    std::string folder;
+    std::string name;
+    Report report;
+  };
+
+  /// Puts the staged files in place, and adds what has become of them to `report`.
+  Report commit(Report report) {
     staged_.commit();
-    for (const auto& [folder, part] : parts_) {
+    for (const auto& [folder, name, part] : parts_) {
+      // Diffusers would prefer old shards to the new file.
+      remove_stale_shards(target_ + folder, name, {});
       report.tensors += part.tensors;
       report.bytes += part.bytes;
       report.cast += part.cast;
@@ -125,7 +157,6 @@ class FolderConversion {
     return report;
   }
 
- private:
   /// The libraries look for a variant's shard index under a name that a save makes only when it is told to.
   std::string file_to_save(const std::string& name) const {
     const std::vector<std::string> indexes = index_names(name);
@@ -134,6 +165,11 @@ class FolderConversion {
   }
 
   // Below, `folder` is relative to both the source and the target, and is empty or ends with a slash.
+
+  void note_old_checkpoint(const std::string& folder, const Index& index, const std::string& located) {
+    if (is_in_place_ && index.format != &format_)
+      notes_.add("files", "The old checkpoint stays beside the new one", folder + name_in_folder(located));
+  }
 
   Report convert_weights(const std::string& folder, const Index& index, const std::string& to, ConvertOptions options) {
     if (!has_library_config(source_ + folder)) return convert_tensors(formats_, index, to, options, task_);
@@ -194,10 +230,16 @@ class FolderConversion {
       located = locate_source(formats_, source_ + folder);
     } catch (const Error& error) {
       if (error.code() != Code::Format) throw;
+      // The model would not load without the weights of one of its parts.
+      const FolderContents contents = list_contents(formats_, source_ + folder);
+      if (depth == 1 && !(contents.candidates.empty() && contents.unread.empty())) throw;
       return stage_folder(folder, nullptr, depth);
     }
     const Index index = open_checkpoint(formats_, located);
-    const std::string to = target_ + folder + name_in_format(formats_, located, format_);
+    const std::string name = name_in_format(formats_, located, format_);
+    const std::string to = target_ + folder + name;
+    check_spares_program(index, to);
+    note_old_checkpoint(folder, index, located);
     if (!options_.overwrite) check_vacant({.path = to, .format = &format_});
     // The options that name tensors are about the main checkpoint.
     ConvertOptions options;
@@ -208,7 +250,7 @@ class FolderConversion {
     options.allow_overflow = options_.allow_overflow;
     options.untie = options_.untie;
     options.strict = options_.strict;
-    parts_.emplace_back(folder, convert_weights(folder, index, staged_.reserve(to), std::move(options)));
+    parts_.push_back({folder, name, convert_weights(folder, index, staged_.reserve(to), std::move(options))});
     stage_folder(folder, &index, depth);
   }
 
@@ -244,7 +286,6 @@ class FolderConversion {
   }
 
   const FormatTable& formats_;
-  const Index& index_;
   const Format& format_;
   const std::string source_;
   const std::string target_;
@@ -253,8 +294,7 @@ class FolderConversion {
   Task& task_;
   StagedFiles staged_;
   Notes notes_;
-  /// The reports of the subfolders' checkpoints.
-  std::vector<std::pair<std::string, Report>> parts_;
+  std::vector<Part> parts_;
 };
 
 }  // namespace
@@ -262,13 +302,30 @@ class FolderConversion {
 Report convert_folder(const FormatTable& formats, const Index& index, const std::string& to,
                       const ConvertOptions& options, Task& task) {
   const Destination destination = locate_destination(formats, to, options.write);
-  if (destination.is_in_named_folder) return FolderConversion(formats, index, destination, options, task).run();
+  if (destination.is_in_named_folder)
+    return FolderConversion(formats, index.path, destination, options, task).convert_model(index);
   const std::string folder = index.path + "/";
   const bool stays = is_same_folder(folder, folder_of(destination.path));
   const std::vector<std::string> left = stays ? std::vector<std::string>() : other_files(folder, &index);
   Report report = convert_tensors(formats, index, to, options, task);
   for (const std::string& file : left) report.notes.add("files", "The folder's other files are not copied", file);
   return report;
+}
+
+std::optional<Report> convert_pipeline(const FormatTable& formats, const std::string& from, const std::string& to,
+                                       const ConvertOptions& options, Task& task) {
+  check_path(from);
+  if (!is_folder(from) || !exists(from + "/" + kPipelineConfig)) return {};
+  const Destination destination = locate_destination(formats, to, options.write);
+  if (!destination.is_in_named_folder) return {};
+  try {
+    // Weights that have a usual name are the folder's own, and its subfolders go with them.
+    locate_source(formats, from);
+    return {};
+  } catch (const Error& error) {
+    if (error.code() != Code::Format) throw;
+  }
+  return FolderConversion(formats, from, destination, options, task).convert_pipeline();
 }
 
 Report convert_file(const FormatTable& formats, const Index& index, const std::string& to,

@@ -10,6 +10,11 @@ namespace tensorspan {
 Report convert_folder(const FormatTable& formats, const Index& index, const std::string& to,
                       const ConvertOptions& options, Task& task);
 
+/// Converts each model of a Diffusers pipeline in that way. Gives nothing unless `from` is a pipeline's folder, and
+/// `to` is a folder too.
+std::optional<Report> convert_pipeline(const FormatTable& formats, const std::string& from, const std::string& to,
+                                       const ConvertOptions& options, Task& task);
+
 /// Converts a checkpoint that was opened by its own name. Its neighbours stay behind.
 Report convert_file(const FormatTable& formats, const Index& index, const std::string& to,
                     const ConvertOptions& options, Task& task);

@@ -4,6 +4,7 @@
 #include <unordered_set>
 #include <utility>
 
+#include "core/checkpoint/convert/module_versions.h"
 #include "core/checkpoint/module_state.h"
 #include "core/checkpoint/rules.h"
 #include "core/checkpoint/structure.h"
@@ -65,11 +66,14 @@ class PathFinder {
   const SharedValues& shared;
   /// Each match has what its key has after the path, which is nothing for a value that the whole path leads to.
   std::vector<Member> matches;
+  /// Where the path ends within the keys of a state dict, the origin of what is left of that.
+  std::shared_ptr<const Value> origin;
 
   void search(const Value& value, std::string_view rest) {
     std::vector<Member> members = members_of(value, shared);
     const size_t before = matches.size();
     search_in(members, rest);
+    if (matches.size() > before && !origin) origin = origin_under(value, std::string(rest));
     if (matches.size() == before && value.is(Kind::Record)) {
       // The names that `open` lists go through a record's fields.
       std::vector<Member> fields;
@@ -141,6 +145,7 @@ Subtree find_subtree(const Value& structure, std::string_view path) {
     fail(Code::InvalidArgument, "it has no tensor under the root ", quote(path), ".", finder.offer(path));
 
   Subtree subtree{Value::of(Kind::Dict), {}};
+  subtree.value.origin = finder.origin;
   std::unordered_set<std::string> keys;
   const auto add = [&](std::string key, Value value) {
     if (!keys.insert(key).second)

@@ -66,6 +66,13 @@ bool is_side_file(std::string_view name) {
          std::ranges::any_of(kSideWords, [&](std::string_view word) { return whole.find(word) != whole.npos; });
 }
 
+bool is_rank_shard(std::string_view name) {
+  constexpr std::string_view kStart = "shard-";
+  if (!name.starts_with(kStart)) return false;
+  const size_t end = name.find_first_not_of("0123456789", kStart.size());
+  return end != name.npos && name.substr(end).starts_with("-model-");
+}
+
 std::string_view unread_format_of(std::string_view name) {
   const std::string whole = lower_case(std::string(name));
   const auto found = std::ranges::find_if(kUnread, [&](const Unread& each) { return whole.ends_with(each.ending); });

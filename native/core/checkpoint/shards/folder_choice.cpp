@@ -70,6 +70,11 @@ std::optional<Candidate> find_weights(const FormatTable& formats, const FolderCo
   std::vector<Candidate> usual;
   std::ranges::copy_if(weights, std::back_inserter(usual),
                        [&](const auto& each) { return has_usual_name(formats, each); });
+  if (usual.empty() && contents.has_adapter_config) {
+    std::ranges::copy_if(weights, std::back_inserter(usual), [&](const Candidate& each) {
+      return WeightsName(each.name).stem == "adapter_model" && rank_as_copy(formats, each);
+    });
+  }
   if (usual.size() == 1) return usual[0];
 
   if (weights.size() != 1 || contents.has_pipeline_config) return {};
@@ -112,12 +117,24 @@ std::vector<std::string> subfolders_with_checkpoints(const FormatTable& formats,
   fail(Code::Format, message, names.empty() && subfolders.empty() ? "" : " Give the path of one.");
 }
 
+/// These files record neither how many ranks there were nor any whole shape, so joining them would pass a folder that
+/// lacks its last ranks for a smaller model.
+void refuse_rank_shards(const std::string& path, const FolderContents& contents) {
+  for (const Candidate& candidate : contents.candidates) {
+    if (!is_rank_shard(candidate.unlisted_shard)) continue;
+    fail(Code::Format, "Cannot read ", path, ": it has each rank's pieces of tensors, as in ",
+         quote(candidate.unlisted_shard), ", and nothing says whether all are there. Join them with PyTorch's ",
+         "consolidate_safetensors_files, or save with enable_consolidation=True.");
+  }
+}
+
 }  // namespace
 
 std::string choose_weights(const FormatTable& formats, const std::string& path) {
   const std::string folder = path.ends_with('/') ? path : path + "/";
   const FolderContents contents = list_contents(formats, folder);
   std::optional<Candidate> chosen = find_weights(formats, contents);
+  if (!chosen || !chosen->unlisted_shard.empty()) refuse_rank_shards(path, contents);
   if (!chosen) {
     const std::vector<std::string> subfolders = subfolders_with_checkpoints(formats, folder, contents.subfolders);
     const bool is_alone = contents.candidates.size() == 1 && contents.unread.empty() && subfolders.empty();

@@ -39,6 +39,7 @@ FolderContents list_contents(const FormatTable& formats, const std::string& fold
   for (const std::string& file : list_folder(folder)) {
     if (file.starts_with('.')) continue;
     contents.has_model_config |= is_model_config(file);
+    contents.has_adapter_config |= is_adapter_config(file);
     contents.has_pipeline_config |= is_pipeline_config(file);
     if (!unread_format_of(file).empty()) {
       contents.unread.push_back(file);

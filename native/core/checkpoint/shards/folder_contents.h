@@ -24,6 +24,7 @@ struct FolderContents {
   std::vector<std::string> unread;
   std::vector<std::string> subfolders;
   bool has_model_config = false;
+  bool has_adapter_config = false;
   bool has_pipeline_config = false;
 };
 

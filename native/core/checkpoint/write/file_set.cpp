@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "core/checkpoint/rules.h"
+#include "core/checkpoint/shards/stale_shards.h"
 #include "core/file/path.h"
 #include "core/os/folder.h"
 #include "core/os/identity.h"
@@ -268,17 +269,10 @@ void FileSet::remove(const std::string& name) const {
   if (!os::remove_file(folder_ + name) && errno != ENOENT) fail_file("remove", folder_ + name);
 }
 
-/// Stale shards are found by name and not through the old shard index, which may list files that other checkpoints use,
-/// and lacks those that a kill left. An index in another spelling goes first, since it may list them.
 void FileSet::remove_stale_shards(std::span<const std::string> kept) const {
-  for (const std::string& index : index_names(name_)) {
-    if (index != index_name_ && exists(folder_ + index) && is_shard_index(folder_ + index)) remove(index);
-  }
-  if (!os::can_list(folder_)) return;
-  const std::unordered_set<std::string_view> live(kept.begin(), kept.end());
-  for (const std::string& file : list_folder(folder_)) {
-    if (set_name(file) == name_ && !live.contains(file)) os::remove_file(folder_ + file);
-  }
+  std::vector<std::string> live(kept.begin(), kept.end());
+  live.push_back(index_name_);
+  tensorspan::remove_stale_shards(folder_, name_, live);
 }
 
 void FileSet::sync() const {
