@@ -124,6 +124,15 @@ describe("tensorspan convert", () => {
     expect([checkpoint.names, checkpoint.metadata]).toEqual([["b", "a"], { by: "me", format: "pt" }]);
   });
 
+  it("converts each model of a pipeline", async () => {
+    const [from, to] = [newFolder(), `${pathTo("pipeline")}/`];
+    await convert(small, `${from}/unet/`);
+    writeFileSync(`${from}/model_index.json`, '{"unet": ["diffusers", "UNet2DModel"]}');
+    const { json } = await cliJson(["convert", from, to, "--dtype", "float16"]);
+    expect(noted(json, "copied")).toEqual(["model_index.json"]);
+    expect((await load(`${to}unet`)).a.dtype).toBe("float16");
+  });
+
   it("takes a root, renames and unties", async () => {
     const shared = tensor([1]);
     const source = await saved("run.mega", { state_dict: { "model.a": shared, "model.b": shared }, epoch: 3 });

@@ -62,6 +62,23 @@ def test_the_weights_keep_their_stem(tmp_path, name, target_format, expected, ma
     assert set(contents(tmp_path / "target")) == {"config.json", expected}
 
 
+@pytest.mark.parametrize(
+    ("name", "source", "target", "is_updated"),
+    [
+        ("model.safetensors", "model.safetensors", "model.safetensors", True),
+        ("model.safetensors", ".", "model.safetensors", True),
+        ("model.safetensors.index.json", "model.safetensors.index.json", "model.safetensors.index.json", True),
+        ("pytorch_model.bin", "pytorch_model.bin", "model.safetensors", True),
+        ("model.safetensors", "model.safetensors", "half.safetensors", False),
+        ("model.safetensors", "model.safetensors", "model.gguf", False),
+    ],
+)
+def test_the_config_follows_a_cast_of_the_models_own_file(tmp_path, monkeypatch, name, source, target, is_updated):
+    monkeypatch.chdir(make_folder(tmp_path, name))
+    tensorspan.convert(source, target, dtype="float16", sync=False)
+    assert (b"float16" in (tmp_path / "config.json").read_bytes()) == is_updated
+
+
 def test_an_adapters_file_keeps_its_stem_by_itself(tmp_path):
     source = make_folder(tmp_path / "source", "adapter_model.bin")
     tensorspan.convert(source / "adapter_model.bin", f"{tmp_path}/target/", sync=False)

@@ -120,6 +120,11 @@ class FolderConversion {
     return commit(convert_weights("", index, target_ + file_to_save(name), options_));
   }
 
+  Report convert_with_config(const Index& index, const std::string& to) {
+    stage_companion("config.json", new_dtype(index));
+    return commit(convert_tensors(formats_, index, to, options_, task_));
+  }
+
   Report convert_pipeline() {
     if (options_.root || !options_.include.empty() || !options_.exclude.empty() || !options_.rename.empty() ||
         options_.quantize || options_.write.max_shard_size) {
@@ -255,6 +260,8 @@ class FolderConversion {
   }
 
   std::optional<DType> new_dtype(const Index& index) const {
+    // Libraries go on loading the old checkpoint, unless the new one replaces it or comes before it.
+    if (is_in_place_ && &format_ != index.format && &format_ != &formats_.usual) return {};
     const auto is_quantized = [](const Entry& entry) { return entry.layout == layout::kQuantized; };
     if (options_.dtype || !options_.dequantize || std::ranges::none_of(index.entries, is_quantized))
       return options_.dtype;
@@ -297,6 +304,28 @@ class FolderConversion {
   std::vector<Part> parts_;
 };
 
+/// Whether the source is the model of `folder`, and the destination is that model's name there.
+bool replaces_model(const FormatTable& formats, const std::string& folder, const Index& index,
+                    const Destination& destination) try {
+  if (index.first_file.empty() || !is_same_folder(folder, folder_of(destination.path))) return false;
+  const std::string located = locate_source(formats, folder);
+  return name_in_folder(located) == name_in_folder(index.first_file) &&
+         name_in_format(formats, located, *destination.format) == name_in_folder(destination.path);
+} catch (const Error&) {
+  return false;
+}
+
+/// Converts the checkpoint with none of its neighbours, except for a config that describes the result.
+Report convert_alone(const FormatTable& formats, const Index& index, const std::string& to,
+                     const ConvertOptions& options, Task& task) {
+  const Destination destination = locate_destination(formats, to, options.write);
+  const std::string folder = folder_of(index.first_file).empty() ? "./" : folder_of(index.first_file);
+  if (!(options.dtype || options.dequantize) || !replaces_model(formats, folder, index, destination) ||
+      !exists(folder + "config.json"))
+    return convert_tensors(formats, index, to, options, task);
+  return FolderConversion(formats, folder, destination, options, task).convert_with_config(index, to);
+}
+
 }  // namespace
 
 Report convert_folder(const FormatTable& formats, const Index& index, const std::string& to,
@@ -307,7 +336,7 @@ Report convert_folder(const FormatTable& formats, const Index& index, const std:
   const std::string folder = index.path + "/";
   const bool stays = is_same_folder(folder, folder_of(destination.path));
   const std::vector<std::string> left = stays ? std::vector<std::string>() : other_files(folder, &index);
-  Report report = convert_tensors(formats, index, to, options, task);
+  Report report = convert_alone(formats, index, to, options, task);
   for (const std::string& file : left) report.notes.add("files", "The folder's other files are not copied", file);
   return report;
 }
@@ -330,14 +359,14 @@ std::optional<Report> convert_pipeline(const FormatTable& formats, const std::st
 
 Report convert_file(const FormatTable& formats, const Index& index, const std::string& to,
                     const ConvertOptions& options, Task& task) {
-  if (!has_library_stem(index.path)) return convert_tensors(formats, index, to, options, task);
+  if (!has_library_stem(index.path)) return convert_alone(formats, index, to, options, task);
   const Destination destination = locate_destination(formats, to, options.write);
-  if (!destination.is_in_named_folder) return convert_tensors(formats, index, to, options, task);
+  if (!destination.is_in_named_folder) return convert_alone(formats, index, to, options, task);
   const std::string folder = folder_of(destination.path);
   const std::string name = name_in_format(formats, index.path, *destination.format);
   NewFolders made;
   made.make(absolute_path(folder));
-  Report report = convert_tensors(formats, index, folder + name, options, task);
+  Report report = convert_alone(formats, index, folder + name, options, task);
   made.keep(options.write.sync);
   return report;
 }

@@ -15,7 +15,8 @@ Report convert_folder(const FormatTable& formats, const Index& index, const std:
 std::optional<Report> convert_pipeline(const FormatTable& formats, const std::string& from, const std::string& to,
                                        const ConvertOptions& options, Task& task);
 
-/// Converts a checkpoint that was opened by its own name. Its neighbours stay behind.
+/// Converts a checkpoint that was opened by its own name. Its neighbours stay behind, but a cast that replaces its
+/// folder's model updates the `config.json` there.
 Report convert_file(const FormatTable& formats, const Index& index, const std::string& to,
                     const ConvertOptions& options, Task& task);
 
