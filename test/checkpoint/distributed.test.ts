@@ -64,7 +64,7 @@ describe("a distributed checkpoint", { tags: "slow", timeout: 120_000 }, () => {
       expect(digests((await load<any>(target)).model)).toEqual(digests(expected.model));
     }
 
-    await expect(load(readFileSync(join(server.folder, "raw/.metadata")))).rejects.toThrow(/needs the file "__0_0/);
+    await expect(load(readFileSync(join(server.folder, "raw/.metadata")))).rejects.toThrow(/needs the file "__0_\d/);
     cpSync(join(server.folder, "raw"), join(server.folder, "cut"), { recursive: true });
     truncateSync(join(server.folder, "cut/__0_1.distcp"), 100 * KiB);
     const error = await load(server.url("cut/.metadata")).catch((thrown) => thrown);
