@@ -220,3 +220,17 @@ def test_more_files_than_descriptors_load_and_a_later_save_is_noticed(tmp_path):
         for name in ("w0", "w99"):
             with pytest.raises(FormatError, match=r"changed while it was being read"):
                 checkpoint.get(name)
+
+
+def test_what_the_writer_for_hugging_face_saved_loads_only_if_it_is_whole(tmp_path):
+    state = {"w": MATRIX, "step": torch.tensor(3)}
+    dcp.save(state, storage_writer=dcp.HuggingFaceStorageWriter(tmp_path / "whole", {"w": 1, "step": 2}))
+    assert_same(load(tmp_path / "whole"), state)
+    # The index counts the pieces of each rank, whose files have the same names.
+    index = tmp_path / "whole" / "model.safetensors.index.json"
+    index.write_text(index.read_text().replace(": 104", ": 200"))
+    with pytest.raises(FormatError, match=r"104 bytes of tensors, but 200.*same files"):
+        load(tmp_path / "whole")
+    dcp.save(state, storage_writer=dcp.HuggingFaceStorageWriter(tmp_path / "pieces", save_distributed=True))
+    with pytest.raises(FormatError, match="each rank's pieces"):
+        load(tmp_path / "pieces")

@@ -123,7 +123,7 @@ class Merger {
       const bool is_claimed = rules && rules->claim_index_metadata && rules->claim_index_metadata(metadata);
       if (is_claimed && order_.empty()) merged_.format = format;
     }
-    metadata.take("total_size");
+    check_ranks_are_whole(metadata.take("total_size").value_or(Value{}));
     const IndexedShards* rules = merged_.format ? merged_.format->indexed_shards() : nullptr;
     try {
       if (rules && rules->take_index_ties && metadata.is(Kind::Dict)) rules->take_index_ties(metadata, merged_.entries);
@@ -196,6 +196,18 @@ class Merger {
     add_metadata(std::exchange(shard.index.metadata, {}));
     std::ranges::move(shard.index.file_checks, std::back_inserter(merged_.file_checks));
     return shard;
+  }
+
+  /// Unless it is told otherwise, each rank of PyTorch's `HuggingFaceStorageWriter` writes its pieces of tensors to the
+  /// same files. Only the total, which other tools often get wrong, then shows that one rank's pieces are all there is.
+  void check_ranks_are_whole(const Value& total_size) const {
+    if (merged_.format != &formats_.usual || !merged_.metadata.find("DCP_SHARDING_INFO")) return;
+    uint64_t size = 0;
+    for (const Entry& entry : merged_.entries) size += entry.parts.empty() ? 0 : entry.parts[0].stored_size;
+    if (total_size.as_uint().value_or(0) <= size) return;
+    file_.refuse("its shards have ", size, " bytes of tensors, but ", *total_size.as_uint(),
+                 " were saved. Several ranks ",
+                 "may have written to the same files; save with save_distributed=True and enable_consolidation=True.");
   }
 
   void set_others_aside(Shard& shard) const {

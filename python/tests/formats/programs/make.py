@@ -1,7 +1,7 @@
 """Writes the files of this folder that the running PyTorch can make, as `python make.py`, on Python 3.7 or later.
 
-Beside each file `NAME` is `NAME.json`, which has the `state_dict()` that this PyTorch loads from it. The committed files
-were zipped again, with dots in the place of the folders that PyTorch had put in their debug text.
+Beside each file `NAME` is `NAME.json`, which has the `state_dict()` that this PyTorch loads from it. The committed
+files were zipped again, with dots in the place of the folders that PyTorch had put in their debug text.
 """
 
 import enum
