@@ -1,5 +1,6 @@
 import { inspect, type InspectOptions } from "node:util";
 import { invalidArgument } from "../arguments.js";
+import { originOf } from "./origin.js";
 
 type Dict = Record<string, unknown> | Map<unknown, unknown>;
 
@@ -46,11 +47,22 @@ export class PythonObject<State = unknown> {
   }
 }
 
+/** The records with contents that the outermost `show` has met. Each nested `inspect` knows nothing of the others. */
+let shown: Set<PythonObject> | undefined;
+
 function show(this: PythonObject, depth: number | null, options: InspectOptions): string {
   const head = `PythonObject(${inspect(this.name, options)})`;
   const fields = OBJECT_FIELDS.filter((field) => this[field] !== null).map((field) => [field, this[field]]);
   if (fields.length === 0 || (depth !== null && depth < 0)) return head;
-  return `${head} ${inspect(Object.fromEntries(fields), { ...options, depth })}`;
+  if (shown?.has(this)) return `${head} [shown above]`;
+  const outer = shown;
+  shown ??= new Set();
+  if ((this.state ?? this.items ?? this.entries) !== null || originOf(this)?.isShared) shown.add(this);
+  try {
+    return `${head} ${inspect(Object.fromEntries(fields), { ...options, depth })}`;
+  } finally {
+    shown = outer;
+  }
 }
 
 Object.defineProperty(PythonObject.prototype, inspect.custom, { value: show });

@@ -1,11 +1,13 @@
+from contextvars import ContextVar
 from dataclasses import KW_ONLY, dataclass, field
-from reprlib import recursive_repr
 from typing import Any, Final
 
 from .._errors import bad_argument
 
 FIELDS: Final = {"args": tuple, "kwargs": dict, "state": object, "items": list, "entries": dict}
 """The fields are in the order of the wire, and each may also be None."""
+_shown: ContextVar[set[int] | None] = ContextVar("shown", default=None)
+"""The ids of the records that the outermost `repr` has met, and is not to spell out again."""
 
 
 @dataclass(slots=True, repr=False)
@@ -44,7 +46,16 @@ class PythonObject:
         # An enum's member or a path may be a key. Only arguments that are sure to be hashable tell them apart here.
         return hash((self.name, *(arg for arg in self.args or () if isinstance(arg, (str, bytes, int, float)))))
 
-    @recursive_repr()
     def __repr__(self) -> str:
-        fields = "".join(f", {name}={value!r}" for name in FIELDS if (value := getattr(self, name)) is not None)
+        shown = _shown.get() or set()
+        if id(self) in shown:
+            return f"tensorspan.PythonObject({self.name!r}, ...)"
+        shown.add(id(self))
+        token = _shown.set(shown)
+        try:
+            fields = "".join(f", {name}={value!r}" for name in FIELDS if (value := getattr(self, name)) is not None)
+        finally:
+            _shown.reset(token)
+            if not self._is_shared:
+                shown.remove(id(self))
         return f"tensorspan.PythonObject({self.name!r}{fields}{', uses_new=True' if self.uses_new else ''})"

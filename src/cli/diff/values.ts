@@ -21,6 +21,8 @@ export interface Leaves {
   names: Set<string>;
   /** The name of each place at which a tensor occurs again, and that tensor's own. */
   ties: Map<string, string>;
+  /** The name of the first place of each shared value. */
+  firstPlaces: Map<unknown, string>;
 }
 
 const WHOLE = { depth: null, maxArrayLength: null, maxStringLength: null, breakLength: Infinity };
@@ -73,7 +75,7 @@ function resolve(value: unknown, asValues: Leaves["asValues"]): unknown {
 }
 
 export function leavesOf(root: unknown, asValues?: ReadonlyMap<string, unknown>): Leaves {
-  const leaves: Leaves = { root, asValues, names: new Set(), ties: new Map() };
+  const leaves: Leaves = { root, asValues, names: new Set(), ties: new Map(), firstPlaces: new Map() };
   const seen = new Set<unknown>();
   // `stored` is what a tensor there is called.
   const visit = (given: unknown, stored: string | undefined, name: string): void => {
@@ -82,8 +84,9 @@ export function leavesOf(root: unknown, asValues?: ReadonlyMap<string, unknown>)
       if (seen.has(value.tensor)) leaves.ties.set(stored ?? "", value.tensor);
       return void seen.add(value.tensor);
     }
-    const children = seen.has(value) ? undefined : childrenOf(value);
-    if (isShared(value)) seen.add(value);
+    const isRepeat = leaves.firstPlaces.has(value);
+    const children = isRepeat ? undefined : childrenOf(value);
+    if (!isRepeat && isShared(value)) leaves.firstPlaces.set(value, name);
     if (!children) leaves.names.add(name);
     for (const child of children?.values() ?? []) {
       visit(child.value, stored === undefined ? child.step : `${stored}.${child.step}`, nameOf(value, name, child));
@@ -174,9 +177,11 @@ class Comparison {
 
   #list(given: unknown, name: string, status: "onlyInA" | "onlyInB"): void {
     const isInA = status === "onlyInA";
-    let value = resolve(given, (isInA ? this.#a : this.#b).asValues);
+    const { asValues, firstPlaces } = isInA ? this.#a : this.#b;
+    let value = resolve(given, asValues);
     if (value instanceof TensorSlot) return;
-    if (this.#listed.has(value)) value = REPEAT;
+    // The parent of a new node is not new, though it can be reached from there.
+    if (this.#listed.has(value) || (firstPlaces.get(value) ?? name) !== name) value = REPEAT;
     if (isShared(value)) this.#listed.add(value);
     const children = childrenOf(value);
     for (const child of children?.values() ?? []) this.#list(child.value, nameOf(value, name, child), status);
