@@ -13,7 +13,7 @@ import pytest
 
 from tensorspan import TensorspanError
 from tensorspan import _protocol as protocol
-from tensorspan._values import decode, message_decoder, registry, walk
+from tensorspan._values import decode, registry, walk
 from tensorspan._values.annotations import Annotation
 from tensorspan._values.hints import Hint
 from tensorspan._values.message_decoder import MessageDecoder
@@ -126,7 +126,7 @@ def in_python(monkeypatch):
     def run(function, *args):
         with monkeypatch.context() as patch:
             patch.setattr(walk, "pack_plain", None)
-            patch.setattr(message_decoder, "decode_plain", None)
+            patch.setattr(decode, "decode_plain", None)
             return function(*args)
 
     return run

@@ -1,3 +1,4 @@
+import { types } from "node:util";
 import { Encoder } from "../codec/encode.js";
 import { BadValue } from "../codec/path.js";
 import { TensorspanError } from "../errors.js";
@@ -14,9 +15,11 @@ import {
 import { Tag } from "../protocol.js";
 import { originOf } from "../values/origin.js";
 import { PythonObject } from "../values/python-object.js";
+import { PythonValue } from "../values/python-value.js";
 import type { Wire } from "../values/tags.js";
 import { describeDense, hasAttributes } from "./attributes.js";
-import { packedOriginOf } from "./origins.js";
+import { namespaceOf, packedOriginOf } from "./origins.js";
+import { recordOfStandard } from "./standard-values.js";
 import { describeLoadedText } from "./text-arrays.js";
 
 /** Encodes options and metadata, which hold no tensors. */
@@ -43,9 +46,16 @@ export class DataEncoder extends Encoder {
 /** Encodes attributes, with the class that each value had in Python. */
 class OriginEncoder extends DataEncoder {
   protected override encodeObject(value: object, depth: number): Wire {
-    const wire = super.encodeObject(value, depth);
+    const namespace = namespaceOf(value);
+    const wire = super.encodeObject(value, namespace ? depth + 1 : depth);
+    if (namespace) return [Tag.object, namespace, false, [Tag.tuple], null, wire, null, null];
     const origin = packedOriginOf(value);
     return origin ? [Tag.origin, origin, wire] : wire;
+  }
+
+  protected override encodeOther(value: object, depth: number): Wire | undefined {
+    const isStandard = value instanceof PythonValue || types.isDate(value);
+    return isStandard ? super.encodeObject(recordOfStandard(value), depth) : undefined;
   }
 }
 

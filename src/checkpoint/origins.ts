@@ -7,7 +7,8 @@ import { type Instance, wrappersOf } from "../values/origin.js";
 import type { Wire } from "../values/tags.js";
 
 const KEPT_CLASSES =
-  /^(?:collections:(?:OrderedDict|Counter|defaultdict)|builtins:(?:frozenset|bytearray)|torch:Size|numpy:(?:bool_?|u?int\d+|float(?:16|32|64)))$/;
+  /^(?:collections:(?:OrderedDict|Counter|defaultdict)|builtins:(?:frozenset|bytearray)|torch:Size|numpy:(?:bool_?|u?int\d+|float(?:16|32|64)|str_|bytes_))$/;
+const NAMESPACES = new Set(["argparse:Namespace", "types:SimpleNamespace"]);
 
 function recordOf(name: string, args: Wire[] | null, state: Wire = null): Wire {
   const dotted = name.replace(":", ".").replace("numpy.bool_", "numpy.bool");
@@ -52,4 +53,12 @@ export function packedOriginOf(value: unknown): Buffer | null {
   if ("saved" in wrapper) return wrapper.saved;
   if (!known.has(wrapper)) known.set(wrapper, originOfInstance(wrapper));
   return known.get(wrapper) ?? null;
+}
+
+/** The name of the class, if `value` has the attributes of a namespace that a worker returned. */
+export function namespaceOf(value: object): string | undefined {
+  const wrapper = wrappersOf(value)?.[0];
+  return wrapper && "type" in wrapper && NAMESPACES.has(wrapper.type.name)
+    ? wrapper.type.name.replace(":", ".")
+    : undefined;
 }

@@ -233,7 +233,7 @@ describe("errors", () => {
     const cycle: any = {};
     cycle.self = cycle;
     await expectRejection(save(path, { a: [() => 1] }), "ERR_VALUE", "Cannot save value.a[0]");
-    await expectRejection(save(path, { at: new Date() }), "ERR_VALUE", "value.at: a file cannot hold the class Date");
+    await expectRejection(save(path, { at: /a/ }), "ERR_VALUE", "value.at: a file cannot hold the class RegExp");
     await expectRejection(save(path, { id: Symbol() }), "ERR_VALUE", "value.id: a file cannot hold a symbol");
     await expectRejection(save(path, cycle), "ERR_VALUE", "a cycle");
     await expectRejection(save(path, { gone }), "ERR_DISPOSED", "value.gone");

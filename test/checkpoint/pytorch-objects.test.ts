@@ -2,8 +2,9 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
+import { inspect } from "node:util";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { convert, load, PythonObject, save, scope } from "../../src/index.js";
+import { convert, load, PythonObject, PythonValue, save, scope } from "../../src/index.js";
 import { useWorker } from "../bridge/support.js";
 import { cli, cliJson } from "../cli/support.js";
 import { expectRejection, pathTo } from "./support.js";
@@ -52,6 +53,33 @@ describe("the objects of a PyTorch file", { tags: ["slow"] }, () => {
     await assertCopy(path, made("flat.pt"), true);
   });
 
+  test("may be dates, paths and namespaces that a worker has returned", async () => {
+    const [path, between] = [pathTo("a.pt"), pathTo("a.safetensors")];
+    const state = await w.py.value(await w.lib.values_with_a_text());
+    expect(state.args.lr).toBe(1);
+    await w.lib.check_values_with_a_text(state);
+    await save(path, state);
+    await w.lib.check_values_with_a_text(path);
+    await save(between, state);
+    await convert(between, path);
+    await w.lib.check_values_with_a_text(path);
+  });
+
+  test("may be a new Date or PythonValue, unless Python could not read that", async () => {
+    const path = pathTo("a.pt");
+    await save(path, [new Date("2024-02-29T23:59:58.007+01:00"), new PythonValue("timedelta", "-P1WT0.5S")]);
+    expect(await w.py.eval`list(map(str, __import__("torch").load(${path}, weights_only=False)))`).toEqual([
+      "2024-02-29 22:59:58.007000+00:00",
+      "-8 days, 23:59:59.500000",
+    ]);
+    const texts = { date: "2023-02-29", time: "24:00", timedelta: "P1000000000D", Decimal: "1,5", UUID: "1" };
+    const unreadable = Object.entries(texts).map(([type, text]) => new PythonValue(type as any, text));
+    const ticks = await w.py.eval`__import__("numpy").timedelta64(1, "ns")`;
+    for (const at of [...unreadable, new Date(Number.NaN), new Date(8e15), ticks]) {
+      await expectRejection(save(path, { at }), "ERR_VALUE", "Cannot save value.at: ");
+    }
+  });
+
   test("give a scope each view of a tensor that is both a Parameter and its data", async () => {
     let state;
     await scope(async () => void (state = await load(made("safe.pt"))));
@@ -93,6 +121,16 @@ describe("the objects of a PyTorch file", { tags: ["slow"] }, () => {
     state.groups.g0.state._content.o3.state._val = 4;
     await save(path, state);
     expect(await changes(made("omega.ckpt"), path)).toEqual(["groups.g0._content.o3._val"]);
+    state.groups.g0.state._content.o3.state._val = 3;
+    state.groups.g29.state._content.added = { parent: state.config };
+    await save(path, state);
+    expect(await changes(made("omega.ckpt"), path)).toEqual([
+      "groups.g29",
+      "config",
+      "groups.g0._parent._content.g29._content.added.parent",
+    ]);
+    const whole = inspect(state.config, { depth: null, breakLength: Infinity });
+    expect(whole.match(/key: 'g7'/g)).toHaveLength(1);
   });
 
   test("are seen by diff when they change class", async () => {

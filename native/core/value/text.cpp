@@ -3,6 +3,7 @@
 #include <rapidjson/encodedstream.h>
 #include <rapidjson/memorystream.h>
 
+#include <algorithm>
 #include <iterator>
 
 namespace tensorspan {
@@ -10,6 +11,7 @@ namespace {
 
 using Utf8 = rapidjson::UTF8<>;
 using Utf16 = rapidjson::UTF16<char16_t>;
+using Utf32 = rapidjson::UTF32<char32_t>;
 
 /// RapidJSON's input stream over a view. Past the end it gives zeros, which continue no character.
 template <typename Unit>
@@ -70,6 +72,19 @@ char16_t* to_utf16(std::string_view text, char16_t* out) { return transcode<Utf8
 std::optional<std::string> from_utf16(std::u16string_view units) {
   std::string text;
   if (!transcode<Utf16, Utf8>(units, std::back_inserter(text))) return {};
+  return text;
+}
+
+std::u32string to_utf32(std::string_view text) {
+  std::u32string points;
+  transcode<Utf8, Utf32>(text, std::back_inserter(points));
+  return points;
+}
+
+std::optional<std::string> from_utf32(std::u32string_view points) {
+  if (std::ranges::any_of(points, [](char32_t point) { return point >= 0xd800 && point <= 0xdfff; })) return {};
+  std::string text;
+  if (!transcode<Utf32, Utf8>(points, std::back_inserter(text))) return {};
   return text;
 }
 

@@ -19,4 +19,10 @@ char16_t* to_utf16(std::string_view text, char16_t* out);
 /// Gives `units` as UTF-8, or nothing if they have a lone surrogate.
 std::optional<std::string> from_utf16(std::u16string_view units);
 
+/// The code points of `text`, which is UTF-8.
+std::u32string to_utf32(std::string_view text);
+
+/// Gives `points` as UTF-8, or nothing if one is a surrogate or is past Unicode's last.
+std::optional<std::string> from_utf32(std::u32string_view points);
+
 }  // namespace tensorspan

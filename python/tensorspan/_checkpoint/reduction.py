@@ -54,7 +54,9 @@ def _reduce(value: Any) -> Any:
         return (type, (None,)) if value is type(None) else value.__qualname__
     try:
         registered = copyreg.dispatch_table.get(type(value))
-        return registered(value) if registered else value.__reduce_ex__(2)
+        # The earlier protocols drop a time's fold, which tells apart the two hours at the end of summer time.
+        protocol = 4 if type(value).__module__ == "datetime" else 2
+        return registered(value) if registered else value.__reduce_ex__(protocol)
     except (TypeError, pickle.PicklingError) as error:
         raise BadValue(f"it cannot be pickled: {error}") from None
 

@@ -14,7 +14,7 @@ from .._arrays import from_dlpack, from_each
 from .._errors import TensorspanError
 from .._items import RawTensor
 from .._values import origins
-from .._values.encode import item_of, plain_number
+from .._values.encode import INT64, item_of, plain_number
 from .._values.libraries import is_instance
 from .._values.packing import pack
 from .._values.paths import BadValue, key_step
@@ -62,6 +62,22 @@ def _origin_of_array(array: Any) -> bytes | None:
 
 def _with_origin(wire: Any, origin: bytes | None) -> Any:
     return wire if origin is None else [protocol.TAG_ORIGIN, origin, wire]
+
+
+def _origin_of_state_dict(attributes: dict[str, Any]) -> bytes | None:
+    """A shortcut for PyTorch's `_metadata`, which has a dict for each module. Gives None for any other attributes."""
+    modules = attributes.get("_metadata")
+    if len(attributes) != 1 or type(modules) is not OrderedDict or vars(modules):
+        return None
+    wire: list[Any] = [protocol.TAG_DICT]
+    for name, entry in modules.items():
+        version = entry.get("version") if type(entry) is dict and len(entry) == 1 else None
+        if type(name) is not str or not name.isascii() or type(version) is not int or version not in INT64:
+            return None
+        wire += (name, [protocol.TAG_DICT, "version", version])
+    name = "collections.OrderedDict"
+    state = [protocol.TAG_DICT, "_metadata", _with_origin(wire, _origin(name))]
+    return pack([protocol.TAG_OBJECT, name, False, [protocol.TAG_TUPLE], None, state, None, None])
 
 
 def _has_identity(key: Any) -> bool:
@@ -191,8 +207,8 @@ class _SaveEncoder(FileEncoder):
             return self._array(value, depth)
         if (base := base_of(kind)) is None or (is_scalar and base not in (str, bytes)):
             return self._record(value, depth)
-        origin = None if is_scalar else self.origin_of(value)
-        if origin is None and not is_scalar and self._objects == "keep":
+        origin = _numpy_origin(f"numpy.{base.__name__}_", not self._living) if is_scalar else self.origin_of(value)
+        if origin is None and self._objects == "keep":
             return self._record(value, depth)
         if base not in CONTAINERS:
             return _with_origin(self._value(contents_of(value, base), depth), origin)
@@ -203,8 +219,8 @@ class _SaveEncoder(FileEncoder):
     def _array(self, value: Any, depth: int) -> Any:
         is_numpy = type(value) is getattr(sys.modules.get("numpy"), "ndarray", None)
         # No tensor can stand for these. Outside an object, an array of text has a form of its own.
-        kinds = "mMUSVO" if self._living else "mM" if self._objects else ""
-        if is_numpy and value.dtype.kind in kinds and value.dtype.type.__module__ == "numpy":
+        kinds = "mMUSTVO" if self._living else "mM" if self._objects else ""
+        if is_numpy and value.dtype.kind in kinds and value.dtype.type.__module__ in ("numpy", "builtins"):
             return self._record(value, depth)
         if id(value) in loaded and id(value) not in self._seen:
             self._seen[id(value)] = (self._item(with_attributes(value), depth), value)
@@ -242,6 +258,8 @@ class _SaveEncoder(FileEncoder):
                 return self._pack(PythonObject(name, args=(factory,)))
             name = _name_of(factory)
         elif kind is OrderedDict and vars(value):
+            if packed := _origin_of_state_dict(vars(value)):
+                return packed
             try:
                 return self._pack(PythonObject(name, args=(), state=vars(value)))
             except BadValue:

@@ -10,6 +10,7 @@ from .._errors import TensorspanError
 from .._items import RawTensor, check_sparse, library_for_parts, put_together
 from . import origins
 from .hints import NO_HINT, Hint
+from .native_walks import decode_plain
 from .packing import DecodeError, unpack
 from .paths import BadValue, key_step, malformed
 from .python_object import FIELDS, PythonObject
@@ -62,7 +63,7 @@ _LONG_LISTS = {protocol.TAG_ROWS: _list_of_rows, protocol.TAG_TEXTS: _list_of_te
 """These give the wire of the same list in its general form."""
 
 
-def step_to_value(key: Any, hint: Hint) -> str:
+def _step_to_value(key: Any, hint: Hint) -> str:
     """Gives the step of a path from a dict with that hint to the value of a key, which is still a wire."""
     return "[...]" if type(key) is list else f".{key:.60}" if hint.has_fields and type(key) is str else key_step(key)
 
@@ -118,7 +119,20 @@ class Decoder:
             return (self._with_origin if tag == protocol.TAG_ORIGIN else self._shared_value)(wire, hint, depth)
         return self._other(wire, hint, depth)
 
+    def _add_step(self, error: BaseException, wire: list[Any], position: int, hint: Hint) -> None:
+        """The extension calls this for each container around a part that has failed."""
+        if isinstance(error, BadValue):
+            error.inside(wire, self._step_to(wire, position, hint))
+
+    def _step_to(self, wire: list[Any], position: int, hint: Hint) -> str:
+        if wire[0] == protocol.TAG_ROWS:
+            row, column = divmod(position - 2, len(wire[1]))
+            return f"[{row}]{_step_to_value(wire[1][column], hint.item(row))}"
+        return _step_to_value(wire[position - 1], hint) if wire[0] == protocol.TAG_DICT else f"[{position - 1}]"
+
     def _container(self, wire: list[Any], hint: Hint, depth: int) -> Any:
+        if decode_plain is not None and (value := decode_plain(wire, hint, depth, NO_HINT, self)) is not None:
+            return value
         if depth >= protocol.MAX_DEPTH:
             raise BadValue(None)
         if wire[0] in _LONG_LISTS:
@@ -165,7 +179,7 @@ class Decoder:
                 elif not hint.has_fields:
                     out[name] = None
             except BadValue as bad:
-                raise bad.inside(wire, step_to_value(key, hint)) from None
+                raise bad.inside(wire, _step_to_value(key, hint)) from None
         return out
 
     def _entry(self, wire: list[Any], table: Sequence[Any]) -> Any:

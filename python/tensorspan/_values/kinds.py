@@ -32,6 +32,7 @@ class Kind(Enum):
     RECORD_WITH_METHODS = auto()
     ENUM = auto()
     MAPPING = auto()
+    NAMESPACE = auto()
     COLLECTION = auto()
     """A sequence or a set of any other class, such as a range or an index of pandas."""
     TABLE = auto()
@@ -101,6 +102,8 @@ def _classify(cls: type) -> Crossing:
     if library := records.library_of(cls):
         record = library(cls)
         return Crossing(Kind.RECORD_WITH_METHODS if records.has_methods(cls, record) else Kind.RECORD, record)
+    if f"{cls.__module__}.{cls.__qualname__}" in ("argparse.Namespace", "types.SimpleNamespace"):
+        return Crossing(Kind.NAMESPACE)
     if issubclass(cls, Mapping):
         return Crossing(Kind.MAPPING)
     is_pandas = is_subclass(cls, "pandas", "Index") or is_subclass(cls, "pandas.api.extensions", "ExtensionArray")

@@ -9,13 +9,12 @@ from .. import _protocol as protocol
 from . import callees, images, subclasses, tables, text_arrays, texts
 from .class_names import find_class
 from .convert import Converter
-from .decode import SCALARS, Decoder, step_to_value
+from .decode import SCALARS, Decoder
 from .function import Function
 from .hints import NO_HINT, Hint
 from .iterables import JavaScriptIterable, JavaScriptIterator
 from .kinds import Kind, crossing_of, record_of
 from .libraries import ARRAY_CLASSES, is_instance, is_subclass
-from .native_walks import decode_plain
 from .packing import DecodeError, unpack
 from .paths import BadValue, malformed
 from .refusals import describe_failure
@@ -91,31 +90,16 @@ class MessageDecoder(Decoder):
         self._classes = outer
         return value
 
-    def _container(self, wire: list[Any], hint: Hint, depth: int) -> Any:
-        value = None if decode_plain is None else decode_plain(wire, hint, depth, NO_HINT, self)
-        return Decoder._container(self, wire, hint, depth) if value is None else value
-
     def _plain_record(self, index: int, hint: Hint) -> tuple[type, tuple[str, ...]] | None:
         """Tells the extension whether setting the fields is all that `_record` would do for a row of the table."""
         cls, names = self._classes[index] if 0 <= index < len(self._classes) else (None, None)
         record = record_of(cls) if cls and not hint.wants_other_than(cls) else None
         return (cls, record.names) if cls and record and record.is_plain and list(record.names) == names else None
 
-    def _add_step(self, error: BaseException, wire: list[Any], position: int, hint: Hint) -> None:
-        """The extension calls this for each container around a part that has failed."""
-        if not isinstance(error, BadValue):
-            return
-        match wire[0]:
-            case protocol.TAG_DICT:
-                step = step_to_value(wire[position - 1], hint)
-            case protocol.TAG_ROWS:
-                row, column = divmod(position - 2, len(wire[1]))
-                step = f"[{row}]{step_to_value(wire[1][column], hint.item(row))}"
-            case protocol.TAG_RECORD:
-                step = f".{self._entry(wire, self._classes)[1][position - 3]}"
-            case _:
-                step = f"[{position - 1}]"
-        error.inside(wire, step)
+    def _step_to(self, wire: list[Any], position: int, hint: Hint) -> str:
+        if wire[0] == protocol.TAG_RECORD:
+            return f".{self._entry(wire, self._classes)[1][position - 3]}"
+        return Decoder._step_to(self, wire, position, hint)
 
     def _class(self, row: Any) -> tuple[type | None, list[str] | None]:
         match row:
@@ -286,6 +270,9 @@ class MessageDecoder(Decoder):
             return registration.from_value(contents)
         if issubclass(cls, Enum):
             return subclasses.member_of(cls, contents)
+        if kind is Kind.NAMESPACE:
+            vars(namespace := cls()).update(contents)
+            return namespace
         if kind is Kind.NUMPY_SCALAR and state is None:
             return cls(contents)
         if kind is Kind.TEXT or kind is Kind.NUMPY_SCALAR:

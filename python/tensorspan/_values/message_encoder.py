@@ -102,6 +102,8 @@ class MessageEncoder(Walk):
                 return self._subclass(value, crossing, depth)
             if kind is Kind.PYTHON_OBJECT or (kind is Kind.MAPPING and wants_values):
                 return self._other_container(value, kind, depth)
+            if kind is Kind.NAMESPACE and wants_values:
+                return self._subclass(value, crossing, depth)
             if kind is Kind.COLLECTION and wants_values:
                 return self._collection(value, depth)
             if kind in (Kind.TABLE, Kind.IMAGE) and wants_values:
@@ -219,6 +221,8 @@ class MessageEncoder(Walk):
         cls, state, fields = type(value), None, None
         if crossing.kind is Kind.ENUM:
             contents = value.value
+        elif crossing.kind is Kind.NAMESPACE:
+            contents = vars(value)
         elif registration := crossing.kind is Kind.REGISTERED and registration_of(cls):
             if id(value) not in self._values_of:
                 self._values_of[id(value)] = (registration.value_of(value), value)

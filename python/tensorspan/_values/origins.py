@@ -22,6 +22,8 @@ _BASES: dict[str, type] = {
     "builtins.bytearray": bytes,
     "torch.Size": tuple,
     "numpy.bool": bool,
+    "numpy.str_": str,
+    "numpy.bytes_": bytes,
     **{f"numpy.{sign}int{bits}": int for sign in ("", "u") for bits in (8, 16, 32, 64)},
     **{f"numpy.float{bits}": float for bits in (16, 32, 64)},
 }

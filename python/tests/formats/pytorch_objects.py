@@ -46,6 +46,7 @@ def standard_values():
         "history": collections.defaultdict(list, loss=[np.float64(1), np.float32(0.1)]),
         "counts": collections.defaultdict(collections.deque, {np.int64(3): np.uint8(1)}),
         "scalars": [np.float16(2), np.int8(-3), np.uint64(2**64 - 1), np.complex64(1j), np.datetime64("2024-01")],
+        "labels": {np.str_("é😀"): [np.str_(""), np.bytes_(b"a\xff")]},
         "types": [np.dtype("f4"), np.float32, int, type(None)],
         "arrays": argparse.Namespace(
             plain=[np.arange(6).reshape(2, 3).T, np.zeros((0, 2), "f2"), np.array(True)],
@@ -150,3 +151,19 @@ def save_in_worker(value, path):
     import tensorspan
 
     tensorspan.save(path, value)
+
+
+def values_with_a_text():
+    """A worker returns each of these as a `Date`, a `PythonValue` or a plain value."""
+    named, oslo = dt.timezone(dt.timedelta(hours=-3, seconds=1), "x"), zoneinfo.ZoneInfo("Europe/Oslo")
+    times = [dt.datetime(2024, 10, 27, 2, 30, 0, 999_005, zone, fold=1) for zone in (None, dt.UTC, named, oslo)]
+    return {
+        "args": argparse.Namespace(lr=1.0, out=pathlib.Path("runs/a"), inner=types.SimpleNamespace(self=1)),
+        "times": [*times, *(each.timetz() for each in times), dt.date(1, 2, 28), dt.datetime.max],
+        "spans": [dt.timedelta(), dt.timedelta(-1, 2, 3), dt.timedelta.min, dt.timedelta.max],
+        "others": [decimal.Decimal("-1.10E+7"), uuid.UUID(int=2**127), pathlib.PureWindowsPath("c:/a"), np.str_("a")],
+    }
+
+
+def check_values_with_a_text(found):
+    assert_identical(torch.load(found, weights_only=False) if isinstance(found, str) else found, values_with_a_text())

@@ -25,6 +25,7 @@ from pytorch_objects import (
     check_copy,
     check_model,
     standard_values,
+    values_with_a_text,
     weights_only_values,
     write_samples,
 )
@@ -103,10 +104,24 @@ def test_save_takes_standard_objects(path):
     assert_identical(torch.load(path), values)
 
 
+def test_save_keeps_the_second_of_two_equal_hours(path):
+    tensorspan.save(path, times := values_with_a_text()["times"])
+    assert_identical(torch.load(path, weights_only=False), times)
+
+
+@pytest.mark.parametrize("versions", [{"version": 2}, {"version": 2.0}, {"version": 2**70}, {"version": 1, "a": 1}, {}])
+def test_save_keeps_any_metadata_of_a_state_dict(path, versions):
+    state = torch.nn.Sequential(torch.nn.Linear(1, 1)).state_dict()
+    state._metadata["0"] = versions
+    tensorspan.save(path, state)
+    assert_identical(torch.load(path), state)
+
+
 def test_what_loads_as_a_plain_value_acts_as_one_and_can_be_edited(made, path):
     state = tensorspan.load(made / "standard.pt")
     assert json.dumps([state["history"], state["scalars"][:2]]) == '[{"loss": [1.0, 0.10000000149011612]}, [2.0, -3]]'
     assert type(pickle.loads(pickle.dumps(state["scalars"][1]))) is np.int8
+    assert state["labels"] == {"é😀": ["", b"a\xff"]}
     state["args"].state["lr"] = 0.5
     state["history"]["loss"].append(3.0)
     tensorspan.save(path, {**state, "epoch": 2})
@@ -342,6 +357,15 @@ def test_a_shared_value_is_one_object_at_all_its_places(made):
     assert group.state["_parent"] is state["config"]
     assert state["config"].state["_content"]["g7"] is group
     assert copy.deepcopy(group).state["_content"]["o3"].state["_val"] == 3
+
+
+def test_repr_spells_out_a_shared_record_once(path):
+    nodes = [argparse.Namespace(own=f"node {at}.") for at in range(7)]
+    for node in nodes:
+        node.peers = list(nodes)
+    torch.save(nodes, path)
+    first = tensorspan.load(path)[0]
+    assert [repr(first).count(node.own) for node in nodes] == [1] * 7
 
 
 @pytest.mark.parametrize("kind", [list, tuple])

@@ -104,7 +104,10 @@ class Pickler {
   /// Writes a scalar, bytes or a tuple as the class that it was. Returns false, and writes nothing, if it cannot be
   /// one.
   bool write_as_origin(const Value& value);
+  void numpy_string(const Value& value);
   void numpy_dtype(DType dtype);
+  /// `layout` has the size, the alignment and the flags.
+  void numpy_dtype(const std::string& code, std::string_view order, std::array<int64_t, 3> layout);
 
   Objects objects_;
   WriteItem write_item_;

@@ -6,6 +6,7 @@
 #include "core/memory/private.h"
 #include "core/tensor/cast.h"
 #include "core/value/origin.h"
+#include "core/value/text.h"
 
 namespace tensorspan::pytorch {
 namespace {
@@ -231,6 +232,10 @@ bool Pickler::write_as_origin(const Value& value) {
     return true;
   }
   if (!name.starts_with(origin::kNumPyPrefix)) return false;
+  if ((name == "numpy.str_" && is_text(value)) || (name == "numpy.bytes_" && value.is(Kind::Bytes))) {
+    numpy_string(value);
+    return true;
+  }
   const std::optional<DType> dtype = find_dtype(name.substr(origin::kNumPyPrefix.size()));
   const std::optional<std::string> data = dtype ? scalar_bytes(value, *dtype) : std::nullopt;
   if (!data) return false;
@@ -241,8 +246,26 @@ bool Pickler::write_as_origin(const Value& value) {
   return true;
 }
 
+void Pickler::numpy_string(const Value& value) {
+  const bool is_unicode = value.is(Kind::Text);
+  const std::u32string points = is_unicode ? to_utf32(value.text) : U"";
+  const std::string_view data =
+      is_unicode ? std::string_view(reinterpret_cast<const char*>(points.data()), points.size() * sizeof(char32_t))
+                 : std::string_view(value.text);
+  call(numpy_function(value, "multiarray.scalar"), [&] {
+    constexpr int64_t kNeedsInit = 8;
+    is_unicode ? numpy_dtype("U" + std::to_string(points.size()), "<", {std::ssize(data), sizeof(char32_t), kNeedsInit})
+               : numpy_dtype("S" + std::to_string(data.size()), "|", {std::ssize(data), 1, 0});
+    bytes(data);
+  });
+}
+
 void Pickler::numpy_dtype(DType dtype) {
-  const std::string code(numpy_code_of(dtype));
+  // The code of a number tells its size and alignment.
+  numpy_dtype(std::string(numpy_code_of(dtype)), info(dtype).item_size == 1 ? "|" : "<", {-1, -1, 0});
+}
+
+void Pickler::numpy_dtype(const std::string& code, std::string_view order, std::array<int64_t, 3> layout) {
   once(code, [&] {
     call("numpy.dtype", [&] {
       text(code);
@@ -251,10 +274,10 @@ void Pickler::numpy_dtype(DType dtype) {
     });
     tuple([&] {
       integer(3);
-      text(info(dtype).item_size == 1 ? "|" : "<");
-      // It has no subarray, names or fields, its code tells its size and alignment, and it has no flags.
+      text(order);
+      // It has no subarray, names or fields.
       out_ += "NNN";
-      for (const int64_t field : {-1, -1, 0}) integer(field);
+      for (const int64_t field : layout) integer(field);
     });
     out_ += 'b';
   });

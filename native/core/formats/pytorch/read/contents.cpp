@@ -372,8 +372,8 @@ class Expander {
       return plain;
     }
     if (auto scalar = find_numpy_scalar(pickle_, ref)) {
-      return with_numpy_origin(std::move(scalar->first),
-                               std::string(origin::kNumPyPrefix).append(info(scalar->second).name), ref);
+      charge(sizeof(char32_t) * scalar->first.text.size());
+      return with_numpy_origin(std::move(scalar->first), std::string(origin::kNumPyPrefix).append(scalar->second), ref);
     }
     const Node& first = pickle_[args.empty() ? Pickle::kAbsent : args[0]];
     if (args.size() == 1 && (first.is(From::List) || first.is(From::Tuple))) {

@@ -1,6 +1,7 @@
 #include "core/formats/pytorch/read/numpy_values.h"
 
 #include <algorithm>
+#include <cstring>
 #include <numeric>
 
 #include "core/codec/shuffle.h"
@@ -9,6 +10,7 @@
 #include "core/memory/private.h"
 #include "core/tensor/cast.h"
 #include "core/value/record.h"
+#include "core/value/text.h"
 
 namespace tensorspan::pytorch {
 namespace {
@@ -74,6 +76,23 @@ Value number_of(const Numbers& number) {
                       Value::of(Value::Kind::Tuple, {Value::from_float(real), Value::from_float(imaginary)}));
 }
 
+/// The text or bytes of a scalar whose dtype has exactly its length.
+std::optional<Value> string_of(const Pickle& pickle, Ref type, Ref data) {
+  if (pickle.callee_of(type) != "numpy.dtype" || pickle.args_of(type).empty()) return {};
+  const std::string_view code = pickle[pickle.args_of(type)[0]].text;
+  const std::vector<Ref>& state = pickle[pickle[type].children[Pickle::kState]].children;
+  if (!(code.starts_with('S') || code.starts_with('U')) || state.size() < 2 || pickle[state[1]].text == ">") return {};
+  std::optional<std::string> bytes = pickle.bytes_of(data);
+  if (!bytes) return {};
+  if (code == "S" + std::to_string(bytes->size())) return Value::from_bytes(std::move(*bytes));
+  std::u32string points(bytes->size() / sizeof(char32_t), 0);
+  if (code != "U" + std::to_string(points.size()) || bytes->size() % sizeof(char32_t) != 0) return {};
+  std::memcpy(points.data(), bytes->data(), bytes->size());
+  std::optional<std::string> text = from_utf32(points);
+  if (!text) return {};
+  return Value::from_text(std::move(*text));
+}
+
 }  // namespace
 
 std::optional<Entry> find_numpy_array(const Pickle& pickle, Ref ref, const FilePtr& file) {
@@ -119,12 +138,15 @@ std::optional<Entry> find_numpy_array(const Pickle& pickle, Ref ref, const FileP
   return dense_entry(view_of(range, range.dtype, std::move(*shape), std::move(strides), 0), "");
 }
 
-std::optional<std::pair<Value, DType>> find_numpy_scalar(const Pickle& pickle, Ref ref) {
+std::optional<std::pair<Value, std::string_view>> find_numpy_scalar(const Pickle& pickle, Ref ref) {
   const std::span<const Ref> args = pickle.args_of(ref);
   if (!calls(pickle, ref, "multiarray.scalar") || args.size() != 2) return {};
   const std::optional<Numbers> number = numbers_of(pickle, args[0], args[1], {});
-  if (!number) return {};
-  return std::pair(number_of(*number), number->dtype);
+  if (number) return std::pair(number_of(*number), std::string_view(info(number->dtype).name));
+  std::optional<Value> string = string_of(pickle, args[0], args[1]);
+  if (!string) return {};
+  const std::string_view name = string->is(Value::Kind::Text) ? "str_" : "bytes_";
+  return std::pair(std::move(*string), name);
 }
 
 }  // namespace tensorspan::pytorch

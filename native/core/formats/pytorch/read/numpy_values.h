@@ -9,8 +9,8 @@ namespace tensorspan::pytorch {
 /// Makes an entry of a NumPy array of numbers. Any other node gives nothing. `file` is only for `info()`.
 std::optional<Entry> find_numpy_array(const Pickle& pickle, Pickle::Ref ref, const FilePtr& file);
 
-/// Gives the Python number that a NumPy scalar equals, and its dtype. Any other node, and a scalar that is no number,
-/// give nothing.
-std::optional<std::pair<Value, DType>> find_numpy_scalar(const Pickle& pickle, Pickle::Ref ref);
+/// Gives the number, text or bytes that a NumPy scalar equals, and the name of its class in `numpy`. Any other node,
+/// and any other scalar, give nothing.
+std::optional<std::pair<Value, std::string_view>> find_numpy_scalar(const Pickle& pickle, Pickle::Ref ref);
 
 }  // namespace tensorspan::pytorch
