@@ -69,7 +69,11 @@ size_t origin_bytes(const Value& value) { return value.origin ? bytes_of(*value.
 class ReferenceCopier {
  public:
   using Wanted = std::function<bool(const SharedContents&, bool)>;
-  ReferenceCopier(const Wanted& is_wanted, uint32_t last) : is_wanted_(is_wanted), last_(last) {}
+  enum class Mode : uint8_t { kCount, kCopy };
+  ReferenceCopier(const Wanted& is_wanted, uint32_t last, size_t budget, Mode mode)
+      : is_wanted_(is_wanted), last_(last), budget_(budget), mode_(mode) {}
+
+  bool has_run_out = false;
 
   SharedContents visit(Value& value, size_t depth, bool is_in_record) {
     constexpr size_t kCopiesPerValue = 4;
@@ -91,9 +95,13 @@ class ReferenceCopier {
     const auto found = complete_.find(identity_of(reference));
     if (found == complete_.end()) return {};
     const auto& [original, contents] = found->second;
-    if (contents.bytes > budget_ || depth + contents.depth > kMaxValueDepth) return {};
-    if (!is_wanted_(contents, is_in_record)) return {};
+    if (depth + contents.depth > kMaxValueDepth || !is_wanted_(contents, is_in_record)) return {};
+    if (contents.bytes > budget_) {
+      has_run_out = true;
+      return {};
+    }
     budget_ -= contents.bytes;
+    if (mode_ == Mode::kCount) return contents;
     reference = *original;
     for (Value& child : reference.children) share_unwanted(child, is_in_record || reference.is(Kind::Record));
     Identities renamed;
@@ -110,7 +118,8 @@ class ReferenceCopier {
 
   const Wanted& is_wanted_;
   uint32_t last_;
-  size_t budget_ = size_t{32} << 20;
+  size_t budget_;
+  Mode mode_;
   std::unordered_map<uint32_t, std::pair<const Value*, SharedContents>> complete_;
 };
 
@@ -158,7 +167,12 @@ void renumber_references(Value& root, uint32_t& last) {
 void copy_references(Value& root, const std::function<bool(const SharedContents&, bool)>& is_wanted) {
   const uint32_t last = highest_identity(root);
   if (last == 0) return;
-  ReferenceCopier(is_wanted, last).visit(root, 0, false);
+  // The allowance lets a small tree have all its copies. It would be wasted on one that doubles at each level.
+  constexpr size_t kAllowance = size_t{32} << 20;
+  ReferenceCopier counter(is_wanted, last, kAllowance, ReferenceCopier::Mode::kCount);
+  counter.visit(root, 0, false);
+  ReferenceCopier(is_wanted, last, counter.has_run_out ? 0 : kAllowance, ReferenceCopier::Mode::kCopy)
+      .visit(root, 0, false);
   check_references(root);
 }
 

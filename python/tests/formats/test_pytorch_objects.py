@@ -383,6 +383,16 @@ def test_a_value_that_doubles_at_each_level_stays_small(tmp_path, path, way, kin
     assert path.stat().st_size < 20_000
 
 
+@pytest.mark.parametrize("options", [{}, {"untie": True}, {"root": "bomb"}])
+def test_a_dict_of_tensors_that_doubles_at_each_level_converts_to_a_small_file(tmp_path, path, options):
+    value = {"w": torch.ones(1)}
+    for _ in range(30):
+        value = {"a": value, "b": value}
+    torch.save({"bomb": value}, path)
+    convert(path, tmp_path / "a.safetensors", **options)
+    assert (tmp_path / "a.safetensors").stat().st_size < 100_000
+
+
 @pytest.mark.parametrize(
     "reduced",
     [
