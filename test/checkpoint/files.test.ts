@@ -223,7 +223,7 @@ describe("errors", () => {
   });
 
   test.each([3, "", "a\0b", new URL("data:,x")])("%j is no path", async (path: any) => {
-    await expectRejection(load(path), "ERR_INVALID_ARGUMENT", "a path or a file URL");
+    await expectRejection(load(path), "ERR_INVALID_ARGUMENT", "Expected source to be a path");
   });
 
   test("a value or an option that cannot be saved is named, and nothing is written", async () => {
