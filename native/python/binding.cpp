@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cstring>
 
-#include "python/with_gil.h"
-
 namespace tensorspan::python {
 
 Ref make_error(const Error& error) {
@@ -18,10 +16,6 @@ void set_error(const std::exception& error) noexcept {
   if (dynamic_cast<const std::bad_alloc*>(&error) != nullptr) {
     PyErr_NoMemory();
     return;
-  }
-  if (const auto* carried = dynamic_cast<const Carried*>(&error)) {
-    PyObject* const exception = carried->exception.get();
-    return PyErr_SetObject(reinterpret_cast<PyObject*>(Py_TYPE(exception)), exception);
   }
   try {
     const auto* ours = dynamic_cast<const Error*>(&error);

@@ -4,7 +4,8 @@
 #include <cerrno>
 
 #include "core/file/local_file.h"
-#include "python/with_gil.h"
+#include "core/file/memory_file.h"
+#include "python/task.h"
 
 namespace tensorspan::python {
 namespace {
@@ -12,41 +13,36 @@ namespace {
 /// A longer read is made in steps, since each step's bytes are in memory twice.
 constexpr size_t kMostReadAtOnce = size_t{8} << 20;
 
-std::string name_of(PyObject* contents) {
-  return std::string(to_text(Ref(PyObject_GetAttrString(contents, "name")).get()));
-}
-
-int64_t number_of(PyObject* contents, const char* attribute) {
-  return to_integer(Ref(PyObject_GetAttrString(contents, attribute)).get());
-}
+Ref attribute(PyObject* contents, const char* name) { return Ref(PyObject_GetAttrString(contents, name)); }
 
 class FileObject final : public File {
  public:
-  explicit FileObject(PyObject* contents)
-      : File(name_of(contents), static_cast<uint64_t>(number_of(contents, "size")), Access::Serial),
-        contents_(hold(Ref(Py_NewRef(contents)))) {}
+  FileObject(std::string name, PyObject* contents)
+      : File(std::move(name), static_cast<uint64_t>(to_integer(attribute(contents, "size").get())), Access::Serial),
+        contents_(contents) {}
 
   FilePtr open_beside(const std::string& name) const override {
     FilePtr file;
-    with_gil([&] {
-      const Ref contents(PyObject_CallMethod(contents_.get(), "open_beside", "O", from_text(name).get()));
+    int error = 0;
+    call_python([&] {
+      const Ref contents(PyObject_CallMethod(contents_, "open_beside", "y#", name.data(), std::ssize(name)));
       if (PyLong_Check(contents.get())) {
-        errno = static_cast<int>(to_integer(contents.get()));
-        fail_file("open", name);
+        error = static_cast<int>(to_integer(contents.get()));
+      } else if (contents.get() != Py_None) {
+        file = to_file(contents.get());
       }
-      if (contents.get() != Py_None) file = to_file(contents.get());
     });
+    if ((errno = error) != 0) fail_file("open", name);
     return file ? file : File::open_beside(name);
   }
 
  private:
   size_t read_checked(uint64_t offset, std::span<std::byte> out) const override {
     size_t done = 0;
-    with_gil([&] {
+    call_python([&] {
       while (done < out.size()) {
         const size_t size = std::min(out.size() - done, kMostReadAtOnce);
-        const Ref result(PyObject_CallMethod(contents_.get(), "read", "Kn",
-                                             static_cast<unsigned long long>(offset + done),
+        const Ref result(PyObject_CallMethod(contents_, "read", "Kn", static_cast<unsigned long long>(offset + done),
                                              static_cast<Py_ssize_t>(size)));
         const Bytes bytes(result.get());
         if (bytes.span().empty()) return;
@@ -59,16 +55,17 @@ class FileObject final : public File {
     return done;
   }
 
-  Held contents_;
+  PyObject* contents_;
 };
 
 }  // namespace
 
 FilePtr to_file(PyObject* contents) {
-  const auto fd = static_cast<int>(number_of(contents, "descriptor"));
-  if (fd < 0) return std::make_shared<FileObject>(contents);
-  const std::string name = name_of(contents);
-  Descriptor own = os::duplicate(fd);
+  const std::string name(to_text(attribute(contents, "name").get()));
+  const Ref held = attribute(contents, "held");
+  if (held.get() == Py_None) return std::make_shared<FileObject>(name, contents);
+  if (!PyLong_Check(held.get())) return std::make_shared<MemoryFile>(name, Bytes(held.get()).span());
+  Descriptor own = os::duplicate(static_cast<int>(to_integer(held.get())));
   if (!own) fail_file("open", name);
   return LocalFile::adopt(std::move(own), name);
 }

@@ -5,7 +5,8 @@
 
 namespace tensorspan::python {
 
-/// Takes a `Contents` of _checkpoint/sources.py. What its functions raise comes out of a read as a `Carried`.
+/// Borrows a `Contents` of _checkpoint/sources.py, which must outlive the file, so that dropping a file needs no GIL. A
+/// file whose access is serial can be read only by long work of `run_task`.
 FilePtr to_file(PyObject* contents);
 
 }  // namespace tensorspan::python

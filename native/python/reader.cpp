@@ -23,7 +23,9 @@ size_t to_position(const Index& index, PyObject* object) {
 
 /// Judges a read by the bytes that it must go through, which for a tensor that is only mapped are none.
 Length length_of_read(const Index& index, std::span<const size_t> positions, const ReadOptions& options) {
-  const bool maps = options.raw == RawAccess::Map && access_of(index) == File::Access::Local;
+  const File::Access access = access_of(index);
+  if (access == File::Access::Serial) return Length::Long;
+  const bool maps = options.raw == RawAccess::Map && access == File::Access::Local;
   double bytes = 0;
   for (const size_t position : positions) {
     const Entry& entry = index.entries[position];
@@ -46,7 +48,9 @@ Ref open_reader(PyObject*, Arguments arguments) {
   const FilePtr file = PyBytes_Check(arguments[0]) ? nullptr : to_file(arguments[0]);
   const std::string path = file ? "" : to_path(arguments[0]);
   Index index;
-  without_gil([&] { index = file ? open_checkpoint(formats(), file) : open_checkpoint(formats(), path); });
+  Task task;
+  run_task(task, file && file->access() == File::Access::Serial ? Length::Long : Length::Brief, Py_None,
+           [&] { index = file ? open_checkpoint(formats(), file) : open_checkpoint(formats(), path); });
   return Self::make(std::move(index));
 }
 

@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <chrono>
 #include <condition_variable>
+#include <deque>
 #include <mutex>
 #include <system_error>
 
 #include "core/base/process_local.h"
+#include "core/base/running_task.h"
 #include "core/os/thread.h"
 
 namespace tensorspan::python {
@@ -14,25 +16,37 @@ namespace {
 
 constexpr std::chrono::milliseconds kPollInterval{20};
 
+/// What long work shares with the thread that waits for it. It is the running task of the work's threads.
+struct Shared : Task {
+  std::mutex mutex;
+  std::condition_variable changed;
+  /// The calls that the work is waiting for. The first may be running.
+  std::deque<const std::function<void()>*> calls;
+  bool is_done = false;
+  std::exception_ptr failure;
+  std::thread thread;
+};
+
 /// Work on a thread of its own, which is cancelled and waited for if this is destroyed first.
 class Background {
  public:
   Background(Task& task, const std::function<void()>& work) : task_(task) {
-    state_->thread = os::start_thread([state = state_.get(), &work] {
+    shared_->thread = os::start_thread([shared = shared_.get(), &work] {
+      const RunningTask running(shared);
       try {
         work();
       } catch (const std::exception&) {
-        state->failure = std::current_exception();
+        shared->failure = std::current_exception();
       }
-      const std::lock_guard lock(state->mutex);
-      state->is_done = true;
-      state->changed.notify_one();
+      const std::lock_guard lock(shared->mutex);
+      shared->is_done = true;
+      shared->changed.notify_all();
     });
   }
   Background(const Background&) = delete;
   ~Background() {
     if (is_inherited()) {
-      static_cast<void>(state_.release());
+      static_cast<void>(shared_.release());
     } else {
       stop();
     }
@@ -43,31 +57,42 @@ class Background {
 
   /// Returns false if the work goes on, and throws what it threw.
   bool wait() {
-    std::unique_lock lock(state_->mutex);
-    if (!state_->changed.wait_for(lock, kPollInterval, [&] { return state_->is_done; })) return false;
+    std::unique_lock lock(shared_->mutex);
+    shared_->changed.wait_for(lock, kPollInterval, [&] { return shared_->is_done || !shared_->calls.empty(); });
+    if (!shared_->is_done) return false;
     lock.unlock();
-    state_->thread.join();
-    if (state_->failure) std::rethrow_exception(state_->failure);
+    shared_->thread.join();
+    if (shared_->failure) std::rethrow_exception(shared_->failure);
     return true;
   }
 
+  /// Runs the first call that waits, if there is one. After an exception, that call waits for `stop`.
+  void answer() {
+    std::unique_lock lock(shared_->mutex);
+    if (shared_->calls.empty()) return;
+    const std::function<void()>& call = *shared_->calls.front();
+    lock.unlock();
+    call();
+    if (is_inherited()) return;
+    lock.lock();
+    shared_->calls.pop_front();
+    shared_->changed.notify_all();
+  }
+
   void stop() {
-    if (is_inherited() || !state_->thread.joinable()) return;
+    if (is_inherited() || !shared_->thread.joinable()) return;
     task_.is_cancelled = true;
-    state_->thread.join();
+    {
+      const std::lock_guard lock(shared_->mutex);
+      shared_->is_cancelled = true;
+    }
+    shared_->changed.notify_all();
+    shared_->thread.join();
   }
 
  private:
-  struct State {
-    std::mutex mutex;
-    std::condition_variable changed;
-    bool is_done = false;
-    std::exception_ptr failure;
-    std::thread thread;
-  };
-
   Task& task_;
-  std::unique_ptr<State> state_ = std::make_unique<State>();
+  std::unique_ptr<Shared> shared_ = std::make_unique<Shared>();
   ForkDetector fork_detector_;
 };
 
@@ -76,14 +101,19 @@ void report(PyObject* progress, unsigned long long done, unsigned long long tota
 }
 
 void watch(Background& background, const Task& task, PyObject* progress) {
+  using Clock = std::chrono::steady_clock;
   uint64_t reported = 0;
+  Clock::time_point report_at = Clock::now() + kPollInterval;
   for (bool is_done = false;;) {
     without_gil([&] { is_done = background.wait(); });
     if (is_done) return;
     try {
+      background.answer();
       if (PyErr_CheckSignals() != 0) throw Raised{};
-      const uint64_t done = task.done_bytes;
-      if (std::exchange(reported, done) != done) report(progress, done, task.total_bytes);
+      if (const uint64_t done = task.done_bytes; done != reported && Clock::now() >= report_at) {
+        report_at = Clock::now() + kPollInterval;
+        report(progress, reported = done, task.total_bytes);
+      }
     } catch (const Raised&) {
       without_gil([&] { background.stop(); });
       throw;
@@ -108,6 +138,16 @@ void run_task(Task& task, Length length, PyObject* progress, const std::function
   }
   const uint64_t total = std::max(task.done_bytes.load(), task.total_bytes.load());
   report(progress, total, total);
+}
+
+void call_python(const std::function<void()>& call) {
+  auto* const shared = static_cast<Shared*>(RunningTask::current());
+  if (shared == nullptr) fail(Code::System, "Cannot start a thread, which reading a file object needs.");
+  std::unique_lock lock(shared->mutex);
+  shared->calls.push_back(&call);
+  shared->changed.notify_all();
+  shared->changed.wait(lock, [&] { return shared->is_cancelled || std::ranges::count(shared->calls, &call) == 0; });
+  shared->advance();
 }
 
 }  // namespace tensorspan::python

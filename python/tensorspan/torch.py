@@ -39,7 +39,7 @@ def load_file(filename: _Filename, device: _Device = "cpu", *, backend: str = "m
 
 def load(data: bytes) -> dict[str, torch.Tensor]:
     """The tensors of a checkpoint's bytes by name."""
-    return _read(memoryview(data), torch.device("cpu"), mmap=False)
+    return _read(data if isinstance(data, bytes) else memoryview(data), torch.device("cpu"), mmap=False)
 
 
 def save_file(tensors: Mapping[str, torch.Tensor], filename: _Filename, metadata: dict[str, str] | None = None) -> None:

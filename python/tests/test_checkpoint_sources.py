@@ -3,14 +3,21 @@ import gc
 import gzip
 import io
 import os
+import signal
+import sqlite3
+import subprocess
+import sys
+import threading
 import weakref
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import unquote, urlsplit
 
 import fsspec
 import numpy
 import pytest
 import torch
+import urllib3
 
 import tensorspan
 from tensorspan._checkpoint import sources
@@ -171,6 +178,79 @@ def test_what_a_file_object_raises_comes_out_as_it_is(path, raised):
         with pytest.raises(type(raised)) as caught:
             checkpoint.get(name)
         assert caught.value is raised
+
+
+def test_a_file_object_is_used_only_by_the_calling_thread(path, tmp_path):
+    database = sqlite3.connect(":memory:")
+    database.execute("create table models as select ? as data", [path.read_bytes()])
+    assert_whole(tensorspan.load(database.blobopen("models", "data", 1)))
+    tensorspan.convert(database.blobopen("models", "data", 1), tmp_path / "b.zt", compress=True, sync=False)
+    assert_whole(tensorspan.load(tmp_path / "b.zt"))
+    database.close()
+
+
+def test_a_signal_interrupts_a_read_that_waits(path):
+    file = Counted(path.read_bytes())
+    checkpoint = tensorspan.open(file)
+    has_waited_in_vain = []
+
+    def wait(size):
+        os.kill(os.getpid(), signal.SIGINT)
+        has_waited_in_vain.append(not threading.Event().wait(5))
+
+    file.read = wait
+    with pytest.raises(KeyboardInterrupt):
+        checkpoint.get("a")
+    assert not has_waited_in_vain
+
+
+def test_a_program_ends_while_its_daemon_threads_read_and_write_file_objects(path):
+    script = """
+import io, sys, threading, time, tensorspan
+data = open(sys.argv[1], "rb").read()
+arrays = tensorspan.load(data)
+class File(io.BytesIO): pass
+def repeat(work):
+    while True: work()
+load, save = tensorspan.load, tensorspan.save
+for work in (lambda: load(File(data)), lambda: load(data), lambda: save(File(), arrays)):
+    threading.Thread(target=repeat, args=[work], daemon=True).start()
+time.sleep(0.1)
+"""
+    ended = subprocess.run([sys.executable, "-c", script, path], capture_output=True, timeout=60, check=False)
+    assert (ended.returncode, ended.stderr) == (0, b"")
+
+
+def test_a_body_that_ends_early_is_cut_off():
+    body = urllib3.HTTPResponse(io.BytesIO(bytes(9)), {"content-length": "99"}, 200, preload_content=False)
+    with pytest.raises(tensorspan.FormatError, match=r"cut off .* 90 more expected"):
+        tensorspan.load(body)
+
+
+def test_an_async_file_is_refused():
+    class File:
+        async def read(self, size): ...
+        async def write(self, data): ...
+
+    for use in (tensorspan.load, lambda file: tensorspan.save(file, ARRAYS)):
+        with pytest.raises(tensorspan.TensorspanError, match="not async"):
+            use(File())
+
+
+@pytest.mark.parametrize("query", ["?folder-token", "?signature"])
+def test_shards_are_found_beside_a_url_that_cannot_seek(tmp_path, query):
+    tensorspan.save(tmp_path / "m#1.safetensors", ARRAYS, max_shard_size=1000, sync=False)
+
+    class Server(fsspec.AbstractFileSystem):
+        def open(self, path, *_, **__):
+            url = urlsplit(path)
+            if url.query != ("folder-token" if "token" in query else "signature" * ("index" in path)):
+                raise FileNotFoundError(path)
+            file = OnlyRead((tmp_path / unquote(url.path[1:])).read_bytes())
+            file.fs, file.path, file.close = self, path, lambda: None
+            return file
+
+    assert_whole(tensorspan.load(Server().open(f"https://host/m%231.safetensors.index.json{query}")))
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")

@@ -30,6 +30,8 @@ class File : public std::enable_shared_from_this<File> {
   enum class Access {
     /// A system call. Only such a file can be mapped.
     Local,
+    /// A copy in memory.
+    Memory,
     /// A turn at one stream, which is quickest from front to back.
     Serial,
     /// A round trip, so reads should be few, parallel, or announced with `expect_reads`.

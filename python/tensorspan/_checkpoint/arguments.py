@@ -1,6 +1,7 @@
 import errno
 import os
 from collections.abc import Callable
+from inspect import iscoroutinefunction
 from typing import TypeAlias
 
 from .._errors import bad_argument, from_core
@@ -32,6 +33,12 @@ def to_path(name: str, path: Path) -> bytes:
         advice = "A string is always a path. For a URL, pass a file object, such as one that fsspec opens."
         raise from_core("ERR_FILE", f"There is no path {without_credentials(path)}. {advice}", errno.ENOENT)
     return encoded
+
+
+def check_blocking(name: str, file: object, method: object) -> None:
+    """A coroutine that is never awaited reads and writes nothing."""
+    if iscoroutinefunction(method):
+        raise bad_argument(name, "a file whose methods are not async", type(file))
 
 
 def to_progress(progress: Progress) -> Progress:

@@ -61,7 +61,7 @@ def convert(
     if isinstance(source, str | os.PathLike) and not renaming.needs_names:
         opened, name = to_path("source", source), os.fsdecode(source)
     else:
-        opened, name = open_reader(source)
+        opened, name, _contents = open_reader(source)
         if renaming.needs_names:
             settings["new_names"] = renaming.new_names(decode(_native.names_to_rename(opened, encoded), name, "names"))
             encoded = encode_write_options(settings, settings)

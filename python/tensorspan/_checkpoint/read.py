@@ -27,7 +27,7 @@ class _Source:
         self.library = arrays
         self.mmap = mmap
         self._to_array = loader_for(arrays)
-        self.reader, self.path = open_reader(path)
+        self.reader, self.path, self._contents = open_reader(path)
 
     def read(self, positions: Sequence[int], verify: bool, placement: bytes | None, progress: Progress) -> list[Any]:
         items = self.reader.read(positions, verify, self.mmap, placement, to_progress(progress))

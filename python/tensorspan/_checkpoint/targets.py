@@ -8,7 +8,7 @@ from typing import Protocol, TypeGuard, cast
 from urllib.parse import urlsplit
 
 from .._errors import TensorspanError
-from .arguments import Progress
+from .arguments import Progress, check_blocking
 
 NO_PATH = b"the checkpoint"
 """What messages call a target that has no path."""
@@ -42,6 +42,7 @@ class FileSink:
             raise TensorspanError(
                 "ERR_INVALID_ARGUMENT", 'A checkpoint needs a binary file. Open it with "wb", or use its `buffer`.'
             )
+        check_blocking("path", file, file.write)
         self._file = file
         self._progress = progress
         self._done = 0

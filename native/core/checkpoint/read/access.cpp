@@ -33,7 +33,10 @@ File::Access access_of(const Index& index) {
   return File::Access::Local;
 }
 
-size_t most_readers(const Index& index) { return access_of(index) == File::Access::Local ? os::core_count() : 1; }
+size_t most_readers(const Index& index) {
+  const File::Access access = access_of(index);
+  return access == File::Access::Local || access == File::Access::Memory ? os::core_count() : 1;
+}
 
 ExpectedReads expect_entries(const Index& index, std::span<const size_t> positions) {
   return expect_parts(index, positions, [](const StoredPart& given) {

@@ -10,7 +10,7 @@ File::Access access_of(const Index& index);
 
 inline bool is_distant(const Index& index) { return access_of(index) == File::Access::Distant; }
 
-/// The most threads that should take bytes from those files at once. Other than local ones are best read in order.
+/// The most threads that should take bytes from those files at once. Serial and distant ones are best read in order.
 size_t most_readers(const Index& index);
 
 /// Announces all that a verifying read of these entries will take from distant files.
