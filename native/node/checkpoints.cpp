@@ -64,25 +64,26 @@ napi_value open_index(const Napi::CallbackInfo& info) {
   const FilePtr file = info[0].IsString() ? nullptr : take_supplied_file(info[0]);
   const std::string path = file ? "" : info[0].As<Napi::String>().Utf8Value();
   const bool with_contents = info[1].ToBoolean();
-  return start_reading_job(
-      info.Env(), file != nullptr, [=, closed = state<LatestClose>(info.Env()).done](Task&) -> Finish {
-        if (closed.valid()) closed.wait();
-        const auto index = std::make_shared<const OpenIndex>(file ? open_checkpoint(formats(), file)
-                                                                  : open_checkpoint(formats(), path));
-        static const Value kNone;
-        const auto metadata = std::make_shared<MetadataOut>(with_contents ? index->metadata : kNone);
-        Portions names(Kind::List, with_contents ? index->entries.size() : 0,
-                       [&](size_t at) { return Value::from_text(index->entries[at].name); });
-        return [index, metadata, header = Portions(header_of(*index, *metadata)),
-                names = std::move(names)](Napi::Env env) {
-          auto result = Napi::Object::New(env);
-          result.Set("header", header.deliver(env));
-          result.Set("names", names.deliver(env));
-          result.Set("lists", metadata->deliver_lists(env));
-          result.Set("index", IndexBox::make(env, index));
-          return result;
-        };
-      });
+  return start_reading_job(info.Env(), file && file->access() == File::Access::Distant,
+                           [=, closed = state<LatestClose>(info.Env()).done](Task&) -> Finish {
+                             if (closed.valid()) closed.wait();
+                             const auto index = std::make_shared<const OpenIndex>(
+                                 file ? open_checkpoint(formats(), file) : open_checkpoint(formats(), path));
+                             static const Value kNone;
+                             const auto metadata =
+                                 std::make_shared<MetadataOut>(with_contents ? index->metadata : kNone);
+                             Portions names(Kind::List, with_contents ? index->entries.size() : 0,
+                                            [&](size_t at) { return Value::from_text(index->entries[at].name); });
+                             return [index, metadata, header = Portions(header_of(*index, *metadata)),
+                                     names = std::move(names)](Napi::Env env) {
+                               auto result = Napi::Object::New(env);
+                               result.Set("header", header.deliver(env));
+                               result.Set("names", names.deliver(env));
+                               result.Set("lists", metadata->deliver_lists(env));
+                               result.Set("index", IndexBox::make(env, index));
+                               return result;
+                             };
+                           });
 }
 
 /// Reads the entries at `positions` into `out`, and gives the slot of each.

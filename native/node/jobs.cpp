@@ -138,6 +138,8 @@ class Runner {
     const RunningTask running(&job.task);
     try {
       job.finish = job.work(job.task);
+    } catch (const SourceFailure& failure) {
+      job.failure = std::make_exception_ptr(failure.error);
     } catch (...) {
       job.failure = std::current_exception();
     }

@@ -18,6 +18,12 @@ using Finish = std::function<napi_value(Napi::Env)>;
 /// ends cancels its tasks and waits for them.
 using Work = std::function<Finish(Task&)>;
 
+/// Ends a job with its `error`. Being no `Error`, it passes the readers that would take one for damage to their file.
+struct SourceFailure : std::exception {
+  explicit SourceFailure(Error given) : error(std::move(given)) {}
+  Error error;
+};
+
 /// Returns the id that `runJob` in src/job.ts takes. Jobs with the same non-null `queue` run one at a time, in
 /// the order that they were started.
 napi_value start_job(napi_env env, Work work, const void* queue = nullptr);

@@ -1,6 +1,7 @@
 #include "node/suppliers.h"
 
 #include <algorithm>
+#include <cerrno>
 #include <chrono>
 #include <condition_variable>
 #include <mutex>
@@ -8,8 +9,11 @@
 
 #include "core/base/running_task.h"
 #include "core/file/distant_file.h"
+#include "core/file/memory_file.h"
+#include "core/memory/recycled.h"
 #include "node/box.h"
 #include "node/concepts.h"
+#include "node/jobs.h"
 
 // Jobs ask JavaScript for the bytes of distant files, and wait for its answers. src/native/suppliers.ts has the
 // messages.
@@ -76,9 +80,9 @@ class Request final : public Supplier::Transfer {
   void wait() override {
     std::unique_lock lock(exchange_->mutex);
     while (!exchange_->has_answer.wait_for(lock, kLookForCancel, [&] { return answer.is_complete; })) {
-      RunningTask::current()->advance();
+      if (RunningTask::current()->is_cancelled) throw SourceFailure({Code::Aborted, "The operation was aborted."});
     }
-    if (answer.failure) throw *answer.failure;
+    if (answer.failure) throw SourceFailure(*answer.failure);
   }
 
   Answer answer;
@@ -101,7 +105,13 @@ class JavaScriptSupplier final : public Supplier {
 
   Opened open_beside(uint64_t file, const std::string& name) override {
     Request request(exchange_, {.kind = "open", .file = file, .name = name}, {});
-    request.wait();
+    try {
+      request.wait();
+    } catch (const SourceFailure& failure) {
+      // What a missing file means is for the reader to say.
+      if (failure.error.system_error() == ENOENT) throw failure.error;
+      throw;
+    }
     return std::move(request.answer.opened);
   }
 
@@ -160,6 +170,14 @@ napi_value create_supplier(const Napi::CallbackInfo& info) {
   return result;
 }
 
+napi_value copy_to_file(const Napi::CallbackInfo& info) {
+  const std::span<const std::byte> bytes = to_bytes(info[1]);
+  const StoragePtr copy = allocate_recycled(bytes.size());
+  std::copy_n(bytes.data(), bytes.size(), copy->data());
+  const std::string name = info[0].As<Napi::String>();
+  return Box<File>::make(info.Env(), std::make_shared<MemoryFile>(name, std::span(copy->data(), bytes.size()), copy));
+}
+
 /// `update` says whether it has completed the answer. A request that has been withdrawn takes none.
 template <typename Update>
 void update_answer(const Napi::CallbackInfo& info, Update&& update) {
@@ -207,6 +225,7 @@ void fail_answer(const Napi::CallbackInfo& info) {
 FilePtr take_supplied_file(Napi::Value box) { return std::move(Box<File>::open(box)); }
 
 void register_suppliers(Napi::Env, Napi::Object exports) {
+  define(exports, "copyToFile", copy_to_file);
   define(exports, "supplierCreate", create_supplier);
   define(exports, "supplierWrite", write_answer);
   define(exports, "supplierOpened", answer_opened);

@@ -6,7 +6,7 @@
 
 namespace tensorspan {
 
-/// Takes the file out of a box that `supplierCreate` made. Only a job that may wait for JavaScript can read it.
+/// Takes the file out of a box that `copyToFile` or `supplierCreate` made. Only a job can read a supplier's.
 FilePtr take_supplied_file(Napi::Value box);
 
 }  // namespace tensorspan

@@ -1,6 +1,7 @@
 import { isAbsolute } from "node:path";
 import { fileURLToPath } from "node:url";
-import { checkOptions, invalidArgument } from "../arguments.js";
+import { checkOptions, describe } from "../arguments.js";
+import { TensorspanError } from "../errors.js";
 import { JOB_OPTIONS, type JobOptions } from "../job.js";
 import { toError } from "../native/addon.js";
 import { nodeFs, nodeOs } from "../on-use.js";
@@ -55,8 +56,8 @@ function refuseUrlText(text: string): void {
   throw toError("ERR_FILE", `There is no path ${nameOfUrl(text)}. ${advice}`, nodeOs().constants.errno.ENOENT);
 }
 
-/** Absolute, because the working directory may change before a job runs. */
-export function toPath(path: unknown, name = "path"): string {
+/** Absolute, because the working directory may change before a job runs. `advice` ends the error. */
+export function toPath(path: unknown, name = "path", advice = ""): string {
   let text = path;
   try {
     if (path instanceof URL || (typeof path === "string" && path.startsWith("file://"))) text = fileURLToPath(path);
@@ -64,7 +65,13 @@ export function toPath(path: unknown, name = "path"): string {
     text = undefined;
   }
   if (typeof text !== "string" || text === "" || text.includes("\0") || !text.isWellFormed()) {
-    throw invalidArgument(name, "a path or a file URL", path);
+    // An object, such as a Request or another library's URL, may hold credentials.
+    const isOpaque = typeof path === "object" && path !== null && !(path instanceof URL);
+    const got = isOpaque ? `an object of the class ${path.constructor?.name ?? "Object"}` : describe(path);
+    throw new TensorspanError(
+      "ERR_INVALID_ARGUMENT",
+      `Expected ${name} to be a path or a file URL, but got ${got}. ${advice}`.trimEnd(),
+    );
   }
   refuseUrlText(text);
   // Not resolve(), which would drop a symbolic link that comes before "..".

@@ -22,18 +22,8 @@ export interface Sink {
 
 type OnFailure = (error: unknown) => void;
 
-const SENDING_ADVICE = "To send a checkpoint elsewhere, give save a writable stream, or use serialize.";
-
-/** Does what `toPath` does, but its errors show no object, since a URL, or one that has a URL, may hold credentials. */
-export function toTargetPath(target: unknown, name = "path", advice = SENDING_ADVICE): string {
-  const isUrl = target instanceof URL;
-  if (typeof target !== "object" || target === null || (isUrl && target.protocol === "file:"))
-    return toPath(target, name);
-  const got = isUrl ? `a URL of the scheme ${target.protocol.slice(0, -1)}` : "another object";
-  throw new TensorspanError(
-    "ERR_INVALID_ARGUMENT",
-    `Expected ${name} to be a path or a file URL, but got ${got}. ${advice}`,
-  );
+export function toTargetPath(target: unknown, name = "path"): string {
+  return toPath(target, name, "To send a checkpoint elsewhere, give save a writable stream, or use serialize.");
 }
 
 function nodeSink(stream: Writable, onFailure: OnFailure): Sink {

@@ -15,8 +15,9 @@ function explain(error: unknown): { code: string; message: string } {
   if (error instanceof UsageError) return { code: "ERR_USAGE", message: error.message };
   if (error instanceof CommanderError) {
     const message = error.message.replace(/^error: /, "").replace("\n(Did you", " (Did you");
-    // Commander repeats the arguments that it refuses.
-    return { code: "ERR_USAGE", message: message.replace(/https?:\/\/[^\s']+/gi, (url) => nameOfUrl(url)) };
+    // Commander repeats the arguments that it refuses, and a misspelt option may have a header as its value.
+    const shown = message.replace(/^(unknown option '--[^=']*)=.*'/s, "$1'").replace(/https?:\/\/[^\s']+/gi, nameOfUrl);
+    return { code: "ERR_USAGE", message: shown };
   }
   if (error instanceof Error && "syscall" in error) return { code: "ERR_FILE", message: error.message };
   // A bug, whose stack is worth seeing.

@@ -28,5 +28,5 @@ export function toSource(argument: string): string | URL {
 
 /** How the output names an argument. */
 export function nameOfSource(argument: string): string {
-  return isHttpText(argument) ? nameOfUrl(argument) : argument;
+  return /^(?!file:)[a-z][a-z\d+]+:\/\//i.test(argument) ? nameOfUrl(argument) : argument;
 }

@@ -22,6 +22,8 @@ export type SupplierMessage =
 
 /** Lets JavaScript give jobs the bytes of a checkpoint's files. An answer to a withdrawn request is ignored. */
 export interface SupplierAddon {
+  /** A file in the core's own memory, which needs no supplier. */
+  copyToFile(name: string, bytes: Uint8Array): FileBox;
   supplierCreate(
     first: OpenedFile,
     listener: (message: SupplierMessage) => void,

@@ -199,7 +199,9 @@ test("wrong arguments are refused at once", () => {
   for (const options of [{ mmap: true }, { onError: 1 }, { verify: 1 }, { interval: 1 }]) {
     expectError(() => watch("a.pt", options), "ERR_INVALID_ARGUMENT");
   }
-  expect(() => watch(new URL("https://me:secret@127.0.0.1/a.pt"))).toThrow(/^(?!.*secret).*can be watched/);
+  for (const source of [new URL("https://me:secret@127.0.0.1/a.pt"), new Uint8Array(8), new ReadableStream()]) {
+    expect(() => watch(source)).toThrow(/^(?!.*secret).*can be watched/);
+  }
 });
 
 test("versions that are disposed or skipped leave nothing behind", async () => {

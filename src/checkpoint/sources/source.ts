@@ -1,6 +1,7 @@
 import { types } from "node:util";
-import { invalidArgument } from "../../arguments.js";
 import { checkJobOptions } from "../../job.js";
+import { addon } from "../../native/addon.js";
+import type { FileBox } from "../../native/suppliers.js";
 import { toPath } from "../options.js";
 import { isHttpText } from "./url-names.js";
 
@@ -29,10 +30,12 @@ export interface SourceOptions {
 /** A source that is no path, once it has been checked. */
 export type Supplied =
   | { kind: "url"; url: URL; headers: RequestHeaders | undefined }
-  | { kind: "bytes"; bytes: Uint8Array }
+  | { kind: "bytes"; file: FileBox; name: string }
   | { kind: "blob"; blob: Blob }
   | { kind: "response"; response: Response }
   | { kind: "stream"; stream: AsyncIterable<unknown> };
+
+const BYTES = "<bytes>";
 
 /** `instanceof` would load Node's HTTP client, and miss the classes of other libraries. */
 function isTagged(value: object, ...tags: string[]): boolean {
@@ -44,8 +47,11 @@ function toSupplied(source: object, headers: RequestHeaders | undefined): Suppli
     return isHttpText(source.href) ? { kind: "url", url: new URL(source), headers } : undefined;
   }
   // The copy lets the caller reuse the memory at once.
-  if (types.isUint8Array(source)) return { kind: "bytes", bytes: Buffer.from(source) };
-  if (types.isAnyArrayBuffer(source)) return toSupplied(new Uint8Array(source), headers);
+  if (types.isUint8Array(source)) return { kind: "bytes", file: addon.copyToFile(BYTES, source), name: BYTES };
+  if (types.isAnyArrayBuffer(source)) {
+    // A detached buffer has no bytes, and takes no view.
+    return toSupplied(source.byteLength > 0 ? new Uint8Array(source) : new Uint8Array(), headers);
+  }
   if (isTagged(source, "Blob", "File")) return { kind: "blob", blob: source as Blob };
   if (isTagged(source, "Response")) return { kind: "response", response: source as Response };
   if (!(Symbol.asyncIterator in source)) return undefined;
@@ -58,7 +64,5 @@ function toSupplied(source: object, headers: RequestHeaders | undefined): Suppli
 export function checkSource(source: unknown, { headers, signal }: SourceOptions, name = "source"): string | Supplied {
   checkJobOptions({ signal });
   const supplied = typeof source === "object" && source !== null ? toSupplied(source, headers) : undefined;
-  if (supplied) return supplied;
-  if (typeof source === "string" || (source instanceof URL && source.protocol === "file:")) return toPath(source, name);
-  throw invalidArgument(name, "a path, an http(s) or file URL, a Uint8Array, a Blob or a stream", source);
+  return supplied ?? toPath(source, name, "It may also be an http(s) URL, a Uint8Array, a Blob or a stream.");
 }

@@ -1,7 +1,7 @@
 import { messageOf, TensorspanError } from "../../errors.js";
 import { addon } from "../../native/addon.js";
 import type { FileBox, SupplierBox, SupplierMessage } from "../../native/suppliers.js";
-import { blobFile, bytesFile, cannotRead, codeOf, type RangeFile } from "./range-file.js";
+import { blobFile, cannotRead, codeOf, type RangeFile } from "./range-file.js";
 import type { Supplied } from "./source.js";
 
 /** How many of one checkpoint's requests are answered at once, which over HTTP is its number of connections. */
@@ -11,15 +11,17 @@ type Request = Extract<SupplierMessage, { kind: "open" | "read" }>;
 
 /** Answers the core's requests for one checkpoint's files, in their order. */
 class Supplier {
-  readonly file: FileBox;
-  readonly #box: SupplierBox;
+  #box!: SupplierBox;
   readonly #files = new Map<number, RangeFile>();
   readonly #waiting = new Map<number, Request>();
   readonly #running = new Map<number, AbortController>();
 
-  constructor(first: RangeFile) {
+  /** The core keeps the supplier alive, so a supplier that kept the file would never be closed. */
+  start(first: RangeFile): FileBox {
     this.#files.set(0, first);
-    ({ supplier: this.#box, file: this.file } = addon.supplierCreate(first, (message) => this.#receive(message)));
+    const { supplier, file } = addon.supplierCreate(first, (message) => this.#receive(message));
+    this.#box = supplier;
+    return file;
   }
 
   #receive(message: SupplierMessage): void {
@@ -72,8 +74,7 @@ class Supplier {
   }
 }
 
-async function openFirst(source: Supplied, signal: AbortSignal): Promise<RangeFile> {
-  if (source.kind === "bytes") return bytesFile("<bytes>", source.bytes);
+async function openFirst(source: Exclude<Supplied, { kind: "bytes" }>, signal: AbortSignal): Promise<RangeFile> {
   if (source.kind === "blob") return blobFile(source.blob);
   if (source.kind === "url") return (await import("./http/file.js")).openUrl(source.url, source.headers, signal);
   const { responseFile, streamFile } = await import("./streams.js");
@@ -85,8 +86,9 @@ export async function supply(
   source: Supplied,
   signal: AbortSignal = new AbortController().signal,
 ): Promise<{ file: FileBox; name: string }> {
+  if (source.kind === "bytes") return source;
   const first = await openFirst(source, signal);
   if (signal.aborted) first.close?.();
   signal.throwIfAborted();
-  return { file: new Supplier(first).file, name: first.name };
+  return { file: new Supplier().start(first), name: first.name };
 }

@@ -4,8 +4,8 @@ import { type ErrorCode, TensorspanError } from "../../errors.js";
 import type { Tensor } from "../../tensor/index.js";
 import { currentScope } from "../../tensor/internal.js";
 import { packPlacement } from "../devices.js";
+import { toPath } from "../options.js";
 import { LOAD_OPTIONS, type LoadOptions } from "../read.js";
-import { toTargetPath } from "../targets.js";
 import { Pauses, statusOf } from "./changes.js";
 import { Versions } from "./versions.js";
 
@@ -144,7 +144,7 @@ export function watch<T = Record<string, Tensor>>(
   checkOptions("options", options, [...LOAD_OPTIONS, "onError"]);
   checkSignal(options.signal);
   const stop = new AbortController();
-  const local = toTargetPath(path, "path", "Only files and folders can be watched.");
+  const local = toPath(path, "path", "Only files and folders can be watched.");
   const versions = follow(new Watcher<T>(local, options, stop.signal), stop, options.signal);
   const finish = versions.return.bind(versions);
   // A generator's own `return` would wait behind a pending `next`, and so until the next save.

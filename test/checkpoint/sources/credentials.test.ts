@@ -98,6 +98,28 @@ test("no error, and nothing of an open checkpoint, shows a credential", async ()
   }
 });
 
+test.each([(text) => text, (text) => JSON.stringify({ text }), (text) => `${text.slice(-6)}\0`])(
+  "a page that repeats the request is not quoted",
+  async (page) => {
+    const server = await serve();
+    server.handle = ({ url }, response) => response.end(page(url));
+    const error = await load(server.url("a.pt?key=SECRET")).catch((thrown) => thrown);
+    expect(error).toMatchObject({ code: "ERR_FORMAT", message: expect.not.stringContaining("SECRET") });
+  },
+);
+
+test("a password may have a percent sign", async () => {
+  const server = await serve();
+  await load(Object.assign(await server.save("a.safetensors", noise(1)), { username: "u", password: "100%" }));
+  expect(server.requests[0].headers.authorization).toBe(`Basic ${btoa("u:100%")}`);
+});
+
+test("an object that is no source is named by its class alone", async () => {
+  const href = "http://127.0.0.1/a.pt?key=SECRET";
+  await expect(load(new Request(href))).rejects.toThrow(/got an object of the class Request\. It may/);
+  await expect(load({ href })).rejects.toThrow(/got an object of the class Object\. It may/);
+});
+
 test("a string is a path, and makes no request", async () => {
   const server = await serve();
   const { href } = await server.save("a.safetensors", noise(1));
@@ -126,8 +148,10 @@ test("each command takes a URL and headers, and prints no credential", async () 
       cli(["inspect", href, "-H", "SECRET"]),
       cli(["inspect", href, href]),
       cli(["convert", target, href]),
+      cli(["inspect", href, "--headers=Key: SECRET"]),
+      cli(["verify", "s3://user:SECRET@bucket/a.pt"]),
     ])),
   );
-  expect(results.map(({ exitCode }) => exitCode)).toEqual([0, 0, 0, 0, 0, 3, 2, 2, 3]);
+  expect(results.map(({ exitCode }) => exitCode)).toEqual([0, 0, 0, 0, 0, 3, 2, 2, 3, 2, 3]);
   expect(results.map(({ stdout, stderr }) => stdout + stderr).join()).not.toContain("SECRET");
 });

@@ -6,7 +6,7 @@ import { convert, FormatError, load, ones, open, save } from "../../../src/index
 import { host, MiB } from "../../process/support.js";
 import { root } from "../../support.js";
 import { pathTo } from "../support.js";
-import { cutAfter, digests, KiB, noise, serve } from "./support.js";
+import { answer, cutAfter, digests, KiB, noise, serve } from "./support.js";
 
 const FILES = [
   ["a.safetensors", {}],
@@ -119,6 +119,19 @@ describe("shards", () => {
         path.endsWith("?token=1") === needsToken(path) ? usual() : response.writeHead(403).end();
       expect(digests(await load(url))).toEqual(digests(tensors));
     }
+  });
+
+  test.each([
+    ["m.safetensors", "m.safetensors.index.json"],
+    ["m.gguf", "m-00001-of-00002.gguf"],
+  ])("of %s are found in a folder that is written with %%2F", async (name, first) => {
+    const server = await serve();
+    const tensors = noise(64, 64);
+    await server.save(name, tensors, { maxShardSize: 64 });
+    server.handle = (request, response) =>
+      answer(request, response, join(server.folder, request.url.replace("/o/a%2Fb%2F", "")));
+    expect(digests(await load(server.url(`/o/a%2Fb%2F${first}`)))).toEqual(digests(tensors));
+    await expect(load(server.url("/o/"))).rejects.toThrow(/404 Not Found\. A server's folder cannot be listed/);
   });
 
   test("come from where the index's folder led, though that alias moves on", async () => {
@@ -281,6 +294,19 @@ test.each([
   const message = expect.stringContaining("the file changed while it was being read");
   await expect(checkpoint.get("t0")).rejects.toMatchObject({ name: "FormatError", message });
 });
+
+test.each(["npz", "gguf", "zt", "pt"])(
+  "a .%s that changes while it is opened is that error alone",
+  async (extension) => {
+    const server = await serve();
+    const metadata = extension === "gguf" ? { long: "x".repeat(200 * KiB) } : undefined;
+    const url = await server.save(`a.${extension}`, noise(200 * KiB, 200 * KiB, 200 * KiB), { metadata });
+    (await open(url)).close();
+    const count = server.requests.splice(0).length;
+    server.handle = (_request, _response, usual) => usual({ headers: { etag: `"${server.requests.length < count}"` } });
+    await expect(open(url)).rejects.toThrow(new RegExp(`^Cannot read ${url.href}: the file changed`));
+  },
+);
 
 test("an abort ends the requests of its own read alone", async () => {
   const server = await serve();

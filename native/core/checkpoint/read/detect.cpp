@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "core/file/describe_start.h"
 #include "core/value/text.h"
 
 namespace tensorspan {
@@ -37,12 +38,12 @@ bool starts_as_index(const std::optional<std::string>& text) {
   }
   if (text && text->empty()) file.refuse("it starts with nothing but white space.");
   if (const std::string line = text.value_or("").substr(0, kQuotedSize); !line.empty() && is_utf8(line)) {
-    file.refuse("it is text, not a checkpoint or a shard index. It starts with ", quote(line), ".");
+    file.refuse("it is text, not a checkpoint or a shard index.", describe_start(file, line));
   }
   std::string names;
   for (const Format* format : formats.rows) names.append(names.empty() ? "" : ", ").append(format->name);
-  file.refuse("it is in none of the formats that tensorspan reads (", names, "). It has ", file.size(),
-              " bytes and starts with ", quote(start.substr(0, 16)), ".");
+  file.refuse("it is in none of the formats that tensorspan reads (", names, "). It has ", file.size(), " bytes.",
+              describe_start(file, start.substr(0, 16)));
 }
 
 }  // namespace

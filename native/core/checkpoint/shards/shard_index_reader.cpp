@@ -8,6 +8,7 @@
 #include "core/checkpoint/shards/shard_values.h"
 #include "core/checkpoint/structure.h"
 #include "core/cpu/parallel.h"
+#include "core/file/describe_start.h"
 #include "core/file/distant_file.h"
 #include "core/value/json.h"
 #include "core/value/references.h"
@@ -35,8 +36,7 @@ Value parse_index(const File& file) {
   }
   const Value* map = root.find("weight_map");
   if (map == nullptr) {
-    file.refuse("it is JSON with no \"weight_map\", so not a shard index. It starts with ", quote(text.substr(0, 60)),
-                ".");
+    file.refuse("it is JSON with no \"weight_map\", so not a shard index.", describe_start(file, text.substr(0, 60)));
   }
   if (!map->is(Kind::Dict)) file.refuse("its \"weight_map\" is ", describe(map->kind), ", not a dict.");
   return root;

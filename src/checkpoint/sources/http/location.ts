@@ -47,6 +47,8 @@ function toFields(headers: RequestHeaders = {}): Fields {
 
 function send({ url, fields }: Hop, range: Fields, signal: AbortSignal): Promise<IncomingMessage> {
   signal.throwIfAborted();
+  // Node decodes these, and throws for a "%" that starts no escape.
+  for (const part of ["username", "password"] as const) url[part] = url[part].replace(/%(?![\da-f]{2})/gi, "%25");
   const headers = { "user-agent": "tensorspan", ...fields, "accept-encoding": "identity", ...range };
   return new Promise((resolve, reject) => {
     let response: IncomingMessage | undefined;
@@ -76,6 +78,15 @@ function fileAndQuery({ pathname, search }: URL): string {
   return pathname.slice(pathname.lastIndexOf("/")) + search;
 }
 
+/** Google's stores write an object's whole name as the last segment, with `%2F` between its folders. */
+function relativeTo({ pathname }: URL, name: string): string {
+  const folders = /[^/]*%2F(?=[^/]*$)/i.exec(pathname)?.[0] ?? "";
+  return `./${folders}${name
+    .split("/")
+    .map(encodeURIComponent)
+    .join(folders ? "%2F" : "/")}`;
+}
+
 function retryAfterMs(response: IncomingMessage): number {
   const text = response.headers["retry-after"] ?? "";
   return (/^\d+$/.test(text) ? 1000 * Number(text) : Date.parse(text) - Date.now()) || 0;
@@ -92,7 +103,7 @@ export class Location {
   private constructor(given: Hop) {
     // The core makes the names of a set's other files from this one.
     this.name = nameOfUrl(given.url).replace(/[^/]*$/, (file) =>
-      unescape(file).replace(/[/\p{Cc}]/gu, encodeURIComponent),
+      unescape(file).replace(/\p{Cc}/gu, encodeURIComponent),
     );
     this.#given = this.#last = given;
   }
@@ -107,12 +118,13 @@ export class Location {
    */
   beside(name: string): Location[] {
     const { url: given, fields } = this.#given;
-    const relative = `./${name.split("/").map(encodeURIComponent).join("/")}`;
     const last = this.#last.url;
     const folders = this.#last.fields === fields ? [given, last] : [given];
     // An alias of a folder, such as /latest/, may move on while the files are opened.
     if (fileAndQuery(last) === fileAndQuery(given)) folders.reverse();
-    const urls = folders.flatMap((url) => [relative + url.search, relative].map((text) => new URL(text, url).href));
+    const urls = folders.flatMap((url) =>
+      [url.search, ""].map((query) => new URL(relativeTo(url, name) + query, url).href),
+    );
     return [...new Set(urls)].map((href) => new Location({ url: new URL(href), fields }));
   }
 
@@ -140,15 +152,18 @@ export class Location {
         // The signed URL that a redirect gave may have expired.
         [hop, isRemembered] = [this.#given, false];
       } else {
-        const hasLeft = hop.fields !== this.#given.fields;
-        throw statusError(
-          this.name,
-          status,
-          hasLeft ? `, after a redirect to ${hop.url.origin}, which gets no credentials` : "",
-        );
+        throw statusError(this.name, status, this.#explain(hop, status));
       }
     }
     throw cannotRead(this.name, `it is redirected more than ${MOST_REDIRECTS} times`, "ELOOP");
+  }
+
+  #explain({ url, fields }: Hop, status: number): string {
+    if (fields !== this.#given.fields) return `, after a redirect to ${url.origin}, which gets no credentials`;
+    const isFolder = status === 404 && this.name.endsWith("/");
+    return isFolder
+      ? ". A server's folder cannot be listed, so give the URL of its weights, shard index or .metadata"
+      : "";
   }
 
   #follow(from: Hop, target: string | undefined): Hop {
