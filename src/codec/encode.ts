@@ -194,6 +194,11 @@ export abstract class Encoder {
     this.#spendItems(OBJECT_FIELDS.length);
     const out: Wire[] = [Tag.object, this.encodeValue(value.name, depth), Boolean(value.usesNew as unknown)];
     const fields = new Map(entriesAsReturned(value));
+    for (const key of fields.keys()) {
+      if (key === "name" || key === "usesNew" || OBJECT_FIELDS.some((field) => field === key)) continue;
+      const advice = `An attribute of the ${value.name} belongs in its field state.`;
+      throw BadValue.inside(new BadValue(`a PythonObject has no such field. ${advice}`), value, key as string);
+    }
     for (const field of OBJECT_FIELDS) {
       try {
         out.push(asField(this.encodeValue(fields.get(field), depth), OBJECT_TAGS[field]));

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { inspect } from "node:util";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { convert, load, PythonObject, PythonValue, save, scope } from "../../src/index.js";
+import { convert, float, load, PythonObject, PythonValue, save, scope } from "../../src/index.js";
 import { useWorker } from "../bridge/support.js";
 import { cli, cliJson } from "../cli/support.js";
 import { expectRejection, pathTo } from "./support.js";
@@ -165,4 +165,18 @@ describe("the objects of a PyTorch file", { tags: ["slow"] }, () => {
     await convert(flat, path);
     expect(await changes(made("flat.pt"), path)).toEqual(["__class__", "_metadata"]);
   });
+});
+
+test("an edit beside a record's state is refused, not dropped", async () => {
+  const args = Object.assign(new PythonObject("argparse.Namespace", { args: [], state: { lr: 0.1 } }), { lr: 0.5 });
+  await expect(save(pathTo("a.pt"), { args })).rejects.toThrow(/args\.lr.*belongs in its field state/);
+});
+
+test("diff sees a float that has become an integer", async () => {
+  const [a, b] = [pathTo("a.pt"), pathTo("b.pt")];
+  await save(a, { scale: float(1), betas: [0.5, float(1)], same: float(2) }, { sync: false });
+  await save(b, { scale: 1, betas: [0.5, 1], same: float(2) }, { sync: false });
+  expect((await cliJson(["diff", a, b])).json.values).toEqual(
+    ["scale", "betas.1"].map((name) => ({ name: `${name}.__class__`, status: "different", a: "float", b: "int" })),
+  );
 });

@@ -234,7 +234,7 @@ def test_data_gives_plain_dicts_that_stay_so_until_they_are_kept(made, tmp_path,
         note["names"] for note in report["notes"] if note["code"] == "objects"
     )
     resave(tmp_path / "data.pt", path)
-    assert torch.load(path, weights_only=False)["config"]["__python_object__"] == "omegaconf.dictconfig.DictConfig"
+    assert torch.load(path, weights_only=True)["config"]["__python_object__"] == "omegaconf.dictconfig.DictConfig"
     resave(tmp_path / "data.pt", path, objects="keep")
     check_config(path)
 

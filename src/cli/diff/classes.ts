@@ -43,7 +43,7 @@ export function classOf(value: unknown): SavedClass {
   return { name: detailsOf(origin), isNoted: true, attributes };
 }
 
-export function haveSameOrigin(a: unknown, b: unknown): boolean {
+export function haveSameClass(a: unknown, b: unknown): boolean {
   const [ofA, ofB] = [packedOriginOf(a), packedOriginOf(b)];
-  return ofA && ofB ? ofA.equals(ofB) : ofA === ofB;
+  return ofA && ofB ? ofA.equals(ofB) : ofA === ofB && plainClassOf(a) === plainClassOf(b);
 }

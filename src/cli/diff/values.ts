@@ -4,7 +4,7 @@ import { unmarked } from "../../codec/containers.js";
 import { isObject, isPlain } from "../../tensor/tree.js";
 import { entriesAsReturned, itemsAsReturned, Marked, originOf } from "../../values/origin.js";
 import { PythonObject } from "../../values/python-object.js";
-import { classOf, haveSameOrigin } from "./classes.js";
+import { classOf, haveSameClass } from "./classes.js";
 
 export interface ValueResult {
   name: string;
@@ -160,7 +160,7 @@ class Comparison {
   #compareClasses(a: unknown, b: unknown, name: string, isWhole: boolean): void {
     const [ofA, ofB] = [classOf(a), classOf(b)];
     // Records of different classes differ in their field `name`.
-    if (ofA.name !== ofB.name && (ofA.isNoted || ofB.isNoted)) {
+    if (ofA.name !== ofB.name && (ofA.isNoted || ofB.isNoted || ofA.name === "float" || ofB.name === "float")) {
       this.results.push({ name: join(name, "__class__"), status: "different", a: ofA.name, b: ofB.name });
     }
     for (const key of new Set([...Object.keys(ofA.attributes), ...Object.keys(ofB.attributes)])) {
@@ -171,7 +171,7 @@ class Comparison {
     }
     if (!isWhole || !Array.isArray(a) || !Array.isArray(b)) return;
     const [itemsA, itemsB] = [itemsAsReturned(a, a), itemsAsReturned(b, b)];
-    const at = itemsA.findIndex((item, index) => !haveSameOrigin(item, itemsB[index]));
+    const at = itemsA.findIndex((item, index) => !haveSameClass(item, itemsB[index]));
     if (at >= 0) this.#compareClasses(itemsA[at], itemsB[at], join(name, String(at)), false);
   }
 

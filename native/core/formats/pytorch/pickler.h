@@ -94,6 +94,10 @@ class Pickler {
   bool keeps(std::string_view name);
   bool is_stand_in_for(const Value& record);
   void object(const Value& record);
+  /// Follows an empty dict, and leaves it open for the fields.
+  void start_stand_in(const std::string& name, bool uses_new);
+  /// Whether a dict is a `defaultdict` that is written as data, since the object around it is.
+  bool is_stand_in_mapping(const Value& owner) const;
   void stand_in(const Value& record);
   void build(const Value& owner, const Value& record, const Value* more_entries);
   void callable(const Value& record);
@@ -110,6 +114,8 @@ class Pickler {
   void numpy_dtype(const std::string& code, std::string_view order, std::array<int64_t, 3> layout);
 
   Objects objects_;
+  /// The nearest object around the value that is being written is written as data.
+  bool is_in_stand_in_ = false;
   WriteItem write_item_;
   SharedValues shared_;
   Harmless is_harmless_;

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <utility>
 
 #include "core/formats/pytorch/numpy_types.h"
 #include "core/formats/pytorch/pickler.h"
@@ -98,6 +99,9 @@ bool Pickler::keeps(std::string_view name) {
 bool Pickler::is_stand_in_for(const Value& record) {
   if (objects_ == Objects::Keep) return false;
   if (origin::name_of(record) == origin::kStandIn) return true;
+  // Configs note their fields' types, which `weights_only` would refuse.
+  if (is_in_stand_in_ && record.text.starts_with("builtins.") && record.children[record::kArgs].is(Kind::Null))
+    return true;
   const auto [inner, more_entries] = without_entries(record);
   const bool takes_entries = inner.text == origin::kOrderedDict && !inner.children[record::kArgs].is(Kind::Null);
   if (pairs_of_dict(record) || ((!more_entries || takes_entries) && is_harmless_(inner))) return false;
@@ -109,21 +113,29 @@ void Pickler::object(const Value& record) {
   if (const Value* pairs = pairs_of_dict(record)) return mapping(record, *pairs);
   if (const Value* members = members_of_set(record)) return set(record, *members);
   const auto [inner, more_entries] = without_entries(record);
+  const bool was_in_stand_in = std::exchange(is_in_stand_in_, false);
   build(record, inner, more_entries);
+  is_in_stand_in_ = was_in_stand_in;
+}
+
+void Pickler::start_stand_in(const std::string& name, bool uses_new) {
+  out_ += '(';
+  text(kStandInName);
+  value(Value::from_text(name));
+  text(kStandInUsesNew);
+  boolean(uses_new);
 }
 
 void Pickler::stand_in(const Value& record) {
   out_ += '}';
   remember(record);
-  out_ += '(';
-  text(kStandInName);
-  value(Value::from_text(record.text));
-  text(kStandInUsesNew);
-  boolean(record.integer != 0);
+  start_stand_in(record.text, record.integer != 0);
+  const bool was_in_stand_in = std::exchange(is_in_stand_in_, true);
   for (size_t at = 0; at < record.children.size(); ++at) {
     text(record::kFieldNames[at]);
     child(record, at);
   }
+  is_in_stand_in_ = was_in_stand_in;
   out_ += 'u';
 }
 
@@ -201,20 +213,41 @@ void Pickler::item(const Value& item) {
   item_slots_.emplace(key, put());
 }
 
+bool Pickler::is_stand_in_mapping(const Value& owner) const {
+  return is_in_stand_in_ && owner.identity == 0 && origin::name_of(owner) == origin::kDefaultDict;
+}
+
 void Pickler::start_mapping(const Value& owner) {
+  if (is_stand_in_mapping(owner)) {
+    out_ += '}';
+    start_stand_in(std::string(origin::kDefaultDict), false);
+    text(record::kFieldNames[record::kArgs]);
+    tuple([&] { value(origin::argument_of(owner)); });
+    for (const record::Field field : {record::kKwargs, record::kState, record::kItems}) {
+      text(record::kFieldNames[field]);
+      out_ += 'N';
+    }
+    text(record::kFieldNames[record::kEntries]);
+    out_ += '}';
+    return;
+  }
   const std::string_view name = origin::name_of(owner);
   if (name == origin::kOrderedDict || name == origin::kCounter) return call(name, [] {});
   if (name == origin::kDefaultDict) {
     const Value& factory = origin::argument_of(owner);
     if (factory.is(Kind::Null) ||
         (factory.is(Kind::Record) && (is_harmless_(*owner.origin) || keeps(class_of(factory))))) {
-      return call(name, [&] { value(factory); });
+      const bool was_in_stand_in = std::exchange(is_in_stand_in_, false);
+      call(name, [&] { value(factory); });
+      is_in_stand_in_ = was_in_stand_in;
+      return;
     }
   }
   out_ += '}';
 }
 
 void Pickler::finish_mapping(const Value& owner) {
+  if (is_stand_in_mapping(owner)) out_ += 'u';
   if (origin::name_of(owner) != origin::kOrderedDict || origin::state_of(owner).is(Kind::Null)) return;
   if (!is_harmless_.has_plain_attributes(origin::state_of(owner)) && !keeps(origin::kOrderedDict)) return;
   child(*owner.origin, record::kState);
