@@ -286,3 +286,15 @@ def test_mistakes_are_named(path):
     named.path = "https://user:SECRET@host/a.pt?sig=SECRET"
     with pytest.raises(tensorspan.FormatError, match=r"Cannot read https://host/a\.pt: "):
         tensorspan.load(named)
+
+
+def test_a_checkpoint_hides_no_value_of_a_nested_file(tmp_path):
+    state = {"epoch": 3, "state_dict": torch.nn.Linear(1, 1).state_dict(keep_vars=True), "table": numpy.ones(1)}
+    torch.save(state, tmp_path / "a.pt")
+    checkpoint = tensorspan.open(tmp_path / "a.pt")
+    assert checkpoint.get("absent", 0) == 0
+    for key in ("epoch", "state_dict"):
+        with pytest.raises(KeyError, match=r"tensorspan\.load gives"):
+            checkpoint.get(key, 0)
+    copy = tensorspan.load(tensorspan.serialize(checkpoint))
+    assert (copy["epoch"], list(copy["state_dict"])) == (3, ["weight", "bias"])

@@ -73,16 +73,18 @@ export async function openIndex(
   withContents: boolean,
   signal: AbortSignal | undefined,
 ): Promise<{ index: IndexBox; header: Header; name: string }> {
-  const { file, name } =
+  const { file, name, onIndex } =
     typeof source === "string"
-      ? { file: source, name: source }
+      ? { file: source, name: source, onIndex: undefined }
       : await (await import("./sources/supply.js")).supply(source, signal);
-  return { ...(await readIndex(file, withContents, signal)), name };
+  const opened = await readIndex(file, withContents, signal);
+  onIndex?.();
+  return { ...opened, name };
 }
 
 /**
- * What a file, a shard index, a model's folder, a URL, bytes or a stream holds, with its nesting. The format is told by content. The result
- * does not depend on the file afterwards. `T` is your word for what was saved, and is not checked.
+ * What a file, a shard index, a model's folder, a URL, bytes or a stream holds, with its nesting. The format is told
+ * by content. The result does not depend on the file afterwards. `T` is your word for what was saved, and is not checked.
  *
  * @example
  * const weights = await load("model.safetensors");

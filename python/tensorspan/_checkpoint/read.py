@@ -1,5 +1,6 @@
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any, Literal, Self, TypeAlias
 
 from .. import _native
@@ -40,6 +41,14 @@ class _Source:
             raise type(error)(error.code, f"Cannot read {name!r:.200} from {self.path}: {error}") from None
         return arrays
 
+    def nest(self, items_at: Callable[[Sequence[int]], list[Any]]) -> Any:
+        """What was saved, with what `items_at` gives in the place of the tensors."""
+        root, positions = self.reader.structure()
+        items = items_at(positions)
+        return (
+            dict(zip(root, items, strict=True)) if isinstance(root, list) else decode(root, self.path, "value", items)
+        )
+
     def _assemble(self, layout: str, dtype: str, shape: Sequence[int], attributes: bytes, parts: Any) -> Any:
         is_text = text_arrays.is_text(layout, dtype)
         to_array = loader_for("numpy" if is_text else library_for_parts(layout, self.library))
@@ -74,9 +83,11 @@ def load(
     """
     source = _Source(path, arrays, mmap)
     placement = encode_placement(device, map_location, source.reader.devices, arrays)
-    root, positions = source.reader.structure()
-    items = source.read(positions, verify, placement, progress)
-    return dict(zip(root, items, strict=True)) if isinstance(root, list) else decode(root, source.path, "value", items)
+    return source.nest(lambda positions: source.read(positions, verify, placement, progress))
+
+
+class _Unread:
+    """Takes a tensor's place in an outline."""
 
 
 class Checkpoint(Displayed, Mapping[str, Any]):
@@ -123,7 +134,7 @@ class Checkpoint(Displayed, Mapping[str, Any]):
     ) -> Any:
         """A new array each time, which sees no other's writes and outlives `close`. A missing name gives `default`."""
         self._open()
-        if name not in self:
+        if name not in self and name not in self._other_keys:
             return default
         # `get(name, True)` asks for verification, as `get_many(names, True)` does.
         return self._read({name: self._position(name)}, verify or default is True, device, map_location, progress)[0]
@@ -197,7 +208,20 @@ class Checkpoint(Displayed, Mapping[str, Any]):
         try:
             return self._positions[name]
         except (KeyError, TypeError):
-            raise MissingName("ERR_INVALID_ARGUMENT", f"{self._path} has no tensor named {name!r:.200}.") from None
+            message = f"{self._path} has no tensor named {name!r:.200}."
+            if name in self._other_keys:
+                message += " That key has a plain or nested value, which tensorspan.load gives."
+            raise MissingName("ERR_INVALID_ARGUMENT", message) from None
+
+    @cached_property
+    def _other_keys(self) -> list[object]:
+        """The keys of the saved dict that are no tensor's name."""
+        outline = self._open().nest(lambda positions: [_Unread() for _ in positions])
+        return [key for key in outline if key not in self] if isinstance(outline, dict) else []
+
+    def _load(self) -> Any:
+        source = self._open()
+        return source.nest(lambda positions: source.read(positions, True, None, None))
 
 
 def open(path: Source, arrays: Arrays = "numpy", *, mmap: bool = False) -> Checkpoint:

@@ -193,7 +193,8 @@ def open_reader(source: Source) -> Opened:
     elif callable(getattr(source, "read", None)):
         contents = _contents_of_file(source)
     else:
-        raise bad_argument("source", "a path, bytes or an open binary file", type(source))
+        advice = ", as in `with fsspec.open(url) as file`" if type(source).__name__ == "OpenFile" else ""
+        raise bad_argument("source", f"a path, bytes or an open binary file{advice}", type(source))
     try:
         # The extension duplicates a descriptor.
         return Opened(_native.open_reader(contents), contents.name, None if type(contents.held) is int else contents)

@@ -42,7 +42,7 @@ def encode_write_options(options: Mapping[str, Any], names: Collection[str] = Wr
 def _encode(value: object, options: Mapping[str, Any]) -> tuple[bytes | list[str], list[Any], bytes]:
     encoded = encode_write_options(options)
     return *encode_root(
-        value.get_many(verify=True) if isinstance(value, Checkpoint) else value, "value", options.get("objects")
+        value._load() if isinstance(value, Checkpoint) else value, "value", options.get("objects")
     ), encoded
 
 

@@ -3,13 +3,15 @@ import { FormatError, messageOf, type TensorspanError } from "../../errors.js";
 import { toError } from "../../native/addon.js";
 import type { OpenedFile } from "../../native/suppliers.js";
 
-/** Takes the next bytes of a range, and keeps no reference to them. */
+/** Takes the next bytes of a range, which do not change afterwards. */
 export type Write = (bytes: Uint8Array) => void;
 
 /** A file that JavaScript reads for the core. */
 export interface RangeFile extends OpenedFile {
   /** The range is in the file. Resolves once all of it has been written, in order. */
   read(offset: number, size: number, write: Write, signal: AbortSignal): Promise<void>;
+  /** For a file whose reads may be of different versions: rejects if it can tell that the file has changed. */
+  confirm?: ((signal: AbortSignal) => Promise<void>) | undefined;
   /** Absent for a file that has no folder. */
   openBeside?: (name: string, signal: AbortSignal) => Promise<RangeFile>;
   close?: () => void;

@@ -21,10 +21,10 @@ function chunksOf(stream: AsyncIterable<unknown>): Chunks {
     return { next: () => reader.read(), stop: () => reader.cancel() };
   }
   const iterator = stream[Symbol.asyncIterator]();
-  return {
-    next: () => iterator.next(),
-    stop: () => (stream instanceof Readable ? stream.destroy() : iterator.return?.()),
-  };
+  const next: Chunks["next"] = () => iterator.next();
+  if (!(stream instanceof Readable)) return { next, stop: () => iterator.return?.() };
+  // Destroying a server's request would close the connection on which its handler has yet to answer.
+  return { next, stop: () => ("method" in stream && stream.method) || stream.destroy() };
 }
 
 function streamFailure(name: string, size: number, error: unknown): TensorspanError {
@@ -68,7 +68,7 @@ async function* bytesOf(name: string, stream: AsyncIterable<unknown>, signal: Ab
 
 export function streamFile(stream: AsyncIterable<unknown>, signal: AbortSignal, name?: string): Promise<RangeFile> {
   name ??= "path" in stream && typeof stream.path === "string" && "bytesRead" in stream ? stream.path : "<stream>";
-  if (stream instanceof Readable && stream.readableEnded) {
+  if (stream instanceof Readable && stream.readableEnded && stream.readableDidRead) {
     throw new TensorspanError("ERR_INVALID_ARGUMENT", `Cannot read ${name}: the stream has been read already.`);
   }
   return spool(name, bytesOf(name, stream, signal), MOST_IN_MEMORY);

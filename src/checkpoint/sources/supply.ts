@@ -11,6 +11,8 @@ type Request = Extract<SupplierMessage, { kind: "open" | "read" }>;
 
 /** Answers the core's requests for one checkpoint's files, in their order. */
 class Supplier {
+  /** Reads of the index are not confirmed, since each later read confirms the version that it came from. */
+  hasIndex = false;
   #box!: SupplierBox;
   readonly #files = new Map<number, RangeFile>();
   readonly #waiting = new Map<number, Request>();
@@ -55,7 +57,16 @@ class Supplier {
   async #answer(request: Request, file: RangeFile, signal: AbortSignal): Promise<void> {
     const { id } = request;
     if (request.kind === "read") {
-      return file.read(request.offset, request.size, (bytes) => addon.supplierWrite(this.#box, id, bytes), signal);
+      let missing = request.size;
+      let last: Uint8Array | undefined;
+      const write = (bytes: Uint8Array): void => {
+        if ((missing -= bytes.length) > 0) addon.supplierWrite(this.#box, id, bytes);
+        else last ??= bytes;
+      };
+      await file.read(request.offset, request.size, write, signal);
+      // The last bytes complete the request.
+      if (this.hasIndex) await file.confirm?.(signal);
+      return addon.supplierWrite(this.#box, id, last!);
     }
     if (!file.openBeside) {
       const reason = `it needs the file ${JSON.stringify(request.name)} beside it, so it must be given by its path or URL.`;
@@ -81,14 +92,15 @@ async function openFirst(source: Exclude<Supplied, { kind: "bytes" }>, signal: A
   return source.kind === "stream" ? streamFile(source.stream, signal) : responseFile(source.response, signal);
 }
 
-/** Opens the source for the core. It is closed once the core has let go of the file. */
+/** Opens the source for the core. It is closed once the core has let go of the file. Call `onIndex` when the index has been read. */
 export async function supply(
   source: Supplied,
   signal: AbortSignal = new AbortController().signal,
-): Promise<{ file: FileBox; name: string }> {
+): Promise<{ file: FileBox; name: string; onIndex?: () => void }> {
   if (source.kind === "bytes") return source;
   const first = await openFirst(source, signal);
   if (signal.aborted) first.close?.();
   signal.throwIfAborted();
-  return { file: new Supplier().start(first), name: first.name };
+  const supplier = new Supplier();
+  return { file: supplier.start(first), name: first.name, onIndex: () => void (supplier.hasIndex = true) };
 }

@@ -308,6 +308,20 @@ test.each(["npz", "gguf", "zt", "pt"])(
   },
 );
 
+test("a server that names no version gives a file, but not once it has changed", async () => {
+  const server = await serve();
+  server.handle = (_request, response, usual) => {
+    const writeHead = response.writeHead.bind(response);
+    response.writeHead = (status, { etag: _, ...headers }) => writeHead(status, headers);
+    usual();
+  };
+  const tensors = noise(MiB, MiB);
+  using checkpoint = await open(await server.save("a.safetensors", tensors));
+  expect(digests(await checkpoint.getMany())).toEqual(digests(tensors));
+  await server.save("a.safetensors", noise(MiB, MiB));
+  await expect(checkpoint.get("t1")).rejects.toThrow(/the file changed/);
+});
+
 test("an abort ends the requests of its own read alone", async () => {
   const server = await serve();
   const tensors = noise(MiB, MiB);

@@ -91,6 +91,21 @@ test("an abort stops a stream that gives nothing", async () => {
   expect([node.destroyed, cancel.mock.calls.length]).toEqual([true, 1]);
 });
 
+test("a server can answer an upload that is empty, is a form or has stalled", async () => {
+  const server = await serve();
+  server.handle = (request, response) =>
+    load(request, { signal: AbortSignal.timeout(request.url === "/stalled" ? 20 : 60_000) }).catch((error) =>
+      response.end(String(error)),
+    );
+  const upload = async (path, body) => (await fetch(server.url(path), { method: "POST", body, duplex: "half" })).text();
+  const form = new FormData();
+  form.set("file", new Blob([new Uint8Array(100)]));
+  expect(await upload("empty", "")).toMatch(/^FormatError.*it is empty/);
+  expect(await upload("form", form)).toMatch(/^FormatError.*multipart form/);
+  const stalled = new ReadableStream({ start: (controller) => controller.enqueue(new Uint8Array(9)) });
+  expect(await upload("stalled", stalled)).toMatch(/^TimeoutError/);
+});
+
 test("a long stream goes to a file with no name, which is closed with the checkpoint", { tags: "slow" }, async () => {
   const tensors = noise(70 * MiB, 3);
   const checkpoint = await open(createReadStream(await saved("a.pt", tensors)));

@@ -36,6 +36,9 @@ bool starts_as_index(const std::optional<std::string>& text) {
   if (text && text->starts_with('<') && text->find('>') != std::string::npos) {
     file.refuse("it is an HTML or XML page, not a checkpoint. A download may have saved an error or a login page.");
   }
+  if (text && text->starts_with("--") && text->find("form-data") != std::string::npos) {
+    file.refuse("it is a multipart form, not a checkpoint. Take the file out of it first, as with formData().");
+  }
   if (text && text->empty()) file.refuse("it starts with nothing but white space.");
   if (const std::string line = text.value_or("").substr(0, kQuotedSize); !line.empty() && is_utf8(line)) {
     file.refuse("it is text, not a checkpoint or a shard index.", describe_start(file, line));

@@ -17,6 +17,7 @@ import { Retries } from "./retries.js";
 
 /** A cache that lacks a file may ignore one range, and honour the next. */
 const MOST_IGNORED_RANGES = 2;
+const SAMPLE_SIZE = 512;
 /** After these, a shard may still be at another of its places. */
 const REFUSALS: readonly unknown[] = ["ENOENT", "EACCES", "EINVAL"];
 
@@ -57,10 +58,13 @@ class HttpFile {
   async #ranged(response: IncomingMessage, { end, size }: ContentRange): Promise<RangeFile> {
     const chunks: Uint8Array[] = [];
     await writeRange(this.#name, response, 0, Math.min(end, size, START_SIZE), (bytes) => chunks.push(bytes));
+    const start = Buffer.concat(chunks);
+    const hasVersion = (this.#version!.tag ?? this.#version!.modified) !== undefined;
     return {
       name: this.#name,
       size,
-      start: Buffer.concat(chunks),
+      start,
+      confirm: hasVersion ? undefined : (signal) => this.#compareSample(size, start, signal),
       read: (...range) => this.#read(size, ...range),
       close: () => {
         this.#closing.abort();
@@ -70,6 +74,14 @@ class HttpFile {
         );
       },
     };
+  }
+
+  /** The end of the start is the likeliest of the known bytes to be a tensor's, and so to differ in a new version. */
+  async #compareSample(size: number, start: Buffer, signal: AbortSignal): Promise<void> {
+    const sample = start.subarray(-SAMPLE_SIZE);
+    const chunks: Uint8Array[] = [];
+    await this.#read(size, start.length - sample.length, sample.length, (bytes) => chunks.push(bytes), signal);
+    if (!sample.equals(Buffer.concat(chunks))) throw changed(this.#name);
   }
 
   async #openBeside(name: string, signal: AbortSignal): Promise<RangeFile> {
