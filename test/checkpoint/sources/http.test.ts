@@ -312,7 +312,7 @@ test("a server that names no version gives a file, but not once it has changed",
   const server = await serve();
   server.handle = (_request, response, usual) => {
     const writeHead = response.writeHead.bind(response);
-    response.writeHead = (status, { etag: _, ...headers }) => writeHead(status, headers);
+    response.writeHead = (status, headers) => (delete headers.etag, writeHead(status, headers));
     usual();
   };
   const tensors = noise(MiB, MiB);
