@@ -16,7 +16,7 @@ if(TENSORSPAN_SANITIZE STREQUAL "thread")
   add_link_options(-fsanitize=thread)
   # Only the tests of the pool, the ring and the link are built, with what they need of the core.
   string(JOIN "|" TENSORSPAN_THREAD_SOURCES "/test/(contention|link|pool|ring)_test" "/core/(base|os|cpu|memory|ring)/"
-    "/core/link/(borrowing|device_link|frame_|link|loans|notice_socket|peer_segments|pending_notices|retention)" "/core/file/(file|mapping)"
+    "/core/link/(borrowing|device_link|frame_|link|loans|notice_socket|peer_segments|pending_notices|retention)" "/core/file/(file\\.|local_file|mapping|path)"
     "/core/cuda/(cache|context|device|ipc|loader|pins|releases|segment|storage)" "/core/tensor/(dtype|tensor)"
     "/core/value/value")
 elseif(TENSORSPAN_SANITIZE STREQUAL "address")
