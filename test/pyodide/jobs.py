@@ -38,8 +38,12 @@ async def through(callback):
 
 
 def stuck(started):
-    started()
-    return sum(range(2**31 - 1)) + sum(range(2**31 - 1))
+    try:
+        started()
+        return sum(range(2**31 - 1)) + sum(range(2**31 - 1))
+    except tensorspan.Cancelled:
+        # On a busy machine the cancel can come before the sum has begun.
+        return sum(range(2**31 - 1)) + sum(range(2**31 - 1))
 
 
 def describe(tensor):
