@@ -20,6 +20,8 @@ _FACTORY_BY_NAME = {f"{kind.__module__}.{kind.__name__}": kind for kind in _FACT
 _BASES: dict[str, type] = {
     "builtins.frozenset": set,
     "builtins.bytearray": bytes,
+    # Text with a lone surrogate loads as its bytes.
+    "builtins.str": bytes,
     "torch.Size": tuple,
     "numpy.bool": bool,
     "numpy.str_": str,
@@ -61,8 +63,10 @@ def _build(name: str, value: Any) -> Any:
     """Gives None where the class is not at hand, or cannot hold the value. PyTorch is too slow to import for this."""
     module, _, attribute = name.replace("numpy.bool", "numpy.bool_").partition(".")
     try:
+        if name == "builtins.str":
+            return value.decode(errors="surrogatepass")
         return getattr(sys.modules[module] if module == "torch" else import_module(module), attribute)(value)
-    except (KeyError, ImportError, TypeError, OverflowError):
+    except (KeyError, ImportError, TypeError, OverflowError, UnicodeDecodeError):
         return None
 
 
@@ -73,7 +77,7 @@ def _remembering_class(name: str, packed: bytes) -> type:
     def reduce(self: Any, _: int) -> Any:
         """A copy or a pickle is of the class that the value was, and so needs no tensorspan."""
         built = _build(name, base(self))
-        return base if built is None else type(built), (base(self),)
+        return base if built is None else type(built), (built if type(built) is str else base(self),)
 
     members = {"__slots__": (), "_origin": packed, "__reduce_ex__": reduce, "__repr__": lambda self: repr(base(self))}
     return type(base.__name__, (Remembering, base), members)

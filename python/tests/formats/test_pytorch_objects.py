@@ -77,6 +77,15 @@ EACH_WAY = pytest.mark.parametrize("way", WAYS.values(), ids=WAYS)
 
 
 @EACH_WAY
+def test_text_with_a_lone_surrogate_stays_text(tmp_path, path, way):
+    state = {"w": torch.ones(1), "file": "caf\udce9.txt", "raw": b"caf\xed\xb3\xa9"}
+    torch.save(state, tmp_path / "source.pt")
+    way(tmp_path / "source.pt", path)
+    copy = torch.load(path)
+    assert (copy["file"], copy["raw"]) == (state["file"], state["raw"])
+
+
+@EACH_WAY
 @pytest.mark.parametrize("name", ["safe.pt", "standard.pt"])
 def test_standard_objects_come_back_as_themselves(made, path, way, name):
     way(made / name, path)

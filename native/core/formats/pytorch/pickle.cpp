@@ -161,6 +161,8 @@ class Machine {
   }
   void push_number(PickleKind kind, uint64_t bits) { push(make(kind, {}, static_cast<int64_t>(bits))); }
   void push_string(PickleKind kind, size_t width) { push(make(kind, {}, 0, take(number(width)))); }
+  /// The node's integer tells such text from a string of Python 2, which may be any bytes.
+  void push_unicode(size_t width) { push(make(PickleKind::Text, {}, 1, take(number(width)))); }
 
   size_t available() const { return stack_.size() - (marks_.empty() ? 0 : marks_.back()); }
   void require(size_t count) const {
@@ -349,14 +351,16 @@ class Machine {
         return push_escaped(unescape_unicode);
       case kBinFloat:
         return push_number(PickleKind::Float, __builtin_bswap64(number(8)));
-      case kShortBinUnicode:
       case kShortBinString:
         return push_string(PickleKind::Text, 1);
-      case kBinUnicode:
       case kBinString:
         return push_string(PickleKind::Text, 4);
+      case kShortBinUnicode:
+        return push_unicode(1);
+      case kBinUnicode:
+        return push_unicode(4);
       case kBinUnicode8:
-        return push_string(PickleKind::Text, 8);
+        return push_unicode(8);
       case kShortBinBytes:
         return push_string(PickleKind::Bytes, 1);
       case kBinBytes:

@@ -264,6 +264,10 @@ bool Pickler::write_as_origin(const Value& value) {
     remember(value);
     return true;
   }
+  if (name == "builtins.str" && value.is(Kind::Bytes)) {
+    text(value.text);
+    return true;
+  }
   if (!name.starts_with(origin::kNumPyPrefix)) return false;
   if ((name == "numpy.str_" && is_text(value)) || (name == "numpy.bytes_" && value.is(Kind::Bytes))) {
     numpy_string(value);

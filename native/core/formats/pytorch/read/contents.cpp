@@ -164,9 +164,13 @@ class Expander {
       }
       case From::Float:
         return Value::from_float(std::bit_cast<double>(node.integer));
-      case From::Text:
-        return is_utf8(node.text) ? Value::from_text(std::string(node.text))
-                                  : Value::from_bytes(std::string(node.text));
+      case From::Text: {
+        if (is_utf8(node.text)) return Value::from_text(std::string(node.text));
+        Value bytes = Value::from_bytes(std::string(node.text));
+        // Text with a lone surrogate is not UTF-8.
+        if (node.integer != 0) bytes.origin = origin_of("builtins.str");
+        return bytes;
+      }
       case From::Bytes: {
         Value bytes = Value::from_bytes(std::string(node.text));
         if (node.integer != 0) bytes.origin = origin_of(origin::kByteArray);
